@@ -1,0 +1,47 @@
+//! Rust types, client and server for Cluster Autoscaler's `externalgrpc` protocol.
+//!
+//! One definition serves every release from 1.25 to 1.36. Where a value has an old and a new
+//! field, write both, and read the new one first:
+//!
+//! ```
+//! use prost::Message;
+//! use scalewright_proto::{externalgrpc::NodeGroupTemplateNodeInfoResponse, kubernetes::Node};
+//!
+//! let node = Node { metadata: Some(Default::default()), ..Default::default() };
+//! let answer = NodeGroupTemplateNodeInfoResponse {
+//!     node_bytes: node.encode_to_vec(),
+//!     node_info: Some(node),
+//! };
+//! // The same two bytes, once as field 1 and once as field 2.
+//! assert_eq!(answer.encode_to_vec(), [0x0a, 2, 0x0a, 0, 0x12, 2, 0x0a, 0]);
+//! ```
+//!
+//! Messages gain fields when upstream's do. End struct literals with `..Default::default()` in
+//! code that must build against later versions.
+
+pub use generated::clusterautoscaler::cloudprovider::v1::externalgrpc;
+pub use generated::scalewright::kubernetes;
+
+/// The encoded `FileDescriptorSet` of every file, for gRPC reflection.
+pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+// Generated code refers to other packages by relative path, so the modules mirror the packages.
+#[allow(missing_docs)]
+mod generated {
+    pub mod clusterautoscaler {
+        pub mod cloudprovider {
+            pub mod v1 {
+                /// The `CloudProvider` service and its messages.
+                pub mod externalgrpc {
+                    tonic::include_proto!("clusterautoscaler.cloudprovider.v1.externalgrpc");
+                }
+            }
+        }
+    }
+    pub mod scalewright {
+        /// The parts of Kubernetes' Node and Pod that travel inside the protocol.
+        pub mod kubernetes {
+            tonic::include_proto!("scalewright.kubernetes");
+        }
+    }
+}
