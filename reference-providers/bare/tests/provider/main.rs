@@ -1,0 +1,9 @@
+//! The provider as the autoscaler and an operator meet it.
+
+mod configuration;
+mod descriptions;
+mod prices;
+mod program;
+mod refresh;
+mod scaling;
+mod support;
