@@ -42,7 +42,7 @@ async fn main() -> ExitCode {
         .with_ansi(io::stderr().is_terminal())
         .init();
     if let Err(error) = run(Flags::parse()).await {
-        eprintln!("error: {error:#}");
+        eprintln!("bare-provider: {error:#}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
