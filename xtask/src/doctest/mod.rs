@@ -1,0 +1,128 @@
+//! `cargo xtask doctest`: verifies every Rust listing, and says how.
+//!
+//! A whole program is run by skeptic. An excerpt cannot compile alone, so it is verified where
+//! it lives: its file is compiled into its crate, and that crate's tests pass.
+
+mod dep_info;
+mod listing;
+mod rustdoc;
+pub mod skeptic;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use self::listing::{Kind, Listing};
+use self::rustdoc::DocTests;
+use self::skeptic::Skeptic;
+use crate::cargo::Workspace;
+use crate::problem::{Place, Problem, fail_on};
+use crate::repo::PROVIDERS;
+use crate::test_run::test_package;
+
+pub fn run(workspace: &Workspace) -> Result<()> {
+    let (listings, mut problems) = listing::collect(workspace.repo)?;
+    workspace.build_everything()?;
+    let doc_tests = rustdoc::run(workspace)?;
+    problems.extend(doc_tests.problems.iter().cloned());
+    problems.extend(check_providers(workspace, &doc_tests)?);
+
+    let mut skeptic = Skeptic::new(workspace, &doc_tests)?;
+    // Pages may share a listing, which is verified once.
+    let mut verdicts = BTreeMap::new();
+    let mut report = Vec::new();
+    for listing in &listings {
+        let verdict = verdicts
+            .entry(&listing.name)
+            .or_insert_with(|| verify(workspace, &doc_tests, &mut skeptic, listing));
+        let how = match verdict {
+            Ok(how) => how.as_str(),
+            Err(error) => {
+                let cause = format!("{} is not verified: {error:#}", listing.name);
+                problems.push(listing.place.problem(cause, listing.kind.fix()));
+                "NOT VERIFIED"
+            }
+        };
+        report.push(format!("{}  {}\n    {how}", listing.place, listing.name));
+    }
+    println!("\n{}", report.join("\n"));
+
+    fail_on(problems)?;
+    ensure!(
+        !listings.is_empty(),
+        "nothing was verified: the book and the READMEs have no Rust listing"
+    );
+    ensure!(!doc_tests.passed.is_empty(), "rustdoc ran no test");
+    println!(
+        "Listings verified: {}. Doc-tests passed: {}.",
+        listings.len(),
+        doc_tests.passed.len()
+    );
+    Ok(())
+}
+
+/// Returns how the listing was verified.
+fn verify(
+    workspace: &Workspace,
+    doc_tests: &DocTests,
+    skeptic: &mut Skeptic,
+    listing: &Listing,
+) -> Result<String> {
+    let is_doc_test = doc_tests
+        .passed
+        .iter()
+        .any(|test| test.place == listing.place);
+    match &listing.kind {
+        Kind::Excerpt => verify_excerpt(workspace, doc_tests, &listing.file),
+        _ if is_doc_test => Ok("tested by rustdoc".into()),
+        Kind::Program(code) => {
+            skeptic.test(&listing.file, code, true)?;
+            Ok("run by skeptic".into())
+        }
+        Kind::NoRun(code) => {
+            skeptic.test(&listing.file, code, false)?;
+            Ok("compiled by skeptic, not run (no_run)".into())
+        }
+        Kind::Untestable(why) => bail!("{why}"),
+    }
+}
+
+fn verify_excerpt(workspace: &Workspace, doc_tests: &DocTests, file: &Path) -> Result<String> {
+    let package = workspace
+        .owner(file)?
+        .context("it belongs to no crate of the workspace")?;
+    let name = &package.name;
+    let target = dep_info::target_compiling(workspace, package, file)?
+        .with_context(|| format!("no target of {name} compiles that file"))?;
+    let tally = test_package(workspace, package)?;
+    let passed = tally.passed + doc_tests.passed_in(workspace, package).count();
+    ensure!(!tally.failed, "the tests of {name} fail");
+    ensure!(tally.ignored == 0, "{name} has ignored tests");
+    ensure!(passed > 0, "{name} has no tests");
+    Ok(format!(
+        "compiled into {target} of {name}; tests passed in that crate: {passed}"
+    ))
+}
+
+/// Every reference provider must show its behaviour in a doc-test.
+fn check_providers(workspace: &Workspace, doc_tests: &DocTests) -> Result<Vec<Problem>> {
+    let repo = workspace.repo;
+    let mut manifests = repo.files(PROVIDERS)?;
+    manifests.retain(|file| file.ends_with("Cargo.toml") && file.components().count() == 3);
+    let mut problems = Vec::new();
+    for manifest in manifests {
+        let asserts = workspace.owner(&manifest)?.is_some_and(|package| {
+            doc_tests
+                .passed_in(workspace, package)
+                .any(|test| test.asserts(repo))
+        });
+        if !asserts {
+            problems.push(Place::new(manifest, 1).problem(
+                "this provider has no passing doc-test that asserts something",
+                "add an example with `assert!` or `assert_eq!` to its documentation, without `no_run`",
+            ));
+        }
+    }
+    Ok(problems)
+}

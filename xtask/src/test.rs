@@ -1,0 +1,150 @@
+//! `cargo xtask test`: a list of steps. All of them run, so that one run shows every failure.
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, SELECTION, Workspace};
+use crate::repo::has_extension;
+use crate::{book, doctest, test_run};
+
+type Step = (&'static str, fn(&Workspace) -> Result<()>);
+
+/// The steps that need only Rust.
+const STEPS: &[Step] = &[
+    ("workspace tests", workspace_tests),
+    ("doctest", doctest::run),
+    ("book check", book::check),
+    ("xtask tests", xtask_tests),
+];
+
+/// The steps that `--all` adds. One that needs a tool installs it under target/tools.
+const ALL_STEPS: &[Step] = &[
+    ("rustfmt", rustfmt),
+    ("clippy", clippy),
+    ("rustdoc", rustdoc),
+    ("kit with default features", kit_with_default_features),
+    ("JavaScript types", javascript_types),
+];
+
+const TYPESCRIPT: &str = "typescript@5.9.3";
+
+pub fn run(workspace: &Workspace, all: bool) -> Result<()> {
+    let added = if all { ALL_STEPS } else { &[] };
+    let mut summary = Vec::new();
+    let mut failed = Vec::new();
+    for (name, step) in STEPS.iter().chain(added) {
+        println!("\n== {name}");
+        let start = Instant::now();
+        let verdict = match step(workspace) {
+            Ok(()) => "ok",
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                failed.push(*name);
+                "FAILED"
+            }
+        };
+        summary.push(format!(
+            "{verdict:<6} {:>4} s  {name}",
+            start.elapsed().as_secs()
+        ));
+    }
+    println!("\n{}", summary.join("\n"));
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn workspace_tests(workspace: &Workspace) -> Result<()> {
+    let mut passed = 0;
+    let mut failed = Vec::new();
+    for package in workspace.packages()? {
+        let tally = test_run::test_package(workspace, package)?;
+        passed += tally.passed;
+        if tally.failed {
+            failed.push(package.name.as_str());
+        }
+    }
+    ensure!(failed.is_empty(), "tests failed in {}", failed.join(", "));
+    ensure!(passed > 0, "no test ran");
+    Ok(())
+}
+
+/// Selected as the `cargo xtask` alias selects it, so that mdBook is not compiled again.
+fn xtask_tests(workspace: &Workspace) -> Result<()> {
+    succeed(cargo(workspace).args(["test", "--quiet", "--package", "xtask"]))
+}
+
+fn rustfmt(workspace: &Workspace) -> Result<()> {
+    succeed(cargo(workspace).args(["fmt", "--all", "--check"])).context("run `cargo fmt --all`")
+}
+
+fn clippy(workspace: &Workspace) -> Result<()> {
+    let targets = [
+        "--workspace",
+        "--all-features",
+        "--all-targets",
+        "--keep-going",
+    ];
+    succeed(
+        cargo(workspace)
+            .arg("clippy")
+            .args(targets)
+            .args(["--", "-D", "warnings"]),
+    )
+}
+
+fn rustdoc(workspace: &Workspace) -> Result<()> {
+    let mut command = cargo(workspace);
+    command
+        .args(["doc", "--no-deps", "--keep-going"])
+        .args(SELECTION);
+    succeed(command.env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+/// Alone, the kit cannot lean on a feature that another crate turns on.
+fn kit_with_default_features(workspace: &Workspace) -> Result<()> {
+    succeed(cargo(workspace).args(["check", "--package", "scalewright"]))
+}
+
+fn javascript_types(workspace: &Workspace) -> Result<()> {
+    let repo = workspace.repo;
+    let tools = repo.path("target/tools").join(TYPESCRIPT);
+    let tsc = tools.join("node_modules/.bin/tsc");
+    if !tsc.exists() {
+        let mut npm = Command::new("npm");
+        npm.args([
+            "install",
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            TYPESCRIPT,
+        ]);
+        succeed(npm.arg("--prefix").arg(&tools)).context("this step needs Node.js and npm")?;
+    }
+    let mut scripts = [repo.files("book")?, repo.files("xtask")?].concat();
+    scripts.retain(|file| has_extension(file, "js") || has_extension(file, "ts"));
+    let mut command = Command::new(tsc);
+    command.args([
+        "--noEmit",
+        "--allowJs",
+        "--checkJs",
+        "--strict",
+        "--noUnusedLocals",
+    ]);
+    command.args(["--target", "es2022", "--skipLibCheck"]);
+    succeed(command.args(scripts).current_dir(&repo.root))
+}
+
+fn cargo(workspace: &Workspace) -> Command {
+    cargo::cargo(&workspace.repo.root)
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} ended with {status}");
+    Ok(())
+}

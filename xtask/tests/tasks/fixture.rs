@@ -1,0 +1,163 @@
+//! A small, sound repository in a temporary folder, for a test to break.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+pub const PAGE: &str = "book/src/start/page.md";
+pub const LIB: &str = "reference-providers/demo/src/lib.rs";
+pub const MANIFEST: &str = "reference-providers/demo/Cargo.toml";
+/// The way from a page to the provider.
+pub const DEMO: &str = "../../../reference-providers/demo";
+
+const WORKSPACE: &str = r#"[workspace]
+resolver = "3"
+members = ["reference-providers/*", "crates/*", "xtask"]
+
+[workspace.package]
+repository = "https://example.com/owner/repo"
+"#;
+
+const LIBRARY: &str = "//! ```
+//! assert_eq!(demo::Group::grow(1), 2);
+//! ```
+
+pub struct Group;
+
+impl Group {
+    // ANCHOR: grow
+    pub fn grow(size: u32) -> u32 {
+        size + 1
+    }
+    // ANCHOR_END: grow
+}
+";
+
+pub struct Fixture(TempDir);
+
+impl Fixture {
+    pub fn new() -> Self {
+        // The space catches paths that are split or left unquoted.
+        let fixture = Self(TempDir::with_prefix("a book").unwrap());
+        let real = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let theme = fs::read_dir(real.join("book/theme")).unwrap();
+        let theme = theme.map(|entry| Path::new("book/theme").join(entry.unwrap().file_name()));
+        for file in theme.chain(["book.toml".into()]) {
+            fixture.write(&file, &fs::read_to_string(real.join(&file)).unwrap());
+        }
+        fixture.write("Cargo.toml", WORKSPACE);
+        fixture.package("xtask");
+        fixture.package("crates/scalewright");
+        fixture.package("reference-providers/demo");
+        fixture.write(LIB, LIBRARY);
+        fixture.write(
+            "book/src/SUMMARY.md",
+            "# Summary\n\n- [Page](start/page.md)\n",
+        );
+        fixture.write(PAGE, &format!("# Page\n\n{}", listing("src/lib.rs:grow")));
+        fixture
+    }
+
+    /// Adds an empty library, named after its folder.
+    pub fn package(&self, dir: &str) {
+        let name = dir.rsplit('/').next().unwrap();
+        let manifest = format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n");
+        self.write(format!("{dir}/Cargo.toml"), &manifest);
+        self.write(format!("{dir}/src/lib.rs"), "//! A crate.\n");
+    }
+
+    pub fn path(&self, file: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(file)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    pub fn write(&self, file: impl AsRef<Path>, text: &str) {
+        let path = self.path(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    /// Adds a paragraph to a file, and returns its place as a problem would name it.
+    pub fn append(&self, file: &str, text: &str) -> String {
+        let old = self.read(file);
+        self.write(file, &format!("{old}\n{}\n", text.trim_end()));
+        format!("{file}:{}", old.lines().count() + 2)
+    }
+
+    pub fn replace(&self, file: &str, old: &str, new: &str) {
+        let text = self.read(file);
+        assert!(text.contains(old), "{file} lacks {old}");
+        self.write(file, &text.replace(old, new));
+    }
+
+    pub fn add_page(&self, name: &str, text: &str) {
+        self.write(format!("book/src/{name}"), text);
+        self.append("book/src/SUMMARY.md", &format!("- [Another]({name})"));
+    }
+
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_xtask"));
+        command
+            .args(args.split(' '))
+            .arg("--root")
+            .arg(self.0.path());
+        command.env("CARGO_TARGET_DIR", self.path("target"));
+        command
+    }
+
+    #[track_caller]
+    pub fn passes(&self, args: &str) -> Text {
+        self.run(args, true)
+    }
+
+    #[track_caller]
+    pub fn fails(&self, args: &str) -> Text {
+        self.run(args, false)
+    }
+
+    #[track_caller]
+    fn run(&self, args: &str, succeeds: bool) -> Text {
+        let output = self.command(args).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(
+            output.status.success(),
+            succeeds,
+            "`{args}` printed:\n{text}"
+        );
+        Text(text)
+    }
+}
+
+pub struct Text(pub String);
+
+impl Text {
+    #[track_caller]
+    pub fn has(&self, part: &str) -> &Self {
+        assert!(self.0.contains(part), "expected `{part}` in:\n{}", self.0);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&self, part: &str) -> &Self {
+        assert!(
+            !self.0.contains(part),
+            "did not expect `{part}` in:\n{}",
+            self.0
+        );
+        self
+    }
+}
+
+pub fn include(label: &str, target: &str) -> String {
+    format!("```{label}\n{{{{#include {target}}}}}\n```\n")
+}
+
+/// A Rust block that quotes the provider.
+pub fn listing(target: &str) -> String {
+    include("rust", &format!("{DEMO}/{target}"))
+}

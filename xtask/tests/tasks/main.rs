@@ -1,0 +1,9 @@
+//! Runs the xtask on small repositories, to prove that each check can pass and can fail.
+
+mod check;
+mod doctest;
+mod fixture;
+mod generated;
+mod serve;
+mod site;
+mod test;
