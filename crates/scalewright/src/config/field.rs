@@ -1,0 +1,186 @@
+//! A value together with its place in the file.
+
+use std::{rc::Rc, time::Duration};
+
+use serde::de::{DeserializeOwned, Error, Unexpected};
+
+use super::{
+    error::{Mistake, key_excerpt, suggest},
+    keys::Section,
+    tree::{Node, Value},
+};
+
+#[derive(Clone)]
+pub(super) struct Field {
+    pub line: u64,
+    /// The way here from the top, such as `nodeGroups[0].maxSize`.
+    pub path: String,
+    pub value: Value,
+}
+
+/// A map's keys and values, in the order of the file.
+pub(super) type Entries = Vec<(Rc<str>, Field)>;
+
+impl Field {
+    pub fn root(Node { line, value }: Node) -> Self {
+        Self {
+            line,
+            path: String::new(),
+            value,
+        }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        T::deserialize(self).map_err(|mistake| self.locate(mistake))
+    }
+
+    /// Reads a value, and refuses it with `fix` unless it is `allowed`.
+    pub fn read_if<T: DeserializeOwned>(
+        &self,
+        allowed: impl FnOnce(&T) -> bool,
+        fix: &str,
+    ) -> Result<T, Mistake> {
+        Some(self.read()?)
+            .filter(allowed)
+            .ok_or_else(|| self.mistake(fix))
+    }
+
+    /// Reads text that must pass `check`.
+    pub fn text(&self, check: impl FnOnce(&str) -> Result<(), String>) -> Result<String, Mistake> {
+        let text: String =
+            self.read_if(|text: &String| !text.is_empty(), "is empty; fill it in")?;
+        check(&text).map_err(|problem| self.mistake(problem))?;
+        Ok(text)
+    }
+
+    pub fn duration(&self) -> Result<Duration, Mistake> {
+        crate::duration::deserialize(self).map_err(|mistake| self.locate(mistake))
+    }
+
+    pub fn positive_duration(&self) -> Result<Duration, Mistake> {
+        let duration = Some(self.duration()?).filter(|duration| !duration.is_zero());
+        duration.ok_or_else(|| self.mistake("write a time above zero, such as `5m`"))
+    }
+
+    /// The items of a list. Null is an empty list.
+    pub fn items(&self) -> Result<Vec<Field>, Mistake> {
+        let item = |(index, node): (usize, &Node)| Self {
+            line: node.line,
+            path: format!("{}[{index}]", self.path),
+            value: node.value.clone(),
+        };
+        match &self.value {
+            Value::List(items) => Ok(items.iter().enumerate().map(item).collect()),
+            value if value.is_null() => Ok(Vec::new()),
+            _ => Err(self.expected("a list, with `- ` before each item")),
+        }
+    }
+
+    /// The entries of a map. Null is an empty map.
+    pub fn entries(&self) -> Result<Entries, Mistake> {
+        match &self.value {
+            Value::Map(entries) => Ok(entries
+                .iter()
+                .map(|entry| {
+                    (
+                        entry.key.clone(),
+                        self.child(&entry.key, entry.line, &entry.value),
+                    )
+                })
+                .collect()),
+            value if value.is_null() => Ok(Vec::new()),
+            _ => Err(self.expected("a map of `key: value` pairs")),
+        }
+    }
+
+    /// The entries of a map that may have only `known` keys. A key with no value is left out.
+    pub fn known_entries(&self, known: &[&str]) -> Result<Entries, Mistake> {
+        let mut entries = self.entries()?;
+        if self.path.is_empty() {
+            entries.retain(|(key, _)| !key.starts_with("x-"));
+        }
+        if let Some((key, field)) = entries.iter().find(|(key, _)| !known.contains(&&**key)) {
+            let fix = match known {
+                [] => "nothing can be set here, so remove it".to_owned(),
+                _ if key.contains([':', '=']) => "write `key: value`, with the space".to_owned(),
+                _ => suggest(key, known.iter().copied()),
+            };
+            return Err(field.mistake(format!("unknown key; {fix}")));
+        }
+        entries.retain(|(_, field)| !field.value.is_null());
+        Ok(entries)
+    }
+
+    pub fn block(&self, section: &Section) -> Result<Block<'_>, Mistake> {
+        let known: Vec<_> = section.keys.iter().map(|key| key.name).collect();
+        Ok(Block {
+            field: self,
+            entries: self.known_entries(&known)?,
+        })
+    }
+
+    pub fn mistake(&self, problem: impl Into<String>) -> Mistake {
+        self.locate(Mistake::new(problem))
+    }
+
+    pub fn locate(&self, mistake: Mistake) -> Mistake {
+        mistake.at(self.line, &self.path)
+    }
+
+    /// Says that something else belongs here, without quoting what is here.
+    pub fn expected(&self, what: &str) -> Mistake {
+        let found = match &self.value {
+            Value::List(_) => Unexpected::Seq,
+            Value::Map(_) => Unexpected::Map,
+            value if value.is_null() => Unexpected::Unit,
+            Value::Scalar { .. } => return self.mistake(format!("write {what}")),
+        };
+        self.locate(Mistake::invalid_type(found, &what))
+    }
+
+    fn child(&self, key: &str, line: u64, value: &Value) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self {
+            line,
+            path: format!("{}{dot}{}", self.path, key_excerpt(key)),
+            value: value.clone(),
+        }
+    }
+}
+
+/// A map whose keys are those of one of the kit's sections.
+pub(super) struct Block<'a> {
+    field: &'a Field,
+    entries: Entries,
+}
+
+impl Block<'_> {
+    pub fn get(&self, key: &str) -> Option<&Field> {
+        self.entries
+            .iter()
+            .find(|(name, _)| &**name == key)
+            .map(|(_, field)| field)
+    }
+
+    pub fn required(&self, key: &'static str) -> Result<&Field, Mistake> {
+        self.get(key)
+            .ok_or_else(|| self.field.locate(Mistake::missing_field(key)))
+    }
+
+    pub fn optional<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Field) -> Result<T, Mistake>,
+    ) -> Result<Option<T>, Mistake> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// The provider's own block, which is an empty map if it is absent.
+    pub fn provider<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        let empty = || {
+            self.field
+                .child("provider", self.field.line, &Value::Map(Rc::default()))
+        };
+        self.get("provider").cloned().unwrap_or_else(empty).read()
+    }
+}

@@ -1,0 +1,123 @@
+//! The `nodeGroups` section.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::de::DeserializeOwned;
+
+use super::{
+    MAX_GROUP_SIZE, MAX_GROUPS, Taken, check_mark, error::Mistake, field::Field, keys, read_labels,
+};
+use crate::{CapacityType, Taint, labels};
+
+/// A node group as written. A cloud that has groups of its own supplies the type and the zone.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GroupEntry<P> {
+    pub line: Option<u64>,
+    pub id: String,
+    pub instance_type: Option<String>,
+    pub zone: Option<String>,
+    pub capacity_type: Option<CapacityType>,
+    pub min_size: u32,
+    pub max_size: u32,
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    pub options: GroupOptions,
+    pub provider: P,
+}
+
+/// The autoscaler's settings that one group overrides.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct GroupOptions {
+    pub scale_down_utilization_threshold: Option<f64>,
+    pub scale_down_gpu_utilization_threshold: Option<f64>,
+    pub scale_down_unneeded_time: Option<Duration>,
+    pub scale_down_unready_time: Option<Duration>,
+    pub max_node_provision_time: Option<Duration>,
+    pub zero_or_max_node_scaling: Option<bool>,
+    pub ignore_daemon_sets_utilization: Option<bool>,
+}
+
+impl GroupOptions {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+pub(super) fn read<P: DeserializeOwned>(list: &Field) -> Result<Vec<GroupEntry<P>>, Mistake> {
+    let items = list.items()?;
+    if items.len() > MAX_GROUPS {
+        return Err(list.mistake(format!(
+            "{} groups are over the limit of {MAX_GROUPS}; merge or remove some",
+            items.len()
+        )));
+    }
+    let mut ids = Taken::default();
+    items.iter().map(|item| entry(item, &mut ids)).collect()
+}
+
+fn entry<P: DeserializeOwned>(item: &Field, ids: &mut Taken) -> Result<GroupEntry<P>, Mistake> {
+    let block = item.block(&keys::NODE_GROUP)?;
+    let id_field = block.required("id")?;
+    let id = id_field.text(check_mark)?;
+    ids.claim(&id, id_field)?;
+
+    let max_size = size(block.required("maxSize")?)?;
+    let min_size = block.optional("minSize", |field| match size(field)? {
+        min_size if min_size > max_size => Err(field.mistake(format!(
+            "{min_size} is above maxSize, which is {max_size}; lower minSize or raise maxSize"
+        ))),
+        min_size => Ok(min_size),
+    })?;
+
+    Ok(GroupEntry {
+        line: Some(item.line),
+        id,
+        instance_type: block.optional("instanceType", |field| field.text(|_| Ok(())))?,
+        zone: block.optional("zone", |field| field.text(labels::check_value))?,
+        capacity_type: block.optional("capacityType", Field::read)?,
+        min_size: min_size.unwrap_or(0),
+        max_size,
+        labels: block.optional("labels", read_labels)?.unwrap_or_default(),
+        taints: block.optional("taints", taints)?.unwrap_or_default(),
+        options: block.optional("options", options)?.unwrap_or_default(),
+        provider: block.provider()?,
+    })
+}
+
+fn size(field: &Field) -> Result<u32, Mistake> {
+    let expected = format!("a whole number from 0 to the limit of {MAX_GROUP_SIZE}");
+    let size = Some(field.integer(&expected)?).filter(|size| *size <= MAX_GROUP_SIZE);
+    size.ok_or_else(|| field.expected(&expected))
+}
+
+fn taints(list: &Field) -> Result<Vec<Taint>, Mistake> {
+    // The API server refuses a Node with two taints of one key and effect.
+    let mut taken = Taken::default();
+    let read = |item: &Field| {
+        let taint: Taint = item.read()?;
+        taken.claim(&format!("{}:{}", taint.key, taint.effect.as_str()), item)?;
+        Ok(taint)
+    };
+    list.items()?.iter().map(read).collect()
+}
+
+fn options(field: &Field) -> Result<GroupOptions, Mistake> {
+    let block = field.block(&keys::OPTIONS)?;
+    let share = |key| {
+        block.optional(key, |field| {
+            let fix = "write a share from 0 to 1, such as `0.5` for 50%";
+            field.read_if(|share| (0.0..=1.0).contains(share), fix)
+        })
+    };
+    Ok(GroupOptions {
+        scale_down_utilization_threshold: share("scaleDownUtilizationThreshold")?,
+        scale_down_gpu_utilization_threshold: share("scaleDownGpuUtilizationThreshold")?,
+        scale_down_unneeded_time: block.optional("scaleDownUnneededTime", Field::duration)?,
+        scale_down_unready_time: block.optional("scaleDownUnreadyTime", Field::duration)?,
+        max_node_provision_time: block
+            .optional("maxNodeProvisionTime", Field::positive_duration)?,
+        zero_or_max_node_scaling: block.optional("zeroOrMaxNodeScaling", Field::read)?,
+        ignore_daemon_sets_utilization: block
+            .optional("ignoreDaemonSetsUtilization", Field::read)?,
+    })
+}

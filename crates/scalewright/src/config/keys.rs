@@ -1,0 +1,208 @@
+//! Every key of the file. The parser takes its lists of known keys from here, and the book its
+//! tables.
+
+use super::{
+    DEFAULT_GPU_LABEL, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES, MAX_GROUP_SIZE, MAX_GROUPS,
+    pacing::{MAX_CONCURRENCY, MIN_LIST_INTERVAL},
+};
+use crate::{Pacing, credentials::MAX_SECRET_BYTES, duration};
+
+pub(super) struct Section {
+    pub name: &'static str,
+    pub keys: &'static [Key],
+}
+
+pub(super) struct Key {
+    pub name: &'static str,
+    value: &'static str,
+    pub absent: Absent,
+    meaning: &'static str,
+}
+
+/// What holds when a key is left out.
+pub(super) enum Absent {
+    Refused,
+    Literal(&'static str),
+    Described(&'static str),
+    /// The provider's value; the table shows the one in `Pacing::default()`.
+    Paced(fn(Pacing) -> String),
+}
+
+use Absent::{Described, Literal, Paced, Refused};
+
+const NONE: Absent = Described("none");
+const CATALOGUE: Absent = Described("the catalogue's");
+const FLAG: Absent = Described("the autoscaler's");
+
+const fn key(
+    name: &'static str,
+    value: &'static str,
+    absent: Absent,
+    meaning: &'static str,
+) -> Key {
+    Key {
+        name,
+        value,
+        absent,
+        meaning,
+    }
+}
+
+pub(super) const SECTIONS: [&Section; 7] = [
+    &TOP_LEVEL,
+    &INSTANCE_TYPE,
+    &NODE_GROUP,
+    &TAINT,
+    &OPTIONS,
+    &CREDENTIAL,
+    &JOIN,
+];
+
+#[rustfmt::skip]
+pub(super) const TOP_LEVEL: Section = Section {
+    name: "top-level",
+    keys: &[
+        key("cluster", "name", Refused, "Marks this cluster's machines. No two clusters in one cloud account may share it."),
+        key("instanceTypes", "list", NONE, "Adds to the cloud's catalogue, or corrects it."),
+        key("nodeGroups", "list", NONE, "The groups that the autoscaler may resize."),
+        key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
+        key("credentials", "map", NONE, "Where to find each secret that the provider asks for, by name."),
+        key("join", "map", NONE, "How a new machine joins the cluster."),
+        key("provider", "map", NONE, "The provider's own settings."),
+        key("listInterval", "duration", Paced(|pacing| duration::format(pacing.list_interval)), "The time between lists of the cloud while nothing happens."),
+        key("listLag", "duration", Paced(|pacing| duration::format(pacing.list_lag)), "The longest that the cloud's reads trail its writes. Too short a value can make a second machine after a lost reply."),
+        key("maxStaleness", "duration", Paced(|pacing| duration::format(pacing.max_staleness)), "The age of the last good list at which Refresh starts to fail. It must exceed `listInterval`."),
+        key("cloudTimeout", "duration above zero", Paced(|pacing| duration::format(pacing.cloud_timeout)), "How long the kit waits for one of the provider's methods."),
+        key("maxConcurrency", "whole number", Paced(|pacing| pacing.max_concurrency.to_string()), "How many creates, and how many deletes, may be under way at once."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const INSTANCE_TYPE: Section = Section {
+    name: "instance-type",
+    keys: &[
+        key("name", "label value", Refused, "The cloud's name for the type. No two entries may share it."),
+        key("resources", "map of quantities", CATALOGUE, "A Node's capacity, by resource name."),
+        key("overhead", "map of quantities", CATALOGUE, "The part of the capacity that pods cannot use."),
+        key("pricePerHour", "number, 0 or more", CATALOGUE, "The on-demand price of one machine, in any one currency."),
+        key("spotPricePerHour", "number, 0 or more", CATALOGUE, "The spot price, in the same currency."),
+        key("architecture", "label value", Described("the catalogue's, or `amd64`"), "The value of `kubernetes.io/arch`."),
+        key("labels", "map of labels", CATALOGUE, "Labels on every Node of this type."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const NODE_GROUP: Section = Section {
+    name: "node-group",
+    keys: &[
+        key("id", "name", Refused, "Marks the group's machines, so a new id is a new group. No two groups may share it."),
+        key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
+        key("zone", "label value", NONE, "Where the machines are made. It must be a zone that sells the type."),
+        key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "The terms on which they are bought."),
+        key("minSize", "whole number", Literal("0"), "The autoscaler does not shrink the group below this."),
+        key("maxSize", "whole number", Refused, "The group does not grow above this. It is at least `minSize`."),
+        key("labels", "map of labels", NONE, "Labels on the group's Nodes."),
+        key("taints", "list", NONE, "Taints on the group's Nodes. No two may share both key and effect."),
+        key("options", "map", NONE, "Overrides the autoscaler's settings for this group."),
+        key("provider", "map", NONE, "The provider's own settings for this group."),
+    ],
+};
+
+/// `Taint` is public and has its own `Deserialize`; a test holds this list to it.
+#[rustfmt::skip]
+pub(super) const TAINT: Section = Section {
+    name: "taint",
+    keys: &[
+        key("key", "label key", Refused, "What a toleration names."),
+        key("value", "label value", Described("empty"), "What a toleration may also have to match."),
+        key("effect", "`NoSchedule`, `PreferNoSchedule` or `NoExecute`", Refused, "What happens to a pod without the toleration."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const OPTIONS: Section = Section {
+    name: "options",
+    keys: &[
+        key("scaleDownUtilizationThreshold", "0 to 1", FLAG, "A Node whose pods request less than this share of it may be removed."),
+        key("scaleDownGpuUtilizationThreshold", "0 to 1", FLAG, "The same for a GPU Node, counting GPUs alone."),
+        key("scaleDownUnneededTime", "duration", FLAG, "How long a Node is unneeded before it is removed."),
+        key("scaleDownUnreadyTime", "duration", FLAG, "The same for a Node that is not Ready."),
+        key("maxNodeProvisionTime", "duration above zero", FLAG, "How long a machine has to become a Node."),
+        key("zeroOrMaxNodeScaling", "boolean", FLAG, "The group goes from zero to `maxSize`, and back, all at once."),
+        key("ignoreDaemonSetsUtilization", "boolean", FLAG, "DaemonSet pods do not count towards the thresholds."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const CREDENTIAL: Section = Section {
+    name: "credential",
+    keys: &[
+        key("file", "path", NONE, "A file that holds the secret, such as a mounted Secret."),
+        key("env", "text", NONE, "The name of an environment variable that holds it."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const JOIN: Section = Section {
+    name: "join",
+    keys: &[
+        key("method", "`kubeadm` or `k3s`", Refused, "The program that joins the machine."),
+        key("server", "text", Refused, "The API server's address, as a new machine reaches it."),
+        key("tokenFile", "path", Refused, "A file that holds the join token."),
+        key("caCertHash", "`sha256:` and 64 hex digits", NONE, "The hash of the cluster CA's public key. `kubeadm` needs it."),
+        key("templateFile", "path", Described("the method's script"), "Your own template for the launch data."),
+    ],
+};
+
+/// One of the tables on the book's configuration page, as Markdown.
+#[doc(hidden)]
+pub fn configuration_table(name: &str) -> Option<String> {
+    if name == "limits" {
+        return Some(limits());
+    }
+    let section = SECTIONS.iter().find(|section| section.name == name)?;
+    let mut table = "| Key | Value | Default | Meaning |\n|---|---|---|---|\n".to_owned();
+    for Key {
+        name,
+        value,
+        absent,
+        meaning,
+    } in section.keys
+    {
+        let default = match absent {
+            Refused => "required".to_owned(),
+            Literal(value) => format!("`{value}`"),
+            Described(text) => (*text).to_owned(),
+            Paced(value) => format!("the provider's, or `{}`", value(Pacing::default())),
+        };
+        table += &format!("| `{name}` | {value} | {default} | {meaning} |\n");
+    }
+    Some(table)
+}
+
+fn limits() -> String {
+    let mebibytes = |bytes: usize| format!("{} MiB", bytes >> 20);
+    let rows = [
+        ("Size of the file", mebibytes(MAX_FILE_BYTES)),
+        (
+            "Size in memory, with aliases written out",
+            mebibytes(MAX_EXPANDED_BYTES),
+        ),
+        ("Levels of nesting", MAX_DEPTH.to_string()),
+        ("Node groups", MAX_GROUPS.to_string()),
+        ("`minSize` and `maxSize`", format!("0 to {MAX_GROUP_SIZE}")),
+        ("`maxConcurrency`", format!("1 to {MAX_CONCURRENCY}")),
+        (
+            "`listInterval`",
+            format!("at least `{}`", duration::format(MIN_LIST_INTERVAL)),
+        ),
+        (
+            "Any duration",
+            format!("`{}h`, which is ten years", duration::MAX_HOURS),
+        ),
+        ("Any quantity", "less than `8Ei`".to_owned()),
+        ("Size of a secret", mebibytes(MAX_SECRET_BYTES)),
+    ];
+    let rows = rows.map(|(what, limit)| format!("| {what} | {limit} |\n"));
+    format!("| What | Limit |\n|---|---|\n{}", rows.concat())
+}

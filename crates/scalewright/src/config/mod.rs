@@ -1,0 +1,148 @@
+//! The configuration file.
+//!
+//! `file` reads it and `tree` parses it. `field` walks the tree and `deserializer` hands parts of
+//! it to serde. `keys` lists what may be written; the other modules each read one section.
+
+mod access;
+mod deserializer;
+mod error;
+mod field;
+mod file;
+mod groups;
+mod keys;
+mod pacing;
+mod tree;
+mod types;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+
+pub use self::keys::configuration_table;
+#[allow(unused_imports)]
+pub(crate) use self::{
+    access::{JoinEntry, JoinMethod},
+    deserializer::AS_WRITTEN,
+    error::{ConfigError, closest, excerpt, suggest},
+    file::{decode, read},
+    groups::{GroupEntry, GroupOptions},
+    types::TypeEntry,
+};
+use self::{error::Mistake, field::Field, pacing::PacingKeys};
+use crate::{Credential, Pacing, labels};
+
+/// Four times what a ConfigMap can hold.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+pub const MAX_GROUPS: usize = 5_000;
+/// Four times the largest cluster that Kubernetes supports.
+pub const MAX_GROUP_SIZE: u32 = 20_000;
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 64;
+const DEFAULT_GPU_LABEL: &str = "scalewright.dev/gpu";
+
+/// A file that is sound in itself. It has not yet been compared with the cloud's catalogue.
+#[derive(Clone, Debug)]
+pub(crate) struct Config<P> {
+    pub path: PathBuf,
+    pub cluster: String,
+    pub gpu_label: String,
+    pub instance_types: Vec<TypeEntry>,
+    pub node_groups: Vec<GroupEntry<P>>,
+    pub credentials: BTreeMap<String, Credential>,
+    pub join: Option<JoinEntry>,
+    pacing: PacingKeys,
+}
+
+impl<P> Config<P> {
+    /// The provider's `defaults`, with the file's keys laid over them.
+    pub fn pacing(&self, defaults: Pacing) -> Result<Pacing, ConfigError> {
+        self.pacing
+            .apply(defaults)
+            .map_err(|mistake| mistake.in_file(&self.path))
+    }
+}
+
+/// Parses a file's bytes. `S` is the top-level `provider` block, and `P` is each group's.
+pub(crate) fn parse<S: DeserializeOwned, P: DeserializeOwned>(
+    path: &Path,
+    bytes: &[u8],
+) -> Result<(Config<P>, S), ConfigError> {
+    top_level(path, bytes).map_err(|mistake| mistake.in_file(path))
+}
+
+fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
+    path: &Path,
+    bytes: &[u8],
+) -> Result<(Config<P>, S), Mistake> {
+    file::check_size(bytes)?;
+    let root = Field::root(tree::parse(&decode(bytes)?)?);
+    let top = root.block(&keys::TOP_LEVEL)?;
+    // Not canonicalised: a ConfigMap's real folder is deleted at its next update.
+    let folder = path.parent().unwrap_or(Path::new(""));
+
+    let config = Config {
+        path: path.to_owned(),
+        cluster: top.required("cluster")?.text(check_mark)?,
+        gpu_label: top
+            .optional("gpuLabel", |label| label.text(labels::check_key))?
+            .unwrap_or_else(|| DEFAULT_GPU_LABEL.to_owned()),
+        instance_types: top
+            .optional("instanceTypes", types::read)?
+            .unwrap_or_default(),
+        node_groups: top
+            .optional("nodeGroups", groups::read)?
+            .unwrap_or_default(),
+        credentials: top
+            .optional("credentials", |field| access::credentials(field, folder))?
+            .unwrap_or_default(),
+        join: top.optional("join", |field| access::join(field, folder))?,
+        pacing: PacingKeys::read(&top)?,
+    };
+    Ok((config, top.provider()?))
+}
+
+/// Checks a name that is stored in every cloud's tags.
+fn check_mark(name: &str) -> Result<(), String> {
+    if name.len() <= 63 && labels::is_lowercase_word(name) {
+        return Ok(());
+    }
+    Err(format!(
+        "`{}` cannot go in a cloud's tags: use 1 to 63 lowercase letters, digits and inner dashes",
+        excerpt(name)
+    ))
+}
+
+fn read_labels(field: &Field) -> Result<BTreeMap<String, String>, Mistake> {
+    let mut read = BTreeMap::new();
+    for (key, field) in field.entries()? {
+        // Nothing after the colon is how people write an empty label.
+        let value = if field.value.plain() == Some("") {
+            String::new()
+        } else {
+            field.read()?
+        };
+        labels::check_key(&key)
+            .and_then(|()| labels::check_value(&value))
+            .map_err(|problem| field.mistake(problem))?;
+        read.insert(key.to_string(), value);
+    }
+    Ok(read)
+}
+
+/// The names that a list has used so far, with their lines.
+#[derive(Default)]
+struct Taken(HashMap<String, u64>);
+
+impl Taken {
+    fn claim(&mut self, name: &str, field: &Field) -> Result<(), Mistake> {
+        let Some(first) = self.0.insert(name.to_owned(), field.line) else {
+            return Ok(());
+        };
+        Err(field.mistake(format!(
+            "`{name}` is already used on line {first}; change or remove one"
+        )))
+    }
+}

@@ -1,0 +1,101 @@
+//! The `instanceTypes` section.
+
+use std::collections::BTreeMap;
+
+use super::{Taken, error::Mistake, field::Field, keys, read_labels};
+use crate::{Quantity, Resources, labels};
+
+/// An instance type to add to the cloud's catalogue, or a correction to one that is in it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TypeEntry {
+    pub line: Option<u64>,
+    pub name: String,
+    pub resources: Resources,
+    pub overhead: Resources,
+    pub price_per_hour: Option<f64>,
+    pub spot_price_per_hour: Option<f64>,
+    pub architecture: Option<String>,
+    pub labels: BTreeMap<String, String>,
+}
+
+pub(super) fn read(list: &Field) -> Result<Vec<TypeEntry>, Mistake> {
+    let mut names = Taken::default();
+    list.items()?
+        .iter()
+        .map(|item| entry(item, &mut names))
+        .collect()
+}
+
+fn entry(item: &Field, names: &mut Taken) -> Result<TypeEntry, Mistake> {
+    let block = item.block(&keys::INSTANCE_TYPE)?;
+    let name_field = block.required("name")?;
+    let name = name_field.text(labels::check_value)?;
+    names.claim(&name, name_field)?;
+    Ok(TypeEntry {
+        line: Some(item.line),
+        name,
+        resources: block.optional("resources", resources)?.unwrap_or_default(),
+        overhead: block.optional("overhead", resources)?.unwrap_or_default(),
+        price_per_hour: block.optional("pricePerHour", price)?,
+        spot_price_per_hour: block.optional("spotPricePerHour", price)?,
+        architecture: block.optional("architecture", |field| field.text(check_architecture))?,
+        labels: block.optional("labels", read_labels)?.unwrap_or_default(),
+    })
+}
+
+fn price(field: &Field) -> Result<f64, Mistake> {
+    field.read_if(|price| *price >= 0.0, "write a price of zero or more")
+}
+
+fn check_architecture(name: &str) -> Result<(), String> {
+    let meant = match name.to_ascii_lowercase().as_str() {
+        "amd64" | "x86_64" | "x86-64" | "x64" => "amd64",
+        "arm64" | "aarch64" => "arm64",
+        _ => return labels::check_value(name),
+    };
+    if name == meant {
+        Ok(())
+    } else {
+        Err(format!("Kubernetes calls `{name}` `{meant}`; write that"))
+    }
+}
+
+fn resources(field: &Field) -> Result<Resources, Mistake> {
+    let resources = field.read()?;
+    for (name, amount) in field.entries()? {
+        let written: String = amount.read()?;
+        check_plausible(&name, amount.read()?, &super::excerpt(written.trim()))
+            .map_err(|problem| amount.mistake(problem))?;
+    }
+    Ok(resources)
+}
+
+/// Refuses amounts that are valid quantities, but that no machine has. With one of them the
+/// autoscaler would quietly decide that no pod fits, or that every pod does.
+fn check_plausible(name: &str, amount: Quantity, written: &str) -> Result<(), String> {
+    let is_bytes = matches!(name, "memory" | "ephemeral-storage") || name.starts_with("hugepages-");
+    let number = written.trim_end_matches(char::is_alphabetic);
+    let unit = &written[number.len()..];
+    let is_tiny = !amount.is_zero() && amount < Quantity::whole(1_000_000);
+
+    if is_bytes && is_tiny && matches!(unit, "" | "m" | "u" | "n") {
+        let meaning = if unit.is_empty() {
+            "bytes"
+        } else {
+            "fractions of a byte"
+        };
+        return Err(format!(
+            "`{written}` counts {meaning}; write `{number}Mi` or `{number}Gi`"
+        ));
+    }
+    if name == "cpu" && amount >= Quantity::whole(1_000_000) {
+        return Err(format!(
+            "`{written}` is a million cores or more; write cores, as in `2`, or thousandths, as \
+             in `500m`"
+        ));
+    }
+    if !is_bytes && name != "cpu" && !amount.is_whole() {
+        return Err("Kubernetes counts this resource in whole units; write a whole number".into());
+    }
+    Ok(())
+}

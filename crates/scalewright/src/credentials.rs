@@ -1,0 +1,126 @@
+//! Secrets, and the places that they are read from.
+
+use std::{
+    env, fmt,
+    path::{Path, PathBuf},
+};
+
+use tokio::io::AsyncReadExt;
+
+use crate::{Error, ErrorKind, Result, config::decode};
+
+pub(crate) const MAX_SECRET_BYTES: usize = 1 << 20;
+
+/// Text that must stay out of logs. It has no `Display`, and its `Debug` hides it.
+///
+/// ```
+/// let secret = scalewright::Secret::new("s3cret");
+/// assert_eq!(format!("{secret:?}"), "Secret(redacted)");
+/// assert_eq!(secret.expose(), "s3cret");
+/// ```
+#[derive(Clone)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Wraps the text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// The text, for the request that needs it.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(redacted)")
+    }
+}
+
+/// Where a secret is kept. Read it for each request, and a rotated one needs no restart.
+///
+/// ```
+/// use scalewright::Credential;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("token");
+/// let token = Credential::file(&path);
+/// std::fs::write(&path, "first\n")?;
+/// assert_eq!(token.read().await?.expose(), "first");
+/// std::fs::write(&path, "second\n")?;
+/// assert_eq!(token.read().await?.expose(), "second");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Credential(Source);
+
+#[derive(Clone, Debug)]
+enum Source {
+    File(PathBuf),
+    Env(String),
+    Fixed(Secret),
+}
+
+impl Credential {
+    /// The contents of a file, such as a mounted Kubernetes Secret.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self(Source::File(path.into()))
+    }
+
+    /// The value of an environment variable.
+    pub fn env(name: impl Into<String>) -> Self {
+        Self(Source::Env(name.into()))
+    }
+
+    /// A secret that is already at hand.
+    pub fn fixed(secret: Secret) -> Self {
+        Self(Source::Fixed(secret))
+    }
+
+    /// Reads the secret afresh, without a byte-order mark or white space around it.
+    ///
+    /// Fails with [`ErrorKind::Denied`] if it is missing, empty, not text or over 1 MiB. The
+    /// message names the file or the variable, and never holds the value.
+    pub async fn read(&self) -> Result<Secret> {
+        let bytes = match &self.0 {
+            Source::File(path) => read_bounded(path)
+                .await
+                .map_err(|error| self.denied(&format!("cannot be read: {error}")))?,
+            Source::Env(name) => env::var_os(name)
+                .ok_or_else(|| self.denied("is not set"))?
+                .into_encoded_bytes(),
+            Source::Fixed(secret) => secret.expose().into(),
+        };
+        if bytes.len() > MAX_SECRET_BYTES {
+            return Err(self.denied(&format!("is over {} MiB", MAX_SECRET_BYTES >> 20)));
+        }
+        let text = decode(&bytes).map_err(|_| self.denied("is not text: save it as UTF-8"))?;
+        match text.trim() {
+            "" => Err(self.denied("is empty")),
+            text => Ok(Secret::new(text)),
+        }
+    }
+
+    fn denied(&self, problem: &str) -> Error {
+        let message = match &self.0 {
+            Source::File(path) => format!("the credential file {} {problem}", path.display()),
+            Source::Env(name) => format!("the environment variable {name} {problem}"),
+            Source::Fixed(_) => format!("the credential {problem}"),
+        };
+        Error::new(ErrorKind::Denied, message)
+    }
+}
+
+async fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
+    let file = tokio::fs::File::open(path).await?;
+    let mut bytes = Vec::new();
+    file.take(MAX_SECRET_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .await?;
+    Ok(bytes)
+}

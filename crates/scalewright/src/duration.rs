@@ -1,0 +1,126 @@
+//! Durations as Kubernetes writes them, for a provider's own settings.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Settings {
+//!     #[serde(with = "scalewright::duration")]
+//!     boot_time: Duration,
+//! }
+//!
+//! let settings: Settings = serde_json::from_str(r#"{"boot_time": "1m30s"}"#)?;
+//! assert_eq!(settings.boot_time, Duration::from_secs(90));
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+use std::{fmt, time::Duration};
+
+use serde::{Deserializer, de};
+
+use crate::config::excerpt;
+
+/// Keeps every sum of a duration and an `Instant` far from overflow.
+pub(crate) const MAX_HOURS: u64 = 10 * 365 * 24;
+const LONGEST: Duration = Duration::from_secs(MAX_HOURS * 3600);
+
+/// Reads `1h30m`, `1.5h`, `500ms` or `0`, up to ten years. The units are Go's: `h`, `m`, `s`,
+/// `ms`, `us` and `ns`. Any other number without a unit is refused, and so is a negative one.
+pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    deserializer.deserialize_any(TextOrZero)
+}
+
+struct TextOrZero;
+
+impl de::Visitor<'_> for TextOrZero {
+    type Value = Duration;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a duration, such as `30s` or `1h30m`")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
+        parse(text.trim())
+            .map_err(|fix| E::custom(format!("`{}` is not a duration: {fix}", excerpt(text))))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Duration, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Duration, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Duration, E> {
+        self.visit_str(&number.to_string())
+    }
+}
+
+// humantime is not used here: it reads `1M` as a month, where the writer meant a minute.
+fn parse(text: &str) -> Result<Duration, String> {
+    const FORMS: &str = "write numbers with the units h, m, s or ms, such as `30s` or `1h30m`";
+
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut rest = text.strip_prefix('+').unwrap_or(text);
+    match rest {
+        "0" => return Ok(Duration::ZERO),
+        "" => return Err(FORMS.to_owned()),
+        _ if rest.starts_with('-') => return Err("write a time of zero or more".to_owned()),
+        _ if rest.chars().all(is_numeric) => {
+            return Err(format!("add a unit, as in `{0}s` or `{0}m`", excerpt(rest)));
+        }
+        _ => {}
+    }
+
+    let mut total = Duration::ZERO;
+    while !rest.is_empty() {
+        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
+        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
+        let unit = match unit.trim() {
+            "h" => Duration::from_secs(3600),
+            "m" => Duration::from_secs(60),
+            "s" => Duration::from_secs(1),
+            "ms" => Duration::from_millis(1),
+            "us" | "\u{b5}s" | "\u{3bc}s" => Duration::from_micros(1),
+            "ns" => Duration::from_nanos(1),
+            "d" => return Err("write days as hours, such as `24h`".to_owned()),
+            _ => return Err(FORMS.to_owned()),
+        };
+        let count: f64 = number.parse().map_err(|_| FORMS)?;
+        // The cast saturates, and the next check catches that.
+        let nanos = (count * unit.as_nanos() as f64).round() as u64;
+        total += Duration::from_nanos(nanos);
+        if total > LONGEST {
+            return Err(format!("write at most `{MAX_HOURS}h`, which is ten years"));
+        }
+        rest = tail;
+    }
+    Ok(total)
+}
+
+/// The duration in a form that [`deserialize`] reads.
+pub(crate) fn format(duration: Duration) -> String {
+    const UNITS: [(&str, u128); 6] = [
+        ("h", 3_600_000_000_000),
+        ("m", 60_000_000_000),
+        ("s", 1_000_000_000),
+        ("ms", 1_000_000),
+        ("us", 1_000),
+        ("ns", 1),
+    ];
+
+    let mut rest = duration.as_nanos();
+    let mut text = String::new();
+    for (unit, nanos) in UNITS {
+        if rest >= nanos {
+            text += &format!("{}{unit}", rest / nanos);
+            rest %= nanos;
+        }
+    }
+    if text.is_empty() {
+        "0s".to_owned()
+    } else {
+        text
+    }
+}
