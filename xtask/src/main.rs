@@ -58,6 +58,9 @@ enum Task {
         /// Add the linters, as CI does.
         #[arg(long)]
         all: bool,
+        /// Run only this step, named as in the summary of a full run.
+        #[arg(long, value_name = "STEP", value_parser = test::step_names())]
+        only: Vec<String>,
     },
     #[command(hide = true)]
     Skeptic(doctest::skeptic::Job),
@@ -89,7 +92,7 @@ fn run(cli: Cli) -> Result<()> {
         Task::Book { .. } => book::build(&repo),
         Task::Serve { port } => serve::run(&repo, port),
         Task::Doctest => doctest::run(&workspace),
-        Task::Test { all } => test::run(&workspace, all),
+        Task::Test { all, only } => test::run(&workspace, all, &only),
         Task::Skeptic(job) => job.run(time_limit),
     }
 }

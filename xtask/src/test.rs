@@ -13,10 +13,10 @@ type Step = (&'static str, fn(&Workspace) -> Result<()>);
 
 /// The steps that need only Rust.
 const STEPS: &[Step] = &[
-    ("workspace tests", workspace_tests),
+    ("workspace-tests", workspace_tests),
     ("doctest", doctest::run),
-    ("book check", book::check),
-    ("xtask tests", xtask_tests),
+    ("book-check", book::check),
+    ("xtask-tests", xtask_tests),
 ];
 
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
@@ -24,24 +24,36 @@ const ALL_STEPS: &[Step] = &[
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
-    ("kit with default features", kit_with_default_features),
-    ("JavaScript types", javascript_types),
+    ("kit-default-features", kit_with_default_features),
+    ("javascript-types", javascript_types),
 ];
 
 const TYPESCRIPT: &str = "typescript@5.9.3";
 
-pub fn run(workspace: &Workspace, all: bool) -> Result<()> {
-    let added = if all { ALL_STEPS } else { &[] };
+pub fn step_names() -> Vec<&'static str> {
+    STEPS
+        .iter()
+        .chain(ALL_STEPS)
+        .map(|(name, _)| *name)
+        .collect()
+}
+
+pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
+    let mut steps = STEPS.to_vec();
+    if all || !only.is_empty() {
+        steps.extend(ALL_STEPS);
+    }
+    steps.retain(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name));
     let mut summary = Vec::new();
     let mut failed = Vec::new();
-    for (name, step) in STEPS.iter().chain(added) {
+    for (name, step) in steps {
         println!("\n== {name}");
         let start = Instant::now();
         let verdict = match step(workspace) {
             Ok(()) => "ok",
             Err(error) => {
                 eprintln!("error: {error:#}");
-                failed.push(*name);
+                failed.push(name);
                 "FAILED"
             }
         };

@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use std::{env, fs, panic, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::{NoExpand, Regex};
-use rustix::process::{Signal, kill_current_process_group};
+use rustix::process::{Signal, kill_current_process_group, setpgid};
 use tempfile::TempDir;
 
 use super::rustdoc::{DocTests, Externs};
@@ -62,7 +61,7 @@ impl<'a> Skeptic<'a> {
         command.arg(format!("--time-limit={}", workspace.time_limit.as_secs()));
         let output = command
             .env("NO_COLOR", "1")
-            .process_group(0)
+            .env_remove("RUST_BACKTRACE")
             .output()
             .context("cannot start skeptic")?;
 
@@ -189,6 +188,7 @@ impl Job {
         let code = fs::read_to_string(Path::new(&self.project).join("listing.rs"))?;
         let out_dir = format!("{}/target/debug/build/listing/out", self.project);
         let host = cargo::host()?;
+        setpgid(None, None).context("cannot start a process group")?;
         thread::spawn(move || {
             thread::sleep(time_limit);
             eprintln!("it did not end within {} s", time_limit.as_secs());

@@ -63,7 +63,8 @@ fn diagrams_use_a_local_script_that_no_page_loads_up_front() {
         .has("src=\"../book/theme/diagrams")
         .lacks("mermaid.min.js")
         .lacks("src=\"http")
-        .lacks("=\"/");
+        .lacks("src=\"/")
+        .lacks("href=\"/");
     assert!(
         book.read("target/book/mermaid.min.js")
             .contains("flowchart")

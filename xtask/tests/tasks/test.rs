@@ -27,7 +27,9 @@ fn runs_once_in_its_own_folder() { std::fs::create_dir("ran").unwrap(); }"#,
     book.append(PAGE, "[a](gone.md)");
     book.write("xtask/src/lib.rs", "#[test]\nfn broken() { panic!() }");
     book.fails("test")
-        .has("failed: workspace tests, doctest, book check, xtask tests");
+        .has("failed: workspace-tests, doctest, book-check, xtask-tests");
+    book.fails("test --only book-check")
+        .has("failed: book-check\n");
 }
 
 #[test]
@@ -35,5 +37,5 @@ fn a_workspace_without_tests_fails() {
     Fixture::new()
         .fails("test")
         .has("no test ran")
-        .has("failed: workspace tests\n");
+        .has("failed: workspace-tests\n");
 }
