@@ -1,1 +1,60 @@
-//! The kit.
+//! The kit for writing a Kubernetes node-autoscaling provider.
+//!
+//! Implement [`Machines`] for a cloud that sells single machines, or [`NodeGroups`] for one that
+//! keeps groups at a size by itself. [`Provider`] turns either into a program that serves Cluster
+//! Autoscaler, and [`testing`] calls it as the autoscaler would.
+//!
+//! ```no_run
+//! # fn main_of<MyCloud: scalewright::Machines>() -> std::process::ExitCode {
+//! scalewright::Provider::machines::<MyCloud>().run()
+//! # }
+//! ```
+//!
+//! | You supply | The kit does |
+//! |---|---|
+//! | list, get, create, delete | groups, target sizes, retries, lost replies, stale lists |
+//! | [`InstanceType`]s | templates for scale from zero, prices, GPU labels |
+//! | an [`ErrorKind`] for each failure | gRPC statuses, stock-out reports, backoff |
+//! | a settings type | the configuration file, reloading, flags, TLS, health, logs, shutdown |
+
+// Nothing that a caller or a cloud sends may stop a provider.
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used))]
+
+mod account;
+mod autoscaler;
+mod config;
+mod context;
+mod credentials;
+pub mod duration;
+mod error;
+mod groups;
+mod instance_type;
+mod labels;
+mod machine;
+mod machines;
+mod marks;
+mod node_groups;
+mod pacing;
+mod program;
+mod quantity;
+mod resources;
+mod shape;
+pub mod testing;
+
+#[doc(hidden)]
+pub use config::configuration_table;
+pub use context::Context;
+pub use credentials::{Credential, Secret};
+pub use error::{Error, ErrorKind, Result};
+pub use instance_type::{CapacityType, InstanceType, Offering};
+pub use labels::{Taint, TaintEffect};
+pub use machine::{Machine, State};
+pub use machines::{Launch, Machines, NoParameters};
+pub use marks::Marks;
+pub use node_groups::{Change, Member, NodeGroup, NodeGroups};
+pub use pacing::Pacing;
+pub use program::{Provider, Security};
+pub use quantity::Quantity;
+pub use resources::Resources;
+/// The wire types that [`testing`] hands out.
+pub use scalewright_proto as proto;

@@ -65,6 +65,7 @@ pub(super) const TOP_LEVEL: Section = Section {
         key("cluster", "name", Refused, "Marks this cluster's machines. No two clusters in one cloud account may share it."),
         key("instanceTypes", "list", NONE, "Adds to the cloud's catalogue, or corrects it."),
         key("nodeGroups", "list", NONE, "The groups that the autoscaler may resize."),
+        key("nativeGroups", "boolean", Described("`true`, if the provider can"), "For a provider with both kinds of group: `true` resizes the cloud's own, and `false` makes them out of single machines."),
         key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
         key("credentials", "map", NONE, "Where to find each secret that the provider asks for, by name."),
         key("join", "map", NONE, "How a new machine joins the cluster."),
@@ -97,7 +98,7 @@ pub(super) const NODE_GROUP: Section = Section {
     keys: &[
         key("id", "name", Refused, "Marks the group's machines, so a new id is a new group. No two groups may share it."),
         key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
-        key("zone", "label value", NONE, "Where the machines are made. It must be a zone that sells the type."),
+        key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it."),
         key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "The terms on which they are bought."),
         key("minSize", "whole number", Literal("0"), "The autoscaler does not shrink the group below this."),
         key("maxSize", "whole number", Refused, "The group does not grow above this. It is at least `minSize`."),

@@ -11,6 +11,9 @@ mod file;
 mod groups;
 mod keys;
 mod pacing;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod types;
 
@@ -22,7 +25,6 @@ use std::{
 use serde::de::DeserializeOwned;
 
 pub use self::keys::configuration_table;
-#[allow(unused_imports)]
 pub(crate) use self::{
     access::{JoinEntry, JoinMethod},
     deserializer::AS_WRITTEN,
@@ -49,6 +51,7 @@ pub(crate) struct Config<P> {
     pub path: PathBuf,
     pub cluster: String,
     pub gpu_label: String,
+    pub native_groups: Option<bool>,
     pub instance_types: Vec<TypeEntry>,
     pub node_groups: Vec<GroupEntry<P>>,
     pub credentials: BTreeMap<String, Credential>,
@@ -89,6 +92,7 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
         gpu_label: top
             .optional("gpuLabel", |label| label.text(labels::check_key))?
             .unwrap_or_else(|| DEFAULT_GPU_LABEL.to_owned()),
+        native_groups: top.optional("nativeGroups", Field::read)?,
         instance_types: top
             .optional("instanceTypes", types::read)?
             .unwrap_or_default(),
@@ -110,7 +114,7 @@ fn check_mark(name: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "`{}` cannot go in a cloud's tags: use 1 to 63 lowercase letters, digits and inner dashes",
+        "`{}` cannot go in a cloud's tags: use 1 to 63 lowercase ASCII letters, digits and inner dashes",
         excerpt(name)
     ))
 }
@@ -118,11 +122,10 @@ fn check_mark(name: &str) -> Result<(), String> {
 fn read_labels(field: &Field) -> Result<BTreeMap<String, String>, Mistake> {
     let mut read = BTreeMap::new();
     for (key, field) in field.entries()? {
-        // Nothing after the colon is how people write an empty label.
-        let value = if field.value.plain() == Some("") {
-            String::new()
-        } else {
-            field.read()?
+        // Nothing after the colon, which the parser gives as `~`, is an empty label.
+        let value = match field.value.plain() {
+            Some("" | "~") => String::new(),
+            _ => field.read()?,
         };
         labels::check_key(&key)
             .and_then(|()| labels::check_value(&value))

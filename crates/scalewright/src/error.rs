@@ -1,0 +1,221 @@
+//! The one error type, and the one table that says what each kind of error leads to.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use tonic::Code;
+
+/// A result whose error is the kit's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure that a cloud reported, or that the kit found.
+///
+/// The kind decides what happens next. The message reaches logs and Kubernetes Events, so it
+/// must not hold a secret.
+///
+/// ```
+/// use scalewright::{Error, ErrorKind};
+///
+/// let error = Error::new(ErrorKind::OutOfStock, "no gpu machines left in zone-a");
+/// assert_eq!(error.kind().code(), "OUT_OF_STOCK");
+/// assert!(!error.kind().is_retried());
+/// ```
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    retry_after: Option<Duration>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// What went wrong, in the terms that decide what to do about it.
+///
+/// Every kind but [`OutcomeUnknown`](Self::OutcomeUnknown) says that the request had no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The cloud has no such machine to sell at the moment.
+    OutOfStock,
+    /// The account may not have more.
+    QuotaExceeded,
+    /// The request or the configuration is wrong.
+    Invalid,
+    /// The credentials are missing, expired or not allowed to do this.
+    Denied,
+    /// The thing named does not exist.
+    NotFound,
+    /// The request is well formed, but the present state forbids it.
+    Refused,
+    /// The cloud asks for fewer requests.
+    RateLimited,
+    /// The request did not arrive, or the cloud says that it is busy.
+    Unavailable,
+    /// The request may or may not have taken effect: a timeout, a lost reply, a 5xx.
+    OutcomeUnknown,
+    /// A failure that fits no other kind.
+    Other,
+}
+
+struct Handling {
+    status: Code,
+    code: &'static str,
+    class: i32,
+    retried: bool,
+}
+
+const OUT_OF_RESOURCES: i32 = 1;
+const OTHER: i32 = 99;
+
+impl ErrorKind {
+    /// Every kind.
+    pub const ALL: &[Self] = &[
+        Self::OutOfStock,
+        Self::QuotaExceeded,
+        Self::Invalid,
+        Self::Denied,
+        Self::NotFound,
+        Self::Refused,
+        Self::RateLimited,
+        Self::Unavailable,
+        Self::OutcomeUnknown,
+        Self::Other,
+    ];
+
+    // No kind maps to Unimplemented: Cluster Autoscaler gives that status a meaning of its own.
+    // ANCHOR: table
+    #[rustfmt::skip]
+    const fn handling(self) -> Handling {
+        let (status, code, class, retried) = match self {
+            Self::OutOfStock     => (Code::ResourceExhausted,  "OUT_OF_STOCK",    OUT_OF_RESOURCES, false),
+            Self::QuotaExceeded  => (Code::ResourceExhausted,  "QUOTA_EXCEEDED",  OUT_OF_RESOURCES, false),
+            Self::Invalid        => (Code::InvalidArgument,    "INVALID",         OTHER,            false),
+            Self::Denied         => (Code::PermissionDenied,   "DENIED",          OTHER,            false),
+            Self::NotFound       => (Code::NotFound,           "NOT_FOUND",       OTHER,            false),
+            Self::Refused        => (Code::FailedPrecondition, "REFUSED",         OTHER,            false),
+            Self::RateLimited    => (Code::Unavailable,        "RATE_LIMITED",    OTHER,            true),
+            Self::Unavailable    => (Code::Unavailable,        "UNAVAILABLE",     OTHER,            true),
+            Self::OutcomeUnknown => (Code::Unknown,            "OUTCOME_UNKNOWN", OTHER,            true),
+            Self::Other          => (Code::Internal,           "OTHER",           OTHER,            false),
+        };
+        Handling { status, code, class, retried }
+    }
+    // ANCHOR_END: table
+
+    /// The `errorCode` that Cluster Autoscaler sees on an instance that failed this way.
+    pub const fn code(self) -> &'static str {
+        self.handling().code
+    }
+
+    /// The `instanceErrorClass` that goes with the code: 1 for out of resources, otherwise 99.
+    pub const fn class(self) -> i32 {
+        self.handling().class
+    }
+
+    /// The number of the gRPC status with which a call fails this way.
+    pub const fn grpc_status(self) -> i32 {
+        self.handling().status as i32
+    }
+
+    /// Whether the kit tries a write again after this kind of error.
+    pub const fn is_retried(self) -> bool {
+        self.handling().retried
+    }
+}
+
+/// Clouds sometimes answer with a whole web page, and the message ends up in an Event.
+const LONGEST_MESSAGE: usize = 1000;
+
+impl Error {
+    /// An error with a message for the operator. A very long message is cut short.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > LONGEST_MESSAGE {
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message.push('…');
+        }
+        Self {
+            kind,
+            message,
+            retry_after: None,
+            source: None,
+        }
+    }
+
+    /// Records how long the cloud asked callers to wait.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+
+    /// Keeps the underlying error. It is never sent to the autoscaler.
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Some(Arc::new(source));
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The message for the operator.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How long the cloud asked callers to wait, if it said.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// Says what was being done when this happened.
+    pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
+    }
+
+    pub(crate) fn into_status(self) -> tonic::Status {
+        tonic::Status::new(self.kind.handling().status, self.message)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.message == other.message
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn codes_are_distinct_and_no_status_is_unimplemented() {
+        let codes: HashSet<_> = ErrorKind::ALL.iter().map(|kind| kind.code()).collect();
+        assert_eq!(codes.len(), ErrorKind::ALL.len());
+        for kind in ErrorKind::ALL {
+            assert_ne!(kind.grpc_status(), Code::Unimplemented as i32);
+        }
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        let error = Error::new(ErrorKind::Other, "€".repeat(1000));
+        assert_eq!(error.message(), format!("{}…", "€".repeat(333)));
+    }
+}

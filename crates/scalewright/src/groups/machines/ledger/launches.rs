@@ -1,0 +1,210 @@
+//! From an increase to a machine, a failure or a cancellation.
+
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::{
+    Ledger,
+    member::{Existing, Member, Phase},
+};
+use crate::{
+    Error, ErrorKind, Machine, Result,
+    groups::{Group, group::check_decrease, roster::Key},
+    pacing::backoff,
+};
+
+/// About two minutes of backoff. After that another group is the better bet.
+const MOST_ATTEMPTS: u32 = 8;
+const RANDOM_CHARACTERS: usize = 10;
+const LONGEST_NAME: usize = 63;
+
+/// A create to send.
+pub(in crate::groups::machines) struct Order {
+    pub key: Key,
+    pub group: String,
+    pub name: String,
+}
+
+impl Ledger {
+    pub fn increase(&mut self, group: &Group, count: u32, now: Instant) -> Result<()> {
+        let target = self.roster.target(&group.id);
+        group.check_increase(target, count)?;
+        for _ in 0..count {
+            let name = launch_name(&self.cluster, &group.id);
+            let key = self.add(Member::new(&group.id, Some(name.clone()), Phase::Queued));
+            self.by_name.insert(name, key);
+            self.launches.set(key, now);
+            self.show(key);
+        }
+        info!(group = %group.id, from = target, to = target + count, "Cluster Autoscaler raised the target");
+        Ok(())
+    }
+
+    pub fn decrease(&mut self, group: &str, count: u32) -> Result<()> {
+        let mut keys = self.cancellable(group);
+        // A machine that vanished is news, and is still shown as a machine until the next Refresh.
+        keys.retain(|key| {
+            self.members
+                .get(key)
+                .is_some_and(|member| self.roster.find(group, &member.instance().id).is_some())
+        });
+        check_decrease(group, keys.len(), count)?;
+        for key in keys.into_iter().take(count as usize) {
+            self.cancel(key, "Cluster Autoscaler lowered the target");
+        }
+        Ok(())
+    }
+
+    /// Cancels what a group that left the configuration has not sent. Its machines stay.
+    pub fn retire(&mut self, group: &str) {
+        let keys = self.cancellable(group);
+        for key in &keys {
+            self.cancel(*key, "its group left the configuration");
+        }
+        let kept = self
+            .members
+            .values()
+            .filter(|member| member.group == group && member.removal.is_none());
+        warn!(
+            %group, machines_kept = kept.count(), launches_cancelled = keys.len(),
+            "the group left the configuration: its machines are kept and its unsent launches are cancelled"
+        );
+    }
+
+    /// The launches with no machine: failed ones first, then the newest.
+    fn cancellable(&self, group: &str) -> Vec<Key> {
+        let members = self.members.iter().rev();
+        let mut found: Vec<_> = members
+            .filter(|(_, m)| m.group == group && m.is_cancellable())
+            .collect();
+        found.sort_by_key(|(_, member)| matches!(member.phase, Phase::Queued));
+        found.into_iter().map(|(key, _)| *key).collect()
+    }
+
+    pub fn cancel(&mut self, key: Key, why: &str) {
+        if let Some(member) = self.members.get(&key) {
+            info!(group = %member.group, name = %member.name(), why, "cancelled a launch that has no machine");
+        }
+        self.launches.clear(key);
+        self.withdraw(key);
+    }
+
+    pub fn next_launch_due(&self) -> Option<Instant> {
+        self.launches.next_due()
+    }
+
+    pub fn take_launch(&mut self, now: Instant) -> Option<Order> {
+        let key = self.launches.pop_due(now)?;
+        let member = self.members.get_mut(&key)?;
+        member.phase = Phase::Sending;
+        Some(Order {
+            key,
+            group: member.group.clone(),
+            name: member.name().to_owned(),
+        })
+    }
+
+    pub fn create_answered(&mut self, key: Key, answer: Result<Machine>, now: Instant) {
+        let error = match answer {
+            Ok(machine) if !machine.id.is_empty() => return self.attach(key, machine, now),
+            Ok(_) => Error::new(
+                ErrorKind::OutcomeUnknown,
+                "the provider's create returned an empty id",
+            ),
+            Err(error) => error,
+        };
+        if error.kind() != ErrorKind::OutcomeUnknown {
+            return self.create_had_no_effect(key, error, now);
+        }
+        if let Some(member) = self.members.get_mut(&key) {
+            warn!(
+                group = %member.group, name = %member.name(),
+                "a create may have worked, so looking for its name before another is sent: {error}"
+            );
+            member.phase = Phase::Uncertain { since: now, error };
+        }
+    }
+
+    pub(super) fn create_had_no_effect(&mut self, key: Key, error: Error, now: Instant) {
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        if member.removal.is_some() {
+            return self.cancel(key, "Cluster Autoscaler deleted its placeholder");
+        }
+        // A large increase meets the rate limit many times, and is none the worse for it.
+        member.failures += u32::from(error.kind() != ErrorKind::RateLimited);
+        if error.kind().is_retried() && member.failures < MOST_ATTEMPTS {
+            warn!(group = %member.group, name = %member.name(), "a create will be tried again: {error}");
+            member.phase = Phase::Queued;
+            self.launches.set(key, now + backoff(member.failures));
+        } else {
+            warn!(group = %member.group, name = %member.name(), code = error.kind().code(), "a launch failed: {error}");
+            member.phase = Phase::Failed { since: now, error };
+            self.show(key);
+        }
+    }
+
+    /// Gives a launch its machine.
+    pub(super) fn attach(&mut self, key: Key, machine: Machine, now: Instant) {
+        // The cloud gave this id out again, so its last holder is gone.
+        if let Some(previous) = self.by_id.get(&machine.id).copied() {
+            self.depart(previous, "its id now belongs to another machine", now);
+        }
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        info!(
+            group = %member.group, name = %machine.name, id = %machine.id,
+            why = "Cluster Autoscaler raised the target", "made a machine"
+        );
+        self.by_id.insert(machine.id.clone(), key);
+        let mut existing = Existing::new(machine, now);
+        if let Phase::Failed { error, .. } = &member.phase {
+            existing.leftover_of = Some(error.clone());
+        }
+        member.phase = Phase::Exists(existing);
+        self.launches.clear(key);
+        if member.removal.is_some() {
+            self.removals.set(key, now);
+        }
+        self.show(key);
+    }
+}
+
+/// A name that is valid as a host name, a Node name and a label value, on every cloud we know.
+fn launch_name(cluster: &str, group: &str) -> String {
+    let lead = if cluster.starts_with(|first: char| first.is_ascii_lowercase()) {
+        ""
+    } else {
+        "k"
+    };
+    let stem: String = format!("{lead}{cluster}-{group}")
+        .chars()
+        .take(LONGEST_NAME - RANDOM_CHARACTERS - 1)
+        .collect();
+    let random: String = std::iter::repeat_with(|| fastrand::digit(36))
+        .take(RANDOM_CHARACTERS)
+        .collect();
+    format!("{}-{random}", stem.trim_end_matches('-'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_host_names_whatever_the_cluster_and_group_are_called() {
+        let long = "9".repeat(63);
+        for name in [launch_name("demo", "web"), launch_name(&long, &long)] {
+            assert!(name.len() <= 63, "{name}");
+            assert!(name.starts_with(|c: char| c.is_ascii_lowercase()), "{name}");
+            assert!(
+                name.chars()
+                    .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')),
+                "{name}"
+            );
+        }
+        assert_ne!(launch_name(&long, &long), launch_name(&long, &long));
+    }
+}

@@ -1,0 +1,104 @@
+//! Every launch and machine of one account, and every decision about them.
+//!
+//! The ledger always holds the newest knowledge. Its roster is what Cluster Autoscaler is told:
+//! our own work is copied there at once (`show`), and everything else at Refresh (`publish`).
+//! Nothing here does I/O or reads a clock.
+
+mod agenda;
+mod launches;
+mod member;
+mod news;
+mod removals;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use self::{
+    agenda::Agenda,
+    member::{Member, Phase},
+};
+pub(super) use self::{launches::Order, removals::Verdict};
+use crate::groups::{Roster, roster::Key};
+
+pub(super) struct Ledger {
+    pub roster: Roster,
+    pub list_lag: Duration,
+    cluster: String,
+    members: BTreeMap<Key, Member>,
+    next_key: Key,
+    /// Members that have a machine, by its provider ID.
+    by_id: HashMap<String, Key>,
+    /// Members that this process launched, by the launch's name.
+    by_name: HashMap<String, Key>,
+    /// Machines that are gone, by provider ID: lists and repeated deletes may still name them.
+    departed: HashMap<String, Vec<Departed>>,
+    launches: Agenda,
+    removals: Agenda,
+}
+
+struct Departed {
+    name: String,
+    group: String,
+    at: Instant,
+}
+
+impl Ledger {
+    pub fn new(cluster: &str, list_lag: Duration) -> Self {
+        Self {
+            roster: Roster::default(),
+            list_lag,
+            cluster: cluster.to_owned(),
+            members: BTreeMap::new(),
+            next_key: 0,
+            by_id: HashMap::new(),
+            by_name: HashMap::new(),
+            departed: HashMap::new(),
+            launches: Agenda::default(),
+            removals: Agenda::default(),
+        }
+    }
+
+    /// Shows everything that is known.
+    pub fn publish(&mut self) {
+        self.roster = Roster::default();
+        for (key, member) in &self.members {
+            self.roster.put(&member.group, *key, member.instance());
+        }
+    }
+
+    /// Shows what we just did to one member.
+    fn show(&mut self, key: Key) {
+        if let Some(member) = self.members.get(&key) {
+            self.roster.put(&member.group, key, member.instance());
+        }
+    }
+
+    fn add(&mut self, member: Member) -> Key {
+        self.next_key += 1;
+        self.members.insert(self.next_key, member);
+        self.next_key
+    }
+
+    /// Drops a member by our own decision, which shows at once.
+    fn withdraw(&mut self, key: Key) {
+        if let Some(member) = self.forget(key) {
+            self.roster.remove(&member.group, key);
+        }
+    }
+
+    /// Drops a member. It stays on the roster until the next Refresh.
+    fn forget(&mut self, key: Key) -> Option<Member> {
+        let member = self.members.remove(&key)?;
+        if let Phase::Exists(existing) = &member.phase {
+            self.by_id.remove(&existing.machine.id);
+        }
+        if let Some(name) = &member.launch {
+            self.by_name.remove(name);
+        }
+        Some(member)
+    }
+}

@@ -1,0 +1,284 @@
+//! From a delete to the cloud's agreement. Only the named machine dies, and once.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tokio::time::Instant;
+use tracing::{error, info, warn};
+
+use super::{
+    Ledger,
+    member::{Member, Phase, Removal},
+};
+use crate::{
+    Error, ErrorKind, Machine, Result,
+    groups::{
+        Group, Reason, Status, Victim,
+        roster::{Key, parse_placeholder},
+    },
+    pacing::backoff,
+};
+
+/// A machine that outlives its accepted delete by this much, plus `listLag`, is deleted again.
+const TIME_TO_DIE: Duration = Duration::from_secs(60);
+
+/// How the deletes of one call stand.
+pub(in crate::groups::machines) enum Verdict {
+    Waiting,
+    Settled(Result<()>),
+}
+
+impl Ledger {
+    /// Checks the whole batch, then lowers the target. Returns the members to wait for.
+    pub fn delete(&mut self, group: &Group, victims: &[Victim], now: Instant) -> Result<Vec<Key>> {
+        let mut chosen = BTreeMap::new();
+        for victim in victims {
+            if let Some(key) = self.identify(group, victim)? {
+                chosen.insert(key, victim);
+            }
+        }
+        let is_working = |victim: &&&Victim| {
+            let shown = self.roster.find(&group.id, &victim.id);
+            victim.reason == Reason::ScaleDown
+                && shown.is_some_and(|(_, shown)| shown.status == Status::Running)
+        };
+        let working = chosen.values().filter(is_working).count();
+        group.check_delete(
+            self.roster.target(&group.id),
+            working.try_into().unwrap_or(u32::MAX),
+        )?;
+        for (key, victim) in &chosen {
+            self.condemn(&group.id, *key, victim, now);
+        }
+        Ok(chosen.into_keys().collect())
+    }
+
+    /// The member that a node means. `None` when it was ours and there is nothing left to do.
+    fn identify(&self, group: &Group, victim: &Victim) -> Result<Option<Key>> {
+        if let Some((owner, name)) = parse_placeholder(&victim.id) {
+            let key = self.by_name.get(name).copied();
+            let member = key.and_then(|key| self.members.get(&key));
+            if owner != group.id || member.is_some_and(|member| member.group != group.id) {
+                return Err(group.stranger(&victim.id));
+            }
+            return Ok(key);
+        }
+        let departed = self
+            .departed
+            .get(&victim.id)
+            .map(Vec::as_slice)
+            .unwrap_or_default();
+        let Some((key, shown)) = self.roster.find(&group.id, &victim.id) else {
+            let was_ours = departed.iter().any(|gone| gone.group == group.id);
+            return if was_ours {
+                Ok(None)
+            } else {
+                Err(group.stranger(&victim.id))
+            };
+        };
+        // Where ids are reused, a late repeat of a delete would name the id's next holder.
+        if let Some(existing) = self.members.get(&key).and_then(Member::existing)
+            && matches!(shown.status, Status::Creating | Status::Running)
+            && departed
+                .iter()
+                .any(|gone| gone.name != existing.machine.name)
+            && victim.node_name.split('.').next() != existing.machine.name.split('.').next()
+        {
+            let (id, name) = (&victim.id, &existing.machine.name);
+            let message = format!(
+                "{id} belonged to another machine a moment ago, and the node is not named {name}"
+            );
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        Ok(Some(key))
+    }
+
+    fn condemn(&mut self, group: &str, key: Key, victim: &Victim, now: Instant) {
+        let Some(member) = self.members.get_mut(&key) else {
+            // It is known to be gone, and that news had not been shown yet.
+            return self.roster.remove(group, key);
+        };
+        if member.is_cancellable() {
+            return self.cancel(key, "Cluster Autoscaler deleted its placeholder");
+        }
+        let unless_running =
+            victim.reason == Reason::CreateError || parse_placeholder(&victim.id).is_some();
+        if let Some(removal) = &mut member.removal {
+            removal.unless_running &= unless_running;
+            return;
+        }
+        member.refusal = None;
+        if unless_running && member.existing().is_some_and(|existing| existing.ran) {
+            return log_spared(member);
+        }
+        let reason = victim.reason;
+        member.removal = Some(Removal {
+            reason,
+            unless_running,
+            binding: false,
+            accepted: false,
+            failures: 0,
+        });
+        if member.existing().is_some() {
+            self.removals.set(key, now);
+        }
+        self.show(key);
+    }
+
+    pub fn verdict(&self, keys: &[Key]) -> Verdict {
+        if self.members_of(keys).any(|member| {
+            member
+                .removal
+                .as_ref()
+                .is_some_and(|removal| !removal.accepted)
+        }) {
+            return Verdict::Waiting;
+        }
+        Verdict::Settled(self.first_refusal(keys))
+    }
+
+    /// Ends a call's wait. What the cloud has not refused by now is retried until it is done.
+    pub fn promise(&mut self, keys: &[Key]) -> Result<()> {
+        for key in keys {
+            if let Some(removal) = self
+                .members
+                .get_mut(key)
+                .and_then(|member| member.removal.as_mut())
+            {
+                removal.binding = true;
+            }
+        }
+        self.first_refusal(keys)
+    }
+
+    fn first_refusal(&self, keys: &[Key]) -> Result<()> {
+        self.members_of(keys)
+            .find_map(|member| member.refusal.clone())
+            .map_or(Ok(()), Err)
+    }
+
+    fn members_of(&self, keys: &[Key]) -> impl Iterator<Item = &Member> {
+        keys.iter().filter_map(|key| self.members.get(key))
+    }
+
+    /// The machines whose delete the cloud has yet to accept.
+    pub fn unsent_removals(&self) -> impl Iterator<Item = &str> {
+        let unsent = |member: &&Member| {
+            member
+                .removal
+                .as_ref()
+                .is_some_and(|removal| !removal.accepted)
+        };
+        self.members
+            .values()
+            .filter(unsent)
+            .filter_map(|member| Some(member.existing()?.machine.id.as_str()))
+    }
+
+    pub fn next_removal_due(&self) -> Option<Instant> {
+        self.removals.next_due()
+    }
+
+    /// A member whose delete is due, and the id to read first.
+    pub fn take_removal(&mut self, now: Instant) -> Option<(Key, String)> {
+        let key = self.removals.pop_due(now)?;
+        Some((key, self.members.get(&key)?.existing()?.machine.id.clone()))
+    }
+
+    /// Judges the read that comes before every delete. Returns the machine if it may be deleted.
+    pub fn clear_to_delete(
+        &mut self,
+        key: Key,
+        began: Instant,
+        read: Result<Option<Machine>>,
+        now: Instant,
+    ) -> Option<Machine> {
+        let found = match read {
+            Ok(found) => found,
+            Err(error) => {
+                self.removal_failed(key, error, Duration::ZERO, now);
+                return None;
+            }
+        };
+        let is_ours = self.read_answered(key, began, found, now);
+        let member = self.members.get_mut(&key)?;
+        let (Phase::Exists(existing), Some(removal)) = (&member.phase, &mut member.removal) else {
+            return None;
+        };
+        if !is_ours {
+            // It is too new for its absence to mean anything.
+            removal.failures = removal.failures.saturating_add(1);
+            self.removals.set(
+                key,
+                (now + backoff(removal.failures)).min(existing.since + self.list_lag),
+            );
+            return None;
+        }
+        if existing.machine.state == crate::State::Deleting {
+            self.delete_answered(key, Ok(()), now);
+            return None;
+        }
+        if removal.unless_running && existing.ran && !removal.accepted {
+            log_spared(member);
+            member.removal = None;
+            self.show(key);
+            return None;
+        }
+        Some(existing.machine.clone())
+    }
+
+    pub fn delete_answered(&mut self, key: Key, answer: Result<()>, now: Instant) {
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        let (Phase::Exists(existing), Some(removal)) = (&member.phase, &mut member.removal) else {
+            return;
+        };
+        match answer {
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
+                removal.binding = true;
+                // An earlier read could still show it after its id has gone to someone else.
+                self.removal_failed(key, error, self.list_lag, now);
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                self.removal_failed(key, error, Duration::ZERO, now)
+            }
+            _ => {
+                if !removal.accepted {
+                    let (Machine { name, id, .. }, why) =
+                        (&existing.machine, removal.reason.explain());
+                    info!(group = %member.group, %name, %id, why, "removed a machine");
+                }
+                (removal.accepted, removal.binding) = (true, true);
+                self.removals.set(key, now + self.list_lag + TIME_TO_DIE);
+            }
+        }
+    }
+
+    fn removal_failed(&mut self, key: Key, error: Error, least_wait: Duration, now: Instant) {
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        let id = member.instance().id;
+        let Some(removal) = &mut member.removal else {
+            return;
+        };
+        if error.kind().is_retried() || removal.binding {
+            warn!(group = %member.group, %id, "a delete will be tried again: {error}");
+            removal.failures = removal.failures.saturating_add(1);
+            self.removals
+                .set(key, now + backoff(removal.failures).max(least_wait));
+        } else {
+            error!(group = %member.group, %id, "the cloud refused a delete, so the machine stays: {error}");
+            member.removal = None;
+            member.refusal = Some(error.during(format_args!("the cloud refused to delete {id}")));
+            self.show(key);
+        }
+    }
+}
+
+fn log_spared(member: &Member) {
+    info!(
+        group = %member.group, name = %member.name(),
+        "kept a machine: Cluster Autoscaler deleted it as a launch that came to nothing, but it runs"
+    );
+}

@@ -1,0 +1,145 @@
+//! The configuration and the catalogue, and the groups that follow from the two.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use tracing::{error, warn};
+
+use super::ledger::Order;
+use crate::{
+    InstanceType, Launch, Machines, Marks, Result,
+    account::Account,
+    config::Config,
+    groups::{
+        Groups,
+        resolve::{Catalog, machine_groups},
+    },
+};
+
+const CATALOG_INTERVAL: Duration = Duration::from_secs(30 * 60);
+/// After a failed read, and while a changed file waits for a type that we have not heard of.
+const CATALOG_RETRY: Duration = Duration::from_secs(60);
+
+pub(super) struct Plan<M: Machines> {
+    config: Config<M::Parameters>,
+    catalog: Option<Catalog>,
+    catalog_read: Option<Instant>,
+    catalog_failed: bool,
+    /// The client of a file that did not fit the catalogue. Its settings may reach more types.
+    candidate: Option<Arc<M>>,
+    groups: Option<Arc<Groups>>,
+    /// Whether the catalogue has changed since the groups were worked out.
+    outdated: bool,
+}
+
+impl<M: Machines> Plan<M> {
+    pub fn new(config: Config<M::Parameters>) -> Self {
+        Self {
+            config,
+            catalog: None,
+            catalog_read: None,
+            catalog_failed: false,
+            candidate: None,
+            groups: None,
+            outdated: true,
+        }
+    }
+
+    pub fn config(&self) -> &Config<M::Parameters> {
+        &self.config
+    }
+
+    /// Switches to a new configuration if it fits the catalogue. Returns the groups that it drops.
+    pub fn replace(
+        &mut self,
+        config: Config<M::Parameters>,
+        cloud: &Arc<M>,
+    ) -> Result<Vec<String>> {
+        if let Some(catalog) = &self.catalog {
+            let groups = machine_groups(&config, catalog)
+                .inspect_err(|_| self.candidate = Some(cloud.clone()))?;
+            self.groups = Some(Arc::new(groups));
+        }
+        (self.candidate, self.catalog_read) = (None, None);
+        let old = std::mem::replace(&mut self.config, config);
+        let ids = old.node_groups.into_iter().map(|entry| entry.id);
+        Ok(ids
+            .filter(|id| self.config.node_groups.iter().all(|entry| entry.id != *id))
+            .collect())
+    }
+
+    /// The client to read the catalogue with, if it is time to.
+    pub fn catalog_wanted(&mut self, account: &Account<M>, now: Instant) -> Option<Arc<M>> {
+        let hurry = self.catalog_failed || self.candidate.is_some();
+        let interval = if hurry {
+            CATALOG_RETRY
+        } else {
+            CATALOG_INTERVAL
+        };
+        let due =
+            self.catalog.is_none() || self.catalog_read.is_none_or(|read| now >= read + interval);
+        due.then(|| self.candidate.take().unwrap_or_else(|| account.cloud()))
+    }
+
+    /// Fails only while there is no earlier catalogue to go on with.
+    pub fn catalog_answered(
+        &mut self,
+        read: Result<Vec<InstanceType>>,
+        now: Instant,
+    ) -> Result<()> {
+        (self.catalog_read, self.catalog_failed) = (Some(now), read.is_err());
+        match read {
+            Ok(types) => {
+                // A type that is no longer sold stays, since machines of it may still run.
+                let by_name = types.into_iter().map(|sold| (sold.name.clone(), sold));
+                self.catalog.get_or_insert_default().extend(by_name);
+                self.outdated = true;
+            }
+            Err(error) if self.catalog.is_some() => {
+                warn!("keeping the last good catalogue: {error}")
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub fn publish(&mut self) -> Result<Arc<Groups>> {
+        if std::mem::take(&mut self.outdated) {
+            match machine_groups(&self.config, self.catalog.get_or_insert_default()) {
+                Ok(groups) => self.groups = Some(Arc::new(groups)),
+                Err(problem) if self.groups.is_some() => {
+                    error!(
+                        "keeping the groups as they were, since the new catalogue does not fit: {problem}"
+                    );
+                }
+                Err(problem) => return Err(problem.into()),
+            }
+        }
+        Ok(self.groups.clone().unwrap_or_default())
+    }
+
+    /// What to send for an order, by the group as it is now. `None` once the group has left.
+    pub fn launch(&self, order: &Order) -> Option<Launch<M::Parameters>> {
+        let entry = self
+            .config
+            .node_groups
+            .iter()
+            .find(|entry| entry.id == order.group)?;
+        let blueprint = self
+            .groups
+            .as_ref()?
+            .by_id
+            .get(&order.group)?
+            .blueprint
+            .as_ref()?;
+        Some(Launch {
+            name: order.name.clone(),
+            marks: Marks::of_group(&self.config.cluster, &order.group),
+            instance_type: blueprint.instance_type.clone(),
+            zone: blueprint.zone.clone()?,
+            capacity_type: blueprint.capacity_type,
+            parameters: entry.provider.clone(),
+            shape: blueprint.shape.clone(),
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Node groups as Cluster Autoscaler sees them, over either kind of cloud.
+//!
+//! [`Core`] decides when things happen: lists in the background, news at Refresh. A [`Fleet`]
+//! decides what happens, for one trait. Both fleets show their work in a [`Roster`].
+
+mod core;
+mod group;
+mod machines;
+mod native;
+mod resolve;
+mod roster;
+mod source;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::{
+    core::Core,
+    group::{Blueprint, Group, Groups},
+    machines::MachineFleet,
+    native::NativeFleet,
+    resolve::{CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, ZONE_LABEL},
+    roster::{Instance, Roster, Status, parse_placeholder},
+    source::Source,
+};
+use crate::{
+    Pacing, Result,
+    config::{Config, ConfigError},
+};
+
+/// What differs between `Machines` and `NodeGroups`.
+#[tonic::async_trait]
+pub(crate) trait Fleet: Send + Sync {
+    /// Switches to a new configuration, or changes nothing.
+    async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()>;
+    /// Reads the cloud. What it learns from outside stays hidden until `publish`.
+    async fn survey(&self) -> Result<()>;
+    /// Shows the news. It fails only the first time, when there are no good groups to keep.
+    fn publish(&self) -> Result<Arc<Groups>>;
+    /// Carries out writes until `stop`, then finishes those that must not be dropped.
+    async fn work(&self, stop: &CancellationToken);
+
+    /// What is wrong with groups that are left out, or served as they used to be.
+    fn problems(&self) -> Vec<String> {
+        Vec::new()
+    }
+    fn pacing(&self) -> Pacing;
+    fn activity(&self) -> &Activity;
+
+    fn group_of(&self, id: &str) -> Option<String>;
+    fn target(&self, group: &str) -> u32;
+    fn instances(&self, group: &str) -> Vec<Instance>;
+
+    /// `patience` is how long a call may wait for the cloud to agree.
+    async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
+    async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
+    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()>;
+}
+
+/// One node of a DeleteNodes call.
+#[derive(Clone, Debug)]
+pub(crate) struct Victim {
+    pub id: String,
+    pub node_name: String,
+    pub reason: Reason,
+}
+
+/// Why Cluster Autoscaler wants a node gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    ScaleDown,
+    Unregistered,
+    CreateError,
+    WholeGroup,
+}
+
+impl Reason {
+    fn explain(self) -> &'static str {
+        match self {
+            Self::ScaleDown => "Cluster Autoscaler scaled the group down",
+            Self::Unregistered => "it did not join the cluster in time",
+            Self::CreateError => "its launch failed",
+            Self::WholeGroup => "Cluster Autoscaler is clearing the whole group",
+        }
+    }
+}
+
+/// When we last wrote to the cloud, which sets the pace of lists.
+#[derive(Default)]
+pub(crate) struct Activity {
+    last_write: Mutex<Option<Instant>>,
+    changed: Notify,
+}
+
+impl Activity {
+    fn note(&self) {
+        *self.last_write.lock() = Some(Instant::now());
+        self.changed.notify_one();
+    }
+}
+
+/// The name is in every machine's marks, so an edit in passing would disown them all.
+fn check_needs_no_restart<P>(old: &Config<P>, new: &Config<P>) -> Result<(), ConfigError> {
+    if old.native_groups != new.native_groups {
+        let problem = "this cannot change while the provider runs: change it back, or restart";
+        return Err(ConfigError::new(&new.path, None, "nativeGroups", problem));
+    }
+    if old.cluster == new.cluster {
+        return Ok(());
+    }
+    let problem = format!(
+        "the name cannot change from `{}` while the provider runs: change it back, or restart to disown its machines",
+        old.cluster
+    );
+    Err(ConfigError::new(&new.path, None, "cluster", problem))
+}

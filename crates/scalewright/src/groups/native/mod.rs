@@ -1,0 +1,283 @@
+//! Node groups that the cloud owns: the I/O around their ledgers.
+
+mod ledger;
+mod writes;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::sync::CancellationToken;
+use tracing::error;
+
+use self::{ledger::GroupLedger, writes::Job};
+use super::{
+    Activity, Fleet, Group, Groups, Instance, Roster, Victim, check_needs_no_restart,
+    resolve::native_group,
+};
+use crate::{
+    Context, Error, ErrorKind, NoParameters, NodeGroups, Pacing, Result,
+    account::Account,
+    config::{self, Config, ConfigError},
+};
+
+pub(crate) struct NativeFleet<G> {
+    pub account: Account<G>,
+    state: Mutex<FleetState>,
+    jobs_waiting: Notify,
+    activity: Activity,
+}
+
+struct FleetState {
+    config: Config<NoParameters>,
+    tracked: BTreeMap<String, Tracked>,
+    /// Groups that the cloud says are gone. They are served until the next Refresh.
+    gone: BTreeSet<String>,
+    /// The ids that the last good list was asked for.
+    asked: Vec<String>,
+    groups: Option<Arc<Groups>>,
+    roster: Roster,
+    jobs: Vec<Job>,
+    /// Problems already logged, so that each is reported once and not every loop.
+    problems: BTreeSet<String>,
+}
+
+struct Tracked {
+    ledger: GroupLedger,
+    /// Held by the one write that is talking to the cloud about this group.
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl<G: NodeGroups> NativeFleet<G> {
+    /// `previous` is the client of a process that a test has just "restarted".
+    pub async fn load(path: &Path, bytes: &[u8], previous: Option<&G>) -> Result<Self> {
+        let (config, settings) = parse::<G>(path, bytes)?;
+        let (pacing, context) = (config.pacing(G::pacing())?, Context::of(&config));
+        let cloud = match previous {
+            Some(previous) => previous.reconnect(settings, &context).await,
+            None => G::connect(settings, &context).await,
+        };
+        let state = FleetState {
+            config,
+            tracked: BTreeMap::new(),
+            gone: BTreeSet::new(),
+            asked: Vec::new(),
+            groups: None,
+            roster: Roster::default(),
+            jobs: Vec::new(),
+            problems: BTreeSet::new(),
+        };
+        Ok(Self {
+            account: Account::new(cloud.map_err(|error| error.during(path.display()))?, pacing),
+            state: Mutex::new(state),
+            jobs_waiting: Notify::new(),
+            activity: Activity::default(),
+        })
+    }
+
+    /// Changes a group's ledger by our own work, which shows at once.
+    fn update<T>(&self, group: &str, change: impl FnOnce(&mut GroupLedger) -> T) -> Result<T> {
+        let FleetState {
+            tracked, roster, ..
+        } = &mut *self.state.lock();
+        let ledger = &mut tracked
+            .get_mut(group)
+            .ok_or_else(|| vanished(group))?
+            .ledger;
+        let result = change(ledger);
+        ledger.render(roster);
+        Ok(result)
+    }
+}
+
+fn parse<G: NodeGroups>(path: &Path, bytes: &[u8]) -> Result<(Config<NoParameters>, G::Settings)> {
+    let (config, settings) = config::parse(path, bytes)?;
+    if let Some(join) = &config.join {
+        let problem =
+            "the cloud's own groups launch machines from their own templates: remove this block";
+        return Err(ConfigError::new(path, join.line, "join", problem).into());
+    }
+    Ok((config, settings))
+}
+
+fn vanished(group: &str) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("the cloud no longer has the group {group}"),
+    )
+}
+
+impl FleetState {
+    /// The groups to serve, and what is wrong with any. A group that was good stays as it was.
+    fn resolve(&self) -> (Groups, Vec<ConfigError>) {
+        let (mut groups, mut problems) = (Groups::new([], &self.config.gpu_label), Vec::new());
+        for (id, tracked) in &self.tracked {
+            let group = native_group(&self.config, tracked.ledger.latest())
+                .map(|group| group.map(Arc::new));
+            let group = group.unwrap_or_else(|problem| {
+                problems.push(problem);
+                self.groups.as_ref()?.by_id.get(id).cloned()
+            });
+            groups.by_id.extend(group.map(|group| (id.clone(), group)));
+        }
+        (groups, problems)
+    }
+
+    fn missing_groups(&self) -> impl Iterator<Item = ConfigError> {
+        let entries = self.config.node_groups.iter();
+        entries
+            .filter(|entry| self.asked.contains(&entry.id) && !self.tracked.contains_key(&entry.id))
+            .map(|entry| {
+                let problem =
+                    "the cloud has no such group that can be scaled: create it, or correct the id";
+                ConfigError::new(
+                    &self.config.path,
+                    entry.line,
+                    format!("nodeGroups[{}].id", entry.id),
+                    problem,
+                )
+            })
+    }
+}
+
+#[tonic::async_trait]
+impl<G: NodeGroups> Fleet for NativeFleet<G> {
+    async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let (config, settings) = parse::<G>(path, bytes)?;
+        check_needs_no_restart(&self.state.lock().config, &config)?;
+        let (pacing, context) = (config.pacing(G::pacing())?, Context::of(&config));
+        let cloud = self.account.cloud().reconnect(settings, &context).await;
+        let cloud = cloud.map_err(|error| error.during(path.display()))?;
+
+        let mut state = self.state.lock();
+        for tracked in config
+            .node_groups
+            .iter()
+            .filter_map(|entry| state.tracked.get(&entry.id))
+        {
+            native_group(&config, tracked.ledger.latest())?;
+        }
+        state.config = config;
+        self.account.replace(Arc::new(cloud), pacing);
+        Ok(())
+    }
+
+    async fn survey(&self) -> Result<()> {
+        let (cloud, began) = (self.account.cloud(), Instant::now());
+        let (named, known): (Vec<_>, Vec<_>) = {
+            let state = self.state.lock();
+            let named = state
+                .config
+                .node_groups
+                .iter()
+                .map(|entry| entry.id.clone());
+            (named.collect(), state.tracked.keys().cloned().collect())
+        };
+        let listed = self.account.call(cloud.list(&named)).await;
+        let mut listed = listed.map_err(|error| error.during("listing groups"))?;
+        // Absence from a list proves nothing.
+        let mut gone = BTreeSet::new();
+        for id in known {
+            if listed.iter().any(|group| group.id == id) {
+                continue;
+            }
+            let read = self.account.call(cloud.get(&id)).await;
+            match read.map_err(|error| error.during(format_args!("reading group {id}")))? {
+                Some(group) if group.bounds.is_some() || named.contains(&id) => listed.push(group),
+                _ => drop(gone.insert(id)),
+            }
+        }
+
+        let mut state = self.state.lock();
+        (state.gone, state.asked) = (gone, named);
+        for group in listed {
+            match state.tracked.get_mut(&group.id) {
+                Some(tracked) => tracked.ledger.heard(began, group),
+                None => {
+                    let id = group.id.clone();
+                    state.tracked.insert(
+                        id,
+                        Tracked {
+                            ledger: GroupLedger::new(began, group),
+                            turn: Arc::default(),
+                        },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self) -> Result<Arc<Groups>> {
+        let state = &mut *self.state.lock();
+        for id in std::mem::take(&mut state.gone) {
+            state.tracked.remove(&id);
+        }
+        let (groups, mut problems) = state.resolve();
+        problems.extend(state.missing_groups());
+        // One bad group must not stop the others, unless there are no others.
+        if state.groups.is_none() && groups.by_id.is_empty() && !problems.is_empty() {
+            return Err(problems.swap_remove(0).into());
+        }
+        let problems: BTreeSet<_> = problems.iter().map(ToString::to_string).collect();
+        for problem in problems.difference(&state.problems) {
+            error!("a group cannot be served as described: {problem}");
+        }
+        state.problems = problems;
+
+        state.roster = Roster::default();
+        for tracked in state.tracked.values_mut() {
+            tracked.ledger.publish();
+            tracked.ledger.render(&mut state.roster);
+        }
+        Ok(state.groups.insert(Arc::new(groups)).clone())
+    }
+
+    async fn work(&self, stop: &CancellationToken) {
+        self.run_jobs(stop).await;
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.state.lock().problems.iter().cloned().collect()
+    }
+
+    fn pacing(&self) -> Pacing {
+        self.account.pacing()
+    }
+
+    fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    fn group_of(&self, id: &str) -> Option<String> {
+        self.state.lock().roster.group_of(id)
+    }
+
+    fn target(&self, group: &str) -> u32 {
+        self.state.lock().roster.target(group)
+    }
+
+    fn instances(&self, group: &str) -> Vec<Instance> {
+        self.state.lock().roster.instances(group)
+    }
+
+    async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        let writes = self.update(&group.id, |ledger| ledger.increase(group, count))??;
+        self.submit(&group.id, writes, patience).await
+    }
+
+    async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        let writes = self.update(&group.id, |ledger| ledger.decrease(count))??;
+        self.submit(&group.id, writes, patience).await
+    }
+
+    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
+        let writes = self.update(&group.id, |ledger| ledger.delete(group, victims))??;
+        self.submit(&group.id, writes, patience).await
+    }
+}

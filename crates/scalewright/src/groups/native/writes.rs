@@ -1,0 +1,214 @@
+//! Carries out writes to the cloud's groups, detached from the calls that asked for them.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep, sleep_until, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
+
+use super::{
+    NativeFleet,
+    ledger::{Effect, Write},
+    vanished,
+};
+use crate::{Change, Error, ErrorKind, NodeGroups, Result, pacing::backoff};
+
+/// Tries of one change. Other writes to the group wait meanwhile, so it is few.
+const MOST_ATTEMPTS: u32 = 5;
+/// Fresh starts of a grow or cancel that had no effect. A removal is never given up.
+const MOST_ROUNDS: u32 = 4;
+
+pub(super) struct Job {
+    group: String,
+    write: Write,
+    caller: oneshot::Sender<Result<()>>,
+}
+
+impl<G: NodeGroups> NativeFleet<G> {
+    /// Queues writes and waits for the cloud's answers, so that a refusal reaches the autoscaler.
+    pub(super) async fn submit(
+        &self,
+        group: &str,
+        writes: Vec<Write>,
+        patience: Duration,
+    ) -> Result<()> {
+        let deadline = Instant::now() + patience;
+        let mut answers = Vec::new();
+        for write in writes {
+            let (caller, answer) = oneshot::channel();
+            self.state.lock().jobs.push(Job {
+                group: group.to_owned(),
+                write,
+                caller,
+            });
+            answers.push(answer);
+        }
+        self.jobs_waiting.notify_one();
+        for answer in answers {
+            if let Ok(Ok(Err(refusal))) = timeout_at(deadline, answer).await {
+                return Err(refusal);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn run_jobs(&self, stop: &CancellationToken) {
+        let mut running = FuturesUnordered::new();
+        loop {
+            let (jobs, stopping) = (
+                std::mem::take(&mut self.state.lock().jobs),
+                stop.is_cancelled(),
+            );
+            running.extend(jobs.into_iter().map(|job| self.run_job(job)));
+            if stopping && running.is_empty() {
+                return;
+            }
+            tokio::select! {
+                biased;
+                Some(()) = running.next() => {}
+                () = self.jobs_waiting.notified() => {}
+                () = stop.cancelled(), if !stopping => {}
+            }
+        }
+    }
+
+    async fn run_job(
+        &self,
+        Job {
+            group,
+            write,
+            caller,
+        }: Job,
+    ) {
+        let (mut rounds, mut may_have_acted) = (0u32, false);
+        let outcome = loop {
+            let Err(Failure { error, uncertain }) = self.round(&group, &write).await else {
+                break Ok(());
+            };
+            (rounds, may_have_acted) = (rounds.saturating_add(1), may_have_acted || uncertain);
+            let again = match write {
+                _ if !self.state.lock().tracked.contains_key(&group) => false,
+                // Once the call has ended, the autoscaler may believe that the node is going.
+                Write::Remove(_) => {
+                    error.kind().is_retried() || may_have_acted || caller.is_closed()
+                }
+                // A fresh token would repeat a change that may have been made.
+                _ => error.kind().is_retried() && !uncertain && rounds < MOST_ROUNDS,
+            };
+            if !again {
+                error!(%group, "a change to the group failed, so its target is the cloud's again: {error}");
+                break Err(error);
+            }
+            warn!(%group, "a change to the group will be tried again: {error}");
+            sleep(backoff(rounds)).await;
+        };
+        // Both fail only when nobody is left to care: the group has gone, or the call has ended.
+        let _ = self.update(&group, |ledger| {
+            ledger.finish(&write, outcome.is_ok(), Instant::now())
+        });
+        let _ = caller.send(outcome);
+    }
+
+    /// Takes the group's turn, reads it, and sends one change.
+    async fn round(&self, group: &str, write: &Write) -> Result<(), Failure> {
+        let turn = self
+            .state
+            .lock()
+            .tracked
+            .get(group)
+            .map(|tracked| tracked.turn.clone());
+        let _turn = turn.ok_or_else(|| vanished(group))?.lock_owned().await;
+        if let Some(at) = self.update(group, |ledger| ledger.readable_at())? {
+            sleep_until(at).await;
+        }
+        let began = Instant::now();
+        let fresh = self
+            .account
+            .call(self.account.cloud().get(group))
+            .await?
+            .ok_or_else(|| vanished(group))?;
+        let Some(change) = self.update(group, |ledger| ledger.begin(write, began, &fresh))?? else {
+            return Ok(());
+        };
+
+        let answer = self.send(write, &change).await;
+        let uncertain = answer.as_ref().is_err_and(|failure| failure.uncertain);
+        let effect = if answer.is_ok() {
+            Effect::Done
+        } else if uncertain {
+            Effect::Unknown
+        } else {
+            Effect::None
+        };
+        let lag = self.account.pacing().list_lag;
+        self.update(group, |ledger| {
+            ledger.sent(write, &change, effect, lag, Instant::now())
+        })?;
+        if effect != Effect::None {
+            self.activity.note();
+        }
+        answer.inspect(|()| log(write, &change))
+    }
+
+    async fn send(&self, write: &Write, change: &Change) -> Result<(), Failure> {
+        let (mut attempts, mut uncertain) = (0, false);
+        loop {
+            let cloud = self.account.cloud();
+            let answer = match write {
+                Write::Grow(_) => self.account.call(cloud.grow(change)).await,
+                Write::Cancel(_) => self.account.call(cloud.cancel(change)).await,
+                Write::Remove(_) => self.account.call(cloud.remove(change)).await,
+            };
+            let Err(error) = answer else { return Ok(()) };
+            attempts += 1;
+            uncertain |= error.kind() == ErrorKind::OutcomeUnknown;
+            if !error.kind().is_retried() || attempts == MOST_ATTEMPTS {
+                return Err(Failure { error, uncertain });
+            }
+            warn!(group = %change.group, "sending a change again with the same token: {error}");
+            sleep(backoff(attempts)).await;
+        }
+    }
+}
+
+struct Failure {
+    error: Error,
+    /// Whether the cloud may have made the change all the same.
+    uncertain: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            uncertain: false,
+        }
+    }
+}
+
+fn log(
+    write: &Write,
+    Change {
+        group,
+        count,
+        target,
+        members,
+        ..
+    }: &Change,
+) {
+    match write {
+        Write::Grow(_) => {
+            info!(%group, count, target, why = "Cluster Autoscaler raised the target", "grew the group")
+        }
+        Write::Cancel(_) => info!(%group, count, target, "cancelled members that have no machine"),
+        Write::Remove(victims) => {
+            for victim in victims.iter().filter(|victim| members.contains(&victim.id)) {
+                info!(%group, id = %victim.id, why = victim.reason.explain(), "removed a member");
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What a cloud sells.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::Resources;
+
+/// A kind of machine, and where it is sold.
+///
+/// ```
+/// use scalewright::{InstanceType, Offering, Quantity, Resources};
+///
+/// let resources = Resources::new()
+///     .with("cpu", Quantity::whole(2))
+///     .with("memory", Quantity::gibibytes(4));
+/// let mut small = InstanceType::new("small", resources);
+/// small.offerings.push(Offering::new("zone-a").with_price_per_hour(0.03));
+/// assert_eq!(small.architecture, "amd64");
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct InstanceType {
+    /// The cloud's name for it, and the value of `node.kubernetes.io/instance-type`.
+    pub name: String,
+    /// A Node's capacity. `pods` is 110, the kubelet's default, unless it is given.
+    pub resources: Resources,
+    /// The part of the capacity that pods cannot use.
+    pub overhead: Resources,
+    /// The value of `kubernetes.io/arch`.
+    pub architecture: String,
+    /// The value of the GPU label, for a type with GPUs. It defaults to the type's name.
+    pub gpu_model: Option<String>,
+    /// More labels that every Node of this type has.
+    pub labels: BTreeMap<String, String>,
+    /// Where it is sold. A type with none may be used in any zone, and has no price.
+    pub offerings: Vec<Offering>,
+}
+
+impl InstanceType {
+    /// An `amd64` type with no overhead and no offerings.
+    pub fn new(name: impl Into<String>, resources: Resources) -> Self {
+        Self {
+            name: name.into(),
+            resources,
+            overhead: Resources::new(),
+            architecture: "amd64".to_owned(),
+            gpu_model: None,
+            labels: BTreeMap::new(),
+            offerings: Vec::new(),
+        }
+    }
+}
+
+/// One place and way to buy an instance type.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Offering {
+    /// The value of `topology.kubernetes.io/zone`. A cloud with no zones uses its region.
+    pub zone: String,
+    /// The value of `topology.kubernetes.io/region`.
+    pub region: Option<String>,
+    /// The terms of sale.
+    pub capacity_type: CapacityType,
+    /// The price of one machine for one hour, in any one currency.
+    pub price_per_hour: Option<f64>,
+}
+
+impl Offering {
+    /// An on-demand offering with no region and no price.
+    pub fn new(zone: impl Into<String>) -> Self {
+        Self {
+            zone: zone.into(),
+            region: None,
+            capacity_type: CapacityType::OnDemand,
+            price_per_hour: None,
+        }
+    }
+
+    /// Sets the region.
+    #[must_use]
+    pub fn with_region(mut self, region: impl Into<String>) -> Self {
+        self.region = Some(region.into());
+        self
+    }
+
+    /// Sets the terms of sale.
+    #[must_use]
+    pub fn with_capacity_type(mut self, capacity_type: CapacityType) -> Self {
+        self.capacity_type = capacity_type;
+        self
+    }
+
+    /// Sets the price.
+    #[must_use]
+    pub fn with_price_per_hour(mut self, price: f64) -> Self {
+        self.price_per_hour = Some(price);
+        self
+    }
+}
+
+/// The terms on which a machine is sold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CapacityType {
+    /// Yours until you delete it.
+    #[default]
+    OnDemand,
+    /// Cheaper, and the cloud may take it back.
+    Spot,
+}
+
+impl CapacityType {
+    /// The spelling in configuration files and labels.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::OnDemand => "on-demand",
+            Self::Spot => "spot",
+        }
+    }
+}

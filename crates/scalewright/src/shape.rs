@@ -1,0 +1,17 @@
+//! What a group's Nodes look like.
+
+use std::collections::BTreeMap;
+
+use crate::{Resources, Taint};
+
+/// The one description behind both a group's template and its machines' launch data, so that
+/// the two cannot disagree.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct NodeShape {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    pub capacity: Resources,
+    pub overhead: Resources,
+    /// Capacity less overhead.
+    pub allocatable: Resources,
+}
