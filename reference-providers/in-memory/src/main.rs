@@ -1,0 +1,12 @@
+//! Serves the provider. The kit supplies the command line.
+
+// ANCHOR: main
+use std::process::ExitCode;
+
+use in_memory_provider::InMemory;
+use scalewright::Provider;
+
+fn main() -> ExitCode {
+    Provider::machines::<InMemory>().run()
+}
+// ANCHOR_END: main
