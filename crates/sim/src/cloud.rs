@@ -1,0 +1,63 @@
+//! The clouds that can be simulated.
+
+use std::fmt;
+
+use crate::clock::Time;
+use crate::http::Route;
+use crate::world::Api;
+use crate::{Switch, digitalocean, faults};
+
+/// A cloud that can be simulated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cloud {
+    /// DigitalOcean's droplet API.
+    DigitalOcean,
+}
+
+impl Cloud {
+    /// Every switch of this cloud, starting with those that both clouds have.
+    pub fn switches(self) -> impl Iterator<Item = &'static Switch> {
+        let own = match self {
+            Self::DigitalOcean => digitalocean::SWITCHES,
+        };
+        faults::SWITCHES.iter().chain(own).copied()
+    }
+
+    /// The names by which requests are counted, and to which a switch can be confined.
+    pub fn routes(self) -> impl Iterator<Item = &'static str> {
+        self.route_table().iter().map(|route| route.name)
+    }
+
+    pub(crate) fn route_table(self) -> &'static [Route] {
+        match self {
+            Self::DigitalOcean => digitalocean::ROUTES,
+        }
+    }
+
+    pub(crate) fn first_token(self) -> &'static str {
+        match self {
+            Self::DigitalOcean => "dop_v1_simulator",
+        }
+    }
+
+    pub(crate) fn base_path(self) -> &'static str {
+        match self {
+            Self::DigitalOcean => "",
+        }
+    }
+
+    pub(crate) fn api(self, now: Time) -> Box<dyn Api> {
+        match self {
+            Self::DigitalOcean => Box::new(digitalocean::DigitalOcean::new(now)),
+        }
+    }
+}
+
+impl fmt::Display for Cloud {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::DigitalOcean => "digitalocean",
+        })
+    }
+}

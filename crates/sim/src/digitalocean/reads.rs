@@ -1,0 +1,153 @@
+//! The calls that change nothing.
+
+use serde_json::{Value, json};
+
+use super::catalog::{REGIONS, Region, SIZES, Size};
+use super::droplet::{ACTION_OFFSET, Droplet};
+use super::switches::{CATALOG_SHOWS_STOCK, GPUS_UNTAGGED};
+use super::{DigitalOcean, errors, paging};
+use crate::faults;
+use crate::http::{Answer, Reply};
+use crate::world::{Call, Context};
+
+impl DigitalOcean {
+    pub(super) fn list(&self, context: &mut Context, call: &Call) -> Answer {
+        let [tag, name, kind] = ["tag_name", "name", "type"].map(|key| call.request.param(key));
+        if tag.is_some() && (name.is_some() || kind.is_some()) {
+            return Err(errors::invalid(
+                context,
+                "tag_name cannot be combined with name or type",
+            ));
+        }
+        let (with_plain, with_gpus) = match kind {
+            Some("gpus") => (false, true),
+            Some("droplets") => (true, false),
+            Some(_) => return Err(errors::invalid(context, "type must be droplets or gpus")),
+            None => (
+                true,
+                tag.or(name).is_some() && !context.switches.take_flag(GPUS_UNTAGGED),
+            ),
+        };
+        let now = context.now;
+        let droplets: Vec<_> = self
+            .droplets
+            .values()
+            .filter(|droplet| droplet.is_known(now) && droplet.in_lists_from <= now)
+            .filter(|droplet| {
+                if droplet.size.gpus.is_some() {
+                    with_gpus
+                } else {
+                    with_plain
+                }
+            })
+            .filter(|droplet| {
+                tag.is_none_or(|tag| droplet.has_tag(tag) && droplet.in_tag_lists_from <= now)
+            })
+            .filter(|droplet| name.is_none_or(|name| droplet.name.eq_ignore_ascii_case(name)))
+            .collect();
+        paging::page(context, call, "droplets", &droplets, |droplet, context| {
+            droplet.json(context)
+        })
+    }
+
+    pub(super) fn get(&self, context: &Context, call: &Call) -> Answer {
+        Ok(Reply::json(
+            200,
+            json!({ "droplet": self.readable(context, call)?.json(context) }),
+        ))
+    }
+
+    pub(super) fn list_actions(&self, context: &mut Context, call: &Call) -> Answer {
+        let action = self.readable(context, call)?.create_action(context.now);
+        paging::page(context, call, "actions", &[action], |action, _| {
+            action.clone()
+        })
+    }
+
+    pub(super) fn get_action(&self, context: &Context, call: &Call) -> Answer {
+        let id = call
+            .segment(0)
+            .parse::<u64>()
+            .ok()
+            .and_then(|id| id.checked_sub(ACTION_OFFSET));
+        let droplet = id
+            .and_then(|id| self.droplets.get(&id))
+            .ok_or_else(errors::not_found)?;
+        Ok(Reply::json(
+            200,
+            json!({ "action": droplet.create_action(context.now) }),
+        ))
+    }
+
+    pub(super) fn get_tag(&self, context: &Context, call: &Call) -> Answer {
+        Ok(Reply::json(
+            200,
+            self.tag_json(context, &self.known_tag(call)?),
+        ))
+    }
+
+    pub(super) fn known_tag(&self, call: &Call) -> Result<String, Reply> {
+        self.tags
+            .get(&call.segment(0).to_lowercase())
+            .cloned()
+            .ok_or_else(errors::not_found)
+    }
+
+    pub(super) fn tag_json(&self, context: &Context, tag: &str) -> Value {
+        let count = self
+            .droplets
+            .values()
+            .filter(|d| d.exists(context.now) && d.has_tag(tag))
+            .count();
+        json!({ "tag": { "name": tag, "resources": { "count": count, "droplets": { "count": count } } } })
+    }
+
+    fn readable(&self, context: &Context, call: &Call) -> Result<&Droplet, Reply> {
+        let droplet = call
+            .segment(0)
+            .parse()
+            .ok()
+            .and_then(|id| self.droplets.get(&id));
+        droplet
+            .filter(|d| d.is_known(context.now) && d.readable_from <= context.now)
+            .ok_or_else(errors::not_found)
+    }
+}
+
+pub fn sizes(context: &mut Context, call: &Call) -> Answer {
+    let offered = offered(context);
+    paging::page(context, call, "sizes", SIZES, |size, _| size.json(&offered))
+}
+
+pub fn regions(context: &mut Context, call: &Call) -> Answer {
+    let offered = offered(context);
+    paging::page(context, call, "regions", REGIONS, |region, _| {
+        region.json(&offered)
+    })
+}
+
+fn offered(context: &mut Context) -> impl Fn(&Size, &Region) -> bool + use<> {
+    let shows_stock = context.switches.take_flag(CATALOG_SHOWS_STOCK);
+    let sold_out = context
+        .switches
+        .peek(faults::SOLD_OUT)
+        .filter(|_| shows_stock)
+        .cloned()
+        .unwrap_or_default();
+    move |size, region| {
+        size.is_sold_in(region) && !faults::is_sold_out(&sold_out, &[size.slug, region.slug])
+    }
+}
+
+pub fn account(context: &Context) -> Reply {
+    let account = json!({
+        "droplet_limit": faults::quota(&context.switches),
+        "floating_ip_limit": 3,
+        "email": "simulator@example.com",
+        "email_verified": true,
+        "uuid": "b6fa89db-f6d9-456c-ace5-f3c78dc9851d",
+        "status": "active",
+        "status_message": "",
+    });
+    Reply::json(200, json!({ "account": account }))
+}
