@@ -124,3 +124,72 @@ async fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
         .await?;
     Ok(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn denial(credential: Credential) -> String {
+        let error = credential.read().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Denied);
+        error.to_string()
+    }
+
+    #[tokio::test]
+    async fn a_file_is_read_however_it_was_saved() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text = "\u{feff} s3cret\r\n";
+        for saved in [
+            text.into(),
+            text.encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>(),
+        ] {
+            std::fs::write(&file, saved).unwrap();
+            assert_eq!(
+                Credential::file(file.path()).read().await.unwrap().expose(),
+                "s3cret"
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn a_useless_file_is_named_and_not_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("token");
+        let start = format!("the credential file {}", path.display());
+        assert!(
+            denial(Credential::file(&path))
+                .await
+                .starts_with(&format!("{start} cannot be read"))
+        );
+        for (contents, problem) in [
+            (b" \n".to_vec(), "is empty"),
+            (b"s3cret\xff".to_vec(), "is not text: save it as UTF-8"),
+            (vec![b'a'; MAX_SECRET_BYTES + 1], "is over 1 MiB"),
+        ] {
+            std::fs::write(&path, contents).unwrap();
+            assert_eq!(
+                denial(Credential::file(&path)).await,
+                format!("{start} {problem}")
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn a_variable_is_read_or_named() {
+        // Cargo sets this one for the tests that it runs.
+        let set = Credential::env("CARGO_PKG_NAME").read().await.unwrap();
+        assert_eq!(set.expose(), env!("CARGO_PKG_NAME"));
+        let unset = denial(Credential::env("SCALEWRIGHT_UNSET")).await;
+        assert_eq!(
+            unset,
+            "the environment variable SCALEWRIGHT_UNSET is not set"
+        );
+    }
+
+    #[test]
+    fn debug_hides_a_fixed_secret() {
+        assert!(!format!("{:?}", Credential::fixed(Secret::new("s3cret"))).contains("s3cret"));
+    }
+}

@@ -124,3 +124,49 @@ pub(crate) fn format(duration: Duration) -> String {
         text
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn go_forms_are_read_and_printed() {
+        for (written, millis, printed) in [
+            (json!(0), 0, "0s"),
+            (json!("0"), 0, "0s"),
+            (json!("500ms"), 500, "500ms"),
+            (json!("1.1s"), 1_100, "1s100ms"),
+            (json!("2000us"), 2, "2ms"),
+            (json!("1.5h"), 5_400_000, "1h30m"),
+            (json!("1h30m0s"), 5_400_000, "1h30m"),
+            (json!("1h 30m"), 5_400_000, "1h30m"),
+            (json!("87600h"), 315_360_000_000, "87600h"),
+        ] {
+            let duration = deserialize(&written).unwrap();
+            assert_eq!(duration, Duration::from_millis(millis), "{written}");
+            assert_eq!(format(duration), printed);
+        }
+    }
+
+    #[test]
+    fn anything_else_gets_its_fix() {
+        for (written, fix) in [
+            (json!(30), "add a unit, as in `30s`"),
+            (json!(0.5), "add a unit, as in `0.5s`"),
+            (json!(-1), "zero or more"),
+            (json!("-1s"), "zero or more"),
+            (json!("1d"), "days as hours"),
+            (json!("1M"), "the units h, m, s or ms"),
+            (json!("1h30"), "the units h, m, s or ms"),
+            (json!("s"), "the units h, m, s or ms"),
+            (json!(""), "the units h, m, s or ms"),
+            (json!("87600h1ns"), "ten years"),
+            (json!(format!("{}h", "9".repeat(400))), "ten years"),
+        ] {
+            let error = deserialize(&written).unwrap_err().to_string();
+            assert!(error.contains(fix), "{error}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ use crate::config::excerpt;
 
 const LONGEST_NAME: usize = 63;
 const LONGEST_PREFIX: usize = 253;
-const NAME_RULE: &str = "use at most 63 letters, digits, `-`, `_` and `.`, \
+const NAME_RULE: &str = "use at most 63 ASCII letters, digits, `-`, `_` and `.`, \
                          with a letter or digit at each end";
 
 /// A mark on a Node that keeps away the pods that do not tolerate it.
@@ -147,4 +147,43 @@ fn is_word(text: &str, inner: &str) -> bool {
     text.starts_with(alphanumeric)
         && text.ends_with(alphanumeric)
         && text.chars().all(|c| alphanumeric(c) || inner.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_follow_kubernetes_rules() {
+        let key =
+            |prefix: usize, name: usize| format!("{}/{}", "a".repeat(prefix), "b".repeat(name));
+        for good in ["a", "A_b.c-1", "example.com/Tier", &key(253, 63)] {
+            assert_eq!(check_key(good), Ok(()));
+        }
+        for bad in [
+            "",
+            "-a",
+            "a.",
+            "é",
+            "/a",
+            "a/",
+            "a/b/c",
+            "a..b/c",
+            "a_b/c",
+            &key(254, 1),
+            &key(1, 64),
+        ] {
+            assert!(check_key(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn values_follow_kubernetes_rules() {
+        for good in ["", "1.10", &"a".repeat(63)] {
+            assert_eq!(check_value(good), Ok(()));
+        }
+        for bad in ["a/b", "a\n", "_a", &"a".repeat(64)] {
+            assert!(check_value(bad).is_err(), "{bad}");
+        }
+    }
 }

@@ -300,3 +300,118 @@ impl<'de> de::Visitor<'de> for TextOrNumber {
         self.visit_str(&number.to_string())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn quantity(text: &str) -> Quantity {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn text_prints_in_canonical_form() {
+        for (written, canonical) in [
+            ("0Gi", "0"),
+            ("+2.", "2"),
+            (".5", "500m"),
+            ("2000m", "2"),
+            ("1000", "1k"),
+            ("1024", "1024"),
+            ("1.5Gi", "1536Mi"),
+            ("4096Mi", "4Gi"),
+            ("0.5Ki", "512"),
+            ("0.9765625Ki", "1k"),
+            ("0.1Gi", "107374182400m"),
+            ("1E", "1E"),
+            ("1E3", "1e3"),
+            ("1e+10", "10e9"),
+            ("1e2", "100"),
+            ("1e-2", "10e-3"),
+            ("1.0000000001", "1000000001n"),
+            ("1e-2000000000", "1e-9"),
+            ("0e2000000000", "0"),
+            ("7Ei", "7Ei"),
+            ("9223372036854775807", "9223372036854775807"),
+        ] {
+            assert_eq!(quantity(written).to_string(), canonical, "{written}");
+        }
+        let zeros = "0".repeat(100_000);
+        assert_eq!(
+            quantity(&format!("{zeros}1.{zeros}1")).to_string(),
+            "1000000001n"
+        );
+    }
+
+    #[test]
+    fn bad_text_gets_its_fix() {
+        for (written, fix) in [
+            ("4GB", "write `4Gi` (powers of 1024) or `4G` (of 1000)"),
+            ("4K", "or `4k`"),
+            ("4GiB", "write `4Gi`"),
+            ("4 gi", "write `4Gi`"),
+            ("500 m", "write `500m`"),
+            ("-1", "zero or more"),
+            ("8Ei", "less than `8Ei`"),
+            ("1e2000000000", "less than `8Ei`"),
+            (&"9".repeat(100_000), "less than `8Ei`"),
+            ("", "such as"),
+            ("Gi", "such as"),
+            ("1.2.3", "such as"),
+            ("1,5", "such as"),
+            ("1e3Gi", "such as"),
+        ] {
+            let error = written.parse::<Quantity>().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Invalid);
+            assert!(error.message().contains(fix), "{error}");
+        }
+    }
+
+    #[test]
+    fn comparison_and_arithmetic_go_by_value() {
+        assert_eq!(
+            HashSet::from(["1Ki", "1024", "1.024e3"].map(quantity)).len(),
+            1
+        );
+        assert!(quantity("4G") < quantity("4Gi"));
+        let (half, one) = (Quantity::mebibytes(512), Quantity::gibibytes(1));
+        assert_eq!(
+            Quantity::default().saturating_add(half).to_string(),
+            "512Mi"
+        );
+        assert_eq!(
+            (one.checked_sub(half), half.checked_sub(one)),
+            (Some(half), None)
+        );
+        let largest = Quantity::gibibytes(u64::MAX);
+        assert_eq!(
+            largest.saturating_add(largest),
+            quantity("9223372036854775807")
+        );
+        assert_eq!(Quantity::milli(2500).as_f64(), 2.5);
+    }
+
+    #[test]
+    fn json_strings_and_numbers_are_read_exactly() {
+        let read: [Quantity; 4] = serde_json::from_str(r#"["100m", 0.1, 2, 1e9]"#).unwrap();
+        assert_eq!(read, ["100m", "100m", "2", "1G"].map(quantity));
+    }
+
+    proptest! {
+        #[test]
+        fn what_is_printed_reads_back(text in "[0-9]{1,9}(\\.[0-9]{0,30})?([numkMG]|[KMG]i|e-?[0-9])?") {
+            let value = quantity(&text);
+            prop_assert_eq!(quantity(&value.to_string()), value);
+        }
+
+        #[test]
+        fn a_binary_fraction_is_exact(thousandths in 0..1_000_000u64) {
+            let text = format!("{}.{:03}Gi", thousandths / 1000, thousandths % 1000);
+            prop_assert_eq!(quantity(&text), Quantity::milli(thousandths << 30));
+        }
+    }
+}

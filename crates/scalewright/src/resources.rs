@@ -117,3 +117,50 @@ impl TryFrom<String> for Name {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resources(json: &str) -> serde_json::Result<Resources> {
+        serde_json::from_str(json)
+    }
+
+    #[test]
+    fn overhead_may_use_up_a_resource_but_not_exceed_it() {
+        let capacity = resources(r#"{"cpu": 2}"#).unwrap();
+        let less = |overhead| capacity.less(&resources(overhead).unwrap());
+        assert_eq!(
+            less(r#"{"cpu": 2, "pods": 0}"#),
+            Ok(resources(r#"{"cpu": 0}"#).unwrap())
+        );
+        assert!(
+            less(r#"{"cpu": "2001m"}"#)
+                .unwrap_err()
+                .message()
+                .contains("`cpu` (2001m)")
+        );
+        assert!(
+            less(r#"{"memory": "1Gi"}"#)
+                .unwrap_err()
+                .message()
+                .contains("`memory`")
+        );
+    }
+
+    #[test]
+    fn a_name_is_built_in_or_has_a_domain() {
+        let accepts = |name: &str| resources(&format!(r#"{{"{name}": 1}}"#)).is_ok();
+        for name in [
+            "pods",
+            "hugepages-2Mi",
+            "attachable-volumes-csi",
+            "example.com/fpga",
+        ] {
+            assert!(accepts(name), "{name}");
+        }
+        for name in ["", "CPU", "fpga", "hugepages-2MB", "example.com/"] {
+            assert!(!accepts(name), "{name}");
+        }
+    }
+}

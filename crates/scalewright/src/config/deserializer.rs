@@ -5,10 +5,7 @@
 
 use std::{rc::Rc, vec};
 
-use serde::de::{
-    self, DeserializeSeed, Deserializer, Error, Visitor,
-    value::{MapAccessDeserializer, StrDeserializer},
-};
+use serde::de::{self, DeserializeSeed, Deserializer, Error, Visitor, value::StrDeserializer};
 
 use super::{error::Mistake, field::Field, tree::Value};
 
@@ -169,14 +166,14 @@ impl<'de> Deserializer<'de> for &Field {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        name: &'static str,
+        _: &'static str,
         known: &'static [&'static str],
         visitor: V,
     ) -> Visited<'de, V> {
         if !matches!(self.value, Value::Map(_)) && !self.value.is_null() {
             // Serde's default, `struct Settings`, means nothing to whoever writes the file.
             let expected = (&visitor as &dyn de::Expected).to_string();
-            if !expected.ends_with(name) {
+            if !expected.starts_with("struct ") {
                 return Err(self.expected(&expected));
             }
         }
@@ -192,12 +189,8 @@ impl<'de> Deserializer<'de> for &Field {
         known: &'static [&'static str],
         visitor: V,
     ) -> Visited<'de, V> {
-        if matches!(&self.value, Value::Map(entries) if entries.len() == 1) {
-            let pairs = Pairs {
-                rest: self.entries()?.into_iter(),
-                value: None,
-            };
-            return visitor.visit_enum(MapAccessDeserializer::new(pairs));
+        if let Ok([(name, contents)]) = self.entries().as_deref() {
+            return visitor.visit_enum(Variant { name, contents });
         }
         let text = self.scalar(&format!("one of `{}`", known.join("`, `")))?;
         visitor.visit_enum(StrDeserializer::new(text))
@@ -256,6 +249,50 @@ impl<'de> de::MapAccess<'de> for Pairs {
             .take()
             .ok_or_else(|| Mistake::custom("a value has no key"))?;
         read(seed, &field)
+    }
+}
+
+/// An enum's variant, written as `{name: contents}`.
+struct Variant<'a> {
+    name: &'a str,
+    contents: &'a Field,
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_> {
+    type Error = Mistake;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Mistake> {
+        Ok((
+            seed.deserialize(StrDeserializer::<Mistake>::new(self.name))?,
+            self,
+        ))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_> {
+    type Error = Mistake;
+
+    fn unit_variant(self) -> Result<(), Mistake> {
+        self.contents.read()
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Mistake> {
+        read(seed, self.contents)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Visited<'de, V> {
+        let value = self.contents.deserialize_seq(visitor);
+        value.map_err(|mistake| self.contents.locate(mistake))
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        known: &'static [&'static str],
+        visitor: V,
+    ) -> Visited<'de, V> {
+        let value = self.contents.deserialize_struct("", known, visitor);
+        value.map_err(|mistake| self.contents.locate(mistake))
     }
 }
 

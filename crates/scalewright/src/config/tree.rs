@@ -8,13 +8,12 @@ use std::{
     rc::Rc,
 };
 
-use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag,
-};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{
     MAX_DEPTH, MAX_EXPANDED_BYTES,
     error::{Mistake, key_excerpt},
+    syntax,
 };
 
 /// What a node counts towards `MAX_EXPANDED_BYTES`, besides its text.
@@ -61,6 +60,7 @@ impl Value {
 /// The file's one document. Empty ones, which a stray `---` makes, do not count.
 pub(super) fn parse(text: &str) -> Result<Node, Mistake> {
     let mut builder = Builder {
+        text,
         events: Parser::new_from_str(text),
         anchors: HashMap::new(),
         bytes: 0,
@@ -81,6 +81,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Mistake> {
 }
 
 struct Builder<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     /// The size so far, with aliases written out.
@@ -124,7 +125,7 @@ impl<'a> Builder<'a> {
 
     fn next_start(&mut self) -> Result<Option<(Event<'a>, u64)>, Mistake> {
         for event in &mut self.events {
-            match event.map_err(syntax)? {
+            match event.map_err(|error| syntax::explain(&error, self.text))? {
                 (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => break,
                 (event, span) if event.is_node() => {
                     return Ok(Some((event, span.start.line() as u64)));
@@ -223,7 +224,7 @@ impl<'a> Builder<'a> {
         self.bytes += bytes;
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(too_deep());
+            return Err(syntax::too_deep());
         }
         if self.bytes > MAX_EXPANDED_BYTES {
             return Err(Mistake::new(format!(
@@ -248,29 +249,4 @@ fn merge_sources(value: &Value) -> Result<Vec<Entry>, Mistake> {
         merged.extend_from_slice(entries);
     }
     Ok(merged)
-}
-
-fn too_deep() -> Mistake {
-    Mistake::new(format!(
-        "nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
-    ))
-}
-
-fn syntax(error: ScanError) -> Mistake {
-    let (line, column) = (error.marker().line() as u64, error.marker().col() + 1);
-    let fix = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep().at(line, ""),
-        ErrorKind::UnknownAnchor => {
-            "put `&name` above `*name`, or quote a value that starts with `*`"
-        }
-        ErrorKind::TabNotAllowed
-        | ErrorKind::TabInBlockIndentation
-        | ErrorKind::TabInIndentation => "indent with spaces",
-        _ => "check the indentation, quotes and brackets here and just above",
-    };
-    Mistake::new(format!(
-        "not valid YAML at column {column} ({}); {fix}",
-        error.kind()
-    ))
-    .at(line, "")
 }

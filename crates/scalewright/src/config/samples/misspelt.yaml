@@ -1,0 +1,4 @@
+cluster: shop
+nodeGroups:
+  - id: web
+    max_size: 20
