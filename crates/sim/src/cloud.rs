@@ -5,7 +5,7 @@ use std::fmt;
 use crate::clock::Time;
 use crate::http::Route;
 use crate::world::Api;
-use crate::{Switch, digitalocean, faults};
+use crate::{Switch, digitalocean, faults, gce};
 
 /// A cloud that can be simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ use crate::{Switch, digitalocean, faults};
 pub enum Cloud {
     /// DigitalOcean's droplet API.
     DigitalOcean,
+    /// Google's Compute Engine API, with the one project `demo`.
+    Gce,
 }
 
 impl Cloud {
@@ -20,6 +22,7 @@ impl Cloud {
     pub fn switches(self) -> impl Iterator<Item = &'static Switch> {
         let own = match self {
             Self::DigitalOcean => digitalocean::SWITCHES,
+            Self::Gce => gce::SWITCHES,
         };
         faults::SWITCHES.iter().chain(own).copied()
     }
@@ -32,24 +35,28 @@ impl Cloud {
     pub(crate) fn route_table(self) -> &'static [Route] {
         match self {
             Self::DigitalOcean => digitalocean::ROUTES,
+            Self::Gce => gce::ROUTES,
         }
     }
 
     pub(crate) fn first_token(self) -> &'static str {
         match self {
             Self::DigitalOcean => "dop_v1_simulator",
+            Self::Gce => "ya29.simulator",
         }
     }
 
     pub(crate) fn base_path(self) -> &'static str {
         match self {
             Self::DigitalOcean => "",
+            Self::Gce => "/compute/v1/",
         }
     }
 
     pub(crate) fn api(self, now: Time) -> Box<dyn Api> {
         match self {
             Self::DigitalOcean => Box::new(digitalocean::DigitalOcean::new(now)),
+            Self::Gce => Box::new(gce::Gce::new(now)),
         }
     }
 }
@@ -58,6 +65,7 @@ impl fmt::Display for Cloud {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::DigitalOcean => "digitalocean",
+            Self::Gce => "gce",
         })
     }
 }

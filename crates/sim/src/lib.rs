@@ -28,6 +28,7 @@ mod cloud;
 mod control;
 mod digitalocean;
 mod faults;
+mod gce;
 mod http;
 mod inventory;
 mod server;

@@ -71,7 +71,8 @@ impl Context {
                 .is_some()
     }
 
-    fn strikes(&mut self, switch: &Switch, route: &Route, by_default: bool) -> Option<Value> {
+    /// The value of the switch, if it is on for this route. `by_default` decides when it names no route.
+    pub fn strikes(&mut self, switch: &Switch, route: &Route, by_default: bool) -> Option<Value> {
         self.switches
             .covers(switch, route, by_default)
             .then(|| self.switches.take(switch))?

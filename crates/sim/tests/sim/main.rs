@@ -1,0 +1,8 @@
+//! Both simulators, tested over HTTP.
+
+mod client;
+mod control;
+mod digitalocean;
+mod faults;
+mod gce;
+mod schemas;
