@@ -28,7 +28,10 @@ mod credentials;
 pub mod duration;
 mod error;
 mod groups;
+#[cfg(feature = "http")]
+pub mod http;
 mod instance_type;
+mod join;
 mod labels;
 mod machine;
 mod machines;
@@ -47,6 +50,7 @@ pub use context::Context;
 pub use credentials::{Credential, Secret};
 pub use error::{Error, ErrorKind, Result};
 pub use instance_type::{CapacityType, InstanceType, Offering};
+pub use join::ProviderId;
 pub use labels::{Taint, TaintEffect};
 pub use machine::{Machine, State};
 pub use machines::{Launch, Machines, NoParameters};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    CapacityType, Context, InstanceType, Machine, Marks, Pacing, Result, shape::NodeShape,
+    CapacityType, Context, InstanceType, Machine, Marks, Pacing, ProviderId, Result, Secret,
+    join::Join, shape::NodeShape,
 };
 
 /// A cloud that sells single machines. The kit makes node groups out of them.
@@ -90,6 +91,7 @@ pub struct Launch<P> {
     /// The node group's `provider` block.
     pub parameters: P,
     pub(crate) shape: Arc<NodeShape>,
+    pub(crate) join: Option<Arc<Join>>,
 }
 
 impl<P> Launch<P> {
@@ -108,6 +110,42 @@ impl<P> Launch<P> {
             capacity_type: CapacityType::OnDemand,
             parameters,
             shape: Arc::default(),
+            join: None,
+        }
+    }
+
+    /// The script that joins this machine to the cluster, to be sent as its user data. `None`
+    /// when the configuration has no `join` block.
+    ///
+    /// It holds the join token, which is read afresh from its file.
+    ///
+    /// ```
+    /// use scalewright::{Launch, ProviderId};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> scalewright::Result<()> {
+    /// let launch = Launch::new("web-1", "small", "zone-a", ());
+    /// let id = ProviderId::known(format!("acme://{}", launch.name));
+    /// assert!(launch.user_data(id).await?.is_none());
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Denied`](crate::ErrorKind::Denied) when the token cannot be read, and with
+    /// [`Invalid`](crate::ErrorKind::Invalid) when no machine could join with this token or id.
+    pub fn user_data(
+        &self,
+        provider_id: ProviderId,
+    ) -> impl Future<Output = Result<Option<Secret>>> + Send {
+        // Borrowed one by one, so that the future is `Send` whatever `P` is.
+        let (join, name, shape) = (&self.join, &self.name, &self.shape);
+        async move {
+            match join {
+                Some(join) => join.user_data(name, shape, &provider_id).await.map(Some),
+                None => Ok(None),
+            }
         }
     }
 }

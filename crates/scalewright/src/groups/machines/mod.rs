@@ -20,7 +20,7 @@ use self::{
     plan::Plan,
 };
 use super::{Activity, Fleet, Group, Groups, Instance, Victim, check_needs_no_restart};
-use crate::{Context, Machine, Machines, Pacing, Result, account::Account, config};
+use crate::{Context, Machine, Machines, Pacing, Result, account::Account, config, join::Join};
 
 /// Reads that settle doubts get this long after each list. The rest wait for the next one.
 const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
@@ -39,6 +39,7 @@ impl<M: Machines> MachineFleet<M> {
     pub async fn load(path: &Path, bytes: &[u8], previous: Option<&M>) -> Result<Self> {
         let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
         let (pacing, context) = (config.pacing(M::pacing())?, Context::of(&config));
+        let join = Join::load(&config).await?;
         let cloud = match previous {
             Some(previous) => previous.reconnect(settings, &context).await,
             None => M::connect(settings, &context).await,
@@ -46,7 +47,7 @@ impl<M: Machines> MachineFleet<M> {
         Ok(Self {
             account: Account::new(cloud.map_err(|error| error.during(path.display()))?, pacing),
             ledger: Mutex::new(Ledger::new(&config.cluster, pacing.list_lag)),
-            plan: Mutex::new(Plan::new(config)),
+            plan: Mutex::new(Plan::new(config, join)),
             changed: watch::Sender::new(()),
             activity: Activity::default(),
         })
@@ -91,10 +92,11 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
         check_needs_no_restart(self.plan.lock().config(), &config)?;
         let (pacing, context) = (config.pacing(M::pacing())?, Context::of(&config));
+        let join = Join::load(&config).await?;
         let cloud = self.account.cloud().reconnect(settings, &context).await;
         let cloud = Arc::new(cloud.map_err(|error| error.during(path.display()))?);
 
-        let retired = self.plan.lock().replace(config, &cloud)?;
+        let retired = self.plan.lock().replace(config, join, &cloud)?;
         self.account.replace(cloud, pacing);
         self.update(|ledger, _| {
             ledger.list_lag = pacing.list_lag;
@@ -131,6 +133,10 @@ impl<M: Machines> Fleet for MachineFleet<M> {
 
     async fn work(&self, stop: &CancellationToken) {
         self.run_workers(stop).await;
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.ledger.lock().misnamed()
     }
 
     fn pacing(&self) -> Pacing {

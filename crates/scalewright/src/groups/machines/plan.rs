@@ -9,11 +9,12 @@ use super::ledger::Order;
 use crate::{
     InstanceType, Launch, Machines, Marks, Result,
     account::Account,
-    config::Config,
+    config::{Config, ConfigError},
     groups::{
         Groups,
         resolve::{Catalog, machine_groups},
     },
+    join::Join,
 };
 
 const CATALOG_INTERVAL: Duration = Duration::from_secs(30 * 60);
@@ -22,6 +23,7 @@ const CATALOG_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Plan<M: Machines> {
     config: Config<M::Parameters>,
+    join: Option<Arc<Join>>,
     catalog: Option<Catalog>,
     catalog_read: Option<Instant>,
     catalog_failed: bool,
@@ -33,9 +35,10 @@ pub(super) struct Plan<M: Machines> {
 }
 
 impl<M: Machines> Plan<M> {
-    pub fn new(config: Config<M::Parameters>) -> Self {
+    pub fn new(config: Config<M::Parameters>, join: Option<Arc<Join>>) -> Self {
         Self {
             config,
+            join,
             catalog: None,
             catalog_read: None,
             catalog_failed: false,
@@ -53,14 +56,16 @@ impl<M: Machines> Plan<M> {
     pub fn replace(
         &mut self,
         config: Config<M::Parameters>,
+        join: Option<Arc<Join>>,
         cloud: &Arc<M>,
     ) -> Result<Vec<String>> {
         if let Some(catalog) = &self.catalog {
-            let groups = machine_groups(&config, catalog)
+            let groups = resolve(&config, join.as_deref(), catalog)
                 .inspect_err(|_| self.candidate = Some(cloud.clone()))?;
             self.groups = Some(Arc::new(groups));
         }
         (self.candidate, self.catalog_read) = (None, None);
+        self.join = join;
         let old = std::mem::replace(&mut self.config, config);
         let ids = old.node_groups.into_iter().map(|entry| entry.id);
         Ok(ids
@@ -105,7 +110,8 @@ impl<M: Machines> Plan<M> {
 
     pub fn publish(&mut self) -> Result<Arc<Groups>> {
         if std::mem::take(&mut self.outdated) {
-            match machine_groups(&self.config, self.catalog.get_or_insert_default()) {
+            let catalog = self.catalog.get_or_insert_default();
+            match resolve(&self.config, self.join.as_deref(), catalog) {
                 Ok(groups) => self.groups = Some(Arc::new(groups)),
                 Err(problem) if self.groups.is_some() => {
                     error!(
@@ -140,6 +146,26 @@ impl<M: Machines> Plan<M> {
             capacity_type: blueprint.capacity_type,
             parameters: entry.provider.clone(),
             shape: blueprint.shape.clone(),
+            join: self.join.clone(),
         })
     }
+}
+
+fn resolve<P>(
+    config: &Config<P>,
+    join: Option<&Join>,
+    catalog: &Catalog,
+) -> Result<Groups, ConfigError> {
+    let mut groups = machine_groups(config, catalog)?;
+    let Some(join) = join else {
+        return Ok(groups);
+    };
+    for entry in &config.node_groups {
+        // The groups were made just now, so nothing shares them.
+        let group = groups.by_id.get_mut(&entry.id).and_then(Arc::get_mut);
+        if let Some(blueprint) = group.and_then(|group| group.blueprint.as_mut()) {
+            blueprint.shape = Arc::new(join.fit(config, entry, &blueprint.shape)?);
+        }
+    }
+    Ok(groups)
 }

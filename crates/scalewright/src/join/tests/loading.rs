@@ -1,0 +1,186 @@
+//! What is refused before any machine is bought, and when files are read.
+
+use super::{boot::Host, *};
+use crate::join::host_and_port;
+
+#[tokio::test(start_paused = true)]
+async fn without_a_join_block_there_is_no_user_data_and_no_rule() {
+    let mut setup = Setup::new("k3s").edit("example.com/tier", "node-role.kubernetes.io/web");
+    setup.config.truncate(setup.config.find("join:").unwrap());
+    let (made, template) = launch(&setup.start().await, "plain").await;
+    assert!(made.user_data.is_none());
+    assert_eq!(template.status.unwrap().allocatable["memory"].string, "2G");
+}
+
+#[tokio::test(start_paused = true)]
+async fn labels_follow_the_kubelets_rule() {
+    let with = |key| Setup::new("kubeadm").edit("example.com/tier", key);
+    for key in [
+        "node-role.kubernetes.io/web",
+        "node-restriction.kubernetes.io/web",
+        "kubernetes.io/web",
+        "xnode.kubernetes.io/web",
+        "a.k8s.io/web",
+    ] {
+        let expected = format!(
+            "config.yaml:11: nodeGroups[web].labels: a kubelet refuses to start with the label \
+             `{key}`: use a domain of your own, as in `example.com/web`"
+        );
+        assert_eq!(with(key).refusal().await, expected);
+    }
+    for key in [
+        "node.kubernetes.io/web",
+        "a.kubelet.kubernetes.io/web",
+        "topology.kubernetes.io/region",
+        "cluster.x-k8s.io/web",
+        "kubernetes.io",
+    ] {
+        let template = with(key).start().await.template("web").await.unwrap();
+        assert_eq!(template.metadata.unwrap().labels[key], "true");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_template_allows_for_what_a_kubelet_takes_unasked() {
+    let autoscaler = Setup::new("k3s").start().await;
+    for (group, name, expected) in [
+        ("web", "memory", "3584Mi"),
+        ("web", "ephemeral-storage", "34Gi"),
+        ("train", "memory", "62364Mi"),
+        ("plain", "ephemeral-storage", "22500194816"),
+    ] {
+        let status = autoscaler.template(group).await.unwrap().status.unwrap();
+        assert_eq!(status.allocatable[name].string, expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_type_that_no_kubelet_could_match_is_refused() {
+    for (from, to, expected) in [
+        (
+            "nvidia.com/gpu: 1}",
+            "nvidia.com/gpu: 2}\n    overhead: {nvidia.com/gpu: 1}",
+            "cannot reserve `nvidia.com/gpu`",
+        ),
+        ("memory: 64Gi", "memory: 3Gi", "leaves none for pods"),
+        ("api.invalid:6443", "api.invalid", "join.server: write"),
+    ] {
+        let refusal = Setup::new("k3s").edit(from, to).refusal().await;
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn a_server_is_an_address_or_an_https_url() {
+    for (written, expected) in [
+        ("10.0.0.1:6443", Some("10.0.0.1:6443")),
+        ("https://api:6443/", Some("api:6443")),
+        ("https://api", Some("api:443")),
+        ("[fd00::1]:6443", Some("[fd00::1]:6443")),
+        ("https://[fd00::1]", Some("[fd00::1]:443")),
+        ("fd00::1", None),
+        ("http://api:6443", None),
+        ("https://api/path", None),
+        (":6443", None),
+    ] {
+        assert_eq!(host_and_port(written).as_deref(), expected, "{written}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mistake_in_a_template_is_found_at_load() {
+    let script = |line| format!("#!/bin/sh\n{{{{ set_provider_id }}}}\n{line}");
+    for (source, expected) in [
+        (
+            script("{{ tokn }}"),
+            "own.j2: unknown variable `tokn`; did you mean `token`?",
+        ),
+        (
+            script("{% if name == 'x' %}{{ zone }}{% endif %}"),
+            "unknown variable `zone`",
+        ),
+        (script("{{ name.first }}"), "own.j2:3: undefined value"),
+        (script("{{ taints[0] }}"), "own.j2:3: undefined value"),
+        (
+            script("{{ labels }}"),
+            "own.j2:3: invalid operation: this is not text",
+        ),
+        (script("{{ name | nonsense }}"), "own.j2:3: unknown filter"),
+        (script("{% if name %}"), "syntax error"),
+        ("#!/bin/sh\n".to_owned(), "write `{{ set_provider_id }}`"),
+        ("#!/usr/bin/python3\n".to_owned(), "own.j2:1: start with"),
+        (String::new(), "own.j2:1: start with"),
+    ] {
+        let refusal = Setup::new("k3s").template(&source).refusal().await;
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+
+    let setup = Setup::new("k3s").template("").edit("own.j2", "absent.j2");
+    assert!(setup.refusal().await.contains("absent.j2: cannot be read"));
+    let no_hash = Setup::new("k3s").edit(&format!("  caCertHash: {HASH}\n"), "");
+    let refusal = no_hash
+        .template(&script("{{ ca_cert_hash }}"))
+        .refusal()
+        .await;
+    assert!(refusal.contains("own.j2:3: undefined value"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reload_takes_a_good_template_and_keeps_the_last_for_a_bad_one() {
+    let saying = |word| {
+        format!("\u{feff}#!/usr/bin/env bash\r\n{{{{ set_provider_id }}}}\r\necho {word}\r\n")
+    };
+    let setup = Setup::new("k3s").template(&saying("first"));
+    let autoscaler = setup.start().await;
+    for (version, word, expected) in [(2, "{{ tokn }}", "first\n"), (3, "third", "third\n")] {
+        setup.write("own.j2", &saying(word));
+        autoscaler.set_config(&format!("{}# {version}\n", setup.config));
+        autoscaler.refresh().await.unwrap();
+        let (made, _) = launch(&autoscaler, "web").await;
+        assert_eq!(Host::default().boot(made.script()).output, expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_token_is_read_at_each_launch() {
+    let setup = Setup::new("kubeadm");
+    let autoscaler = setup.start().await;
+    for token in [TOKEN, "second.0123456789abcdef"] {
+        setup.write("token", token);
+        let (made, _) = launch(&autoscaler, "web").await;
+        let joined = Host::default().boot(made.script()).joined().unwrap();
+        assert_eq!(joined.token, token);
+        assert!(!format!("{:?} {:?}", made.launch, made.user_data).contains(token));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_useless_token_buys_no_machine_and_is_not_quoted() {
+    // It fails only for the real token, in a filter whose error quotes its argument.
+    let quoting = "#!/bin/sh\n{{ set_provider_id }}\n\
+                   {% if '.' in token %}{{ labels | map(token) | join }}{% endif %}";
+    let pasted = format!("kubeadm join --token {TOKEN}");
+    for (setup, token, code, expected) in [
+        (Setup::new("k3s"), "\n", "DENIED", "token is empty"),
+        (
+            Setup::new("kubeadm"),
+            &pasted,
+            "INVALID",
+            "holds no kubeadm token",
+        ),
+        (
+            Setup::new("k3s").template(quoting),
+            TOKEN,
+            "INVALID",
+            "own.j2:3: unknown filter",
+        ),
+    ] {
+        setup.write("token", token);
+        let autoscaler = setup.start().await;
+        let failed = grow(&autoscaler, "web").await.remove(0);
+        assert_eq!(failed.error_code, code);
+        assert!(failed.error_message.contains(expected), "{failed}");
+        assert!(!failed.error_message.contains(TOKEN));
+        assert!(autoscaler.cloud().made.lock().is_empty());
+    }
+}
