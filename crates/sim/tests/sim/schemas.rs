@@ -322,11 +322,8 @@ async fn gce_replies_fit_the_discovery_document() {
 fn load(file: &str) -> Option<Value> {
     let Some(folder) = std::env::var_os("SCALEWRIGHT_VENDOR_SCHEMAS") else {
         // The test harness captures `eprintln!`, and not this.
-        writeln!(
-            std::io::stderr(),
-            "NOT CHECKED against {file}: SCALEWRIGHT_VENDOR_SCHEMAS is not set"
-        )
-        .unwrap();
+        let notice = format!("NOT CHECKED against {file}: SCALEWRIGHT_VENDOR_SCHEMAS is not set\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return None;
     };
     let path = Path::new(&folder).join(file);
