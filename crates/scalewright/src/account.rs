@@ -12,6 +12,13 @@ const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 /// A cloud's `retry-after` is obeyed up to here, so that one absurd value cannot stop us for good.
 const LONGEST_HOLD: Duration = Duration::from_secs(5 * 60);
 
+/// How long to send nothing after the cloud has asked for fewer requests.
+pub(crate) fn hold_for(retry_after: Option<Duration>) -> Duration {
+    retry_after
+        .unwrap_or_default()
+        .clamp(SHORTEST_HOLD, LONGEST_HOLD)
+}
+
 pub(crate) struct Account<C> {
     connection: Mutex<(Arc<C>, Pacing)>,
     held_until: Mutex<Instant>,
@@ -61,12 +68,8 @@ impl<C> Account<C> {
         if let Err(error) = &result
             && error.kind() == ErrorKind::RateLimited
         {
-            let wait = error
-                .retry_after()
-                .unwrap_or_default()
-                .clamp(SHORTEST_HOLD, LONGEST_HOLD);
             let mut held_until = self.held_until.lock();
-            *held_until = (*held_until).max(Instant::now() + wait);
+            *held_until = (*held_until).max(Instant::now() + hold_for(error.retry_after()));
         }
         result
     }

@@ -147,6 +147,14 @@ impl Error {
         self
     }
 
+    /// Changes the kind. A failure after the cloud has taken an order, for one, leaves the
+    /// outcome unknown whatever its cause.
+    #[must_use]
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
     /// Keeps the underlying error. It is never sent to the autoscaler.
     #[must_use]
     pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -178,6 +186,15 @@ impl Error {
     pub(crate) fn into_status(self) -> tonic::Status {
         tonic::Status::new(self.kind.handling().status, self.message)
     }
+}
+
+/// An error's message with its sources', where network libraries keep the real reason.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 impl fmt::Display for Error {

@@ -43,10 +43,8 @@ pub(crate) trait Fleet: Send + Sync {
     /// Carries out writes until `stop`, then finishes those that must not be dropped.
     async fn work(&self, stop: &CancellationToken);
 
-    /// What is wrong with groups that are left out, or served as they used to be.
-    fn problems(&self) -> Vec<String> {
-        Vec::new()
-    }
+    /// What is wrong, but not so wrong that the provider cannot serve.
+    fn problems(&self) -> Vec<String>;
     fn pacing(&self) -> Pacing;
     fn activity(&self) -> &Activity;
 

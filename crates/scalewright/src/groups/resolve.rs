@@ -37,12 +37,12 @@ pub(super) fn machine_groups<P>(
     config: &Config<P>,
     catalog: &Catalog,
 ) -> Result<Groups, ConfigError> {
-    let groups = config.node_groups.iter().map(|entry| {
+    let groups = config.node_groups.iter().enumerate().map(|(index, entry)| {
         let problem = |key: &str, problem: String| {
             ConfigError::new(
                 &config.path,
                 entry.line,
-                format!("nodeGroups[{}].{key}", entry.id),
+                format!("nodeGroups[{index}].{key}"),
                 problem,
             )
         };
@@ -91,18 +91,25 @@ pub(super) fn native_group<P>(
     config: &Config<P>,
     native: &NodeGroup,
 ) -> Result<Option<Group>, ConfigError> {
-    let entry = config
+    let found = config
         .node_groups
         .iter()
-        .find(|entry| entry.id == native.id);
-    let problem = |key: &str, problem: String| {
-        let line = entry.and_then(|entry| entry.line);
-        ConfigError::new(
+        .enumerate()
+        .find(|(_, entry)| entry.id == native.id);
+    let entry = found.map(|(_, entry)| entry);
+    let problem = |key: &str, problem: String| match found {
+        Some((index, entry)) => ConfigError::new(
             &config.path,
-            line,
-            format!("nodeGroups[{}].{key}", native.id),
+            entry.line,
+            format!("nodeGroups[{index}].{key}"),
             problem,
-        )
+        ),
+        None => ConfigError::new(
+            &config.path,
+            None,
+            format!("discovered group {}", native.id),
+            problem,
+        ),
     };
     let Some((min_size, max_size)) = entry
         .map(|entry| (entry.min_size, entry.max_size))

@@ -13,7 +13,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use tracing::{info, warn};
 
 use super::Security;
-use crate::{Error, ErrorKind, Result, autoscaler::Service, groups::Core};
+use crate::{Error, ErrorKind, Result, autoscaler::Service, error::with_causes, groups::Core};
 
 /// Together these stay under the 30 s that Kubernetes gives a pod by default.
 const TIME_FOR_CALLS: Duration = Duration::from_secs(5);
@@ -108,9 +108,6 @@ async fn report(health: &HealthReporter, status: ServingStatus) {
     }
 }
 
-/// tonic's errors say only "transport error", and keep the reason in their sources.
 fn failed(doing: &str, error: &dyn std::error::Error) -> Error {
-    let causes = std::iter::successors(Some(error), |error| (*error).source());
-    let text: Vec<_> = causes.map(ToString::to_string).collect();
-    Error::new(ErrorKind::Other, format!("{doing}: {}", text.join(": ")))
+    Error::new(ErrorKind::Other, format!("{doing}: {}", with_causes(error)))
 }

@@ -15,7 +15,7 @@ use tonic::{Status, service::Routes};
 
 use super::{Instance, InstanceState};
 use crate::{
-    Machines, NodeGroups, Result,
+    Change, Machines, NodeGroups, Result,
     autoscaler::{STAND_IN_REASON, Service},
     groups::{Core, Fleet, MachineFleet, NativeFleet, Source},
 };
@@ -28,6 +28,7 @@ struct Loaded<C> {
     cloud: Box<dyn Fn() -> Arc<C> + Send + Sync>,
 }
 
+type Grow<C> = fn(Arc<C>, Change) -> BoxFuture<'static, Result<()>>;
 type Loader<C> = for<'a> fn(&'a Path, &'a [u8], Option<&'a C>) -> BoxFuture<'a, Result<Loaded<C>>>;
 
 /// Runs a provider inside the test, and calls it as Cluster Autoscaler would.
@@ -36,6 +37,7 @@ type Loader<C> = for<'a> fn(&'a Path, &'a [u8], Option<&'a C>) -> BoxFuture<'a, 
 /// status that the autoscaler would get. Nothing calls Refresh unless the test does.
 pub struct Autoscaler<C> {
     load: Loader<C>,
+    grow: Option<Grow<C>>,
     config: Arc<Mutex<String>>,
     process: Process<C>,
 }
@@ -65,7 +67,7 @@ impl<C: Machines> Autoscaler<C> {
             }
             .boxed()
         };
-        Self::start(load, config).await
+        Self::start(load, None, config).await
     }
 }
 
@@ -86,7 +88,8 @@ impl<C: NodeGroups> Autoscaler<C> {
             }
             .boxed()
         };
-        Self::start(load, config).await
+        let grow: Grow<C> = |cloud, change| async move { cloud.grow(&change).await }.boxed();
+        Self::start(load, Some(grow), config).await
     }
 }
 
@@ -118,13 +121,31 @@ impl<C> Process<C> {
 }
 
 impl<C> Autoscaler<C> {
-    async fn start(load: Loader<C>, config: &str) -> Result<Self> {
+    async fn start(load: Loader<C>, grow: Option<Grow<C>>, config: &str) -> Result<Self> {
         let config = Arc::new(Mutex::new(config.to_owned()));
         Ok(Self {
             process: Process::start(load, &config, None).await?,
             load,
+            grow,
             config,
         })
+    }
+
+    pub(super) fn fleet(&self) -> &dyn Fleet {
+        &*self.process.core.fleet
+    }
+
+    /// For a cloud's own groups: a function that sends one and the same grow from zero to one.
+    pub(super) fn repeatable_grow(
+        &self,
+        group: &str,
+    ) -> Option<impl Fn() -> BoxFuture<'static, Result<()>> + use<C>> {
+        let (grow, cloud, change) = (
+            self.grow?,
+            self.cloud(),
+            Change::new(group, 1, 1, Vec::new()),
+        );
+        Some(move || grow(cloud.clone(), change.clone()))
     }
 
     /// The provider's own value, to look at its cloud or change it behind the kit's back.
@@ -278,7 +299,7 @@ impl<C> Autoscaler<C> {
     pub async fn settle(&self, group: &str) -> Result<Vec<Instance>, Status> {
         let deadline = Instant::now() + LONGEST_SETTLING;
         loop {
-            sleep(self.process.core.fleet.pacing().list_interval / 12).await;
+            sleep(self.fleet().pacing().list_interval / 12).await;
             self.refresh().await?;
             let instances = self.instances(group).await?;
             let moving = |instance: &&Instance| {

@@ -129,16 +129,19 @@ impl FleetState {
     }
 
     fn missing_groups(&self) -> impl Iterator<Item = ConfigError> {
-        let entries = self.config.node_groups.iter();
+        let is_missing = |id: &String| self.asked.contains(id) && !self.tracked.contains_key(id);
+        let entries = self.config.node_groups.iter().enumerate();
         entries
-            .filter(|entry| self.asked.contains(&entry.id) && !self.tracked.contains_key(&entry.id))
-            .map(|entry| {
-                let problem =
-                    "the cloud has no such group that can be scaled: create it, or correct the id";
+            .filter(move |(_, entry)| is_missing(&entry.id))
+            .map(|(index, entry)| {
+                let problem = format!(
+                    "the cloud has no group `{}` that can be scaled: create it, or correct the id",
+                    entry.id
+                );
                 ConfigError::new(
                     &self.config.path,
                     entry.line,
-                    format!("nodeGroups[{}].id", entry.id),
+                    format!("nodeGroups[{index}].id"),
                     problem,
                 )
             })

@@ -23,7 +23,7 @@ async fn labels_follow_the_kubelets_rule() {
         "a.k8s.io/web",
     ] {
         let expected = format!(
-            "config.yaml:11: nodeGroups[web].labels: a kubelet refuses to start with the label \
+            "config.yaml:11: nodeGroups[0].labels: a kubelet refuses to start with the label \
              `{key}`: use a domain of your own, as in `example.com/web`"
         );
         assert_eq!(with(key).refusal().await, expected);

@@ -89,6 +89,15 @@ impl Ledger {
         self.withdraw(key);
     }
 
+    /// The machines that did not get their launch's name. A lost reply would have doubled them.
+    pub fn misnamed(&self) -> Vec<String> {
+        let describe = |member: &Member| {
+            let (launch, name) = (member.launch.as_ref()?, member.name());
+            (launch != name).then(|| format!("the launch {launch} made a machine named {name:?}"))
+        };
+        self.members.values().filter_map(describe).collect()
+    }
+
     pub fn next_launch_due(&self) -> Option<Instant> {
         self.launches.next_due()
     }

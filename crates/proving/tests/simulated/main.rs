@@ -1,0 +1,1 @@
+//! Each HTTP provider against its simulator, whose inventory is the judge.

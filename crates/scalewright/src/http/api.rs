@@ -1,0 +1,175 @@
+//! The client for one account at one base URL.
+
+use std::{net::IpAddr, time::Duration};
+
+use reqwest::{Client, Method, Url, redirect::Policy};
+
+use super::{AnyTokenSource, Rejection, Request, TokenSource, limiter::Limiter};
+use crate::{Error, ErrorKind, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A JSON API behind a token.
+///
+/// Every request goes to a path under the base URL. The client follows no redirect and fetches no
+/// link, so the token cannot reach another host.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use scalewright::{Credential, Error, http::{Api, Rejection}};
+///
+/// fn map_error(rejection: &Rejection) -> Error {
+///     Error::new(rejection.usual_kind(), rejection.to_string())
+/// }
+/// let token = Credential::file("/var/run/secrets/cloud/token");
+/// let api = Api::new("http://127.0.0.1:8091", token.clone(), map_error)?
+///     .with_rate_limit(250, Duration::from_secs(60));
+///
+/// // Off loopback, plain HTTP would show the token to the network.
+/// assert!(Api::new("http://api.example.com", token, map_error).is_err());
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Api {
+    pub(super) client: Client,
+    pub(super) base: Url,
+    pub(super) token: Box<dyn AnyTokenSource>,
+    /// The header that carries the token, and the text before it.
+    pub(super) token_header: (&'static str, &'static str),
+    pub(super) headers: Vec<(&'static str, &'static str)>,
+    pub(super) map_error: fn(&Rejection) -> Error,
+    pub(super) limiter: Limiter,
+}
+
+impl Api {
+    /// A client that sends `Authorization: Bearer TOKEN`, and turns every answer but a 2xx into
+    /// an error with `map_error`.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless the base URL is `https`, or `http` on loopback.
+    pub fn new(
+        base_url: &str,
+        token: impl TokenSource,
+        map_error: fn(&Rejection) -> Error,
+    ) -> Result<Self> {
+        let base = parse_base(base_url)?;
+        // It fails only when a provider is installed already, which serves as well.
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but the server and kube use it too"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .redirect(Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .user_agent(concat!("scalewright/", env!("CARGO_PKG_VERSION")));
+        if is_loopback(&base) {
+            builder = builder.no_proxy();
+        }
+        if base.scheme() == "http" {
+            // A machine with no trust roots can still reach a simulator.
+            builder = builder.tls_certs_only([]);
+        }
+        let client = builder.build().map_err(|error| {
+            Error::new(
+                ErrorKind::Other,
+                format!("cannot set up HTTP: {}", crate::error::with_causes(&error)),
+            )
+        })?;
+        Ok(Self {
+            client,
+            base,
+            token: Box::new(token),
+            token_header: ("authorization", "Bearer "),
+            headers: Vec::new(),
+            map_error,
+            limiter: Limiter::default(),
+        })
+    }
+
+    /// Sends at most `requests` in any `window`. Call it once for each of the cloud's limits.
+    #[must_use]
+    pub fn with_rate_limit(self, requests: usize, window: Duration) -> Self {
+        self.limiter.add_window(requests, window);
+        self
+    }
+
+    /// Sends the token in another header, after a prefix, as in `("x-auth-token", "")`.
+    #[must_use]
+    pub fn with_token_header(mut self, name: &'static str, prefix: &'static str) -> Self {
+        self.token_header = (name, prefix);
+        self
+    }
+
+    /// Adds a header to every request.
+    #[must_use]
+    pub fn with_header(mut self, name: &'static str, value: &'static str) -> Self {
+        self.headers.push((name, value));
+        self
+    }
+
+    /// A GET of a path under the base URL. It is tried again after a passing failure.
+    pub fn get(&self, path: &str) -> Request<'_> {
+        Request::new(self, Method::GET, path).repeatable()
+    }
+
+    /// A POST, sent once.
+    pub fn post(&self, path: &str) -> Request<'_> {
+        Request::new(self, Method::POST, path)
+    }
+
+    /// A PUT, sent once.
+    pub fn put(&self, path: &str) -> Request<'_> {
+        Request::new(self, Method::PUT, path)
+    }
+
+    /// A PATCH, sent once.
+    pub fn patch(&self, path: &str) -> Request<'_> {
+        Request::new(self, Method::PATCH, path)
+    }
+
+    /// A DELETE, sent once.
+    pub fn delete(&self, path: &str) -> Request<'_> {
+        Request::new(self, Method::DELETE, path)
+    }
+}
+
+impl std::fmt::Debug for Api {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Api")
+            .field("base", &self.base.as_str())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The messages leave out the URL, which may hold a password.
+fn parse_base(text: &str) -> Result<Url> {
+    let invalid =
+        |problem: &str| Error::new(ErrorKind::Invalid, format!("the API's base URL {problem}"));
+    let url = Url::parse(text)
+        .map_err(|error| invalid(&format!("is not a URL such as https://host: {error}")))?;
+    if !url.username().is_empty()
+        || url.password().is_some()
+        || url.query().is_some()
+        || url.fragment().is_some()
+    {
+        return Err(invalid("may have only a host, a port and a path"));
+    }
+    match url.scheme() {
+        "https" => Ok(url),
+        "http" if is_loopback(&url) => Ok(url),
+        _ => Err(invalid(
+            "must start with https://, or with http:// for a loopback address",
+        )),
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
+}

@@ -1,0 +1,227 @@
+//! One request, and what its failures mean.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Method, Response, Url, header::HeaderValue};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Api, Rejection};
+use crate::{Error, ErrorKind, Result, Secret, error::with_causes};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const LARGEST_BODY: usize = 64 << 20;
+/// Few and quick: the kit retries the whole operation anyway. This spares a long list from
+/// starting again over one bad page.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_times(2)
+    .with_jitter();
+
+/// A request under construction, from one of [`Api`]'s methods.
+#[must_use = "a request does nothing until it is sent"]
+pub struct Request<'a> {
+    api: &'a Api,
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    body: Option<Result<Vec<u8>>>,
+    repeatable: bool,
+    timeout: Duration,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(api: &'a Api, method: Method, path: &str) -> Self {
+        let path = path.trim_start_matches('/').to_owned();
+        Self {
+            api,
+            method,
+            path,
+            query: Vec::new(),
+            body: None,
+            repeatable: false,
+            timeout: DEFAULT_TIMEOUT,
+        }
+    }
+
+    /// Adds a query parameter.
+    pub fn query(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.query.push((name, value.to_string()));
+        self
+    }
+
+    /// Sets a JSON body.
+    pub fn json(mut self, body: &impl Serialize) -> Self {
+        let encoded = serde_json::to_vec(body);
+        self.body =
+            Some(encoded.map_err(|error| Error::new(ErrorKind::Invalid, error.to_string())));
+        self
+    }
+
+    /// Says that sending it twice does no harm, because it only reads or carries an idempotency
+    /// key. It is then tried again after a passing failure.
+    pub fn repeatable(mut self) -> Self {
+        self.repeatable = true;
+        self
+    }
+
+    /// Waits this long for the answer, instead of a minute.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Sends it and decodes the answer. An empty body decodes as JSON's `null`, so as `()`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unavailable`](ErrorKind::Unavailable) if it was never sent,
+    /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown) if no usable answer came, and otherwise what
+    /// the provider's mapping makes of the refusal.
+    pub async fn send<T: DeserializeOwned>(self) -> Result<T> {
+        // A later attempt's refusal does not mean that an earlier one had no effect.
+        let mut uncertain = false;
+        let attempts = (|| self.attempt())
+            .retry(RETRIES)
+            .sleep(tokio::time::sleep)
+            .when(|error| self.repeatable && error.kind().is_retried())
+            .notify(|error, _| uncertain |= error.kind() == ErrorKind::OutcomeUnknown);
+        let result = attempts.await.and_then(|body| decode(&body));
+        result.map_err(|error| {
+            let error = error.during(format_args!("{} /{}", self.method, self.path));
+            if uncertain && self.method != Method::GET {
+                error.with_kind(ErrorKind::OutcomeUnknown)
+            } else {
+                error
+            }
+        })
+    }
+
+    /// Like [`send`](Self::send), but an error of kind [`NotFound`](ErrorKind::NotFound) is `None`.
+    ///
+    /// # Errors
+    ///
+    /// Every other error of `send`.
+    pub async fn send_optional<T: DeserializeOwned>(self) -> Result<Option<T>> {
+        match self.send().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    async fn attempt(&self) -> Result<Vec<u8>> {
+        let api = self.api;
+        let mut request = api
+            .client
+            .request(self.method.clone(), self.url()?)
+            .timeout(self.timeout);
+        for (name, value) in &api.headers {
+            request = request.header(*name, *value);
+        }
+        match self.body.clone().transpose()? {
+            Some(body) => {
+                request = request
+                    .header("content-type", "application/json")
+                    .body(body)
+            }
+            // Some front ends answer 411 to a POST with no length.
+            None if self.method != Method::GET => request = request.header("content-length", "0"),
+            None => {}
+        }
+        api.limiter.acquire().await?;
+        let token = api.token.boxed_token().await?;
+        request = request.header(
+            api.token_header.0,
+            token_header(api.token_header.1, &token)?,
+        );
+
+        let mut response = request.send().await.map_err(transport_error)?;
+        if response.status().is_success() {
+            return read_body(&mut response).await;
+        }
+        // The status is an answer even if the body is cut off.
+        let body = read_body(&mut response).await.unwrap_or_default();
+        let body = String::from_utf8_lossy(&body).replace(token.expose(), "[token]");
+        let mut rejection = Rejection::new(response.status().as_u16(), body);
+        rejection.headers = std::mem::take(response.headers_mut());
+        let mut error = (api.map_error)(&rejection);
+        if let Some(wait) = rejection.retry_after() {
+            error = error.with_retry_after(wait);
+        }
+        if error.kind() == ErrorKind::RateLimited {
+            api.limiter.hold(error.retry_after());
+        }
+        Err(error)
+    }
+
+    /// Escapes each segment, so that an id from outside cannot reach another resource.
+    fn url(&self) -> Result<Url> {
+        if self
+            .path
+            .split('/')
+            .any(|segment| matches!(segment, "" | "." | ".."))
+        {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the path has an empty or relative segment",
+            ));
+        }
+        let mut url = self.api.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(self.path.split('/'));
+        }
+        if !self.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query);
+        }
+        Ok(url)
+    }
+}
+
+fn token_header(prefix: &str, token: &Secret) -> Result<HeaderValue> {
+    let value = HeaderValue::try_from(format!("{prefix}{}", token.expose()));
+    let mut value = value.map_err(|_| {
+        Error::new(
+            ErrorKind::Denied,
+            "the token has a line break or another control character",
+        )
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn transport_error(error: reqwest::Error) -> Error {
+    let kind = match () {
+        () if error.is_builder() => ErrorKind::Invalid,
+        () if error.is_connect() => ErrorKind::Unavailable,
+        () => ErrorKind::OutcomeUnknown,
+    };
+    Error::new(kind, with_causes(&error.without_url()))
+}
+
+async fn read_body(response: &mut Response) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(transport_error)? {
+        if body.len() + chunk.len() > LARGEST_BODY {
+            let message = format!("the answer is larger than {} MiB", LARGEST_BODY >> 20);
+            return Err(Error::new(ErrorKind::OutcomeUnknown, message));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// The cloud said yes, so an answer that makes no sense leaves the outcome open.
+fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|error| {
+        // serde quotes a string of the wrong type, and answers can hold launch data.
+        let text = error.to_string();
+        let problem = match (text.find('"'), text.rfind('"')) {
+            (Some(first), Some(last)) => format!("{}…{}", &text[..first], &text[last + 1..]),
+            _ => text,
+        };
+        Error::new(
+            ErrorKind::OutcomeUnknown,
+            format!("the answer is not what was expected: {problem}"),
+        )
+    })
+}
