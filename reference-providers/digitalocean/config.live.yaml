@@ -1,0 +1,27 @@
+# For the real cloud, where every droplet costs money. Replace each value marked "yours".
+cluster: production # yours; no other cluster in the team may share it
+
+# ANCHOR: credentials
+credentials:
+  token: {file: /var/run/secrets/digitalocean/token}
+# ANCHOR_END: credentials
+
+join:
+  method: kubeadm
+  server: 10.108.0.2:6443 # yours
+  tokenFile: /var/run/secrets/join/token
+  caCertHash: sha256:0000000000000000000000000000000000000000000000000000000000000000 # yours
+
+nodeGroups:
+  # ANCHOR: group
+  - id: web
+    instanceType: s-4vcpu-8gb
+    zone: nyc3
+    maxSize: 10
+    labels: {example.com/tier: web}
+    provider:
+      image: 123456789 # yours: a snapshot with kubeadm, a kubelet and a container runtime
+      vpcUuid: 00000000-0000-0000-0000-000000000000 # yours
+      sshKeys: [12345678] # yours
+      tags: [kubernetes-worker]
+  # ANCHOR_END: group

@@ -1,0 +1,113 @@
+//! The cloud's HTTP calls. The call that deletes every droplet with a tag is left out on purpose.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use scalewright::{
+    Credential, Error, ErrorKind, Result,
+    http::{Api, all_pages},
+};
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::{
+    map_error,
+    model::{Action, Droplet, NewDroplet, OneDroplet, Page, Region, Size},
+};
+
+const LARGEST_PAGE: u32 = 200;
+
+type Filter<'a> = Option<(&'static str, &'a str)>;
+
+#[derive(Debug)]
+pub struct Client {
+    api: Api,
+}
+
+impl Client {
+    // ANCHOR: client
+    pub fn new(url: &str, token: Credential) -> Result<Self> {
+        let api = Api::new(url, token, map_error)?
+            .with_rate_limit(250, Duration::from_secs(60))
+            .with_rate_limit(5000, Duration::from_secs(3600));
+        Ok(Self { api })
+    }
+    // ANCHOR_END: client
+
+    pub async fn sizes(&self) -> Result<Vec<Size>> {
+        self.items("v2/sizes").await
+    }
+
+    pub async fn regions(&self) -> Result<Vec<Region>> {
+        self.items("v2/regions").await
+    }
+
+    pub async fn actions(&self, id: u64) -> Result<Vec<Action>> {
+        self.items(&format!("v2/droplets/{id}/actions")).await
+    }
+
+    // ANCHOR: droplets
+    /// Every droplet that matches, by id.
+    pub async fn droplets(&self, filter: Filter<'_>) -> Result<BTreeMap<u64, Droplet>> {
+        let pages = self.pages::<Droplet>("v2/droplets", filter).await?;
+        let totals: Vec<_> = pages.iter().map(|page| page.meta.total).collect();
+        let droplets = pages.into_iter().flat_map(|page| page.items);
+        let by_id: BTreeMap<_, _> = droplets.map(|droplet| (droplet.id, droplet)).collect();
+        // Pages are offsets into live data: a delete between two of them hides a live droplet.
+        if totals.iter().any(|total| *total != by_id.len()) {
+            let problem = "the list of droplets changed while it was being read";
+            return Err(Error::new(ErrorKind::Unavailable, problem));
+        }
+        Ok(by_id)
+    }
+    // ANCHOR_END: droplets
+
+    pub async fn droplet(&self, id: u64) -> Result<Option<Droplet>> {
+        let request = self.api.get(&format!("v2/droplets/{id}"));
+        let found = request.send_optional::<OneDroplet>().await?;
+        if found.is_none() {
+            // The cloud gives the same 404 for a wrong base URL, and then this fails too.
+            let probe = self.api.get("v2/droplets").query("per_page", 1);
+            probe.send::<Page<IgnoredAny>>().await?;
+        }
+        Ok(found.map(|found| found.droplet))
+    }
+
+    pub async fn create(&self, droplet: &NewDroplet<'_>) -> Result<Droplet> {
+        let request = self.api.post("v2/droplets").json(droplet);
+        Ok(request.send::<OneDroplet>().await?.droplet)
+    }
+
+    pub async fn delete(&self, id: u64) -> Result<()> {
+        self.api.delete(&format!("v2/droplets/{id}")).send().await
+    }
+
+    /// Fails unless the token has `tag:read`. Without it the cloud hides tags and reports no error.
+    pub async fn check_tags_are_visible(&self, tag: &str) -> Result<()> {
+        let request = self.api.get(&format!("v2/tags/{tag}"));
+        request.send_optional::<IgnoredAny>().await.map(drop)
+    }
+
+    async fn items<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let pages = self.pages(path, None).await?;
+        Ok(pages.into_iter().flat_map(|page| page.items).collect())
+    }
+
+    // ANCHOR: pages
+    async fn pages<T>(&self, path: &str, filter: Filter<'_>) -> Result<Vec<Page<T>>>
+    where
+        T: DeserializeOwned,
+    {
+        all_pages(|number: Option<u32>| async move {
+            let number = number.unwrap_or(1);
+            let mut request = self.api.get(path).query("per_page", LARGEST_PAGE);
+            if let Some((name, value)) = filter {
+                request = request.query(name, value);
+            }
+            let page: Page<T> = request.query("page", number).send().await?;
+            // The link only says that there is more. Fetching it could send the token anywhere.
+            let more = page.links["pages"]["next"].is_string();
+            Ok((vec![page], more.then_some(number + 1)))
+        })
+        .await
+    }
+    // ANCHOR_END: pages
+}

@@ -1,0 +1,155 @@
+//! Droplets, behind the kit's `Machines` trait.
+
+use scalewright::{
+    Context, Error, ErrorKind, InstanceType, Launch, Machine, Machines, Marks, ProviderId, Result,
+    Secret, State,
+};
+use serde_json::Value;
+
+use crate::{
+    Parameters, Settings,
+    api::Client,
+    boots::Boots,
+    catalog::instance_type,
+    model::{Droplet, NewDroplet, Status},
+};
+
+/// The same form as DigitalOcean's cloud controller manager uses.
+const ID_PREFIX: &str = "digitalocean://";
+/// Where a droplet reads its own id as it boots. The provider never calls it.
+const OWN_ID_URL: &str = "http://169.254.169.254/metadata/v1/id";
+
+/// One cluster's droplets in one DigitalOcean team.
+#[derive(Debug)]
+pub struct DigitalOcean {
+    client: Client,
+    cluster_tag: String,
+    boots: Boots,
+}
+
+impl Machines for DigitalOcean {
+    // ANCHOR: connect
+    type Settings = Settings;
+    type Parameters = Parameters;
+
+    async fn connect(settings: Settings, context: &Context) -> Result<Self> {
+        Ok(Self {
+            client: Client::new(&settings.api_url, context.credential("token")?)?,
+            cluster_tag: Marks::of_cluster(context.cluster()).tags().concat(),
+            boots: Boots::default(),
+        })
+    }
+    // ANCHOR_END: connect
+
+    async fn catalog(&self) -> Result<Vec<InstanceType>> {
+        let (sizes, regions) = (self.client.sizes().await?, self.client.regions().await?);
+        let types = sizes.iter().map(|size| instance_type(size, &regions));
+        Ok(types.collect())
+    }
+
+    // ANCHOR: list
+    async fn list(&self) -> Result<Vec<Machine>> {
+        let tag = self.cluster_tag.as_str();
+        self.client.check_tags_are_visible(tag).await?;
+        let mut droplets = self.client.droplets(Some(("tag_name", tag))).await?;
+        // The API does not promise GPU droplets in that list, and cannot combine the two filters.
+        droplets.extend(self.client.droplets(Some(("type", "gpus"))).await?);
+        droplets.retain(|_, droplet| droplet.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
+
+        let new = droplets.values().filter(|it| it.status == Status::New);
+        let new: Vec<_> = new.map(|droplet| droplet.id).collect();
+        self.boots.watch(&self.client, &new).await;
+
+        let mut machines = Vec::new();
+        for droplet in droplets.into_values() {
+            machines.extend(self.describe(droplet).await);
+        }
+        Ok(machines)
+    }
+    // ANCHOR_END: list
+
+    // ANCHOR: get
+    async fn get(&self, id: &str) -> Result<Option<Machine>> {
+        let Some(droplet) = self.client.droplet(droplet_id(id)?).await? else {
+            return Ok(None);
+        };
+        // With no marks it would leave its group, so make sure that they are not just hidden.
+        if droplet.tags.is_empty() {
+            self.client
+                .check_tags_are_visible(&self.cluster_tag)
+                .await?;
+        }
+        Ok(self.describe(droplet).await)
+    }
+    // ANCHOR_END: get
+
+    // ANCHOR: create
+    async fn create(&self, launch: &Launch<Parameters>) -> Result<Machine> {
+        let own_id = ProviderId::from_metadata(ID_PREFIX, OWN_ID_URL);
+        let user_data = launch.user_data(own_id).await?;
+        let group = &launch.parameters;
+        let mut tags = launch.marks.tags();
+        tags.extend(group.tags.iter().map(|tag| tag.0.clone()));
+
+        let order = NewDroplet {
+            name: &launch.name,
+            size: &launch.instance_type,
+            region: &launch.zone,
+            image: id_or_text(&group.image),
+            ssh_keys: group.ssh_keys.iter().map(|key| id_or_text(key)).collect(),
+            tags,
+            user_data: user_data.as_ref().map(Secret::expose),
+            vpc_uuid: group.vpc_uuid.as_deref(),
+            ipv6: group.ipv6,
+            monitoring: group.monitoring,
+            public_networking: group.public_networking,
+        };
+        let droplet = self.client.create(&order).await?;
+        // The cloud may apply the tags after it answers, so the marks are the launch's.
+        let (id, marks) = (provider_id(droplet.id), launch.marks.clone());
+        Ok(Machine::new(id, droplet.name, State::Creating, marks))
+    }
+    // ANCHOR_END: create
+
+    async fn delete(&self, machine: &Machine) -> Result<()> {
+        self.client.delete(droplet_id(&machine.id)?).await
+    }
+}
+
+impl DigitalOcean {
+    // ANCHOR: describe
+    async fn describe(&self, droplet: Droplet) -> Option<Machine> {
+        let state = match droplet.status {
+            Status::New if self.boots.has_errored(droplet.id).await => {
+                let problem = "the droplet's create action errored; the cloud gives no reason";
+                State::Failed(Error::new(ErrorKind::Other, problem))
+            }
+            Status::New => State::Creating,
+            Status::Active => State::Running,
+            // A droplet in a state that we have never heard of still exists.
+            Status::Off | Status::Unknown => State::Stopped,
+            Status::Archive => return None,
+        };
+        let (id, marks) = (provider_id(droplet.id), Marks::from_tags(droplet.tags));
+        Some(Machine::new(id, droplet.name, state, marks))
+    }
+    // ANCHOR_END: describe
+}
+
+fn provider_id(droplet_id: u64) -> String {
+    format!("{ID_PREFIX}{droplet_id}")
+}
+
+fn droplet_id(provider_id: &str) -> Result<u64> {
+    let number = provider_id.strip_prefix(ID_PREFIX);
+    number.and_then(|text| text.parse().ok()).ok_or_else(|| {
+        let problem = format!("{provider_id:?} is not {ID_PREFIX} and a number");
+        Error::new(ErrorKind::Invalid, problem)
+    })
+}
+
+/// The API takes an id as a JSON number, and a slug or a fingerprint as a string.
+fn id_or_text(text: &str) -> Value {
+    text.parse::<u64>()
+        .map_or_else(|_| text.into(), Value::from)
+}

@@ -1,0 +1,113 @@
+//! The API's JSON, cut down to the fields in use. A field that nobody reads cannot break a list.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Deserialize)]
+pub struct Droplet {
+    pub id: u64,
+    pub name: String,
+    pub status: Status,
+    /// Empty or absent when the token lacks `tag:read`.
+    #[serde(default)]
+    pub tags: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    New,
+    Active,
+    Off,
+    /// Destroyed, though the API still shows it.
+    Archive,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Deserialize)]
+pub struct OneDroplet {
+    pub droplet: Droplet,
+}
+
+/// It has no `Debug`, because the user data holds the join token.
+#[derive(Serialize)]
+pub struct NewDroplet<'a> {
+    pub name: &'a str,
+    pub size: &'a str,
+    pub region: &'a str,
+    pub image: Value,
+    pub ssh_keys: Vec<Value>,
+    pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_data: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vpc_uuid: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv6: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub monitoring: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_networking: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub struct Action {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+}
+
+#[derive(Deserialize)]
+pub struct Size {
+    pub slug: String,
+    pub vcpus: u32,
+    /// In MiB.
+    pub memory: u32,
+    /// In GiB.
+    pub disk: u32,
+    pub price_hourly: f64,
+    pub available: bool,
+    pub regions: Vec<String>,
+    pub gpu_info: Option<Gpus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Gpus {
+    pub count: u32,
+    pub model: String,
+}
+
+#[derive(Deserialize)]
+pub struct Region {
+    pub slug: String,
+    pub available: bool,
+    pub sizes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Page<T> {
+    /// It has no default, so that a stranger's `{}` is an error and not an empty list.
+    #[serde(
+        alias = "droplets",
+        alias = "actions",
+        alias = "sizes",
+        alias = "regions"
+    )]
+    pub items: Vec<T>,
+    #[serde(default)]
+    pub links: Value,
+    pub meta: Meta,
+}
+
+#[derive(Deserialize)]
+pub struct Meta {
+    pub total: usize,
+}
+
+#[derive(Deserialize)]
+pub struct ErrorBody {
+    pub id: String,
+    pub message: String,
+}

@@ -1,0 +1,167 @@
+//! Just enough of the cloud's API for the tests. Edit it as you edit `src/api.rs`.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::net::TcpListener;
+
+/// Lists have several pages even in a small test.
+const PAGE_SIZE: usize = 2;
+
+pub struct FakeCloud {
+    cloud: Shared,
+    /// The only configuration that the tests connect with. It comes from here and not from
+    /// `config.yaml`, so that no edit to that file can give a test a real URL or a real token.
+    pub config: String,
+    _token: NamedTempFile,
+}
+
+/// What the cloud holds, and how it misbehaves.
+#[derive(Default)]
+pub struct Cloud {
+    /// By id. Each is its create request, with an `id` and a `status`.
+    pub droplets: BTreeMap<u64, Value>,
+    /// The answer to every create, with a 422.
+    pub refusal: Option<&'static str>,
+    /// Keeps new droplets `new`, with this one action.
+    pub stuck_with: Option<Value>,
+    /// Deletes this droplet once the first page of a list has been sent.
+    pub delete_between_pages: Option<u64>,
+    made: u64,
+}
+
+type Shared = Arc<Mutex<Cloud>>;
+type Params = Query<BTreeMap<String, String>>;
+
+impl FakeCloud {
+    pub async fn start() -> Self {
+        let cloud = Shared::default();
+        let routes = Router::new()
+            .route("/v2/sizes", get(sizes))
+            .route("/v2/regions", get(regions))
+            .route("/v2/droplets", get(list).post(create))
+            .route("/v2/droplets/{id}", get(read).delete(delete))
+            .route("/v2/droplets/{id}/actions", get(actions))
+            .route("/v2/tags/{name}", get(Json(json!({"tag": {}}))))
+            .with_state(cloud.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        // A paused clock jumps to the next timer, which must not be a request's timeout.
+        tokio::spawn(async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        });
+
+        let token = NamedTempFile::new().unwrap();
+        std::fs::write(&token, "fake-token").unwrap();
+        let config = json!({
+            "cluster": "test",
+            "credentials": {"token": {"file": token.path()}},
+            "provider": {"apiUrl": format!("http://{address}")},
+            "nodeGroups": [{
+                "id": "web", "instanceType": "small", "zone": "nyc3", "maxSize": 5,
+                "provider": {"image": "42", "sshKeys": ["7", "3b:16"], "tags": ["firewall"]},
+            }],
+        });
+        Self {
+            cloud,
+            config: config.to_string(),
+            _token: token,
+        }
+    }
+
+    pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
+        self.cloud.lock().unwrap()
+    }
+}
+
+async fn sizes(query: Params) -> Response {
+    let small = json!({
+        "slug": "small", "vcpus": 2, "memory": 4096, "disk": 80, "price_hourly": 0.04,
+        "available": true, "regions": ["nyc3"],
+    });
+    page("sizes", &[&small], &query)
+}
+
+async fn regions(query: Params) -> Response {
+    let nyc3 = json!({"slug": "nyc3", "available": true, "sizes": ["small"]});
+    page("regions", &[&nyc3], &query)
+}
+
+async fn list(State(cloud): State<Shared>, query: Params) -> Response {
+    let mut cloud = cloud.lock().unwrap();
+    let Some(tag) = query.get("tag_name") else {
+        return page("droplets", &[], &query);
+    };
+    let tagged = |droplet: &&Value| droplet["tags"].as_array().unwrap().contains(&json!(tag));
+    let droplets: Vec<_> = cloud.droplets.values().filter(tagged).collect();
+    let answer = page("droplets", &droplets, &query);
+    if let Some(id) = cloud.delete_between_pages.take() {
+        cloud.droplets.remove(&id);
+    }
+    answer
+}
+
+async fn create(State(cloud): State<Shared>, Json(mut droplet): Json<Value>) -> Response {
+    let mut cloud = cloud.lock().unwrap();
+    if let Some(message) = cloud.refusal {
+        return error(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "unprocessable_entity",
+            message,
+        );
+    }
+    cloud.made += 1;
+    let id = cloud.made;
+    droplet["id"] = json!(id);
+    droplet["status"] = json!(cloud.stuck_with.as_ref().map_or("active", |_| "new"));
+    cloud.droplets.insert(id, droplet.clone());
+    (StatusCode::ACCEPTED, Json(json!({"droplet": droplet}))).into_response()
+}
+
+async fn read(State(cloud): State<Shared>, Path(id): Path<u64>) -> Response {
+    match cloud.lock().unwrap().droplets.get(&id) {
+        Some(droplet) => Json(json!({"droplet": droplet})).into_response(),
+        None => error(StatusCode::NOT_FOUND, "not_found", "No such droplet."),
+    }
+}
+
+async fn delete(State(cloud): State<Shared>, Path(id): Path<u64>) -> Response {
+    match cloud.lock().unwrap().droplets.remove(&id) {
+        Some(_) => StatusCode::NO_CONTENT.into_response(),
+        None => error(StatusCode::NOT_FOUND, "not_found", "No such droplet."),
+    }
+}
+
+async fn actions(State(cloud): State<Shared>, query: Params) -> Response {
+    let cloud = cloud.lock().unwrap();
+    page("actions", &Vec::from_iter(&cloud.stuck_with), &query)
+}
+
+fn page(key: &str, items: &[&Value], query: &Params) -> Response {
+    let number: usize = query.get("page").map_or(1, |page| page.parse().unwrap());
+    let shown = items.chunks(PAGE_SIZE).nth(number - 1).unwrap_or_default();
+    let mut body = json!({key: shown, "meta": {"total": items.len()}});
+    if number * PAGE_SIZE < items.len() {
+        body["links"] = json!({"pages": {"next": "never fetched"}});
+    }
+    Json(body).into_response()
+}
+
+fn error(status: StatusCode, id: &str, message: &str) -> Response {
+    (status, Json(json!({"id": id, "message": message}))).into_response()
+}

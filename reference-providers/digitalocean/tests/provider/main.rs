@@ -1,0 +1,161 @@
+//! The provider against a fake cloud on loopback. No test connects with a sample configuration.
+
+mod fake_cloud;
+
+use digitalocean_provider::{DigitalOcean, Parameters, Settings};
+use fake_cloud::FakeCloud;
+use scalewright::{
+    Context, Error, ErrorKind, InstanceType, Launch, Machine, Machines, Result, State,
+    testing::{Autoscaler, Launches},
+};
+use serde_json::json;
+
+async fn start() -> (FakeCloud, Autoscaler<DigitalOcean>) {
+    let fake = FakeCloud::start().await;
+    let autoscaler = Autoscaler::machines(&fake.config).await.unwrap();
+    (fake, autoscaler)
+}
+
+async fn check(fake: &FakeCloud, autoscaler: &mut Autoscaler<DigitalOcean>, launches: Launches) {
+    autoscaler.check_behaviour("web", launches).await.unwrap();
+    assert!(fake.cloud().droplets.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_grows_and_shrinks() {
+    let (fake, mut autoscaler) = start().await;
+    check(&fake, &mut autoscaler, Launches::Run).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stock_out_is_reported() {
+    let (fake, mut autoscaler) = start().await;
+    fake.cloud().refusal = Some("Size is not available in this region.");
+    check(&fake, &mut autoscaler, Launches::RunOut).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_that_errors_later_is_reported() {
+    let (fake, mut autoscaler) = start().await;
+    fake.cloud().stuck_with = Some(json!({"type": "create", "status": "errored"}));
+    check(&fake, &mut autoscaler, Launches::Fail).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_errored_action_is_not_a_failed_create() {
+    let (fake, autoscaler) = start().await;
+    fake.cloud().stuck_with = Some(json!({"type": "rebuild", "status": "errored"}));
+    autoscaler.increase("web", 1).await.unwrap();
+    let gave_up = autoscaler.settle("web").await.unwrap_err();
+    assert!(gave_up.message().ends_with("://1 creating"), "{gave_up}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_carries_the_group_and_its_marks() {
+    let (fake, autoscaler) = start().await;
+    autoscaler.increase("web", 1).await.unwrap();
+    autoscaler.settle("web").await.unwrap();
+
+    let sent = fake.cloud().droplets[&1].clone();
+    assert_eq!([&sent["size"], &sent["region"]], ["small", "nyc3"]);
+    assert_eq!(sent["image"], 42);
+    assert_eq!(sent["ssh_keys"], json!([7, "3b:16"]));
+    let tags = json!([
+        "scalewright-cluster:test",
+        "scalewright-group:web",
+        "scalewright-owner:cluster-autoscaler",
+        "firewall",
+    ]);
+    assert_eq!(sent["tags"], tags);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_an_archived_droplet_is_gone() {
+    let (fake, autoscaler) = start().await;
+    autoscaler.increase("web", 1).await.unwrap();
+    let id = &autoscaler.settle("web").await.unwrap()[0].id;
+
+    for (status, state) in [
+        ("off", Some(State::Stopped)),
+        ("invented-later", Some(State::Stopped)),
+        ("archive", None),
+    ] {
+        fake.cloud().droplets.get_mut(&1).unwrap()["status"] = json!(status);
+        let machine = autoscaler.cloud().get(id).await.unwrap();
+        assert_eq!(machine.map(|machine| machine.state), state, "{status}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_whose_pages_shift_fails_rather_than_miss_a_droplet() {
+    let (fake, autoscaler) = start().await;
+    autoscaler.increase("web", 5).await.unwrap();
+    autoscaler.settle("web").await.unwrap();
+    let cloud = autoscaler.cloud();
+    autoscaler.shut_down().await;
+
+    fake.cloud().delete_between_pages = Some(1);
+    assert_eq!(
+        cloud.list().await.unwrap_err().kind(),
+        ErrorKind::Unavailable
+    );
+    assert_eq!(cloud.list().await.unwrap().len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tag_that_cannot_work_is_refused_at_once() {
+    let fake = FakeCloud::start().await;
+    for (tag, problem) in [("a/b", "a tag is"), ("Scalewright-group:db", "ownership")] {
+        let config = fake.config.replace("firewall", tag);
+        let error = Autoscaler::<DigitalOcean>::machines(&config).await.err();
+        assert!(error.unwrap().message().contains(problem), "{tag}");
+    }
+}
+
+#[tokio::test]
+async fn the_sample_configurations_parse() {
+    for config in [
+        include_str!("../../config.yaml"),
+        include_str!("../../config.live.yaml"),
+    ] {
+        let error = Autoscaler::<Unplugged>::machines(config)
+            .await
+            .err()
+            .unwrap();
+        assert!(error.message().ends_with(PARSED), "{error}");
+    }
+}
+
+const PARSED: &str = "the file was parsed";
+
+/// Has the provider's two blocks, and no client: there is no value of this type.
+enum Unplugged {}
+
+impl Machines for Unplugged {
+    type Settings = Settings;
+    type Parameters = Parameters;
+
+    async fn connect(_: Settings, _: &Context) -> Result<Self> {
+        Err(Error::new(ErrorKind::Other, PARSED))
+    }
+
+    async fn catalog(&self) -> Result<Vec<InstanceType>> {
+        match *self {}
+    }
+
+    async fn list(&self) -> Result<Vec<Machine>> {
+        match *self {}
+    }
+
+    async fn get(&self, _: &str) -> Result<Option<Machine>> {
+        match *self {}
+    }
+
+    async fn create(&self, _: &Launch<Parameters>) -> Result<Machine> {
+        match *self {}
+    }
+
+    async fn delete(&self, _: &Machine) -> Result<()> {
+        match *self {}
+    }
+}
