@@ -25,9 +25,10 @@ pub struct Client {
 impl Client {
     // ANCHOR: client
     pub fn new(url: &str, token: Credential) -> Result<Self> {
+        // A little under the cloud's limits, since it counts a request later than we do.
         let api = Api::new(url, token, map_error)?
-            .with_rate_limit(250, Duration::from_secs(60))
-            .with_rate_limit(5000, Duration::from_secs(3600));
+            .with_rate_limit(240, Duration::from_secs(60))
+            .with_rate_limit(4900, Duration::from_secs(3600));
         Ok(Self { api })
     }
     // ANCHOR_END: client

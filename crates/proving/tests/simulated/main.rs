@@ -1,1 +1,3 @@
 //! Each HTTP provider against its simulator, whose inventory is the judge.
+
+mod digitalocean;

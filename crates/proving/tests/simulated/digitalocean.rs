@@ -1,0 +1,267 @@
+//! The `digitalocean` provider: what its tests share, and the things that it does on a good day.
+
+#[path = "digitalocean_faults.rs"]
+mod faults;
+#[path = "digitalocean_switches.rs"]
+mod switches;
+
+use std::time::Duration;
+
+use digitalocean_provider::DigitalOcean;
+use scalewright::{
+    Machines, Quantity,
+    testing::{Autoscaler, Instance, InstanceState},
+};
+use scalewright_sim::{Cloud, Plant, Setting, Simulator};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::time::{Instant, sleep};
+
+const LIST_LAG: Duration = Duration::from_secs(4);
+const GPU_SIZE: &str = "gpu-h100x1-80gb";
+
+/// A simulator, and a configuration that points at it.
+struct Bench {
+    sim: Simulator,
+    folder: TempDir,
+    config: Value,
+}
+
+impl Bench {
+    async fn new() -> Self {
+        // The simulator's own timer keeps a paused clock to small steps. A second one costs time.
+        let sim = Simulator::start(Cloud::DigitalOcean).await.unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let config = json!({
+            "cluster": "demo",
+            "credentials": {"token": {"file": folder.path().join("token")}},
+            "provider": {"apiUrl": sim.api_url()},
+            "listInterval": "6s",
+            "listLag": format!("{}s", LIST_LAG.as_secs()),
+            "maxStaleness": "20s",
+            "nodeGroups": [group("web", "s-2vcpu-4gb", "nyc3"), group("train", GPU_SIZE, "tor1")],
+        });
+        let bench = Self {
+            sim,
+            folder,
+            config,
+        };
+        bench.save_token();
+        bench
+    }
+
+    fn save_token(&self) {
+        std::fs::write(self.folder.path().join("token"), self.sim.token()).unwrap();
+    }
+
+    fn use_default_pacing(&mut self) {
+        let keys = self.config.as_object_mut().unwrap();
+        keys.retain(|key, _| !["listInterval", "listLag", "maxStaleness"].contains(&key.as_str()));
+    }
+
+    async fn start(&self) -> Autoscaler<DigitalOcean> {
+        Autoscaler::machines(&self.config.to_string())
+            .await
+            .unwrap()
+    }
+
+    fn set(&self, setting: Setting) {
+        self.sim.set(setting).unwrap();
+    }
+
+    fn requests(&self, route: &str) -> u64 {
+        self.sim.counters().by_route[route]
+    }
+
+    /// Adds running droplets with a group's marks.
+    fn plant(&self, plant: Plant, cluster: &str, group: &str) -> Vec<String> {
+        let plant = plant
+            .tag(format!("scalewright-cluster:{cluster}"))
+            .tag(format!("scalewright-group:{group}"))
+            .tag("scalewright-owner:cluster-autoscaler");
+        self.sim.plant(plant).unwrap()
+    }
+}
+
+fn group(id: &str, size: &str, region: &str) -> Value {
+    json!({
+        "id": id, "instanceType": size, "zone": region, "maxSize": 300,
+        "provider": {"image": "ubuntu-24-04-x64"},
+    })
+}
+
+async fn grow(autoscaler: &Autoscaler<DigitalOcean>, group: &str, count: i32) -> Vec<Instance> {
+    autoscaler.increase(group, count).await.unwrap();
+    let instances = autoscaler.settle(group).await.unwrap();
+    let running = |instance: &Instance| instance.state == InstanceState::Running;
+    assert!(instances.iter().all(running), "{instances:?}");
+    instances
+}
+
+async fn seconds(count: u64) {
+    sleep(Duration::from_secs(count)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_increase_of_25_returns_before_any_slow_create_does() {
+    let mut bench = Bench::new().await;
+    bench.use_default_pacing();
+    bench.set(Setting::new("slow").value(30).route("create"));
+    let autoscaler = bench.start().await;
+
+    // The clock is paused, so this measures waiting and not the machine's load.
+    let began = Instant::now();
+    autoscaler.increase("web", 25).await.unwrap();
+    assert!(began.elapsed() < Duration::from_millis(100));
+    assert_eq!(autoscaler.target("web").await.unwrap(), 25);
+
+    let instances = autoscaler.settle("web").await.unwrap();
+    let inventory = bench.sim.inventory();
+    let mut shown: Vec<_> = instances.iter().map(|instance| &instance.id).collect();
+    shown.sort();
+    let real: Vec<_> = inventory.launched().map(|it| &it.provider_id).collect();
+    assert_eq!((inventory.created, shown), (25, real));
+    assert_eq!(bench.requests("droplets.actions"), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_increase_past_the_minute_limit_and_across_pages_is_never_throttled() {
+    let mut bench = Bench::new().await;
+    bench.use_default_pacing();
+    let autoscaler = bench.start().await;
+    assert_eq!(grow(&autoscaler, "web", 300).await.len(), 300);
+    assert_eq!(bench.sim.inventory().created, 300);
+    assert_eq!(bench.sim.counters().by_status.get(&429), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
+    let bench = Bench::new().await;
+    let catalog = bench.start().await.cloud().catalog().await.unwrap();
+    let find = |name| catalog.iter().find(|sold| sold.name == name).unwrap();
+
+    let small = find("s-2vcpu-4gb");
+    assert_eq!(small.resources.get("cpu"), Some(Quantity::whole(2)));
+    assert_eq!(
+        small.resources.get("memory"),
+        Some(Quantity::mebibytes(3933))
+    );
+    assert_eq!(small.overhead.get("memory"), Some(Quantity::mebibytes(434)));
+    assert!(
+        small
+            .offerings
+            .iter()
+            .all(|offering| offering.zone != "ams2")
+    );
+
+    let eight = find("gpu-h100x8-640gb");
+    assert_eq!(
+        eight.resources.get("nvidia.com/gpu"),
+        Some(Quantity::whole(8))
+    );
+    assert_eq!(eight.gpu_model.as_deref(), Some("nvidia_h100"));
+    let amd = &find("gpu-mi350x1-288gb").resources;
+    assert_eq!(amd.get("amd.com/gpu"), Some(Quantity::whole(1)));
+
+    let offerings = find(GPU_SIZE).offerings.iter();
+    let offerings: Vec<_> = offerings.map(|it| (&*it.zone, it.price_per_hour)).collect();
+    assert_eq!(offerings, [("tor1", Some(6.74))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn user_data_carries_the_labels_and_taints_of_the_template() {
+    let mut bench = Bench::new().await;
+    let token_file = bench.folder.path().join("join-token");
+    std::fs::write(&token_file, "abcdef.0123456789abcdef").unwrap();
+    bench.config["join"] = json!({
+        "method": "kubeadm", "server": "127.0.0.1:6443", "tokenFile": token_file,
+        "caCertHash": format!("sha256:{}", "0".repeat(64)),
+    });
+    let train = &mut bench.config["nodeGroups"][1];
+    train["labels"] = json!({"example.com/tier": "batch"});
+    train["taints"] = json!([{"key": "gpu", "value": "only", "effect": "NoSchedule"}]);
+    let autoscaler = bench.start().await;
+    grow(&autoscaler, "train", 1).await;
+
+    let inventory = bench.sim.inventory();
+    let script = &inventory.launched().next().unwrap().metadata["user-data"];
+    for expected in [
+        "example.com/tier=batch",
+        "scalewright.dev/gpu=nvidia_h100",
+        "topology.kubernetes.io/region=tor1",
+        "gpu=only:NoSchedule",
+        "digitalocean://",
+        "/metadata/v1/id",
+        "abcdef.0123456789abcdef",
+    ] {
+        assert!(script.contains(expected), "{expected} is not in {script}");
+    }
+    assert!(!script.contains(&bench.sim.token()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn foreign_machines_are_never_counted_or_touched() {
+    let bench = Bench::new().await;
+    bench.plant(Plant::new(1).name("demo-web-lookalike"), "other", "web");
+    bench.plant(Plant::new(1).machine_type(GPU_SIZE), "other", "train");
+    bench
+        .sim
+        .plant(Plant::new(1).machine_type(GPU_SIZE))
+        .unwrap();
+    let control_plane = Plant::new(1).tag("scalewright-cluster:demo");
+    bench.sim.plant(control_plane).unwrap();
+    let autoscaler = bench.start().await;
+    let foreign = bench.sim.inventory().machines;
+
+    let ours = grow(&autoscaler, "web", 2).await;
+    assert_eq!(ours.len(), 2);
+    assert_eq!(autoscaler.target("train").await.unwrap(), 0);
+    for machine in &foreign {
+        let mut stranger = ours[0].clone();
+        stranger.id.clone_from(&machine.provider_id);
+        assert_eq!(autoscaler.group_of(&stranger.id).await.unwrap(), None);
+        assert!(autoscaler.delete("web", &[stranger]).await.is_err());
+    }
+
+    // One of ours becomes foreign just before its delete.
+    bench.sim.untag(&ours[0].id, None).unwrap();
+    autoscaler.delete("web", &ours).await.unwrap();
+    assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+    let inventory = bench.sim.inventory();
+    let deleted: Vec<_> = inventory.deleted.iter().map(|it| &it.provider_id).collect();
+    assert_eq!(deleted, [&ours[1].id]);
+    assert!(inventory.machines.iter().all(|machine| machine.writes == 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thousand_idle_nodes_use_under_a_fifth_of_the_hourly_allowance() {
+    let mut bench = Bench::new().await;
+    bench.use_default_pacing();
+    let ids: Vec<_> = (0..10).map(|number| format!("pool-{number}")).collect();
+    let mut groups = Vec::new();
+    for id in &ids {
+        let size = if *id == ids[0] {
+            GPU_SIZE
+        } else {
+            "s-2vcpu-4gb"
+        };
+        groups.push(group(id, size, "tor1"));
+        bench.plant(Plant::new(100).machine_type(size).zone("tor1"), "demo", id);
+    }
+    bench.config["nodeGroups"] = groups.into();
+    let autoscaler = bench.start().await;
+
+    for _ in 0..360 {
+        seconds(10).await;
+        autoscaler.refresh().await.unwrap();
+        for id in &ids {
+            assert_eq!(autoscaler.target(id).await.unwrap(), 100);
+        }
+    }
+    let counters = bench.sim.counters();
+    println!(
+        "{} requests in the hour: {:?}",
+        counters.total, counters.by_route
+    );
+    assert!(counters.total < 5000 / 5);
+}

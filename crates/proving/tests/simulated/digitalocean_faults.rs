@@ -1,0 +1,225 @@
+//! What the provider does when the cloud, the network or the token lets it down.
+
+use std::time::Duration;
+
+use axum::{Json, Router, http::StatusCode, response::Redirect};
+use digitalocean_provider::{DigitalOcean, Settings};
+use scalewright::{
+    Context, Credential, ErrorKind, Machines, Secret,
+    testing::{Autoscaler, InstanceState},
+};
+use scalewright_proving::tick_in_small_steps;
+use scalewright_sim::{Cloud, Plant, Setting, Simulator};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::{Bench, GPU_SIZE, LIST_LAG, grow, seconds};
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_create_reply_makes_one_machine_at_any_lag_up_to_list_lag() {
+    let bench = Bench::new().await;
+    let autoscaler = bench.start().await;
+    let mut launches = 0;
+    for group in ["web", "train"] {
+        for quarters in 0..=4 {
+            for switch in ["stale-list", "stale-tags", "stale-get"] {
+                bench.set(Setting::new(switch).value((LIST_LAG * quarters / 4).as_secs_f64()));
+            }
+            bench.set(Setting::new("lost-reply").route("create").times(1));
+            let instances = grow(&autoscaler, group, 1).await;
+            launches += 1;
+            assert!(!bench.sim.is_on("lost-reply"));
+            assert_eq!(instances.len(), quarters as usize + 1);
+            assert_eq!(bench.sim.inventory().created, launches);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_delete_is_retried_and_the_machine_is_listed_until_it_is_gone() {
+    let bench = Bench::new().await;
+    let autoscaler = bench.start().await;
+    let instances = grow(&autoscaler, "web", 1).await;
+    bench.set(Setting::new("failed-delete").times(3));
+    bench.set(Setting::new("delete-time").value(10));
+
+    autoscaler.delete("web", &instances).await.unwrap();
+    assert_eq!(autoscaler.target("web").await.unwrap(), 0);
+    for _ in 0..60 {
+        autoscaler.refresh().await.unwrap();
+        let listed = autoscaler.instances("web").await.unwrap();
+        if bench.sim.inventory().deleted.is_empty() {
+            assert_eq!(listed[0].state, InstanceState::Deleting);
+        }
+        seconds(1).await;
+    }
+    assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+    assert_eq!(bench.sim.inventory().deleted.len(), 1);
+    assert_eq!(bench.requests("droplets.delete"), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_droplet_that_is_still_booting_is_deleted_once_it_can_be() {
+    let bench = Bench::new().await;
+    bench.set(Setting::new("pending-event"));
+    bench.set(Setting::new("boot-time").value(10));
+    let autoscaler = bench.start().await;
+    autoscaler.increase("web", 1).await.unwrap();
+    seconds(2).await;
+
+    let booting = autoscaler.instances("web").await.unwrap();
+    autoscaler.delete("web", &booting).await.unwrap();
+    assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+    assert!(bench.sim.counters().by_status[&422] > 0);
+    assert_eq!(bench.sim.inventory().deleted.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_failure_reads_as_no_machines() {
+    let bench = Bench::new().await;
+    bench.set(Setting::new("page-size").value(3));
+    bench.plant(Plant::new(4), "demo", "web");
+    bench.plant(Plant::new(1).machine_type(GPU_SIZE), "demo", "train");
+    let autoscaler = bench.start().await;
+    let before = autoscaler.instances("web").await.unwrap();
+    assert_eq!(before.len(), 4);
+
+    for fault in [
+        Setting::new("failed-page").route("droplets.list"),
+        Setting::new("revoked-token"),
+        Setting::new("outage").value("unavailable"),
+        Setting::new("outage").value("hang-up"),
+        Setting::new("missing-scope").value("droplet:read"),
+        Setting::new("missing-scope").value("tag:read"),
+    ] {
+        bench.set(fault.clone());
+        seconds(25).await;
+        assert!(autoscaler.refresh().await.is_err(), "{fault:?}");
+        assert_eq!(autoscaler.instances("web").await.unwrap(), before);
+        assert_eq!(autoscaler.target("train").await.unwrap(), 1);
+        let started = Autoscaler::<DigitalOcean>::machines(&bench.config.to_string()).await;
+        assert!(started.is_err(), "{fault:?}");
+
+        bench.sim.clear_all();
+        bench.set(Setting::new("page-size").value(3));
+        seconds(10).await;
+        autoscaler.refresh().await.unwrap();
+    }
+    assert!(bench.sim.inventory().deleted.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn hidden_tags_do_not_make_a_droplet_foreign() {
+    let bench = Bench::new().await;
+    let autoscaler = bench.start().await;
+    let id = &grow(&autoscaler, "web", 1).await[0].id;
+    bench.set(Setting::new("missing-scope").value("tag:read"));
+    let error = autoscaler.cloud().get(id).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Denied);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_token_rotates_without_a_restart() {
+    let bench = Bench::new().await;
+    let autoscaler = bench.start().await;
+    grow(&autoscaler, "web", 1).await;
+
+    let old = bench.sim.token();
+    bench.sim.rotate_token().unwrap();
+    seconds(25).await;
+    let paused = autoscaler.refresh().await.unwrap_err();
+    assert!(paused.message().contains("HTTP 401"), "{paused}");
+    assert!(!paused.message().contains(&old));
+
+    bench.save_token();
+    seconds(10).await;
+    assert_eq!(grow(&autoscaler, "web", 1).await.len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_hourly_limit_is_waited_out_by_its_reset_header() {
+    let bench = Bench::new().await;
+    let cloud = connect(&bench.sim.api_url(), &bench.sim.token()).await;
+    bench.set(Setting::new("hour-limit").value(0));
+    let error = cloud.list().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::RateLimited);
+    assert!(error.retry_after() > Some(Duration::from_secs(60)));
+    assert_eq!(bench.sim.counters().total, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn droplets_that_never_boot_cost_few_requests_and_are_not_called_failed() {
+    let mut bench = Bench::new().await;
+    bench.use_default_pacing();
+    bench.set(Setting::new("never-boots"));
+    let autoscaler = bench.start().await;
+    autoscaler.increase("web", 2).await.unwrap();
+    seconds(400).await;
+
+    autoscaler.refresh().await.unwrap();
+    let instances = autoscaler.instances("web").await.unwrap();
+    let states: Vec<_> = instances.iter().map(|instance| instance.state).collect();
+    assert_eq!(states, [InstanceState::Creating; 2]);
+    // Each after one, two and four minutes, or at the next list.
+    assert!((4..=6).contains(&bench.requests("droplets.actions")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_404_from_a_proxy_or_a_wrong_path_does_not_read_as_gone() {
+    let bench = Bench::new().await;
+    let id = format!(
+        "digitalocean://{}",
+        bench.plant(Plant::new(1), "demo", "web")[0]
+    );
+    let proxy = serve(Router::new().fallback((StatusCode::NOT_FOUND, "no route"))).await;
+    let stranger = serve(Router::new().fallback(Json(json!({})))).await;
+    for url in [proxy, stranger, format!("{}/v2", bench.sim.api_url())] {
+        let cloud = connect(&url, &bench.sim.token()).await;
+        assert!(cloud.get(&id).await.is_err(), "{url}");
+        assert!(cloud.list().await.is_err(), "{url}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_redirect_or_a_link_to_another_host_gets_no_request() {
+    tick_in_small_steps();
+    let other = Simulator::start(Cloud::DigitalOcean).await.unwrap();
+    let elsewhere = format!("{}/v2/droplets?page=2", other.api_url());
+
+    let redirect = serve(Router::new().fallback(Redirect::temporary(&elsewhere))).await;
+    let error = connect(&redirect, "token").await.list().await.unwrap_err();
+    assert!(error.message().contains("redirect"), "{error}");
+
+    let page = move |uri: axum::http::Uri| async move {
+        let is_last = uri.to_string().ends_with("&page=2");
+        let id = if is_last { 2 } else { 1 };
+        Json(json!({
+            "droplets": [{"id": id, "name": "a", "status": "active", "tags": ["scalewright-cluster:demo"]}],
+            "links": {"pages": {"next": (!is_last).then_some(elsewhere)}},
+            "meta": {"total": 2},
+        }))
+    };
+    let links = serve(Router::new().fallback(page)).await;
+    assert_eq!(
+        connect(&links, "token").await.list().await.unwrap().len(),
+        2
+    );
+
+    assert_eq!(other.counters().total, 0);
+}
+
+async fn connect(url: &str, token: &str) -> DigitalOcean {
+    let token = Credential::fixed(Secret::new(token));
+    let context = Context::new("demo").with_credential("token", token);
+    let settings = Settings {
+        api_url: url.into(),
+    };
+    DigitalOcean::connect(settings, &context).await.unwrap()
+}
+
+async fn serve(routes: Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    url
+}
