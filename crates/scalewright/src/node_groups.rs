@@ -11,7 +11,7 @@ use crate::{CapacityType, Context, Error, InstanceType, Pacing, Result, State, T
 /// The cloud owns the target, and membership is ownership. The kit sends one write at a time to
 /// a group, reads the group just before, and repeats a write that failed with the same
 /// [`Change`]. So each write must be idempotent: send the change's token, or set its absolute
-/// target.
+/// target. So that the target is never a stale one, writes wait until `listLag` after a start.
 pub trait NodeGroups: Send + Sync + Sized + 'static {
     /// The configuration's top-level `provider` block.
     type Settings: DeserializeOwned + Send;

@@ -96,7 +96,7 @@ impl Core {
         let path = self.source.path();
         let attempt = async {
             let bytes = self.source.read().await?;
-            if bytes != loaded.bytes {
+            if bytes != loaded.bytes || self.fleet.other_files_changed().await {
                 self.fleet.reconfigure(path, &bytes).await?;
                 loaded.bytes = bytes;
                 self.fleet.activity().note();

@@ -36,6 +36,10 @@ use crate::{
 pub(crate) trait Fleet: Send + Sync {
     /// Switches to a new configuration, or changes nothing.
     async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()>;
+    /// Whether a file that the configuration names, and that was loaded with it, has changed.
+    async fn other_files_changed(&self) -> bool {
+        false
+    }
     /// Reads the cloud. What it learns from outside stays hidden until `publish`.
     async fn survey(&self) -> Result<()>;
     /// Shows the news. It fails only the first time, when there are no good groups to keep.

@@ -51,6 +51,7 @@ pub(crate) struct Join {
     server: String,
     /// The file to blame for the template's mistakes.
     path: PathBuf,
+    source: String,
     template: Template,
 }
 
@@ -78,9 +79,18 @@ impl Join {
             entry,
             server,
             path,
+            source,
         };
         join.check_variables()?;
         Ok(Some(Arc::new(join)))
+    }
+
+    /// Whether the user's template no longer reads as it did.
+    pub async fn is_outdated(&self) -> bool {
+        match &self.entry.template_file {
+            Some(path) => read(path).await.ok().as_ref() != Some(&self.source),
+            None => false,
+        }
     }
 
     fn check_variables(&self) -> Result<(), ConfigError> {
@@ -100,11 +110,12 @@ impl Join {
     pub fn fit<P>(
         &self,
         config: &Config<P>,
+        index: usize,
         group: &config::GroupEntry<P>,
         shape: &NodeShape,
     ) -> Result<NodeShape, ConfigError> {
         let mistake = |key: &str, problem: String| {
-            let key = format!("nodeGroups[{}].{key}", group.id);
+            let key = format!("nodeGroups[{index}].{key}");
             ConfigError::new(&config.path, group.line, key, problem)
         };
         for key in shape.labels.keys() {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, time::Duration};
 
+use scalewright_proto::externalgrpc::NodeGroup;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
@@ -52,7 +53,7 @@ impl<C> Autoscaler<C> {
         let at = |step| move |seen| Violation { step, seen };
         self.expect_empty(group)
             .await
-            .map_err(at("the group must start empty"))?;
+            .map_err(at("the group must start empty, with room to grow"))?;
         self.expect_template(group).await.map_err(at(
             "a group that can be empty needs a template (catalog, list)",
         ))?;
@@ -110,6 +111,13 @@ impl<C> Autoscaler<C> {
         );
         require(target == 0 && instances.is_empty(), || {
             describe(target, &instances)
+        })?;
+        let groups = self.groups().await.map_err(text)?;
+        let has_room = |found: &NodeGroup| {
+            found.id == group && found.min_size == 0 && found.max_size >= LAUNCHES as i32
+        };
+        require(groups.iter().any(has_room), || {
+            format!("it needs a minSize of 0 and a maxSize of at least {LAUNCHES}")
         })
     }
 
@@ -203,11 +211,7 @@ impl<C> Autoscaler<C> {
     async fn insist(&self, call: impl AsyncFn() -> Result<(), Status>) -> Step {
         let deadline = self.deadline();
         while let Err(status) = call().await {
-            let own_mistake = matches!(
-                status.code(),
-                tonic::Code::FailedPrecondition | tonic::Code::InvalidArgument
-            );
-            require(Instant::now() < deadline && !own_mistake, || text(status))?;
+            require(Instant::now() < deadline, || text(status))?;
             sleep(Duration::from_secs(1)).await;
         }
         Ok(())

@@ -105,6 +105,13 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         Ok(())
     }
 
+    async fn other_files_changed(&self) -> bool {
+        let Some(join) = self.plan.lock().join() else {
+            return false;
+        };
+        join.is_outdated().await
+    }
+
     async fn survey(&self) -> Result<()> {
         self.read_catalog()
             .await

@@ -52,6 +52,10 @@ impl<M: Machines> Plan<M> {
         &self.config
     }
 
+    pub fn join(&self) -> Option<Arc<Join>> {
+        self.join.clone()
+    }
+
     /// Switches to a new configuration if it fits the catalogue. Returns the groups that it drops.
     pub fn replace(
         &mut self,
@@ -160,11 +164,11 @@ fn resolve<P>(
     let Some(join) = join else {
         return Ok(groups);
     };
-    for entry in &config.node_groups {
+    for (index, entry) in config.node_groups.iter().enumerate() {
         // The groups were made just now, so nothing shares them.
         let group = groups.by_id.get_mut(&entry.id).and_then(Arc::get_mut);
         if let Some(blueprint) = group.and_then(|group| group.blueprint.as_mut()) {
-            blueprint.shape = Arc::new(join.fit(config, entry, &blueprint.shape)?);
+            blueprint.shape = Arc::new(join.fit(config, index, entry, &blueprint.shape)?);
         }
     }
     Ok(groups)

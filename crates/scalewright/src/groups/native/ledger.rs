@@ -10,7 +10,7 @@ use std::{
 use tokio::time::Instant;
 
 use crate::{
-    Change, Member, NodeGroup, Result, State,
+    Change, Error, ErrorKind, Member, NodeGroup, Result, State,
     config::MAX_GROUP_SIZE,
     groups::{
         Group, Instance, Reason, Roster, Status, Victim,
@@ -23,7 +23,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(super) enum Write {
     Grow(u32),
-    Cancel(u32),
+    /// How many, and the placeholders to list again if it fails.
+    Cancel(u32, Vec<String>),
     Remove(Vec<Victim>),
 }
 
@@ -47,7 +48,7 @@ pub(super) struct GroupLedger {
     placeholders: Vec<String>,
     writing: bool,
     /// A read that began before this may miss our last write.
-    settled_at: Option<Instant>,
+    settled_at: Instant,
     /// Likewise, for machines that our last grow made.
     grown_at: Option<Instant>,
     /// The cloud's target after our last write, unless its outcome is unknown.
@@ -59,10 +60,21 @@ struct Leaving {
     finished: bool,
     /// Whether `base` still counts it.
     in_base: bool,
+    /// From when every read must show it, if it still exists.
+    visible_at: Option<Instant>,
+}
+
+impl Leaving {
+    const FINISHED: Self = Self {
+        finished: true,
+        in_base: false,
+        visible_at: None,
+    };
 }
 
 impl GroupLedger {
-    pub fn new(began: Instant, group: NodeGroup) -> Self {
+    /// A read that begins before `settled_at` may miss the last process's writes.
+    pub fn new(began: Instant, group: NodeGroup, settled_at: Instant) -> Self {
         Self {
             base: group.target,
             shown: group.clone(),
@@ -71,7 +83,7 @@ impl GroupLedger {
             leaving: HashMap::new(),
             placeholders: Vec::new(),
             writing: false,
-            settled_at: None,
+            settled_at,
             grown_at: None,
             written: None,
         }
@@ -90,7 +102,7 @@ impl GroupLedger {
     /// Shows the newest members. The newest target shows only if it must include all our writes.
     pub fn publish(&mut self) {
         let (began, group) = &self.latest;
-        if !self.writing && self.settled_at.is_none_or(|settled_at| *began > settled_at) {
+        if !self.writing && *began > self.settled_at {
             self.base = group.target;
             self.leaving.retain(|id, leaving| {
                 leaving.in_base = live(group).any(|member| member.id == *id);
@@ -169,11 +181,17 @@ impl GroupLedger {
             count,
         )?;
         self.unfinished -= i64::from(count);
-        Ok(vec![Write::Cancel(count)])
+        Ok(vec![Write::Cancel(count, Vec::new())])
     }
 
     /// Checks the whole batch, then lowers the target.
-    pub fn delete(&mut self, group: &Group, victims: &[Victim]) -> Result<Vec<Write>> {
+    pub fn delete(
+        &mut self,
+        group: &Group,
+        victims: &[Victim],
+        lag: Duration,
+        now: Instant,
+    ) -> Result<Vec<Write>> {
         let members: HashMap<_, _> = self
             .shown
             .members
@@ -207,6 +225,7 @@ impl GroupLedger {
                     Leaving {
                         finished: false,
                         in_base: true,
+                        visible_at: Some(now + lag),
                     },
                 )
             });
@@ -215,19 +234,21 @@ impl GroupLedger {
         }
         // A placeholder that is no longer listed has become a member, and removes nothing.
         let doomed: HashSet<_> = victims.iter().map(|victim| &victim.id).collect();
-        let before = self.placeholders.len();
-        self.placeholders.retain(|id| !doomed.contains(id));
-        if let Ok(count @ 1..) = u32::try_from(before - self.placeholders.len()) {
+        let unlisted: Vec<_> = self
+            .placeholders
+            .extract_if(.., |id| doomed.contains(id))
+            .collect();
+        if let Ok(count @ 1..) = u32::try_from(unlisted.len()) {
             self.unfinished -= i64::from(count);
-            writes.push(Write::Cancel(count));
+            writes.push(Write::Cancel(count, unlisted));
         }
         Ok(writes)
     }
 
-    /// When a write may read the group: after one with an unknown outcome, only a settled read
-    /// knows the target.
+    /// When a write may read the group: after a start, or a write with an unknown outcome, only a
+    /// settled read knows the target. A stale one, written back, would make the cloud drop machines.
     pub fn readable_at(&self) -> Option<Instant> {
-        self.settled_at.filter(|_| self.written.is_none())
+        self.written.is_none().then_some(self.settled_at)
     }
 
     /// Turns a write into a change, by a read that began at `began`. `None` if nothing is left to do.
@@ -237,16 +258,17 @@ impl GroupLedger {
         began: Instant,
         fresh: &NodeGroup,
     ) -> Result<Option<Change>> {
-        let unsettled = self.settled_at.is_some_and(|settled_at| began < settled_at);
+        let unsettled = began < self.settled_at;
         let from = self.written.filter(|_| unsettled).unwrap_or(fresh.target);
         let (count, target, members) = match write {
             Write::Grow(count) => (*count, from.saturating_add(*count), Vec::new()),
-            Write::Cancel(count) => (
+            Write::Cancel(count, _) => (
                 *count,
                 from.saturating_sub(*count),
                 self.choose_unfilled(*count, from, began, fresh)?,
             ),
             Write::Remove(victims) => {
+                self.check_visible(victims, began, fresh)?;
                 let members = self.confirm(victims, fresh);
                 let count = u32::try_from(members.len()).unwrap_or(u32::MAX);
                 (count, from.saturating_sub(count), members)
@@ -292,6 +314,23 @@ impl GroupLedger {
             .collect())
     }
 
+    /// Fails while a read may be older than the list that showed a victim: its absence would
+    /// then drop the delete.
+    fn check_visible(&self, victims: &[Victim], began: Instant, fresh: &NodeGroup) -> Result<()> {
+        let members: HashSet<_> = fresh.members.iter().map(|member| &member.id).collect();
+        let in_doubt = |victim: &&Victim| {
+            let leaving = self.leaving.get(&victim.id);
+            !members.contains(&victim.id)
+                && leaving.is_some_and(|leaving| leaving.visible_at.is_some_and(|at| began < at))
+        };
+        victims.iter().find(in_doubt).map_or(Ok(()), |victim| {
+            Err(Error::new(
+                ErrorKind::Unavailable,
+                format!("a read of the group does not show {} yet", victim.id),
+            ))
+        })
+    }
+
     /// The victims that are still members. One that has started to run in the meantime is spared.
     fn confirm(&mut self, victims: &[Victim], fresh: &NodeGroup) -> Vec<String> {
         let members: HashMap<_, _> = live(fresh).map(|member| (&member.id, member)).collect();
@@ -319,20 +358,15 @@ impl GroupLedger {
         if effect == Effect::None {
             return;
         }
-        self.settled_at = Some(now + lag);
+        self.settled_at = now + lag;
         self.written = (effect == Effect::Done).then_some(change.target);
         match write {
-            Write::Grow(_) => self.grown_at = self.settled_at,
-            Write::Cancel(_) if effect == Effect::Done => {
-                let cancelled = change.members.iter().map(|id| {
-                    (
-                        id.clone(),
-                        Leaving {
-                            finished: true,
-                            in_base: false,
-                        },
-                    )
-                });
+            Write::Grow(_) => self.grown_at = Some(self.settled_at),
+            Write::Cancel(..) if effect == Effect::Done => {
+                let cancelled = change
+                    .members
+                    .iter()
+                    .map(|id| (id.clone(), Leaving::FINISHED));
                 self.leaving.extend(cancelled);
             }
             _ => {}
@@ -343,7 +377,12 @@ impl GroupLedger {
     pub fn finish(&mut self, write: &Write, done: bool, now: Instant) {
         let delta = match write {
             Write::Grow(count) => i64::from(*count),
-            Write::Cancel(count) => -i64::from(*count),
+            Write::Cancel(count, placeholders) => {
+                if !done {
+                    self.placeholders.extend_from_slice(placeholders);
+                }
+                -i64::from(*count)
+            }
             Write::Remove(victims) => return self.finish_removal(victims, done, now),
         };
         self.unfinished -= delta;
@@ -356,15 +395,9 @@ impl GroupLedger {
         for victim in victims {
             if let Some(leaving) = self.leaving.remove(&victim.id).filter(|_| done) {
                 self.base = self.base.saturating_sub(leaving.in_base.into());
-                self.leaving.insert(
-                    victim.id.clone(),
-                    Leaving {
-                        finished: true,
-                        in_base: false,
-                    },
-                );
+                self.leaving.insert(victim.id.clone(), Leaving::FINISHED);
                 // Even if nothing had to be sent, an earlier read still counts the member.
-                self.settled_at = self.settled_at.max(Some(now));
+                self.settled_at = self.settled_at.max(now);
             }
         }
     }

@@ -29,6 +29,7 @@ use crate::{
 pub(crate) struct NativeFleet<G> {
     pub account: Account<G>,
     state: Mutex<FleetState>,
+    started: Instant,
     jobs_waiting: Notify,
     activity: Activity,
 }
@@ -75,6 +76,7 @@ impl<G: NodeGroups> NativeFleet<G> {
         Ok(Self {
             account: Account::new(cloud.map_err(|error| error.during(path.display()))?, pacing),
             state: Mutex::new(state),
+            started: Instant::now(),
             jobs_waiting: Notify::new(),
             activity: Activity::default(),
         })
@@ -206,7 +208,11 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
                     state.tracked.insert(
                         id,
                         Tracked {
-                            ledger: GroupLedger::new(began, group),
+                            ledger: GroupLedger::new(
+                                began,
+                                group,
+                                self.started + self.pacing().list_lag,
+                            ),
                             turn: Arc::default(),
                         },
                     );
@@ -280,7 +286,8 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
     }
 
     async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
-        let writes = self.update(&group.id, |ledger| ledger.delete(group, victims))??;
+        let (lag, now) = (self.pacing().list_lag, Instant::now());
+        let writes = self.update(&group.id, |ledger| ledger.delete(group, victims, lag, now))??;
         self.submit(&group.id, writes, patience).await
     }
 }

@@ -48,6 +48,13 @@ impl<G: NodeGroups> NativeFleet<G> {
             answers.push(answer);
         }
         self.jobs_waiting.notify_one();
+        // The write cannot even start in time, so there is no refusal to wait for.
+        if self
+            .update(group, |ledger| ledger.readable_at())?
+            .is_some_and(|at| at >= deadline)
+        {
+            return Ok(());
+        }
         for answer in answers {
             if let Ok(Ok(Err(refusal))) = timeout_at(deadline, answer).await {
                 return Err(refusal);
@@ -160,7 +167,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             let cloud = self.account.cloud();
             let answer = match write {
                 Write::Grow(_) => self.account.call(cloud.grow(change)).await,
-                Write::Cancel(_) => self.account.call(cloud.cancel(change)).await,
+                Write::Cancel(..) => self.account.call(cloud.cancel(change)).await,
                 Write::Remove(_) => self.account.call(cloud.remove(change)).await,
             };
             let Err(error) = answer else { return Ok(()) };
@@ -204,7 +211,7 @@ fn log(
         Write::Grow(_) => {
             info!(%group, count, target, why = "Cluster Autoscaler raised the target", "grew the group")
         }
-        Write::Cancel(_) => info!(%group, count, target, "cancelled members that have no machine"),
+        Write::Cancel(..) => info!(%group, count, target, "cancelled members that have no machine"),
         Write::Remove(victims) => {
             for victim in victims.iter().filter(|victim| members.contains(&victim.id)) {
                 info!(%group, id = %victim.id, why = victim.reason.explain(), "removed a member");

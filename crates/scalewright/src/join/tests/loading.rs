@@ -132,9 +132,8 @@ async fn a_reload_takes_a_good_template_and_keeps_the_last_for_a_bad_one() {
     };
     let setup = Setup::new("k3s").template(&saying("first"));
     let autoscaler = setup.start().await;
-    for (version, word, expected) in [(2, "{{ tokn }}", "first\n"), (3, "third", "third\n")] {
+    for (word, expected) in [("{{ tokn }}", "first\n"), ("third", "third\n")] {
         setup.write("own.j2", &saying(word));
-        autoscaler.set_config(&format!("{}# {version}\n", setup.config));
         autoscaler.refresh().await.unwrap();
         let (made, _) = launch(&autoscaler, "web").await;
         assert_eq!(Host::default().boot(made.script()).output, expected);

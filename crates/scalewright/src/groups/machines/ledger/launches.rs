@@ -84,6 +84,9 @@ impl Ledger {
     pub fn cancel(&mut self, key: Key, why: &str) {
         if let Some(member) = self.members.get(&key) {
             info!(group = %member.group, name = %member.name(), why, "cancelled a launch that has no machine");
+            if let Phase::Failed { since, .. } = member.phase {
+                self.abandoned.insert(member.name().to_owned(), since);
+            }
         }
         self.launches.clear(key);
         self.withdraw(key);
@@ -139,6 +142,7 @@ impl Ledger {
             return;
         };
         if member.removal.is_some() {
+            member.phase = Phase::Failed { since: now, error };
             return self.cancel(key, "Cluster Autoscaler deleted its placeholder");
         }
         // A large increase meets the rate limit many times, and is none the worse for it.

@@ -105,6 +105,18 @@ impl Member {
     }
 }
 
+impl Removal {
+    pub fn new(reason: Reason, unless_running: bool) -> Self {
+        Self {
+            reason,
+            unless_running,
+            binding: false,
+            accepted: false,
+            failures: 0,
+        }
+    }
+}
+
 impl Existing {
     pub fn new(machine: Machine, now: Instant) -> Self {
         Self {

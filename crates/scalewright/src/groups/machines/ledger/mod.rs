@@ -36,6 +36,9 @@ pub(super) struct Ledger {
     by_name: HashMap<String, Key>,
     /// Machines that are gone, by provider ID: lists and repeated deletes may still name them.
     departed: HashMap<String, Vec<Departed>>,
+    /// Failed launches that were cancelled, by name, and when. A create in several steps may have
+    /// left a machine that no list has shown yet.
+    abandoned: HashMap<String, Instant>,
     launches: Agenda,
     removals: Agenda,
 }
@@ -57,6 +60,7 @@ impl Ledger {
             by_id: HashMap::new(),
             by_name: HashMap::new(),
             departed: HashMap::new(),
+            abandoned: HashMap::new(),
             launches: Agenda::default(),
             removals: Agenda::default(),
         }

@@ -7,9 +7,12 @@ use tracing::{info, warn};
 
 use super::{
     Departed, Ledger,
-    member::{Existing, Member, Phase},
+    member::{Existing, Member, Phase, Removal},
 };
-use crate::{Error, ErrorKind, Machine, State, groups::roster::Key};
+use crate::{
+    Error, ErrorKind, Machine, State,
+    groups::{Reason, roster::Key},
+};
 
 /// How long a gone machine is remembered, on top of `listLag`. Cluster Autoscaler caches
 /// instances for two minutes, and may delete one again from that cache.
@@ -49,6 +52,7 @@ impl Ledger {
         }
 
         let memory = MEMORY + self.list_lag;
+        self.abandoned.retain(|_, since| began < *since + memory);
         let still_listed: HashSet<_> = doubts.iter().collect();
         self.departed.retain(|id, departures| {
             departures.retain(|gone| began < gone.at + memory || still_listed.contains(id));
@@ -161,6 +165,8 @@ impl Ledger {
         }
 
         info!(%group, name = %machine.name, id = %machine.id, "found a machine with this cluster's marks");
+        let is_leftover =
+            self.abandoned.remove(&machine.name).is_some() && machine.state != State::Running;
         let id = machine.id.clone();
         let key = self.add(Member::new(
             &group,
@@ -168,6 +174,13 @@ impl Ledger {
             Phase::Exists(Existing::new(machine, now)),
         ));
         self.by_id.insert(id, key);
+        if let Some(member) = self.members.get_mut(&key).filter(|_| is_leftover) {
+            member.removal = Some(Removal {
+                binding: true,
+                ..Removal::new(Reason::CreateError, true)
+            });
+            self.removals.set(key, now);
+        }
         Some(key)
     }
 

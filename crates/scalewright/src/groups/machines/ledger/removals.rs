@@ -110,14 +110,7 @@ impl Ledger {
         if unless_running && member.existing().is_some_and(|existing| existing.ran) {
             return log_spared(member);
         }
-        let reason = victim.reason;
-        member.removal = Some(Removal {
-            reason,
-            unless_running,
-            binding: false,
-            accepted: false,
-            failures: 0,
-        });
+        member.removal = Some(Removal::new(victim.reason, unless_running));
         if member.existing().is_some() {
             self.removals.set(key, now);
         }
