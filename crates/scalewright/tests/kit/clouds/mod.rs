@@ -1,0 +1,9 @@
+//! Fake clouds that misbehave on request, and remember what was done to them.
+
+mod farm;
+mod pools;
+mod weather;
+
+pub use farm::{Defect, Farm, Server};
+pub use pools::Pools;
+pub use weather::{Fault, Method, Weather};

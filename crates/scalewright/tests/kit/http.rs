@@ -1,0 +1,235 @@
+//! The HTTP client, against small servers on loopback.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Router, extract::Request, http::StatusCode, response::IntoResponse};
+use parking_lot::Mutex;
+use scalewright::{
+    Credential, Error, ErrorKind, Secret,
+    http::{Api, Rejection, all_pages},
+};
+use tokio::net::TcpListener;
+
+/// A status, headers and a body.
+type Answer = (u16, Vec<(&'static str, String)>, &'static str);
+
+struct Server {
+    url: String,
+    /// The method, path, token and length of each request.
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+/// Gives the answers in turn, and the last one for ever.
+async fn server(answers: Vec<Answer>) -> Server {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let server = Server {
+        url: format!("http://{}/api/", listener.local_addr().unwrap()),
+        seen: Arc::default(),
+    };
+    let seen = server.seen.clone();
+    let handler = move |request: Request| {
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .map_or("-", |value| value.to_str().unwrap())
+        };
+        let mut seen = seen.lock();
+        let (status, headers, body) = answers[seen.len().min(answers.len() - 1)].clone();
+        seen.push(format!(
+            "{} {} {} {}",
+            request.method(),
+            request.uri(),
+            header("authorization"),
+            header("content-length")
+        ));
+        std::future::ready(
+            (
+                StatusCode::from_u16(status).unwrap(),
+                axum::response::AppendHeaders(headers),
+                body,
+            )
+                .into_response(),
+        )
+    };
+    tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
+    server
+}
+
+fn map_error(rejection: &Rejection) -> Error {
+    Error::new(rejection.usual_kind(), rejection.to_string())
+}
+
+fn api(url: &str) -> Api {
+    Api::new(url, Credential::fixed(Secret::new("s3cret")), map_error).unwrap()
+}
+
+#[tokio::test]
+async fn a_read_is_tried_again_and_a_write_is_not() {
+    let flaky = || server(vec![(503, vec![], "<html>"), (200, vec![], "7")]);
+    let server = flaky().await;
+    assert_eq!(
+        api(&server.url)
+            .get("things")
+            .query("a", "b c")
+            .send::<u32>()
+            .await
+            .unwrap(),
+        7
+    );
+    assert_eq!(
+        *server.seen.lock(),
+        ["GET /api/things?a=b+c Bearer s3cret -"; 2]
+    );
+
+    let server = flaky().await;
+    let error = api(&server.url)
+        .post("things")
+        .send::<u32>()
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), error.message()),
+        (ErrorKind::OutcomeUnknown, "POST /things: HTTP 503: <html>")
+    );
+    assert_eq!(*server.seen.lock(), ["POST /api/things Bearer s3cret 0"]);
+}
+
+#[tokio::test]
+async fn a_refusal_after_an_unknown_outcome_is_still_unknown() {
+    let server = server(vec![(500, vec![], ""), (403, vec![], "")]).await;
+    let error = api(&server.url)
+        .post("things")
+        .repeatable()
+        .send::<()>()
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+}
+
+#[tokio::test]
+async fn the_token_follows_no_redirect_and_is_in_no_message() {
+    let elsewhere = server(vec![(200, vec![], "7")]).await;
+    let home = server(vec![
+        (307, vec![("location", elsewhere.url.clone())], ""),
+        (401, vec![], "bad token s3cret"),
+    ])
+    .await;
+    let api = api(&home.url);
+    assert!(
+        api.get("a")
+            .send::<u32>()
+            .await
+            .unwrap_err()
+            .message()
+            .contains("redirect")
+    );
+    assert_eq!(
+        api.get("a").send::<u32>().await.unwrap_err().message(),
+        "GET /a: HTTP 401: bad token [token]"
+    );
+    for path in [elsewhere.url.as_str(), "../a", "a/"] {
+        assert_eq!(
+            api.get(path).send::<u32>().await.unwrap_err().kind(),
+            ErrorKind::Invalid,
+            "{path}"
+        );
+    }
+    api.delete("things/1?all=true")
+        .send::<()>()
+        .await
+        .unwrap_err();
+    assert!(home.seen.lock()[2].starts_with("DELETE /api/things/1%3Fall=true "));
+    assert_eq!(*elsewhere.seen.lock(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_token_file_is_read_for_each_request() {
+    let (server, file) = (
+        server(vec![(204, vec![], "")]).await,
+        tempfile::NamedTempFile::new().unwrap(),
+    );
+    let api = Api::new(&server.url, Credential::file(file.path()), map_error).unwrap();
+    for token in ["one\n", "two\n"] {
+        std::fs::write(file.path(), token).unwrap();
+        api.get("a").send::<()>().await.unwrap();
+    }
+    assert_eq!(
+        *server.seen.lock(),
+        ["GET /api/a Bearer one -", "GET /api/a Bearer two -"]
+    );
+}
+
+#[tokio::test]
+async fn retry_after_reaches_the_error_and_holds_off_the_next_request() {
+    let server = server(vec![(429, vec![("retry-after", "200".into())], "")]).await;
+    let api = api(&server.url);
+    let error = api.post("a").send::<()>().await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.retry_after()),
+        (ErrorKind::RateLimited, Some(Duration::from_secs(200)))
+    );
+    assert_eq!(
+        api.post("a").send::<()>().await.unwrap_err().kind(),
+        ErrorKind::RateLimited
+    );
+    assert_eq!(server.seen.lock().len(), 1);
+}
+
+#[tokio::test]
+async fn a_bare_404_is_not_absence_and_a_garbled_success_is_not_a_refusal() {
+    let server = server(vec![
+        (404, vec![], "no route"),
+        (202, vec![], "\"join-token\""),
+    ])
+    .await;
+    let api = api(&server.url);
+    assert_eq!(
+        api.get("a")
+            .send_optional::<u32>()
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Other
+    );
+    let error = api.post("a").send::<u32>().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+    assert!(!error.message().contains("join-token"), "{error}");
+}
+
+#[tokio::test]
+async fn a_refused_connection_had_no_effect() {
+    // Bound and not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let error = api(&format!("http://{}", socket.local_addr().unwrap()))
+        .post("a")
+        .send::<()>()
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+}
+
+#[tokio::test]
+async fn paging_fails_as_a_whole() {
+    let circle =
+        all_pages(
+            |page: Option<u32>| async move { Ok((vec![1], Some((page.unwrap_or(0) + 1) % 3))) },
+        );
+    assert!(circle.await.unwrap_err().message().contains("circle"));
+    let endless =
+        all_pages(|page: Option<u32>| async move { Ok((vec![1], Some(page.unwrap_or(0) + 1))) });
+    assert!(
+        endless
+            .await
+            .unwrap_err()
+            .message()
+            .contains("has not ended")
+    );
+    let second_fails = all_pages(|page: Option<u32>| async move {
+        page.map_or(Ok((vec![1], Some(2))), |_| {
+            Err(Error::new(ErrorKind::Denied, "no"))
+        })
+    });
+    assert_eq!(second_fails.await.unwrap_err().kind(), ErrorKind::Denied);
+}

@@ -1,0 +1,20 @@
+//! The kit, from outside: through its traits on one side and gRPC on the other.
+
+mod behaviour_suite;
+mod clouds;
+mod deletes;
+#[cfg(feature = "http")]
+mod http;
+mod launches;
+mod logs;
+mod native_groups;
+mod options;
+mod other_clouds;
+mod pricing;
+mod properties;
+mod refresh;
+mod reload;
+mod server;
+mod support;
+mod templates;
+mod traffic;
