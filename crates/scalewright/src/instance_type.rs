@@ -64,16 +64,20 @@ pub struct Offering {
     pub capacity_type: CapacityType,
     /// The price of one machine for one hour, in any one currency.
     pub price_per_hour: Option<f64>,
+    /// Whether it can be bought at the moment. Keep listing what is sold out, so that a group
+    /// that uses it keeps its zone and its price.
+    pub available: bool,
 }
 
 impl Offering {
-    /// An on-demand offering with no region and no price.
+    /// An available, on-demand offering with no region and no price.
     pub fn new(zone: impl Into<String>) -> Self {
         Self {
             zone: zone.into(),
             region: None,
             capacity_type: CapacityType::OnDemand,
             price_per_hour: None,
+            available: true,
         }
     }
 
@@ -88,6 +92,13 @@ impl Offering {
     #[must_use]
     pub fn with_capacity_type(mut self, capacity_type: CapacityType) -> Self {
         self.capacity_type = capacity_type;
+        self
+    }
+
+    /// Sets whether it can be bought at the moment.
+    #[must_use]
+    pub fn with_available(mut self, available: bool) -> Self {
+        self.available = available;
         self
     }
 

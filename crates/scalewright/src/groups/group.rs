@@ -30,6 +30,8 @@ pub(crate) struct Blueprint {
     pub zone: Option<String>,
     pub capacity_type: CapacityType,
     pub price_per_hour: Option<f64>,
+    /// What the catalogue says. A launch is tried regardless, since it may be out of date.
+    pub on_sale: bool,
     pub shape: Arc<NodeShape>,
 }
 
@@ -142,9 +144,13 @@ impl fmt::Display for Group {
             blueprint.capacity_type.as_str(),
             blueprint.instance_type
         )?;
-        match &blueprint.zone {
-            Some(zone) => write!(f, " in {zone}"),
-            None => Ok(()),
+        if let Some(zone) = &blueprint.zone {
+            write!(f, " in {zone}")?;
         }
+        f.write_str(if blueprint.on_sale {
+            ""
+        } else {
+            " (not on sale there now)"
+        })
     }
 }

@@ -278,6 +278,8 @@ impl Draft {
             CapacityType::Spot => entry.spot_price_per_hour,
         });
         let price_per_hour = configured_price.or_else(|| self.listed_price());
+        let on_sale = self.sold.offerings.is_empty()
+            || self.offerings_here().any(|offering| offering.available);
         let InstanceType {
             name,
             resources: capacity,
@@ -289,6 +291,7 @@ impl Draft {
             zone: self.zone,
             capacity_type: self.capacity_type,
             price_per_hour,
+            on_sale,
             shape: Arc::new(NodeShape {
                 labels,
                 taints: self.taints,

@@ -164,6 +164,11 @@ async fn the_file_corrects_the_catalogue_and_a_misspelt_zone_is_caught() {
     // Sold out there for now, perhaps.
     autoscaler.set_config(&CONFIG.replace("zone-a", "zone-b"));
     autoscaler.restart().await.unwrap();
+    let described = autoscaler.groups().await.unwrap().remove(0).debug;
+    assert!(
+        described.ends_with("small in zone-b (not on sale there now)"),
+        "{described}"
+    );
     autoscaler.set_config(&CONFIG.replace("zone-a", "zone-aa"));
     let error = autoscaler.restart().await.unwrap_err().to_string();
     assert!(

@@ -5,8 +5,8 @@ mod fake_cloud;
 use digitalocean_provider::{DigitalOcean, Parameters, Settings};
 use fake_cloud::FakeCloud;
 use scalewright::{
-    Context, Error, ErrorKind, InstanceType, Launch, Machine, Machines, Result, State,
-    testing::{Autoscaler, Launches},
+    ErrorKind, Machines, State,
+    testing::{Autoscaler, Launches, parse_config},
 };
 use serde_json::json;
 
@@ -112,50 +112,12 @@ async fn a_tag_that_cannot_work_is_refused_at_once() {
     }
 }
 
-#[tokio::test]
-async fn the_sample_configurations_parse() {
-    for config in [
-        include_str!("../../config.yaml"),
-        include_str!("../../config.live.yaml"),
-    ] {
-        let error = Autoscaler::<Unplugged>::machines(config)
-            .await
-            .err()
-            .unwrap();
-        assert!(error.message().ends_with(PARSED), "{error}");
-    }
-}
-
-const PARSED: &str = "the file was parsed";
-
-/// Has the provider's two blocks, and no client: there is no value of this type.
-enum Unplugged {}
-
-impl Machines for Unplugged {
-    type Settings = Settings;
-    type Parameters = Parameters;
-
-    async fn connect(_: Settings, _: &Context) -> Result<Self> {
-        Err(Error::new(ErrorKind::Other, PARSED))
-    }
-
-    async fn catalog(&self) -> Result<Vec<InstanceType>> {
-        match *self {}
-    }
-
-    async fn list(&self) -> Result<Vec<Machine>> {
-        match *self {}
-    }
-
-    async fn get(&self, _: &str) -> Result<Option<Machine>> {
-        match *self {}
-    }
-
-    async fn create(&self, _: &Launch<Parameters>) -> Result<Machine> {
-        match *self {}
-    }
-
-    async fn delete(&self, _: &Machine) -> Result<()> {
-        match *self {}
-    }
+#[test]
+fn only_the_live_sample_points_at_the_real_cloud() {
+    let api_url = |text| parse_config::<Settings, Parameters>(text).unwrap().api_url;
+    assert!(api_url(include_str!("../../config.yaml")).starts_with("http://127.0.0.1:"));
+    assert_eq!(
+        api_url(include_str!("../../config.live.yaml")),
+        Settings::default().api_url
+    );
 }
