@@ -1,0 +1,17 @@
+# For the real Compute Engine, where machines cost money. This provider has not been run against it.
+cluster: shop
+
+provider:
+  project: my-project
+  zones: [us-central1-a, us-central1-b]
+  # Uses the VM's or the pod's own service account. For a key file instead, write `auth: key`
+  # and, at the top level, `credentials: {key: {file: PATH}}`.
+  auth: application-default
+  # Every member of a group with this prefix may be deleted. No other cluster may share it.
+  discover:
+    - {namePrefix: shop-nodes-, minSize: 0, maxSize: 10}
+
+instanceTypes:
+  - name: e2-standard-4
+    # What the template's kubelet reserves, plus its eviction threshold.
+    overhead: {cpu: 100m, memory: 1124Mi}
