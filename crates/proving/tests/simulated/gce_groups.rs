@@ -1,0 +1,214 @@
+//! What only managed groups do, and the templates of both traits.
+
+use std::{collections::BTreeMap, io::ErrorKind, net::TcpListener};
+
+use gce_provider::{Instances, ManagedGroups};
+use scalewright::{
+    Quantity,
+    testing::{Autoscaler, InstanceState},
+};
+use scalewright_sim::{Group, Setting};
+use serde_json::json;
+
+use crate::gce::{Mode, catch_up, grow, ids, setup};
+
+const WEB: &str = ManagedGroups::GROUP;
+
+async fn served<M>(autoscaler: &Autoscaler<M>) -> Vec<(String, i32)> {
+    let groups = autoscaler.groups().await.unwrap().into_iter();
+    groups.map(|group| (group.id, group.max_size)).collect()
+}
+
+/// A template's labels and capacity, in one map.
+async fn template<M>(autoscaler: &Autoscaler<M>, group: &str) -> BTreeMap<String, String> {
+    let node = autoscaler.template(group).await.unwrap();
+    let capacity = node.status.unwrap().capacity.into_iter();
+    let capacity = capacity.map(|(name, amount)| (name, amount.string));
+    capacity.chain(node.metadata.unwrap().labels).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn groups_that_cannot_be_scaled_do_not_hide_the_others() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let selections = json!({"instanceSelections": {"any": {"machineTypes": ["e2-small"]}}});
+    for group in [
+        Group::new("demo-flexible").field("instanceFlexibilityPolicy", selections),
+        Group::new("demo-scaled").field("status", json!({"autoscaler": "autoscalers/own"})),
+        Group::new("demo-canary").field("versions", json!([{}, {}])),
+        Group::new("demo-far").zone("us-east1-b"),
+        Group::new("demo-new").field("instanceFlexibilityPolicy", json!({})),
+    ] {
+        world.sim.add_group(group).unwrap();
+    }
+    world.sim.remove_group("demo-spot").unwrap();
+    catch_up(&autoscaler).await;
+    let expected = [("demo-gpu", 4), ("demo-new", 30), ("demo-web", 30)];
+    assert_eq!(
+        served(&autoscaler).await,
+        expected.map(|(id, most)| (id.to_owned(), most))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_is_scaled_in_its_own_zone() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let name = format!("demo-{}", "x".repeat(53));
+    world
+        .sim
+        .add_group(Group::new(&name).zone("us-east1-b"))
+        .unwrap();
+    let config = world.config::<ManagedGroups>();
+    autoscaler.set_config(&config.replace("[us-central1-a]", "[us-central1-a, us-east1-b]"));
+    autoscaler.refresh().await.unwrap();
+    catch_up(&autoscaler).await;
+
+    autoscaler.increase(&name, 1).await.unwrap();
+    let made = autoscaler.settle(&name).await.unwrap();
+    assert!(made[0].id.starts_with("gce://demo/us-east1-b/demo-x"));
+    assert_eq!(ids(&made), world.launched());
+    assert_eq!(
+        template(&autoscaler, &name).await["topology.kubernetes.io/region"],
+        "us-east1"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outside_resize_is_added_to_and_never_overwritten() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    world.sim.resize(WEB, 4).unwrap();
+    assert_eq!(autoscaler.target(WEB).await.unwrap(), 0);
+    autoscaler.increase(WEB, 1).await.unwrap();
+    catch_up(&autoscaler).await;
+    assert_eq!(world.sim.inventory().targets[WEB], 5);
+    assert_eq!(autoscaler.target(WEB).await.unwrap(), 5);
+
+    world.sim.resize(WEB, 2).unwrap();
+    catch_up(&autoscaler).await;
+    assert_eq!(autoscaler.instances(WEB).await.unwrap().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_preempted_member_that_cannot_come_back_is_not_a_failed_launch() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    autoscaler.increase("demo-spot", 1).await.unwrap();
+    let made = autoscaler.settle("demo-spot").await.unwrap();
+    world.set(Setting::new("sold-out"));
+    world.sim.preempt(&made[0].id).unwrap();
+    catch_up(&autoscaler).await;
+    let listed = autoscaler.instances("demo-spot").await.unwrap();
+    assert_eq!(
+        (&listed[0].id, listed[0].state),
+        (&made[0].id, InstanceState::Creating)
+    );
+    assert!(autoscaler.decrease("demo-spot", -1).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_under_a_new_name_replaces_the_member() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let made = grow(&autoscaler, 1).await;
+    world.set(Setting::new("repair-renames"));
+    world.sim.destroy(&made[0].id).unwrap();
+    catch_up(&autoscaler).await;
+    let listed = autoscaler.instances(WEB).await.unwrap();
+    assert_eq!(listed.len(), 1);
+    assert_ne!(listed[0].id, made[0].id);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_template_is_read_once_and_a_new_one_shows() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let memory = template(&autoscaler, WEB).await["memory"].parse::<Quantity>();
+    assert_eq!(memory.unwrap(), Quantity::bytes((8 << 30) - 241_524_801));
+    let gpu = template(&autoscaler, "demo-gpu").await;
+    assert_eq!(
+        [&gpu["nvidia.com/gpu"], &gpu["scalewright.dev/gpu"]],
+        ["1", "nvidia-tesla-t4"]
+    );
+    assert_eq!(
+        template(&autoscaler, "demo-spot").await["scalewright.dev/capacity-type"],
+        "spot"
+    );
+
+    world.sim.reset_counters();
+    let repeated = json!([{"acceleratorType": "nvidia-l4", "acceleratorCount": 2}]);
+    for (change, key, value) in [
+        (
+            json!({"machineType": "t2a-standard-4"}),
+            "kubernetes.io/arch",
+            "arm64",
+        ),
+        (
+            json!({"machineType": "g2-standard-24"}),
+            "nvidia.com/gpu",
+            "2",
+        ),
+        (
+            json!({"guestAccelerators": repeated}),
+            "nvidia.com/gpu",
+            "2",
+        ),
+    ] {
+        world.sim.change_template(WEB, change).unwrap();
+        catch_up(&autoscaler).await;
+        assert_eq!(template(&autoscaler, WEB).await[key], value);
+    }
+    assert_eq!(world.sim.counters().by_route["instanceTemplates.get"], 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn single_instances_get_their_groups_type() {
+    let (world, _) = setup::<Instances>().await;
+    let config = world
+        .config::<Instances>()
+        .replace("e2-standard-2", "n2-custom-6-8192");
+    let config = config.replace(
+        "  project:",
+        "  customTypes: [n2-custom-6-8192]\n  project:",
+    );
+    let autoscaler = Instances::start(&config).await.unwrap();
+    for (group, key, value) in [
+        ("web", "cpu", "6"),
+        ("spot", "kubernetes.io/arch", "arm64"),
+        ("gpu", "scalewright.dev/gpu", "nvidia-l4"),
+    ] {
+        let template = template(&autoscaler, group).await;
+        assert_eq!(template[key], value);
+        autoscaler.increase(group, 1).await.unwrap();
+        autoscaler.settle(group).await.unwrap();
+        let made = world.sim.inventory().machines.pop().unwrap();
+        assert_eq!(
+            made.machine_type,
+            template["node.kubernetes.io/instance-type"]
+        );
+        assert_eq!(made.labels["team"], "platform");
+        assert_eq!(world.sim.preempt(&made.id).is_ok(), group == "spot");
+    }
+    assert_eq!(world.launched().len(), 2, "a preempted machine is deleted");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_link_to_another_host_gets_no_request() {
+    let (world, groups) = setup::<ManagedGroups>().await;
+    let other_host = TcpListener::bind("127.0.0.1:0").unwrap();
+    other_host.set_nonblocking(true).unwrap();
+    let path = "global/instanceTemplates/demo-node";
+    let link = format!(
+        "http://{}/compute/v1/projects/demo/{path}",
+        other_host.local_addr().unwrap()
+    );
+
+    let linked = Group::new("demo-linked").field("versions", json!([{"instanceTemplate": link}]));
+    world.sim.add_group(linked).unwrap();
+    catch_up(&groups).await;
+    let template = template(&groups, "demo-linked").await;
+    assert_eq!(template["node.kubernetes.io/instance-type"], "e2-medium");
+
+    let config = world.config::<Instances>().replace(path, &link);
+    let made = grow(&Instances::start(&config).await.unwrap(), 1).await;
+    assert_eq!(ids(&made), world.launched());
+    assert_eq!(
+        other_host.accept().unwrap_err().kind(),
+        ErrorKind::WouldBlock
+    );
+}
