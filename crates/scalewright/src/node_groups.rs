@@ -26,7 +26,8 @@ pub trait NodeGroups: Send + Sync + Sized + 'static {
     /// fails as a whole. A named group that does not exist is left out.
     fn list(&self, named: &[String]) -> impl Future<Output = Result<Vec<NodeGroup>>> + Send;
 
-    /// Reads one group. `None` means that the cloud says it does not exist, and nothing else.
+    /// Reads one group. `None` means that the cloud says it does not exist, or that it has become
+    /// unsafe to scale. Never say it for a failure: the kit stops serving the group on that word.
     fn get(&self, id: &str) -> impl Future<Output = Result<Option<NodeGroup>>> + Send;
 
     /// Raises the target by [`Change::count`], and returns once the cloud has agreed.

@@ -4,6 +4,7 @@
 //! decides what happens, for one trait. Both fleets show their work in a [`Roster`].
 
 mod core;
+mod draft;
 mod group;
 mod machines;
 mod native;
@@ -19,10 +20,10 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
     core::Core,
+    draft::{CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, ZONE_LABEL},
     group::{Blueprint, Group, Groups},
     machines::MachineFleet,
     native::NativeFleet,
-    resolve::{CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, ZONE_LABEL},
     roster::{Instance, Roster, Status, parse_placeholder},
     source::Source,
 };

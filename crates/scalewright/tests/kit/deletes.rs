@@ -168,3 +168,19 @@ async fn a_machine_that_has_run_is_never_reported_as_failed() {
     catch_up(&autoscaler).await;
     assert_eq!(states(&autoscaler).await, [Running]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_machine_is_read_again_when_a_rate_limit_comes_between_read_and_delete() {
+    let autoscaler = farm().await;
+    let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 1).await);
+    cloud.weather().delay = Duration::from_secs(2);
+    cloud
+        .weather()
+        .once(Method::Create, Fault::Fail(ErrorKind::RateLimited));
+    autoscaler.increase("batch", 1).await.unwrap();
+    autoscaler.delete("web", &made).await.unwrap();
+
+    cloud.world().server(&made[0].id).marks = Marks::default();
+    assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+    assert_eq!(cloud.weather().count(Method::Delete), 0);
+}

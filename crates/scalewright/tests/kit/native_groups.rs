@@ -148,3 +148,17 @@ async fn a_stale_target_is_not_written_back_after_a_restart() {
     assert_eq!(cloud.world().evicted, [""; 0]);
     assert_eq!(autoscaler.target("web").await.unwrap(), 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_whose_repeat_was_answered_ok_outlasts_a_refusal() {
+    let autoscaler = pools().await;
+    let made = running(&autoscaler, 1).await;
+    autoscaler.cloud().weather().delay = Duration::from_millis(200);
+    autoscaler
+        .cloud()
+        .weather()
+        .once(Method::Delete, Fault::Fail(ErrorKind::Denied));
+    let answers = join_all([(); 2].map(|()| autoscaler.delete("web", &made))).await;
+    assert!(answers.iter().all(Result::is_ok));
+    assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+}

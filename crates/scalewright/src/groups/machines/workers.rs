@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{MachineFleet, ledger::Order};
-use crate::{Machines, groups::roster::Key};
+use crate::{Error, ErrorKind, Machines, groups::roster::Key};
 
 impl<M: Machines> MachineFleet<M> {
     /// After `stop`, creates under way are seen through and deletes are still sent. Unsent
@@ -76,7 +76,14 @@ impl<M: Machines> MachineFleet<M> {
     /// Reads the machine first, every time: its marks may be gone, or its id someone else's.
     async fn remove(&self, key: Key, id: String) {
         let began = Instant::now();
-        let read = self.read_machine(&id).await;
+        let mut read = self.read_machine(&id).await;
+        // The delete would have to wait, and the read would be old by the time that it went.
+        if read.is_ok() && self.account.held_until() > Instant::now() {
+            read = Err(Error::new(
+                ErrorKind::RateLimited,
+                "the cloud has asked for a pause",
+            ));
+        }
         let Some(machine) =
             self.update(|ledger, now| ledger.clear_to_delete(key, began, read, now))
         else {

@@ -100,8 +100,12 @@ impl<G: NodeGroups> NativeFleet<G> {
             let again = match write {
                 _ if !self.state.lock().tracked.contains_key(&group) => false,
                 // Once the call has ended, the autoscaler may believe that the node is going.
-                Write::Remove(_) => {
-                    error.kind().is_retried() || may_have_acted || caller.is_closed()
+                Write::Remove(ref victims) => {
+                    let repeated = self.update(&group, |ledger| ledger.is_binding(victims));
+                    error.kind().is_retried()
+                        || may_have_acted
+                        || caller.is_closed()
+                        || repeated == Ok(true)
                 }
                 // A fresh token would repeat a change that may have been made.
                 _ => error.kind().is_retried() && !uncertain && rounds < MOST_ROUNDS,

@@ -1,0 +1,103 @@
+//! From a call to the writes that it needs. The target moves at once.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use super::{GroupLedger, Leaving, Write, may_remove};
+use crate::{
+    Result,
+    groups::{Group, Reason, Status, Victim, group::check_decrease, roster::parse_placeholder},
+};
+
+impl GroupLedger {
+    pub fn increase(&mut self, group: &Group, count: u32) -> Result<Vec<Write>> {
+        group.check_increase(self.target(), count)?;
+        self.unfinished += i64::from(count);
+        Ok(vec![Write::Grow(count)])
+    }
+
+    pub fn decrease(&mut self, count: u32) -> Result<Vec<Write>> {
+        let with_machine = self
+            .staying(&self.shown)
+            .filter(|member| member.has_machine)
+            .count();
+        check_decrease(
+            &self.shown.id,
+            (self.target() as usize).saturating_sub(with_machine),
+            count,
+        )?;
+        self.unfinished -= i64::from(count);
+        Ok(vec![Write::Cancel(count, Vec::new())])
+    }
+
+    /// Checks the whole batch, then lowers the target.
+    pub fn delete(
+        &mut self,
+        group: &Group,
+        victims: &[Victim],
+        lag: Duration,
+        now: Instant,
+    ) -> Result<Vec<Write>> {
+        let members: HashMap<_, _> = self
+            .shown
+            .members
+            .iter()
+            .map(|member| (&member.id, member))
+            .collect();
+        let (mut named, mut working) = (BTreeMap::new(), 0);
+        for victim in victims {
+            let is_placeholder =
+                parse_placeholder(&victim.id).is_some_and(|(owner, _)| owner == group.id);
+            if is_placeholder || self.leaving.contains_key(&victim.id) {
+                continue;
+            }
+            let member = members
+                .get(&victim.id)
+                .ok_or_else(|| group.stranger(&victim.id))?;
+            if may_remove(member, victim) && named.insert(&victim.id, victim.clone()).is_none() {
+                working += u32::from(
+                    victim.reason == Reason::ScaleDown
+                        && Status::from(&member.state) == Status::Running,
+                );
+            }
+        }
+        group.check_delete(self.target(), working)?;
+
+        for victim in victims {
+            if let Some(leaving) = self.leaving.get_mut(&victim.id) {
+                leaving.binding = true;
+            }
+        }
+        let mut writes = Vec::new();
+        if !named.is_empty() {
+            let leaving = named.keys().map(|id| {
+                (
+                    (*id).clone(),
+                    Leaving {
+                        finished: false,
+                        in_base: true,
+                        visible_at: Some(now + lag),
+                        binding: false,
+                    },
+                )
+            });
+            self.leaving.extend(leaving);
+            writes.push(Write::Remove(named.into_values().collect()));
+        }
+        // A placeholder that is no longer listed has become a member, and removes nothing.
+        let doomed: HashSet<_> = victims.iter().map(|victim| &victim.id).collect();
+        let unlisted: Vec<_> = self
+            .placeholders
+            .extract_if(.., |id| doomed.contains(id))
+            .collect();
+        if let Ok(count @ 1..) = u32::try_from(unlisted.len()) {
+            self.unfinished -= i64::from(count);
+            writes.push(Write::Cancel(count, unlisted));
+        }
+        Ok(writes)
+    }
+}
