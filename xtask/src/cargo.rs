@@ -205,7 +205,7 @@ pub fn host() -> Result<String> {
     Ok(host.trim().to_owned())
 }
 
-fn stdout(command: &mut Command) -> Result<String> {
+pub fn stdout(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command
         .output()

@@ -1,9 +1,10 @@
-//! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`] and [`test`](mod@test).
+//! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`], [`new`] and [`test`](mod@test).
 
 mod book;
 mod cargo;
 mod doctest;
 mod markdown;
+mod new;
 mod problem;
 mod repo;
 mod serve;
@@ -62,6 +63,8 @@ enum Task {
         #[arg(long, value_name = "STEP", value_parser = test::step_names())]
         only: Vec<String>,
     },
+    /// Copy a reference provider into a project of your own.
+    New(new::Request),
     #[command(hide = true)]
     Skeptic(doctest::skeptic::Job),
 }
@@ -93,6 +96,7 @@ fn run(cli: Cli) -> Result<()> {
         Task::Serve { port } => serve::run(&repo, port),
         Task::Doctest => doctest::run(&workspace),
         Task::Test { all, only } => test::run(&workspace, all, &only),
+        Task::New(request) => new::run(&repo, &request),
         Task::Skeptic(job) => job.run(time_limit),
     }
 }

@@ -25,6 +25,7 @@ const ALL_STEPS: &[Step] = &[
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("kit-default-features", kit_with_default_features),
+    ("copies", crate::new::trial::run),
     ("javascript-types", javascript_types),
 ];
 

@@ -13,6 +13,7 @@ mod summary;
 
 use anyhow::Result;
 
+pub use self::anchors::is_marker;
 use self::generated::Mode;
 use self::site::Builder;
 use crate::cargo::Workspace;

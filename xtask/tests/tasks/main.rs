@@ -4,6 +4,7 @@ mod check;
 mod doctest;
 mod fixture;
 mod generated;
+mod new;
 mod serve;
 mod site;
 mod test;

@@ -1,0 +1,91 @@
+//! What to edit, and in which order. It is printed, and is in the copy's README.
+
+use super::provider::Provider;
+
+/// The providers use the same file names for the same roles. Each gets the lines for its files.
+const ROLES: &[(&str, &str)] = &[
+    (
+        "src/settings.rs",
+        "your cloud's settings. Keep or make the API's base URL one of them",
+    ),
+    (
+        "src/config.rs",
+        "your cloud's settings. Make the API's base URL one of them",
+    ),
+    ("src/auth.rs", "where tokens come from"),
+    ("src/model.rs", "the JSON that your cloud sends and takes"),
+    ("src/api.rs", "its calls, paging and rate limits"),
+    (
+        "src/errors.rs",
+        "what each refusal means. Say `NotFound` only for the cloud's own answer",
+    ),
+    ("src/catalog.rs", "its machine types"),
+    (
+        "src/cloud.rs",
+        "replace the pretend cloud with calls to yours",
+    ),
+    (
+        "src/service.rs",
+        "its writes call the cloud under a lock. Move those calls to a background task",
+    ),
+    (
+        "src/node_groups.rs",
+        "your cloud's own groups, and the provider ID of a member",
+    ),
+    (
+        "src/machines.rs",
+        "list, get, create and delete, the states, and the provider ID",
+    ),
+    (
+        "src/boots.rs",
+        "delete it if a machine's own status shows that its create failed",
+    ),
+    ("src/price.rs", "your cloud's rates"),
+    ("config.yaml", "the settings that you have changed"),
+    (
+        "config.live.yaml",
+        "your real cluster, with a `join` block if the provider makes single machines",
+    ),
+];
+
+/// A numbered list, in Markdown.
+pub fn steps(provider: &Provider) -> String {
+    let roles = ROLES.iter().filter(|(file, _)| provider.has(file));
+    let mut steps: Vec<_> = roles
+        .map(|(file, role)| format!("`{file}`: {role}"))
+        .collect();
+    if provider
+        .files
+        .values()
+        .any(|text| text.contains("Pacing::immediate()"))
+    {
+        steps.push(
+            "Delete `reconnect` and `pacing` from `src/machines.rs`. They suit only a pretend \
+             cloud, and with that pacing a lost reply can buy a second machine"
+                .into(),
+        );
+    }
+    if steps.is_empty() {
+        steps.push("`src/lib.rs`: it maps the other files".into());
+    }
+    let numbered = (1..)
+        .zip(steps)
+        .map(|(number, step)| format!("{number}. {step}."));
+    numbered.collect::<Vec<_>>().join("\n")
+}
+
+/// How to keep the tests passing, and away from the real cloud.
+pub fn safety(provider: &Provider) -> String {
+    let advice = match provider.fake_cloud() {
+        Some(fake) => {
+            include_str!("templates/with-fake.md").replace("@FAKE@", &fake.to_string_lossy())
+        }
+        None if provider.has("tests/behaviour.rs") => [
+            include_str!("templates/without-fake.md"),
+            include_str!("templates/behaviour.md"),
+        ]
+        .join("\n"),
+        None => include_str!("templates/without-fake.md").to_owned(),
+    };
+    advice.trim_end().to_owned()
+}

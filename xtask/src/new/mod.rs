@@ -1,0 +1,120 @@
+//! `cargo xtask new`: a standalone project, copied from a reference provider.
+//!
+//! The project is made in memory and written last, so a failure leaves nothing behind.
+
+mod advice;
+mod destination;
+mod kit;
+mod lock;
+mod manifest;
+mod name;
+mod provider;
+mod rename;
+mod scaffold;
+mod sharing;
+pub mod trial;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use self::destination::Destination;
+use self::kit::Kit;
+use self::name::Name;
+use self::provider::Provider;
+use crate::cargo;
+use crate::repo::{Repo, has_extension};
+
+/// A project's files, by their paths within it.
+type Files = BTreeMap<PathBuf, String>;
+
+#[derive(clap::Args)]
+pub struct Request {
+    /// Your cloud, in lowercase: `acme` makes the program `acme-provider`.
+    name: String,
+    /// The folder under reference-providers/ to copy, such as in-memory or digitalocean.
+    #[arg(long, value_name = "PROVIDER")]
+    from: String,
+    /// Where to write the project: a new folder, or an empty one.
+    #[arg(long, value_name = "PATH")]
+    dir: PathBuf,
+    /// Depend on the kit by path instead of by git: in this checkout, or in the one named.
+    #[arg(long, value_name = "CHECKOUT")]
+    kit_path: Option<Option<PathBuf>>,
+}
+
+pub fn run(repo: &Repo, request: &Request) -> Result<()> {
+    let provider = Provider::open(repo, &request.from)?;
+    let name = Name::new(&request.name, &provider)?;
+    let destination = Destination::new(&request.dir)?;
+    let kit = match &request.kit_path {
+        Some(checkout) => Kit::at_path(checkout.as_ref().unwrap_or(&repo.root))?,
+        None => Kit::at_head(repo)?,
+    };
+    create(repo, &provider, &name, &kit, &destination)?;
+
+    let (package, dir) = (name.package(), request.dir.display());
+    println!("Wrote {package} to {dir}, from {}.", provider.name);
+    println!("Run `cargo test` there. Then edit, in this order:\n");
+    println!("{}\n", advice::steps(&provider));
+    println!("{}", advice::safety(&provider));
+    for warning in kit.warnings(repo)? {
+        eprintln!("warning: {warning}");
+    }
+    if let Some(workspace) = &destination.member_of {
+        eprintln!(
+            "warning: the workspace in {} counts this folder as a member, so cargo will use that \
+             workspace's Cargo.lock and not the project's",
+            workspace.display()
+        );
+    }
+    Ok(())
+}
+
+fn create(
+    repo: &Repo,
+    provider: &Provider,
+    name: &Name,
+    kit: &Kit,
+    destination: &Destination,
+) -> Result<()> {
+    let mut files = rename::files(provider, name)?;
+    files.extend(scaffold::files(repo, provider, name)?);
+
+    // Cargo works on a draft that has the kit by path, so that nothing is fetched.
+    let draft = tempfile::tempdir()?;
+    let local = Kit::Path(kit.checkout(repo).to_owned());
+    let manifest = manifest::rewrite(repo, provider, name, &local, true)?;
+    files.insert("Cargo.toml".into(), manifest);
+    destination::write_files(draft.path(), &files)?;
+    let lock = lock::seed(repo, draft.path(), name, kit)?;
+    format(repo, draft.path(), &mut files)?;
+
+    let is_root = destination.member_of.is_none();
+    let manifest = manifest::rewrite(repo, provider, name, kit, is_root)?;
+    files.insert("Cargo.toml".into(), manifest);
+    files.insert("Cargo.lock".into(), lock);
+    destination.write(&files)
+}
+
+/// A new name changes the order of imports and the length of lines.
+fn format(repo: &Repo, draft: &Path, files: &mut Files) -> Result<()> {
+    let output = cargo::cargo(&repo.root)
+        .args(["fmt", "--manifest-path"])
+        .arg(draft.join("Cargo.toml"))
+        .output()
+        .context("cannot run cargo")?;
+    if !output.status.success() {
+        let cause = String::from_utf8_lossy(&output.stderr);
+        eprintln!("warning: the copy is not formatted; run `cargo fmt` in it:\n{cause}");
+        return Ok(());
+    }
+    for (path, text) in files {
+        if has_extension(path, "rs") {
+            *text = fs::read_to_string(draft.join(path))?;
+        }
+    }
+    Ok(())
+}

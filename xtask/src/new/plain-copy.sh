@@ -1,0 +1,2 @@
+cp -r reference-providers/digitalocean ~/acme-provider
+sed -i.orig "s|\"\.\./\.\./|\"$PWD/|" ~/acme-provider/Cargo.toml

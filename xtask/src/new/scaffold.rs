@@ -1,0 +1,91 @@
+//! The files that a project needs and a folder of this repository does not.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::name::Name;
+use super::provider::Provider;
+use super::rename::Renamer;
+use super::{Files, advice, manifest};
+use crate::markdown::{self, Flavor};
+use crate::repo::{self, Repo};
+
+const TEMPLATES: [(&str, &str); 5] = [
+    ("README.md", include_str!("templates/project.md")),
+    ("Dockerfile", include_str!("templates/Dockerfile")),
+    (".dockerignore", include_str!("templates/dockerignore")),
+    (".gitignore", include_str!("templates/gitignore")),
+    (".github/workflows/ci.yml", include_str!("templates/ci.yml")),
+];
+
+/// The sections of a provider's README that are as true of a copy.
+const KEPT_SECTIONS: [&str; 3] = ["Configuration", "Settings", "Flags"];
+
+pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
+    let url = repo.url()?;
+    let reference = kept_sections(&with_web_links(provider, &url));
+    let values = [
+        ("@PACKAGE@", name.package()),
+        ("@DESCRIPTION@", name.description()),
+        ("@FROM@", provider.name.clone()),
+        ("@RUST@", manifest::rust_version(repo)?),
+        ("@STEPS@", advice::steps(provider)),
+        ("@SAFETY@", advice::safety(provider)),
+        ("@SIMULATOR@", simulator_note(provider)),
+        (
+            "@REFERENCE@",
+            Renamer::new(provider, name)?.text(&reference),
+        ),
+        ("@URL@", url),
+    ];
+    let mut files = Files::from([("LICENSE".into(), repo.read("LICENSE")?)]);
+    for (path, template) in TEMPLATES {
+        let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
+        files.insert(path.into(), values.iter().fold(template.to_owned(), fill));
+    }
+    Ok(files)
+}
+
+fn simulator_note(provider: &Provider) -> String {
+    let command = format!("scalewright sim {}", provider.name);
+    let config = provider.files.get(Path::new("config.yaml"));
+    if !config.is_some_and(|config| config.contains(&command)) {
+        return String::new();
+    }
+    format!(
+        "`config.yaml` points at a simulator of the original's cloud. Start it first, from a \
+         checkout of Scalewright,\nwith `cargo run --bin scalewright -- sim {}`.\n\n",
+        provider.name
+    )
+}
+
+/// The provider's README, with each link to a file that the copy lacks sent to the repository.
+fn with_web_links(provider: &Provider, url: &str) -> String {
+    let mut text = provider.readme.clone();
+    let readme = provider.dir().join("README.md");
+    let mut links = markdown::parse(&text, Flavor::GitHub).links;
+    links.sort_by_key(|link| link.range.start);
+    links.dedup_by_key(|link| link.range.start);
+    for link in links.iter().rev().filter(|link| !link.target.contains(':')) {
+        let (path, fragment) = link
+            .target
+            .split_at(link.target.find('#').unwrap_or(link.target.len()));
+        let file = repo::resolve(&readme, if path.is_empty() { "README.md" } else { path });
+        let found = text[link.range.clone()].rfind(&link.target);
+        if let (Some(file), Some(at), false) = (file, found, provider.has(path)) {
+            let start = link.range.start + at;
+            let on_web = format!("{url}/blob/HEAD/{}{fragment}", file.display());
+            text.replace_range(start..start + link.target.len(), &on_web);
+        }
+    }
+    text
+}
+
+fn kept_sections(readme: &str) -> String {
+    let is_kept = |section: &&str| KEPT_SECTIONS.iter().any(|title| section.starts_with(title));
+    let sections = readme.split("\n## ").skip(1).filter(is_kept);
+    sections
+        .map(|section| format!("## {}\n\n", section.trim_end()))
+        .collect()
+}

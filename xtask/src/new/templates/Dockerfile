@@ -1,0 +1,14 @@
+# Scalewright has not built this file with a container engine.
+
+FROM rust:@RUST@-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked --bin @PACKAGE@
+
+# The same Debian as above, for the same libc. It has CA certificates and no shell.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /src/target/release/@PACKAGE@ /usr/local/bin/
+# A number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 8086
+ENTRYPOINT ["/usr/local/bin/@PACKAGE@"]

@@ -1,0 +1,342 @@
+//! `new`. The `copies` step of `cargo xtask test --all` builds copies of the real providers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::fixture::{Fixture, LIB, MANIFEST, Text};
+
+const PROVIDER: &str = r#"[package]
+name = "demo-provider"
+version = "0.1.0"
+edition = "2024"
+
+[dependencies]
+# The kit.
+scalewright = { path = "../../crates/scalewright", default-features = false }
+
+[target.'cfg(unix)'.dev-dependencies.check]
+path = "../../crates/check"
+"#;
+
+const LIBRARY: &str = r#"//! A provider for Demo's cloud.
+//!
+//! ```
+//! assert_eq!(demo_provider::Demo::ID, "demo://");
+//! ```
+
+/// Demo calls them servers. See [`Demo::ID`], and <https://api.demo.example>.
+pub struct Demo;
+
+// ANCHOR: id
+impl Demo {
+    /// The same as Demo's own controller uses.
+    pub const ID: &str = "demo://";
+    pub const SAMPLE: Option<&str> = Some(include_str!("../config.yaml"));
+}
+// ANCHOR_END: id
+"#;
+
+const README: &str = "# demo\n\nSee the guide.\n\n## Settings\n\n\
+    [Keys](../../book/src/start/page.md#page), [sample](config.yaml).\n\n## Examples\n\nRun one.\n";
+
+/// A committed repository with one provider, and an empty folder to stand in.
+struct Setting {
+    repo: Fixture,
+    here: TempDir,
+}
+
+impl Setting {
+    fn new() -> Self {
+        let repo = Fixture::new();
+        let url = url::Url::from_file_path(repo.path("").canonicalize().unwrap()).unwrap();
+        repo.replace("Cargo.toml", "https://example.com/owner/repo", url.as_str());
+        repo.append("Cargo.toml", r#"rust-version = "1.90""#);
+        repo.package("crates/check");
+        repo.write("crates/scalewright/Cargo.toml", KIT);
+        repo.write(MANIFEST, PROVIDER);
+        repo.write(LIB, LIBRARY);
+        repo.write("reference-providers/demo/README.md", README);
+        repo.write("reference-providers/demo/config.yaml", "cluster: demo\n");
+        repo.write(
+            "reference-providers/demo/examples/page.rs",
+            "fn main() {}\n",
+        );
+        repo.write("LICENSE", "The licence.\n");
+        let setting = Self {
+            repo,
+            here: TempDir::with_prefix("a home").unwrap(),
+        };
+        setting.cargo(&setting.repo.path(""), "generate-lockfile");
+        setting.git("init");
+        setting.git("add .");
+        setting
+            .git("-c user.name=test -c user.email=test@example.com commit --no-gpg-sign -m First");
+        setting
+    }
+
+    fn new_copy(&self, args: &str, succeeds: bool) -> Text {
+        let mut command = self.repo.command(&format!("new {args}"));
+        run(command.current_dir(&self.here), succeeds)
+    }
+
+    fn git(&self, args: &str) -> Text {
+        run(
+            Command::new("git")
+                .args(args.split(' '))
+                .current_dir(self.repo.path("")),
+            true,
+        )
+    }
+
+    fn cargo(&self, dir: &Path, args: &str) -> Text {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.env("CARGO_TARGET_DIR", self.repo.path("target"));
+        cargo.env("CARGO_HOME", self.repo.path("target/home"));
+        run(cargo.args(args.split(' ')).current_dir(dir), true)
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.here.path().join(file)
+    }
+
+    fn read(&self, file: &str) -> Text {
+        Text(fs::read_to_string(self.path(file)).unwrap())
+    }
+
+    #[track_caller]
+    fn wrote_nothing(&self) {
+        assert_eq!(fs::read_dir(&self.here).unwrap().count(), 0);
+    }
+}
+
+const KIT: &str = "[package]\nname = \"scalewright\"\nversion = \"0.1.0\"\nedition = \"2024\"\n\n\
+    [dependencies]\ncheck = { path = \"../check\" }\n";
+
+#[track_caller]
+fn run(command: &mut Command, succeeds: bool) -> Text {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(
+        output.status.success(),
+        succeeds,
+        "{command:?} printed:\n{text}"
+    );
+    Text(text)
+}
+
+#[test]
+fn a_copy_gets_the_kit_by_git_and_passes_its_tests_as_locked() {
+    let setting = Setting::new();
+    setting
+        .new_copy("big-sky --from demo --dir new/sky", true)
+        .has("1. `config.yaml`");
+
+    let head = setting.git("rev-parse HEAD").0;
+    let manifest = setting.read("new/sky/Cargo.toml");
+    manifest
+        .has("# The kit.")
+        .has("default-features = false")
+        .lacks("path");
+    assert_eq!(
+        manifest
+            .0
+            .matches(&format!(r#"rev = "{}""#, head.trim()))
+            .count(),
+        2
+    );
+
+    let (copy, lock) = (setting.path("new/sky"), setting.read("new/sky/Cargo.lock"));
+    setting
+        .cargo(&copy, "test --locked")
+        .has("big_sky_provider")
+        .has("1 passed");
+    setting.cargo(&copy, "fmt --check");
+    setting.cargo(&copy, "update --workspace");
+    assert_eq!(setting.read("new/sky/Cargo.lock").0, lock.0);
+}
+
+#[test]
+fn the_provider_is_renamed_and_the_vendor_is_not() {
+    let setting = Setting::new();
+    setting.new_copy("acme --from demo --dir .", true);
+    setting
+        .read("src/lib.rs")
+        .has("provider for Acme.")
+        .has(r#"acme_provider::Acme::ID, "acme://""#)
+        .has("Demo calls them servers. See [`Acme::ID`], and <https://api.demo.example>.")
+        .lacks("own controller")
+        .lacks("ANCHOR");
+    setting.read("config.yaml").has("cluster: demo");
+    setting
+        .read("Dockerfile")
+        .has("rust:1.90")
+        .has("--bin acme-provider")
+        .lacks("@");
+    setting.read(".github/workflows/ci.yml").has(r#""1.90""#);
+    setting.read("LICENSE").has("The licence.");
+    setting
+        .read("README.md")
+        .has("# acme-provider")
+        .has("/blob/HEAD/book/src/start/page.md#page), [sample](config.yaml)")
+        .lacks("../")
+        .lacks("Run one")
+        .lacks("@");
+    assert!(!setting.path("examples").exists());
+}
+
+#[test]
+fn tests_that_run_the_provider_itself_get_a_configuration_of_their_own() {
+    let setting = Setting::new();
+    setting
+        .new_copy("acme --from demo --dir pretend", true)
+        .has("Write a fake");
+    setting
+        .read("pretend/src/lib.rs")
+        .has("../tests/config.yaml");
+    setting
+        .read("pretend/tests/config.yaml")
+        .has("never give it a real URL");
+
+    setting.repo.write(
+        "reference-providers/demo/tests/fake_cloud.rs",
+        "//! A fake.\n",
+    );
+    setting
+        .new_copy("acme --from demo --dir faked", true)
+        .has("`tests/fake_cloud.rs`");
+    assert!(!setting.path("faked/tests/config.yaml").exists());
+}
+
+#[test]
+fn it_warns_of_a_revision_that_others_cannot_get() {
+    let setting = Setting::new();
+    setting
+        .new_copy("acme --from demo --dir a", true)
+        .has("on no remote")
+        .lacks("uncommitted");
+    setting.git("update-ref refs/remotes/origin/main HEAD");
+    setting
+        .new_copy("acme --from demo --dir b", true)
+        .lacks("warning");
+    setting
+        .repo
+        .append("crates/scalewright/src/lib.rs", "// Changed.");
+    setting
+        .new_copy("acme --from demo --dir c", true)
+        .has("uncommitted");
+}
+
+#[test]
+fn without_git_the_kit_must_be_a_path() {
+    let setting = Setting::new();
+    fs::remove_dir_all(setting.repo.path(".git")).unwrap();
+    setting
+        .new_copy("acme --from demo --dir a", false)
+        .has("add --kit-path");
+    setting
+        .new_copy("acme --from demo --dir a --kit-path .", false)
+        .has("has no crates/scalewright");
+    setting.wrote_nothing();
+
+    setting
+        .new_copy("acme --from demo --dir a --kit-path", true)
+        .has("the Dockerfile");
+    setting
+        .cargo(&setting.path("a"), "test --locked")
+        .has("1 passed");
+}
+
+#[test]
+fn a_bad_request_is_refused_with_its_fix() {
+    let setting = Setting::new();
+    for (name, fix) in [
+        ("fn", "keyword; try `fn-cloud`"),
+        ("self", "keyword"),
+        ("1and1", "try `cloud-1and1`"),
+        ("BigSky", "try `big-sky`"),
+        ("big_sky", "try `big-sky`"),
+        ("../up", "try `up`"),
+        ("云", "such as `acme`"),
+        ("acme-provider", "try `acme`"),
+        ("scalewright", "a dependency; try `scalewright-cloud`"),
+        ("check", "a dependency"),
+        ("option", "a type `Option`"),
+        (&"a".repeat(55), "at most 54"),
+    ] {
+        setting
+            .new_copy(&format!("{name} --from demo --dir a"), false)
+            .has(fix);
+    }
+    setting
+        .new_copy("acme --from aws --dir a", false)
+        .has("one of: demo");
+    setting.wrote_nothing();
+}
+
+#[test]
+fn it_never_overwrites() {
+    let setting = Setting::new();
+    fs::write(setting.path(".mine"), "mine").unwrap();
+    for dir in [".", ".mine", ".mine/below", "missing/.."] {
+        setting
+            .new_copy(&format!("acme --from demo --dir {dir}"), false)
+            .has("new or empty folder");
+    }
+    assert_eq!(setting.read(".mine").0, "mine");
+    assert_eq!(fs::read_dir(&setting.here).unwrap().count(), 1);
+}
+
+#[test]
+fn a_copy_inside_another_workspace_builds_and_does_not_break_it() {
+    let setting = Setting::new();
+    fs::write(
+        setting.path("Cargo.toml"),
+        "[workspace]\nmembers = [\"crates/*\"]\n",
+    )
+    .unwrap();
+    setting
+        .new_copy("one --from demo --dir crates/one --kit-path", true)
+        .has("as a member");
+    setting
+        .new_copy("two --from demo --dir tools/two --kit-path", true)
+        .lacks("as a member");
+
+    setting
+        .cargo(&setting.path(""), "check")
+        .has("one-provider");
+    setting
+        .cargo(&setting.path("tools/two"), "check --locked")
+        .has("two-provider");
+}
+
+#[test]
+fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
+    let copy = TempDir::new().unwrap();
+    let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    xtask.args("new acme --from in-memory --kit-path --dir".split(' '));
+    run(xtask.arg(copy.path()), true)
+        .has("Delete `reconnect` and `pacing`")
+        .has("`tests/behaviour.rs`");
+
+    let read = |file: &str| Text(fs::read_to_string(copy.path().join(file)).unwrap());
+    for file in [
+        "src/lib.rs",
+        "src/main.rs",
+        "src/machines.rs",
+        "tests/behaviour.rs",
+    ] {
+        read(file)
+            .lacks("InMemory")
+            .lacks("in_memory")
+            .lacks("in-memory")
+            .lacks("../config.yaml");
+    }
+    let (lock, tested) = (read("Cargo.lock"), include_str!("../../../Cargo.lock"));
+    lock.has(r#"name = "tonic""#).lacks("mdbook");
+    for checksum in lock.0.lines().filter(|line| line.starts_with("checksum")) {
+        assert!(tested.contains(checksum), "{checksum}");
+    }
+}
