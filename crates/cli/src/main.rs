@@ -1,5 +1,6 @@
 //! The `scalewright` program: a thin shell with one module for each subcommand.
 
+mod lab;
 mod sim;
 
 use std::process::ExitCode;
@@ -16,6 +17,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Lab(Box<lab::Args>),
     Sim(sim::Args),
 }
 
@@ -25,6 +27,7 @@ const COULD_NOT_RUN: u8 = 2;
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Lab(args) => lab::run(*args).await,
         Command::Sim(args) => sim::run(args).await,
     };
     outcome.unwrap_or_else(|error| {

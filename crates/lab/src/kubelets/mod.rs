@@ -1,0 +1,112 @@
+//! Plays the kubelets, and the cloud controller manager that removes a dead machine's Node.
+
+mod nodes;
+pub mod pods;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use tokio::time::sleep;
+
+use self::nodes::Nodes;
+use crate::Provider;
+use crate::provider::{Group, Machine};
+use crate::state::{Shared, TICK};
+use crate::timeline::{Event, MachineState};
+
+/// Keeps one Node for each machine that the provider has listed as running and still lists.
+pub async fn follow_provider(provider: Provider, client: kube::Client, shared: Arc<Shared>) {
+    let mut nodes = Nodes::new(client, provider.clone(), shared.clone());
+    let mut before = Vec::new();
+    loop {
+        // A provider that does not answer has lost no machine, so its Nodes stay as they are.
+        if let Some(groups) = shared.report("list the provider's machines", provider.list().await) {
+            for event in changes(&before, &groups) {
+                shared.recorder.record(event);
+            }
+            if halt_on_strangers(&groups, &shared) {
+                return;
+            }
+            shared.state.lock().groups.clone_from(&groups);
+            nodes.match_machines(&groups).await;
+            before = groups;
+        }
+        shared.report("renew the Nodes' leases", nodes.renew_leases().await);
+        sleep(TICK).await;
+    }
+}
+
+/// A provider whose list was late, or that somebody else drives too, can turn out not to be empty.
+fn halt_on_strangers(groups: &[Group], shared: &Shared) -> bool {
+    let mut state = shared.state.lock();
+    let stranger = groups
+        .iter()
+        .find(|group| !group.is_empty() && !state.grown.contains(&group.id));
+    if let Some(group) = stranger {
+        state.halted = Some(format!(
+            "{}, but the lab never grew it. The lab has stopped, so that the autoscaler deletes nothing there",
+            group.summary()
+        ));
+    }
+    stranger.is_some()
+}
+
+fn changes(before: &[Group], now: &[Group]) -> Vec<Event> {
+    let mut events = Vec::new();
+    let sizes = |group: &Group| (group.target, group.min, group.max);
+    for group in now {
+        if !before
+            .iter()
+            .any(|old| old.id == group.id && sizes(old) == sizes(group))
+        {
+            let (target, min, max) = sizes(group);
+            events.push(Event::Group {
+                group: group.id.clone(),
+                target,
+                min,
+                max,
+            });
+        }
+    }
+    let (before, now) = (machines(before), machines(now));
+    let event = |(group, id): (&str, &str), state, error| Event::Machine {
+        group: group.to_owned(),
+        id: id.to_owned(),
+        state,
+        error,
+    };
+    for key in before.keys().filter(|key| !now.contains_key(key)) {
+        events.push(event(*key, MachineState::Gone, None));
+    }
+    for (key, machine) in now
+        .iter()
+        .filter(|(key, machine)| before.get(key) != Some(machine))
+    {
+        events.push(event(*key, machine.state, machine.error.clone()));
+    }
+    events
+}
+
+/// By group and instance id.
+fn machines(groups: &[Group]) -> BTreeMap<(&str, &str), &Machine> {
+    let members = groups
+        .iter()
+        .flat_map(|group| group.machines.iter().map(move |machine| (group, machine)));
+    members
+        .map(|(group, machine)| ((&*group.id, &*machine.id), machine))
+        .collect()
+}
+
+fn now() -> Time {
+    Time(Timestamp::now())
+}
+
+/// Something that was deleted meanwhile needs no more care.
+fn unless_gone<T>(outcome: kube::Result<T>) -> kube::Result<()> {
+    match outcome {
+        Err(kube::Error::Api(status)) if status.code == 404 || status.code == 409 => Ok(()),
+        other => other.map(drop),
+    }
+}

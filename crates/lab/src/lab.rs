@@ -1,0 +1,213 @@
+//! A cluster and a provider, joined.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use crate::pass_through::PassThrough;
+use crate::state::{Shared, TICK};
+use crate::timeline::{Entry, PodState, Recorder, Timeline};
+use crate::{Cluster, Provider, autoscaler, kubelets, observer, printable};
+
+/// How long pods may wait before the lab says why, unasked.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// A cluster whose Nodes are a provider's machines.
+///
+/// Dropping it ends every program. [`stop`](Self::stop) also says what the provider still has.
+pub struct Lab {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) provider: Provider,
+    pub(crate) pass_through: PassThrough,
+    tasks: Mutex<JoinSet<()>>,
+    cluster: Cluster,
+}
+
+/// What remains of a lab.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Ending {
+    /// Everything that happened.
+    pub timeline: Timeline,
+    /// A printable line for each machine that the provider still lists or means to create.
+    /// If the provider does not answer, the error says what it listed last.
+    pub leftovers: Result<Vec<String>>,
+}
+
+impl Lab {
+    /// Refuses a provider that [has machines](Provider::ensure_empty), then starts playing its kubelets.
+    ///
+    /// `listener` is given each entry of the timeline as it happens.
+    pub async fn start(
+        cluster: Cluster,
+        provider: Provider,
+        listener: impl FnMut(&Entry) + Send + 'static,
+    ) -> Result<Self> {
+        provider.ensure_empty().await?;
+        let shared = Arc::new(Shared {
+            recorder: Recorder::new(listener),
+            state: Mutex::default(),
+        });
+        let mut tasks = JoinSet::new();
+        let pass_through = PassThrough::start(&provider, shared.clone(), &mut tasks).await?;
+        tasks.spawn(kubelets::follow_provider(
+            provider.clone(),
+            cluster.client(),
+            shared.clone(),
+        ));
+        tasks.spawn(observer::follow_pods(cluster.client(), shared.clone()));
+        tasks.spawn(observer::follow_events(cluster.client(), shared.clone()));
+        Ok(Self {
+            shared,
+            provider,
+            pass_through,
+            tasks: Mutex::new(tasks),
+            cluster,
+        })
+    }
+
+    /// The cluster.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Where an autoscaler, or a test that plays one, must call the provider.
+    ///
+    /// Calls to this address are recorded. The lab stops if a group grows in any other way.
+    pub fn provider_address(&self) -> SocketAddr {
+        self.pass_through.address
+    }
+
+    /// What has happened so far.
+    pub fn timeline(&self) -> Timeline {
+        self.shared.recorder.timeline()
+    }
+
+    /// Like [`Cluster::wait_until`], but a failure comes with the lab's [explanation](Self::explain).
+    pub async fn wait_until<F: Future<Output = bool>>(
+        &self,
+        what: &str,
+        limit: Duration,
+        condition: impl FnMut() -> F,
+    ) -> Result<()> {
+        let error = tokio::select! {
+            biased;
+            error = self.run() => return Err(error),
+            waited = self.cluster.wait_until(what, limit, condition) => match waited {
+                Ok(()) => return Ok(()),
+                Err(error) => error,
+            },
+        };
+        // A crash explains itself.
+        self.cluster.check()?;
+        let mut lines = vec![error.to_string()];
+        lines.extend(self.explain().await);
+        Err(anyhow!(lines.join("\n  - ")))
+    }
+
+    /// Runs until the lab cannot go on, and returns the reason.
+    ///
+    /// Meanwhile, when the same pods have been pending for a while, it says why on the timeline.
+    pub async fn run(&self) -> Error {
+        let mut waiting = (Vec::new(), Some(Instant::now()));
+        loop {
+            if let Err(error) = self.check() {
+                return error;
+            }
+            let pending = self.pods(PodState::Pending);
+            if pending != waiting.0 {
+                waiting = (pending, Some(Instant::now()));
+            } else if !pending.is_empty()
+                && waiting
+                    .1
+                    .take_if(|since| since.elapsed() > PATIENCE)
+                    .is_some()
+            {
+                for line in self.explain().await {
+                    self.shared.recorder.note(format!("still pending: {line}"));
+                }
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    /// Ends every program, and asks the provider what it still has. It deletes no machine.
+    pub async fn stop(self) -> Ending {
+        self.cluster.kill(autoscaler::NAME);
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        tasks.shutdown().await;
+        let (shared, provider) = (self.shared.clone(), self.provider.clone());
+        drop(self);
+
+        // The list is worth having even if it cannot be made fresh.
+        provider.refresh().await.ok();
+        let leftovers = provider
+            .list()
+            .await
+            .map(|groups| leftovers(&groups))
+            .map_err(|error| {
+                let mut lines = vec![format!(
+                    "cannot tell which machines the provider has left: {error:#}"
+                )];
+                let last = leftovers(&shared.state.lock().groups);
+                lines.extend(last.iter().map(|machine| format!("last listed: {machine}")));
+                anyhow!(lines.join("\n  "))
+            });
+        Ending {
+            timeline: shared.recorder.timeline(),
+            leftovers,
+        }
+    }
+
+    pub(crate) fn pods(&self, wanted: PodState) -> Vec<String> {
+        let state = self.shared.state.lock();
+        state
+            .pods
+            .iter()
+            .filter(|(_, state)| **state == wanted)
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    fn check(&self) -> Result<()> {
+        if let Some(Err(panic)) = self.tasks.lock().try_join_next() {
+            self.shared.state.lock().halted = Some(format!("a part of the lab failed: {panic}"));
+        }
+        if let Some(reason) = &self.shared.state.lock().halted {
+            return Err(anyhow!(reason.clone()));
+        }
+        self.cluster.check()
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        // Connections to the pass-through outlive its task.
+        self.shared.state.lock().halted.get_or_insert_default();
+    }
+}
+
+fn leftovers(groups: &[crate::provider::Group]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for group in groups {
+        for machine in &group.machines {
+            let state = format!("{:?}", machine.state).to_lowercase();
+            lines.push(printable(&format!(
+                "{} in group {} ({state})",
+                machine.id, group.id
+            )));
+        }
+        if usize::try_from(group.target).is_ok_and(|target| target > group.machines.len()) {
+            lines.push(printable(&format!(
+                "group {} is still growing to {}",
+                group.id, group.target
+            )));
+        }
+    }
+    lines
+}

@@ -1,0 +1,51 @@
+//! A real Kubernetes control plane and autoscaler on loopback, around a provider in any language.
+//!
+//! | Type | Job |
+//! |---|---|
+//! | [`Installer`] | finds or downloads the programs |
+//! | [`Cluster`] | etcd, API server, scheduler and controller manager; useful on its own |
+//! | [`Provider`] | a connection to the provider under test |
+//! | [`Lab`] | joins the two: plays the kubelets, records calls, runs the autoscaler |
+//! | [`timeline`] | what happened, as a stored format |
+//!
+//! ```no_run
+//! use std::{path::Path, time::Duration};
+//! use scalewright_lab::{Cluster, Installer, Lab, Provider};
+//!
+//! # async fn run() -> anyhow::Result<()> {
+//! let provider = Provider::new("127.0.0.1:8086", None)?;
+//! let programs = Installer::new(Installer::default_cache()?).control_plane().await?;
+//! let cluster = Cluster::start(&programs, None).await?;
+//! let lab = Lab::start(cluster, provider, |entry| println!("{entry}")).await?;
+//! lab.start_autoscaler(Path::new("./cluster-autoscaler"), &[]).await?;
+//! lab.grow_and_shrink(None, Duration::from_secs(120)).await?;
+//! assert!(lab.stop().await.leftovers?.is_empty());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Every program ends when its [`Cluster`] is dropped or this process dies, however it dies.
+
+mod autoscaler;
+mod cluster;
+mod diagnosis;
+mod install;
+mod kubelets;
+mod lab;
+mod observer;
+mod pass_through;
+mod pki;
+mod provider;
+mod scenario;
+mod state;
+mod text;
+pub mod timeline;
+mod workload;
+
+pub use autoscaler::check_autoscaler;
+pub use cluster::{Cluster, ControlPlane};
+pub use install::{AUTOSCALER_REPOSITORY, CONDA_FORGE, Installer};
+pub use lab::{Ending, Lab};
+pub use provider::{MutualTls, Provider};
+pub use text::printable;
+pub use workload::Workload;

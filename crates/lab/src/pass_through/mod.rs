@@ -1,0 +1,183 @@
+//! Stands between the autoscaler and the provider, to see the calls.
+//!
+//! It forwards HTTP/2 requests and never re-encodes a message, so deadlines, metadata and fields
+//! that this crate does not know all arrive as they were sent.
+
+mod summary;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use bytes::Bytes;
+use http::{HeaderMap, Request, Response};
+use http_body::Frame;
+use http_body_util::{BodyExt, Full, StreamBody};
+use scalewright_proto::externalgrpc::NodeGroupIncreaseSizeRequest;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tonic::body::Body;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Certificate, Channel, Identity, Server, ServerTlsConfig};
+use tonic::{Code, Status};
+use tower::ServiceExt;
+
+use crate::provider::root_cause;
+use crate::state::Shared;
+use crate::timeline::Call;
+use crate::{MutualTls, Provider, pki};
+
+pub struct PassThrough {
+    pub address: SocketAddr,
+    /// Set when the provider demands mutual TLS: the pass-through must not be a way around that.
+    pub tls: Option<MutualTls>,
+}
+
+impl PassThrough {
+    pub async fn start(
+        provider: &Provider,
+        shared: Arc<Shared>,
+        tasks: &mut JoinSet<()>,
+    ) -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let address = listener.local_addr()?;
+        let tls = provider.uses_tls.then(pki::loopback_identity).transpose()?;
+        let mut server = Server::builder();
+        if let Some(tls) = &tls {
+            let config = ServerTlsConfig::new()
+                .identity(Identity::from_pem(&tls.certificate, &tls.key))
+                .client_ca_root(Certificate::from_pem(&tls.authority));
+            server = server.tls_config(config)?;
+        }
+        let (channel, for_calls) = (provider.channel.clone(), shared.clone());
+        let service = tower::service_fn(move |request| {
+            let (channel, shared) = (channel.clone(), for_calls.clone());
+            async move {
+                let response = forward(request, channel, &shared).await;
+                Ok::<_, Infallible>(response.unwrap_or_else(Status::into_http))
+            }
+        });
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        tasks.spawn(async move {
+            if let Err(error) = server.serve_with_incoming(service, incoming).await {
+                shared.state.lock().halted =
+                    Some(format!("the lab's pass-through failed: {error}"));
+            }
+        });
+        Ok(Self { address, tls })
+    }
+}
+
+async fn forward(
+    request: Request<Body>,
+    channel: Channel,
+    shared: &Shared,
+) -> Result<Response<Body>, Status> {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await?.to_bytes();
+    let method = head
+        .uri
+        .path()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    admit(&method, &body, shared)?;
+    let mut record = Record {
+        shared,
+        start: Instant::now(),
+        request: summary::request(&method, &body),
+        method,
+        outcome: Status::deadline_exceeded("the caller gave up waiting"),
+    };
+
+    let request = Request::from_parts(head, Body::new(Full::new(body)));
+    let (head, data, trailers) = exchange(channel, request)
+        .await
+        .inspect_err(|status| record.outcome = status.clone())?;
+    record.outcome = match Status::from_header_map(trailers.as_ref().unwrap_or(&head.headers)) {
+        Some(status) if status.code() == Code::Ok => {
+            Status::ok(summary::answer(&record.method, &data))
+        }
+        Some(status) => status,
+        None => Status::unknown(format!("HTTP {} with no gRPC status", head.status)),
+    };
+
+    let data = (!data.is_empty()).then(|| Frame::data(data));
+    let frames: Vec<_> = data
+        .into_iter()
+        .chain(trailers.map(Frame::trailers))
+        .map(Ok::<_, Infallible>)
+        .collect();
+    // An error with no message must stay one HEADERS frame that ends the stream.
+    let body = if frames.is_empty() {
+        Body::empty()
+    } else {
+        Body::new(StreamBody::new(futures_util::stream::iter(frames)))
+    };
+    Ok(Response::from_parts(head, body))
+}
+
+/// Turns calls away once the lab has stopped, and notes what the rest of the lab waits for.
+fn admit(method: &str, body: &[u8], shared: &Shared) -> Result<(), Status> {
+    let mut state = shared.state.lock();
+    if state.halted.is_some() {
+        return Err(Status::unavailable("the lab has stopped"));
+    }
+    state.refreshed |= method == "Refresh";
+    if method == "NodeGroupIncreaseSize" {
+        let increase: Option<NodeGroupIncreaseSizeRequest> = summary::decode(body);
+        state.grown.extend(increase.map(|increase| increase.id));
+    }
+    Ok(())
+}
+
+async fn exchange(
+    channel: Channel,
+    request: Request<Body>,
+) -> Result<(http::response::Parts, Bytes, Option<HeaderMap>), Status> {
+    let response = channel.oneshot(request).await.map_err(|error| {
+        let cause = root_cause(&error);
+        match Status::from_error(error.into()).code() {
+            // This is how tonic says that the request's own deadline has passed.
+            Code::Cancelled => Status::deadline_exceeded(cause),
+            _ => Status::unavailable(cause),
+        }
+    })?;
+    let (head, body) = response.into_parts();
+    let body = body.collect().await?;
+    let trailers = body.trailers().cloned();
+    Ok((head, body.to_bytes(), trailers))
+}
+
+/// Records its call when dropped, so that a call that was given up on is recorded too.
+struct Record<'a> {
+    shared: &'a Shared,
+    start: Instant,
+    method: String,
+    request: String,
+    outcome: Status,
+}
+
+impl Drop for Record<'_> {
+    fn drop(&mut self) {
+        self.shared.recorder.record_call(Call {
+            method: self.method.clone(),
+            request: self.request.clone(),
+            code: format!("{:?}", self.outcome.code()),
+            answer: self.outcome.message().to_owned(),
+            duration_ms: self
+                .start
+                .elapsed()
+                .as_millis()
+                .try_into()
+                .unwrap_or(u64::MAX),
+            repeat: false,
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests;

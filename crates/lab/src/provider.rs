@@ -1,0 +1,309 @@
+//! The lab's own calls to the provider. These are not recorded, and none changes a machine.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use prost::Message;
+use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
+use scalewright_proto::externalgrpc::instance_status::InstanceState;
+use scalewright_proto::externalgrpc::{self as wire, Instance};
+use scalewright_proto::kubernetes::Node;
+use tokio::time::{Instant, sleep, timeout};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Code, Response, Status};
+
+use crate::text::{count, printable, some_of};
+use crate::timeline::MachineState;
+
+/// Twice the autoscaler's deadline, so that a slow provider fails its calls and not the lab's.
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// How long a provider that is just starting may be unavailable.
+const START_GRACE: Duration = Duration::from_secs(3);
+
+/// What a client needs for mutual TLS.
+#[derive(Clone)]
+pub struct MutualTls {
+    pub(crate) certificate: Vec<u8>,
+    pub(crate) key: Vec<u8>,
+    pub(crate) authority: Vec<u8>,
+}
+
+impl MutualTls {
+    /// The client's certificate chain and key, and the authority behind the server's, all as PEM.
+    pub fn new(
+        certificate: impl Into<Vec<u8>>,
+        key: impl Into<Vec<u8>>,
+        authority: impl Into<Vec<u8>>,
+    ) -> Self {
+        Self {
+            certificate: certificate.into(),
+            key: key.into(),
+            authority: authority.into(),
+        }
+    }
+}
+
+/// An `externalgrpc` provider on loopback.
+#[derive(Clone)]
+pub struct Provider {
+    address: String,
+    pub(crate) channel: Channel,
+    pub(crate) uses_tls: bool,
+}
+
+#[derive(Clone)]
+pub struct Group {
+    pub id: String,
+    pub min: i32,
+    pub max: i32,
+    pub target: i32,
+    pub machines: Vec<Machine>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Machine {
+    pub id: String,
+    pub state: MachineState,
+    pub error: Option<String>,
+}
+
+impl Provider {
+    /// The provider at `address`, a `HOST:PORT` on loopback. It is not contacted yet.
+    ///
+    /// Call this inside a Tokio runtime.
+    pub fn new(address: &str, tls: Option<&MutualTls>) -> Result<Self> {
+        let host = match address.rsplit_once(':') {
+            Some((host, port)) if port.parse::<u16>().is_ok() && !host.contains('/') => host,
+            _ => bail!("the address {address:?} is not HOST:PORT, such as 127.0.0.1:8086"),
+        };
+        ensure!(
+            is_loopback(host),
+            "{address} is not on loopback. The lab creates and deletes machines, so it drives only \
+             a provider that you run beside it, at 127.0.0.1, [::1] or localhost"
+        );
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))
+            .with_context(|| format!("the address {address:?} is not HOST:PORT"))?;
+        if let Some(tls) = tls {
+            let config = ClientTlsConfig::new()
+                .domain_name(host.trim_matches(['[', ']']))
+                .identity(Identity::from_pem(&tls.certificate, &tls.key))
+                .ca_certificate(Certificate::from_pem(&tls.authority));
+            endpoint = endpoint
+                .tls_config(config)
+                .context("cannot use the TLS certificate, key and CA")?;
+        }
+        Ok(Self {
+            address: address.to_owned(),
+            channel: endpoint.connect_lazy(),
+            uses_tls: tls.is_some(),
+        })
+    }
+
+    /// Fails unless the provider has node groups, and says of each that it has no machine and a
+    /// target of zero, both before and after a Refresh. A failed call proves nothing, and fails too.
+    pub async fn ensure_empty(&self) -> Result<()> {
+        let unknown = || {
+            format!(
+                "cannot tell whether the provider at {} has machines",
+                self.address
+            )
+        };
+        // Read first: a provider that is in use is turned away before it gets a Refresh.
+        self.refuse_any(&self.list_when_up().await.with_context(unknown)?)?;
+        self.refresh().await.with_context(unknown)?;
+        let groups = self.list().await.with_context(unknown)?;
+        ensure!(
+            !groups.is_empty(),
+            "the provider at {} lists no node groups",
+            self.address
+        );
+        self.refuse_any(&groups)
+    }
+
+    fn refuse_any(&self, groups: &[Group]) -> Result<()> {
+        let used: Vec<_> = groups
+            .iter()
+            .filter(|group| !group.is_empty())
+            .map(Group::summary)
+            .collect();
+        ensure!(
+            used.is_empty(),
+            "the provider at {} already has machines:\n  {}\n\
+             An autoscaler would find them idle in the lab's empty cluster, and delete them.\n\
+             Give the lab a provider whose groups are empty.",
+            self.address,
+            used.join("\n  ")
+        );
+        Ok(())
+    }
+
+    async fn list_when_up(&self) -> Result<Vec<Group>> {
+        let start = Instant::now();
+        loop {
+            match self.list().await {
+                Err(error) if error.is::<Unavailable>() && start.elapsed() < START_GRACE => {
+                    sleep(Duration::from_millis(200)).await;
+                }
+                listed => return listed,
+            }
+        }
+    }
+
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        answer("Refresh", self.client().refresh(wire::RefreshRequest {}))
+            .await
+            .map(drop)
+    }
+
+    /// Every group with its machines, or an error: never a part.
+    pub(crate) async fn list(&self) -> Result<Vec<Group>> {
+        let mut client = self.client();
+        let mut groups = Vec::new();
+        for group in answer("NodeGroups", client.node_groups(wire::NodeGroupsRequest {}))
+            .await?
+            .node_groups
+        {
+            let request = wire::NodeGroupTargetSizeRequest {
+                id: group.id.clone(),
+            };
+            let size = answer(
+                "NodeGroupTargetSize",
+                client.node_group_target_size(request),
+            )
+            .await?;
+            let request = wire::NodeGroupNodesRequest {
+                id: group.id.clone(),
+            };
+            let nodes = answer("NodeGroupNodes", client.node_group_nodes(request)).await?;
+            groups.push(Group {
+                id: group.id,
+                min: group.min_size,
+                max: group.max_size,
+                target: size.target_size,
+                machines: nodes.instances.into_iter().map(Machine::from).collect(),
+            });
+        }
+        Ok(groups)
+    }
+
+    pub(crate) async fn template(&self, group: &str) -> Result<Node> {
+        let request = wire::NodeGroupTemplateNodeInfoRequest {
+            id: group.to_owned(),
+        };
+        let mut client = self.client();
+        template_in(
+            answer(
+                "NodeGroupTemplateNodeInfo",
+                client.node_group_template_node_info(request),
+            )
+            .await?,
+        )
+    }
+
+    fn client(&self) -> CloudProviderClient<Channel> {
+        CloudProviderClient::new(self.channel.clone())
+    }
+}
+
+impl Group {
+    pub fn is_empty(&self) -> bool {
+        self.target == 0 && self.machines.is_empty()
+    }
+
+    pub fn summary(&self) -> String {
+        let ids: Vec<_> = self.machines.iter().map(|machine| &machine.id).collect();
+        let sizes = format!(
+            "group {} has target {} and {}",
+            self.id,
+            self.target,
+            count(ids.len(), "machine")
+        );
+        printable(&if ids.is_empty() {
+            sizes
+        } else {
+            format!("{sizes}: {}", some_of(&ids))
+        })
+    }
+}
+
+impl From<Instance> for Machine {
+    fn from(instance: Instance) -> Self {
+        let status = instance.status.unwrap_or_default();
+        let error = status
+            .error_info
+            .as_ref()
+            .filter(|error| !error.error_code.is_empty());
+        let error = error.map(|error| format!("{}: {}", error.error_code, error.error_message));
+        let state = match status.instance_state() {
+            InstanceState::InstanceCreating if error.is_some() => MachineState::Failed,
+            InstanceState::InstanceCreating => MachineState::Creating,
+            InstanceState::InstanceDeleting => MachineState::Deleting,
+            // The status is optional, and the autoscaler expects a Node for an instance without.
+            InstanceState::InstanceRunning | InstanceState::Unspecified => MachineState::Running,
+        };
+        Self {
+            id: instance.id,
+            state,
+            error,
+        }
+    }
+}
+
+/// The template, from either wire generation.
+pub fn template_in(answer: wire::NodeGroupTemplateNodeInfoResponse) -> Result<Node> {
+    if answer.node_bytes.is_empty() {
+        return answer
+            .node_info
+            .context("NodeGroupTemplateNodeInfo answered with no Node");
+    }
+    Node::decode(&*answer.node_bytes).context("the template's nodeBytes are not a Node")
+}
+
+/// Whether a URL's host is this machine. No other name is looked up: its address could change.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse()
+            .is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// The innermost cause, which is the one that says "connection refused" or "certificate expired".
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// A failure that waiting may cure.
+#[derive(Debug)]
+struct Unavailable(String);
+
+impl std::fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+async fn answer<T>(
+    method: &str,
+    call: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T> {
+    let status = match timeout(DEADLINE, call).await {
+        Ok(Ok(response)) => return Ok(response.into_inner()),
+        Ok(Err(status)) => status,
+        Err(_) => bail!("{method} got no answer in {} s", DEADLINE.as_secs()),
+    };
+    let cause = match (status.source(), status.code()) {
+        (Some(source), Code::Unavailable) => root_cause(source),
+        (Some(source), _) => format!("{} (do both ends agree on TLS?)", root_cause(source)),
+        (None, code) => format!("{code:?}: {}", status.message()),
+    };
+    let message = printable(&format!("{method} failed: {cause}"));
+    Err(match status.code() {
+        Code::Unavailable => anyhow!(Unavailable(message)),
+        _ => anyhow!(message),
+    })
+}

@@ -1,0 +1,203 @@
+//! `grow-and-shrink`: pods arrive and get machines, then both go.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
+use scalewright_proto::kubernetes::{Node, Taint};
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::provider::Group;
+use crate::state::State;
+use crate::text::{count, printable};
+use crate::timeline::PodState;
+use crate::{Lab, Workload};
+
+const MOST_PODS: usize = 3;
+
+/// Controllers make pods in batches, so "all are running" must last to mean anything.
+const STEADY: Duration = Duration::from_secs(2);
+
+/// Pods that need one machine each in one group.
+#[derive(Debug)]
+struct Plan {
+    group: String,
+    pods: usize,
+    millicores: u64,
+    taints: Vec<Taint>,
+    /// The lowest is preferred: a group that is open to all pods, can empty, and is small.
+    rank: (bool, bool, u64),
+}
+
+impl Lab {
+    /// Applies a workload and waits until its pods run. Then deletes it, and waits until every
+    /// group is back at its minimum. Each wait may take `limit`.
+    ///
+    /// Without a `workload`, it makes up to three pods, each too large to share a machine of the
+    /// provider's plainest group.
+    pub async fn grow_and_shrink(
+        &self,
+        workload: Option<&Workload>,
+        limit: Duration,
+    ) -> Result<()> {
+        let note = |message: String| self.shared.recorder.note(message);
+        let (workload, least_pods) = match workload {
+            Some(workload) => (workload.clone(), 1),
+            None => {
+                let plan = self.plan().await?;
+                note(format!(
+                    "creating {} of {}m CPU, sized for group {}",
+                    count(plan.pods, "pod"),
+                    plan.millicores,
+                    plan.group
+                ));
+                (plan.workload()?, plan.pods)
+            }
+        };
+        workload.apply(self.cluster()).await?;
+        let running_since = Mutex::new(None);
+        let grown = || async {
+            let running = self.pods(PodState::Pending).is_empty()
+                && self.pods(PodState::Running).len() >= least_pods;
+            let mut since = running_since.lock();
+            *since = running.then(|| since.unwrap_or_else(Instant::now));
+            since.is_some_and(|since| since.elapsed() >= STEADY)
+        };
+        self.wait_until("every pod to run", limit, grown).await?;
+
+        let (pods, nodes) = (
+            self.pods(PodState::Running).len(),
+            self.shared.state.lock().nodes,
+        );
+        ensure!(
+            nodes > 0,
+            "the workload's pods run without any machine, so nothing grew"
+        );
+        note(format!(
+            "{} running on {}; deleting the workload",
+            count(pods, "pod"),
+            count(nodes, "Node")
+        ));
+        workload.delete(self.cluster()).await?;
+        let shrunk = || async { has_shrunk(&self.shared.state.lock()) };
+        self.wait_until("every group to shrink to its minimum", limit, shrunk)
+            .await
+    }
+
+    async fn plan(&self) -> Result<Plan> {
+        let mut plans = Vec::new();
+        let mut obstacles = Vec::new();
+        for group in self.provider.list().await? {
+            match self
+                .provider
+                .template(&group.id)
+                .await
+                .and_then(|template| Plan::new(&group, template))
+            {
+                Ok(plan) => plans.push(plan),
+                Err(error) => obstacles.push(printable(&format!("{}: {error:#}", group.id))),
+            }
+        }
+        match plans.into_iter().min_by_key(|plan| plan.rank) {
+            Some(plan) => Ok(plan),
+            None => bail!(
+                "no group can grow from zero\n  - {}",
+                obstacles.join("\n  - ")
+            ),
+        }
+    }
+}
+
+fn has_shrunk(state: &State) -> bool {
+    let machines: usize = state.groups.iter().map(|group| group.machines.len()).sum();
+    let at_minimum = |group: &Group| {
+        group.target <= group.min && usize::try_from(group.target) == Ok(group.machines.len())
+    };
+    !state.groups.is_empty()
+        && state.groups.iter().all(at_minimum)
+        && state.nodes == machines
+        && state.pods.is_empty()
+}
+
+impl Plan {
+    fn new(group: &Group, template: Node) -> Result<Self> {
+        ensure!(group.max > 0, "its maximum size is {}", group.max);
+        let allocatable = template.status.unwrap_or_default().allocatable;
+        let cpu = &allocatable
+            .get("cpu")
+            .context("its template has no allocatable cpu")?
+            .string;
+        let cpu = millicores(cpu)
+            .with_context(|| format!("its template's allocatable cpu is {cpu:?}"))?;
+        let taints = template.spec.unwrap_or_default().taints;
+        Ok(Self {
+            group: group.id.clone(),
+            pods: usize::try_from(group.max)?.min(MOST_PODS),
+            millicores: cpu.saturating_mul(3).div_ceil(5),
+            rank: (!taints.is_empty(), group.min > 0, cpu),
+            taints,
+        })
+    }
+
+    /// The pods name no group, so the autoscaler chooses, and can fall back on another.
+    fn workload(&self) -> Result<Workload> {
+        let labels = json!({"app": "grow"});
+        let tolerations: Vec<_> = self
+            .taints
+            .iter()
+            .map(|taint| json!({"key": taint.key, "operator": "Exists"}))
+            .collect();
+        let container = json!({
+            "name": "pause",
+            "image": "registry.k8s.io/pause",
+            "resources": {"requests": {"cpu": format!("{}m", self.millicores)}},
+        });
+        let deployment = json!({
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": "grow"},
+            "spec": {
+                "replicas": self.pods,
+                "selector": {"matchLabels": labels},
+                "template": {
+                    "metadata": {"labels": labels},
+                    "spec": {"containers": [container], "tolerations": tolerations},
+                },
+            },
+        });
+        Workload::parse(&deployment.to_string())
+    }
+}
+
+/// A positive amount of CPU, near enough to size a pod by.
+fn millicores(quantity: &str) -> Option<u64> {
+    let units = [
+        ("n", 1e-6),
+        ("u", 1e-3),
+        ("m", 1.0),
+        ("k", 1e6),
+        ("Ki", 1.024e6),
+        ("", 1e3),
+    ];
+    let (number, scale) = units
+        .iter()
+        .find_map(|(unit, scale)| Some((quantity.strip_suffix(unit)?, scale)))?;
+    let amount = (number.parse::<f64>().ok()? * scale).round();
+    (amount.is_finite() && amount >= 1.0).then_some(amount as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::millicores;
+
+    #[test]
+    fn cpu_is_read_in_any_usual_form() {
+        let amounts = ["2", "1900m", "0.5", "1e1", "1k", "1500000u"].map(millicores);
+        assert_eq!(
+            amounts,
+            [2000, 1900, 500, 10_000, 1_000_000, 1500].map(Some)
+        );
+        assert_eq!(["", "0", "-1", "two", "inf"].map(millicores), [None; 5]);
+    }
+}

@@ -1,0 +1,71 @@
+//! What the lab's tasks know in common.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::provider::Group;
+use crate::timeline::{PodState, Recorder};
+
+/// The pause between two looks at the provider or the cluster.
+pub const TICK: Duration = Duration::from_millis(250);
+
+pub struct Shared {
+    pub recorder: Recorder,
+    pub state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// The provider's last complete answer.
+    pub groups: Vec<Group>,
+    /// The groups that were sent an increase. Machines in any other are not the lab's.
+    pub grown: BTreeSet<String>,
+    /// How many Nodes have joined and not left.
+    pub nodes: usize,
+    /// By `namespace/name`.
+    pub pods: BTreeMap<String, PodState>,
+    /// What the lab cannot do at the moment, and why.
+    pub troubles: BTreeMap<String, String>,
+    /// Whether the autoscaler has begun a loop.
+    pub refreshed: bool,
+    /// Why the lab has stopped. No call reaches the provider once this is set.
+    pub halted: Option<String>,
+}
+
+impl Shared {
+    /// Notes that `task`, such as "list the provider's machines", began or ceased to fail.
+    pub fn report<T>(&self, task: &str, outcome: anyhow::Result<T>) -> Option<T> {
+        match outcome {
+            Ok(value) => {
+                if self.state.lock().troubles.remove(task).is_some() {
+                    self.recorder.note(format!("can {task} again"));
+                }
+                Some(value)
+            }
+            Err(error) => {
+                let trouble = format!("cannot {task}: {}", describe(&error));
+                if self
+                    .state
+                    .lock()
+                    .troubles
+                    .insert(task.to_owned(), trouble.clone())
+                    .is_none()
+                {
+                    self.recorder.note(trouble);
+                }
+                None
+            }
+        }
+    }
+}
+
+/// An error's text. kube's own would print the API server's whole answer three times.
+pub fn describe(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(kube::Error::Api(status)) => status.message.clone(),
+        Some(other) => crate::provider::root_cause(other),
+        None => format!("{error:#}"),
+    }
+}

@@ -1,0 +1,125 @@
+use std::fs;
+use std::net::TcpListener;
+use std::path::PathBuf;
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Api;
+use scalewright_lab::{Cluster, Workload};
+
+use crate::support::*;
+
+/// The local addresses of these processes' listening sockets, as /proc spells them.
+fn listeners(processes: &[PathBuf]) -> Vec<String> {
+    let descriptors = processes
+        .iter()
+        .flat_map(|process| fs::read_dir(process.join("fd")).unwrap());
+    let open: Vec<_> = descriptors
+        .filter_map(|descriptor| fs::read_link(descriptor.ok()?.path()).ok())
+        .collect();
+    let tables = ["tcp", "tcp6"]
+        .map(|table| fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
+    let rows = tables
+        .iter()
+        .flat_map(|table| table.lines())
+        .map(|row| row.split_whitespace().collect::<Vec<_>>());
+    rows.filter(|row| row[3] == "0A" && open.contains(&format!("socket:[{}]", row[9]).into()))
+        .map(|row| row[1].to_owned())
+        .collect()
+}
+
+#[tokio::test]
+async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
+    let programs = programs().await;
+    let (first, second) = tokio::try_join!(
+        Cluster::start(&programs, None),
+        Cluster::start(&programs, None)
+    )
+    .unwrap();
+    let namespace =
+        Workload::parse("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").unwrap();
+    namespace.apply(&first).await.unwrap();
+    for (cluster, expected) in [(&first, true), (&second, false)] {
+        assert_eq!(
+            Api::<Namespace>::all(cluster.client())
+                .get_opt("shop")
+                .await
+                .unwrap()
+                .is_some(),
+            expected
+        );
+    }
+
+    let folders = [first.folder().to_owned(), second.folder().to_owned()];
+    let running: Vec<_> = folders
+        .iter()
+        .flat_map(|folder| processes_in(folder))
+        .collect();
+    assert_eq!(running.len(), 8);
+    let listeners = listeners(&running);
+    assert!(
+        listeners.len() >= 4
+            && listeners
+                .iter()
+                .all(|address| address.starts_with("0100007F:")),
+        "{listeners:?}"
+    );
+
+    drop(first);
+    let panicked = tokio::spawn(async move {
+        let _held = second;
+        panic!("on purpose");
+    });
+    assert!(panicked.await.unwrap_err().is_panic());
+    assert!(running.iter().all(|process| !process.exists()));
+    assert!(folders.iter().all(|folder| !folder.exists()));
+}
+
+#[tokio::test]
+async fn a_port_that_was_taken_meanwhile_is_replaced() {
+    let scratch = tempfile::tempdir().unwrap();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut programs = programs().await;
+    let (tried, port) = (
+        scratch.path().join("tried"),
+        taken.local_addr().unwrap().port(),
+    );
+    let first_time_on_a_taken_port = format!(
+        "if mkdir '{}'; then set -- \"$@\" --secure-port={port}; fi\nexec '{}' \"$@\"",
+        tried.display(),
+        programs.api_server.display()
+    );
+    programs.api_server = script(
+        scratch.path(),
+        "kube-apiserver",
+        &first_time_on_a_taken_port,
+    );
+    let cluster = Cluster::start(&programs, None).await.unwrap();
+    assert!(tried.exists());
+    assert_eq!(
+        cluster.client().apiserver_version().await.unwrap().minor,
+        "34"
+    );
+}
+
+#[tokio::test]
+async fn a_crashed_program_is_named_with_its_last_lines_and_its_children_end() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut programs = programs().await;
+    let child = scratch.path().join("child");
+    let crash = format!(
+        "sleep 1000 & echo $! >'{}'\nprintf 'out of \\033[31mdisk\\n' >&2\nexit 3",
+        child.display()
+    );
+    programs.api_server = script(scratch.path(), "kube-apiserver", &crash);
+    let error = Cluster::start(&programs, Some(scratch.path()))
+        .await
+        .err()
+        .unwrap()
+        .to_string();
+    assert_eq!(
+        error,
+        "kube-apiserver ended (exit status: 3). Its last lines:\n  out of \\u{1b}[31mdisk"
+    );
+    assert!(scratch.path().join("etcd.log").exists());
+    assert_all_end(&[format!("/proc/{}", fs::read_to_string(child).unwrap().trim()).into()]).await;
+}

@@ -1,0 +1,181 @@
+//! `scalewright lab` itself, with a shell script as the autoscaler's process.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+use scalewright_lab::timeline::Timeline;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const USERS_KUBECONFIG: &str = "not even YAML: [";
+
+/// The command, with the pinned control plane from the tests' cache.
+pub fn lab_command(address: &str, autoscaler: &Path) -> Command {
+    let mut command = Command::new(built("scalewright"));
+    command
+        .args(["lab", "--address", address, "--autoscaler"])
+        .arg(autoscaler);
+    command.env("SCALEWRIGHT_CACHE", cache()).env("PATH", "");
+    command
+}
+
+struct Session {
+    lab: Running,
+    scratch: TempDir,
+    folder: PathBuf,
+    processes: Vec<PathBuf>,
+    caller: Caller,
+}
+
+impl Session {
+    /// Starts a lab, and makes the autoscaler's first call for it.
+    async fn start(args: &[&str]) -> Self {
+        programs().await;
+        let scratch = tempfile::tempdir().unwrap();
+        let report = scratch.path().join("environment");
+        let stand_in = format!(
+            "sleep 1000 &\nenv >env && mv env '{}'\nwait",
+            report.display()
+        );
+        let mut command = lab_command(
+            &bare().await,
+            &script(scratch.path(), "autoscaler", &stand_in),
+        );
+        fs::write(scratch.path().join("kubeconfig"), USERS_KUBECONFIG).unwrap();
+        command
+            .args(args)
+            .args(["--timeline", "timeline.json"])
+            .current_dir(scratch.path());
+        command
+            .env("KUBECONFIG", scratch.path().join("kubeconfig"))
+            .env("CLOUD_TOKEN", "secret");
+        let mut lab = Running::start(&mut command);
+        lab.line_with("web has target 0").await;
+
+        let environment = eventually("the autoscaler", || fs::read_to_string(&report).ok()).await;
+        assert!(
+            !environment.contains("KUBECONFIG") && !environment.contains("CLOUD_TOKEN"),
+            "{environment}"
+        );
+        let folder = PathBuf::from(
+            environment
+                .lines()
+                .find_map(|line| line.strip_prefix("HOME="))
+                .unwrap(),
+        );
+        let config: serde_json::Value =
+            serde_json::from_slice(&fs::read(folder.join("cloud-config.yaml")).unwrap()).unwrap();
+        let caller = Caller::to(config["address"].as_str().unwrap()).await;
+
+        let mut running = processes_in(&folder);
+        assert_eq!(
+            running.len(),
+            6,
+            "the control plane, the autoscaler and its child"
+        );
+        running.extend(
+            processes()
+                .into_iter()
+                .filter(|(_, parent)| *parent == lab.id())
+                .map(|(child, _)| child),
+        );
+        caller.refresh().await;
+        lab.line_with("Ready after").await;
+        Self {
+            lab,
+            scratch,
+            folder,
+            processes: running,
+            caller,
+        }
+    }
+
+    /// The exit code, once nothing is left.
+    async fn end(&mut self) -> Option<i32> {
+        let status = self.lab.ended().await;
+        assert_all_end(&self.processes).await;
+        eventually("the folder to go", || (!self.folder.exists()).then_some(())).await;
+        assert_eq!(
+            fs::read_to_string(self.scratch.path().join("kubeconfig")).unwrap(),
+            USERS_KUBECONFIG
+        );
+        status.code()
+    }
+}
+
+#[tokio::test]
+async fn ctrl_c_saves_the_timeline_and_names_the_machines_left() {
+    let mut session = Session::start(&[]).await;
+    let export = session.lab.line_with("export KUBECONFIG=").await;
+    let kubeconfig =
+        kube::config::Kubeconfig::read_from(export.split('\'').nth(1).unwrap()).unwrap();
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+        .await
+        .unwrap();
+    config.proxy_url = None;
+    assert!(
+        kube::Client::try_from(config)
+            .unwrap()
+            .list_core_api_versions()
+            .await
+            .is_ok()
+    );
+
+    session.caller.increase("web", 1).await;
+    session.lab.signal(Signal::INT);
+    assert_eq!(session.end().await, Some(0));
+    assert_has(&session.lab.output(), "The provider still has these");
+    assert_has(&session.lab.output(), " in group web (");
+    let saved = Timeline::from_json(
+        &fs::read_to_string(session.scratch.path().join("timeline.json")).unwrap(),
+    )
+    .unwrap();
+    assert!(
+        saved
+            .entries
+            .iter()
+            .any(|entry| entry.to_string().contains("NodeGroupIncreaseSize(web, +1)"))
+    );
+}
+
+#[tokio::test]
+async fn sigterm_in_a_scenario_is_no_pass() {
+    let mut session = Session::start(&["--scenario", "grow-and-shrink"]).await;
+    session.lab.signal(Signal::TERM);
+    assert_eq!(session.end().await, Some(130));
+}
+
+#[tokio::test]
+async fn sigkill_leaves_nothing_either() {
+    let mut session = Session::start(&[]).await;
+    session.lab.signal(Signal::KILL);
+    assert_eq!(session.end().await, None);
+}
+
+#[tokio::test]
+async fn a_scenario_in_which_nothing_grows_exits_with_1() {
+    let mut session = Session::start(&["--scenario", "grow-and-shrink", "--timeout", "2s"]).await;
+    assert_eq!(session.end().await, Some(1));
+    assert_has(
+        &session.lab.output(),
+        "grow-and-shrink failed: gave up waiting for every pod to run",
+    );
+}
+
+#[tokio::test]
+async fn a_provider_with_machines_is_refused_before_anything_starts() {
+    let address = bare().await;
+    Caller::to(&address).await.increase("web", 2).await;
+    let mut lab = Running::start(&mut lab_command(&address, Path::new("/bin/sh")));
+    assert_eq!(lab.ended().await.code(), Some(2));
+    assert!(
+        lab.output().starts_with(&format!(
+            "error: the provider at {address} already has machines"
+        )),
+        "{}",
+        lab.output()
+    );
+}
