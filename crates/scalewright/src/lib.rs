@@ -30,6 +30,7 @@ mod error;
 mod groups;
 #[cfg(feature = "http")]
 pub mod http;
+mod image;
 mod instance_type;
 mod join;
 mod labels;
@@ -49,6 +50,7 @@ pub use config::configuration_table;
 pub use context::Context;
 pub use credentials::{Credential, Secret};
 pub use error::{Error, ErrorKind, Result};
+pub use image::Image;
 pub use instance_type::{CapacityType, InstanceType, Offering};
 pub use join::ProviderId;
 pub use labels::{Taint, TaintEffect};

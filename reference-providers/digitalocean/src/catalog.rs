@@ -1,24 +1,18 @@
 //! Sizes as instance types.
 
-use scalewright::{InstanceType, Offering, Quantity, Resources};
+use scalewright::{Image, InstanceType, Offering, Quantity};
 
 use crate::model::{Region, Size};
 
 // ANCHOR: instance-type
 pub fn instance_type(size: &Size, regions: &[Region]) -> InstanceType {
-    let memory = usable_memory(size.memory.into());
-    let disk = usable_disk(u64::from(size.disk) * 1024);
-    let resources = Resources::new()
-        .with("cpu", Quantity::whole(size.vcpus.into()))
-        .with("memory", Quantity::mebibytes(memory))
-        .with("ephemeral-storage", Quantity::mebibytes(disk));
-    let mut sold = InstanceType::new(&size.slug, resources);
+    let mut sold = Image::Ubuntu.instance_type(&size.slug, "amd64", size.vcpus, size.memory);
+    Image::Ubuntu.add_disk(&mut sold, size.disk);
 
-    // The system's daemons, and the kubelet's eviction thresholds of 100 MiB and a tenth.
-    sold.overhead = Resources::new()
-        .with("cpu", Quantity::milli(100))
-        .with("memory", Quantity::mebibytes(256 + memory / 50 + 100))
-        .with("ephemeral-storage", Quantity::mebibytes(disk / 10));
+    // Room for the system's daemons, on top of the kubelet's eviction threshold of 100 MiB.
+    let memory = 256 + u64::from(size.memory) / 50 + 100;
+    sold.overhead.insert("cpu", Quantity::milli(100));
+    sold.overhead.insert("memory", Quantity::mebibytes(memory));
 
     if let Some(gpus) = &size.gpu_info
         && let Some((maker @ ("nvidia" | "amd"), _)) = gpus.model.split_once('_')
@@ -41,22 +35,6 @@ pub fn instance_type(size: &Size, regions: &[Region]) -> InstanceType {
     sold
 }
 // ANCHOR_END: instance-type
-
-/// An estimate of the MiB that Ubuntu's kernel leaves, after Cluster Autoscaler's for Compute Engine.
-fn usable_memory(nominal: u64) -> u64 {
-    let proportional = nominal / 64 + (nominal * 175 / 100_000).min(248);
-    let fixed = match nominal {
-        ..=3072 => 28,
-        3073..=8192 => 92,
-        _ => 84,
-    };
-    nominal.saturating_sub(proportional + fixed)
-}
-
-/// Likewise, the MiB that the boot partitions and the file system leave.
-fn usable_disk(nominal: u64) -> u64 {
-    nominal.saturating_sub(nominal * 31 / 1000 + 275)
-}
 
 #[cfg(test)]
 mod tests {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use google_cloud_auth::credentials::{self, AccessTokenCredentials, service_account};
-use scalewright::{Context, Credential, Error, ErrorKind, Result, Secret, http::TokenSource};
+use scalewright::{
+    Context, Credential, Error, ErrorKind, Result, Secret,
+    http::{TokenSource, is_loopback},
+};
 use tokio::sync::Mutex;
-use url::{Host, Url};
 
 use crate::{Auth, Settings, errors::invalid};
 
@@ -87,12 +89,4 @@ async fn start_library(key: Option<&Credential>) -> Result<AccessTokenCredential
         .map(service_account::Builder::new)
         .and_then(|builder| builder.build_access_token_credentials().ok())
         .ok_or_else(|| denied("the credential `key` is not a service account's JSON key".into()))
-}
-
-fn is_loopback(api_url: &str) -> bool {
-    Url::parse(api_url).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
 }

@@ -38,7 +38,6 @@ mod model;
 mod node_groups;
 mod settings;
 
-pub use catalog::Image;
 pub use errors::map_error;
 pub use machines::Instances;
 pub use node_groups::ManagedGroups;

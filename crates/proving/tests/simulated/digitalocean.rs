@@ -144,14 +144,14 @@ async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
     assert_eq!(small.resources.get("cpu"), Some(Quantity::whole(2)));
     assert_eq!(
         small.resources.get("memory"),
-        Some(Quantity::mebibytes(3933))
+        Some(Quantity::bytes(4_123_873_248))
     );
-    assert_eq!(small.overhead.get("memory"), Some(Quantity::mebibytes(434)));
+    assert_eq!(small.overhead.get("memory"), Some(Quantity::mebibytes(437)));
     assert!(
         small
             .offerings
             .iter()
-            .all(|offering| offering.zone != "ams2")
+            .any(|offering| offering.zone == "ams2" && !offering.available)
     );
 
     let eight = find("gpu-h100x8-640gb");
@@ -163,7 +163,7 @@ async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
     let amd = &find("gpu-mi350x1-288gb").resources;
     assert_eq!(amd.get("amd.com/gpu"), Some(Quantity::whole(1)));
 
-    let offerings = find(GPU_SIZE).offerings.iter();
+    let offerings = find(GPU_SIZE).offerings.iter().filter(|it| it.available);
     let offerings: Vec<_> = offerings.map(|it| (&*it.zone, it.price_per_hour)).collect();
     assert_eq!(offerings, [("tor1", Some(6.74))]);
 }

@@ -65,7 +65,7 @@ impl Api {
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT)
             .user_agent(concat!("scalewright/", env!("CARGO_PKG_VERSION")));
-        if is_loopback(&base) {
+        if is_loopback(base_url) {
             builder = builder.no_proxy();
         }
         if base.scheme() == "http" {
@@ -159,17 +159,20 @@ fn parse_base(text: &str) -> Result<Url> {
     }
     match url.scheme() {
         "https" => Ok(url),
-        "http" if is_loopback(&url) => Ok(url),
+        "http" if is_loopback(text) => Ok(url),
         _ => Err(invalid(
             "must start with https://, or with http:// for a loopback address",
         )),
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
+/// Whether a URL names this machine, as a simulator's does. Keep real credentials away from it.
+pub fn is_loopback(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost"
+            || host
+                .parse()
+                .is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
+    })
 }

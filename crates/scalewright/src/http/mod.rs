@@ -9,7 +9,12 @@ mod request;
 
 use futures_util::{FutureExt, future::BoxFuture};
 
-pub use self::{api::Api, paging::all_pages, rejection::Rejection, request::Request};
+pub use self::{
+    api::{Api, is_loopback},
+    paging::all_pages,
+    rejection::Rejection,
+    request::Request,
+};
 use crate::{Credential, Result, Secret};
 
 /// Where an [`Api`] gets its token. It asks before every request, so a token can rotate.

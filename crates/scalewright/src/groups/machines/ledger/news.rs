@@ -17,6 +17,7 @@ use crate::{
 /// How long a gone machine is remembered, on top of `listLag`. Cluster Autoscaler caches
 /// instances for two minutes, and may delete one again from that cache.
 const MEMORY: Duration = Duration::from_secs(10 * 60);
+const GONE: &str = "the cloud no longer has it";
 
 impl Ledger {
     /// Takes in a complete list that began at `began`. Returns the ids that only a read can settle.
@@ -101,7 +102,7 @@ impl Ledger {
             return false;
         };
         let why = match found {
-            None => "the cloud no longer has it",
+            None => GONE,
             Some(other)
                 if (&other.id, &other.name) != (&existing.machine.id, &existing.machine.name) =>
             {
@@ -203,7 +204,7 @@ impl Ledger {
             id, name, state, ..
         } = machine;
         match &member.removal {
-            Some(removal) if removal.accepted => {
+            Some(removal) if removal.accepted || why == GONE => {
                 info!(group = %member.group, %name, %id, "a removed machine is gone")
             }
             _ => warn!(group = %member.group, %name, %id, why, "a machine left its group"),
