@@ -20,11 +20,13 @@
 //! # }
 //! ```
 
+// ANCHOR: modules
 mod machines;
 mod settings;
 
 pub use machines::InMemory;
 pub use settings::Settings;
+// ANCHOR_END: modules
 
 /// The text of `config.yaml`, for tests and examples.
 pub const SAMPLE_CONFIG: &str = include_str!("../config.yaml");

@@ -1,5 +1,6 @@
 //! The cloud: a map of servers, behind the kit's `Machines` trait.
 
+// ANCHOR: imports
 use std::{collections::BTreeMap, sync::Arc};
 
 use scalewright::{
@@ -9,6 +10,7 @@ use scalewright::{
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::Settings;
+// ANCHOR_END: imports
 
 /// A cloud whose machines live and die with the process.
 ///

@@ -1,10 +1,10 @@
 //! The configuration's `provider` block.
 
+// ANCHOR: settings
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
 
-// ANCHOR: settings
 /// How the pretend cloud behaves.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
