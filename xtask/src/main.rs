@@ -2,6 +2,7 @@
 
 mod book;
 mod cargo;
+mod cluster_tests;
 mod doctest;
 mod markdown;
 mod new;

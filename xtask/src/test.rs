@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, SELECTION, Workspace};
 use crate::repo::has_extension;
-use crate::{book, doctest, test_run};
+use crate::{book, cluster_tests, doctest, test_run};
 
 type Step = (&'static str, fn(&Workspace) -> Result<()>);
 
@@ -21,6 +21,7 @@ const STEPS: &[Step] = &[
 
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
+    ("cluster-tests", cluster_tests::run),
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
@@ -64,6 +65,9 @@ pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
         ));
     }
     println!("\n{}", summary.join("\n"));
+    if !all && only.is_empty() {
+        println!("{}", cluster_tests::LEFT_OUT);
+    }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }

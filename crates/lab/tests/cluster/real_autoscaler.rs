@@ -144,3 +144,33 @@ async fn the_lab_says_why_pods_stay_pending() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_provider_behind_mutual_tls_grows_and_shrinks() {
+    for autoscaler in autoscalers("mutual TLS from the autoscaler to the provider") {
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let (copy, config) = sample("bare", &[]);
+        fs::write(copy.path().join("cert"), identity.cert.pem()).unwrap();
+        fs::write(
+            copy.path().join("key"),
+            identity.signing_key.serialize_pem(),
+        )
+        .unwrap();
+        let tls = ["--tls-cert=cert", "--tls-key=key"];
+        let mut command = Command::new(built("bare-provider"));
+        command
+            .args(tls)
+            .args(["--tls-client-ca=cert", "--listen=127.0.0.1:0", "--config"]);
+        let mut provider = Running::start(command.arg(config).current_dir(copy.path()));
+        let mut command = lab_command(&provider.address_after("listening").await, &autoscaler);
+        command
+            .args(tls)
+            .args(["--tls-ca=cert", "--scenario=grow-and-shrink"]);
+        assert!(
+            Running::start(command.current_dir(copy.path()))
+                .ended()
+                .await
+                .success()
+        );
+    }
+}
