@@ -13,6 +13,7 @@ use crate::support::*;
 const VARIABLE: &str = "SCALEWRIGHT_AUTOSCALERS";
 
 /// Writes past the test harness, which hides what a passing test prints.
+#[allow(clippy::explicit_write, reason = "the harness captures eprintln!")]
 fn announce(text: &str) {
     writeln!(io::stderr(), "\n{text}").unwrap();
 }

@@ -17,11 +17,10 @@ use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 use crate::{assert_fails, message};
 
 type Answer = Result<Vec<u8>, Status>;
+type Script = fn(&str, &[String]) -> Option<Answer>;
 
 /// A provider with one empty group, except where `script` answers. It is told the calls so far.
-async fn scripted(
-    script: fn(&str, &[String]) -> Option<Answer>,
-) -> (Provider, Arc<Mutex<Vec<String>>>) {
+async fn scripted(script: Script) -> (Provider, Arc<Mutex<Vec<String>>>) {
     let calls = Arc::new(Mutex::new(Vec::<String>::new()));
     let log = calls.clone();
     let service = tower::service_fn(move |request: http::Request<Body>| {
@@ -119,7 +118,7 @@ async fn a_machine_that_shows_only_after_refresh_is_refused() {
 
 #[tokio::test]
 async fn no_failed_call_counts_as_empty() {
-    let scripts: [fn(&str, &[String]) -> Option<Answer>; 5] = [
+    let scripts: [Script; 5] = [
         |method, _| (method == "NodeGroups").then(|| Err(Status::internal("broken"))),
         |method, _| (method == "NodeGroupTargetSize").then(|| Err(Status::internal("broken"))),
         |method, _| (method == "NodeGroupNodes").then(|| Err(Status::unimplemented("broken"))),
