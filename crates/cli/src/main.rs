@@ -1,5 +1,8 @@
 //! The `scalewright` program: a thin shell with one module for each subcommand.
 
+mod check;
+mod completions;
+mod doctor;
 mod lab;
 mod sim;
 
@@ -17,8 +20,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(Box<check::Args>),
+    Doctor(Box<doctor::Args>),
     Lab(Box<lab::Args>),
     Sim(sim::Args),
+    Completions(completions::Args),
 }
 
 /// The status of a command that could not do its work, as for a usage error.
@@ -27,6 +33,9 @@ const COULD_NOT_RUN: u8 = 2;
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(*args).await,
+        Command::Completions(args) => completions::run(args),
+        Command::Doctor(args) => doctor::run(*args).await,
         Command::Lab(args) => lab::run(*args).await,
         Command::Sim(args) => sim::run(args).await,
     };

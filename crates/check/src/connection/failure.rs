@@ -1,0 +1,73 @@
+//! The ways in which a call fails.
+
+use std::{error::Error, fmt, time::Duration};
+
+use tonic::{Code, Status};
+
+use super::Method;
+use crate::text;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub method: Method,
+    /// The call, in words.
+    pub sent: String,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    /// The provider answered with an error.
+    Refused(Code, String),
+    TimedOut(Duration),
+    /// The answer is too large, or is not the message that it should be.
+    Unreadable(String),
+    Disconnected(String),
+    /// An earlier failure, which has been reported, made the call pointless.
+    NotSent,
+}
+
+impl Kind {
+    pub(super) fn of(status: &Status) -> Self {
+        let message = status.message().to_owned();
+        // tonic reports its own complaints about an answer as statuses too.
+        let is_ours = [
+            "protocol error",
+            "Missing response message",
+            "Unexpected EOF",
+        ]
+        .iter()
+        .any(|start| message.starts_with(start));
+        match status.source() {
+            Some(source) => Self::Disconnected(text::root_cause(source)),
+            None if message.contains("decoded message length too large") => {
+                Self::Unreadable("an answer above 4 MiB".to_owned())
+            }
+            None if is_ours => Self::Unreadable(format!("an answer that is not gRPC ({message})")),
+            None => Self::Refused(status.code(), message),
+        }
+    }
+}
+
+impl Failure {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind, Kind::Refused(..))
+    }
+
+    pub fn is_unimplemented(&self) -> bool {
+        matches!(self.kind, Kind::Refused(Code::Unimplemented, _))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            Kind::Refused(code, message) if message.is_empty() => write!(f, "error {code:?}"),
+            Kind::Refused(code, message) => write!(f, "error {code:?}: {message}"),
+            Kind::TimedOut(deadline) => write!(f, "no answer within {deadline:?}"),
+            Kind::Unreadable(what) => f.write_str(what),
+            Kind::Disconnected(cause) => write!(f, "a broken connection, as in a crash ({cause})"),
+            Kind::NotSent => f.write_str("nothing, after an earlier failure"),
+        }
+    }
+}

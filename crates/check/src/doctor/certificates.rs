@@ -1,0 +1,51 @@
+//! The first certificate to expire, of all that the connection rests on.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::{connection::Tls, rules::CLUSTER_3, session::Session};
+
+const NOTICE: Duration = Duration::from_secs(14 * 24 * 3600);
+
+pub fn check(session: &mut Session) {
+    let Some(tls) = &session.target.tls else {
+        return session
+            .findings
+            .note(CLUSTER_3, "the connection is plaintext");
+    };
+    let sources = [
+        ("the server's chain", session.peer.certificates.clone()),
+        ("the client's chain", Tls::certificates(&tls.cert)),
+        ("the CA file", Tls::certificates(&tls.ca)),
+    ];
+    let expiries = sources.iter().flat_map(|(source, certificates)| {
+        certificates.iter().filter_map(move |der| {
+            let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+            let seconds = certificate
+                .validity()
+                .not_after
+                .timestamp()
+                .try_into()
+                .unwrap_or(0);
+            Some((
+                UNIX_EPOCH + Duration::from_secs(seconds),
+                *source,
+                certificate.subject().to_string(),
+            ))
+        })
+    });
+    let Some((expiry, source, subject)) = expiries.min() else {
+        return session
+            .findings
+            .note(CLUSTER_3, "no certificate could be read");
+    };
+    let found = format!(
+        "the first to expire is {subject:?} in {source}, at {}",
+        humantime::format_rfc3339_seconds(expiry)
+    );
+    session.findings.tested(CLUSTER_3);
+    if expiry < SystemTime::now() + NOTICE {
+        session.findings.broken(CLUSTER_3, "a TLS handshake", found);
+    } else {
+        session.findings.note(CLUSTER_3, found);
+    }
+}

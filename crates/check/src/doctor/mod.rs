@@ -1,0 +1,91 @@
+//! A provider compared with the Nodes of a live cluster. It only reads, and sends no Refresh.
+
+mod certificates;
+mod cluster;
+mod members;
+mod templates;
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::{
+    Error, Report, Target,
+    findings::{Findings, Policy},
+    rules::{self, Needs},
+    session::Session,
+};
+
+/// How long a provider that is starting gets to become available.
+const START_UP: Duration = Duration::from_secs(2);
+
+/// A comparison of one provider with one cluster. It needs the right to list Nodes, and no other.
+#[must_use]
+pub struct Doctor {
+    target: Target,
+    policy: Policy,
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+}
+
+impl Doctor {
+    /// Finds the cluster as `kubectl` does.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            policy: Policy::default(),
+            kubeconfig: None,
+            context: None,
+        }
+    }
+
+    /// Reads this kubeconfig file.
+    pub fn kubeconfig(mut self, path: impl Into<PathBuf>) -> Self {
+        self.kubeconfig = Some(path.into());
+        self
+    }
+
+    /// Uses this context of the kubeconfig.
+    pub fn context(mut self, name: impl Into<String>) -> Self {
+        self.context = Some(name.into());
+        self
+    }
+
+    /// Leaves a rule out of the verdict.
+    pub fn skip(mut self, rule: impl Into<String>) -> Self {
+        self.policy.skipped.push(rule.into());
+        self
+    }
+
+    /// Fails on warnings too.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.policy.strict = strict;
+        self
+    }
+
+    /// Makes the comparison.
+    ///
+    /// # Errors
+    ///
+    /// Fails when the provider or the cluster cannot be read.
+    pub async fn run(self) -> Result<Report, Error> {
+        let findings = Findings::new(rules::DOCTOR, self.policy)?;
+        let mut session = Session::open(&self.target, findings).await?;
+        let groups = session.require_groups(session.first_groups(START_UP).await, "")?;
+        let cluster = cluster::Cluster::connect(self.kubeconfig, self.context).await?;
+
+        certificates::check(&mut session);
+        let census = members::check(&mut session, &cluster, &groups).await?;
+        if census.instances.is_empty() {
+            session
+                .findings
+                .stop("the provider has no instance to compare with a Node");
+        }
+        for group in &groups {
+            templates::check(&mut session, &group.id, &census.nodes_of(&group.id)).await;
+        }
+        // A hang or garbage breaks a rule that this report does not list.
+        session.findings.stop_if_broken_elsewhere();
+        Ok(session
+            .findings
+            .into_report(&self.target.address, &[Needs::Cluster]))
+    }
+}

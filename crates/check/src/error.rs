@@ -1,0 +1,39 @@
+//! Why there is no passing report.
+
+use std::fmt;
+
+use crate::{Report, text};
+
+/// A check that could not start or, from [`verify`](crate::verify), one that did not pass.
+///
+/// `Debug` prints the same text as `Display`, so that `?` and `unwrap` in a test are readable.
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing could be checked, for this reason.
+    CouldNotCheck(String),
+    /// The provider did not pass.
+    Failed(Box<Report>),
+}
+
+impl Error {
+    pub(crate) fn new(cause: impl AsRef<str>) -> Self {
+        Self::CouldNotCheck(text::printable(cause.as_ref()))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CouldNotCheck(cause) => f.write_str(cause),
+            Self::Failed(report) => write!(f, "the provider did not pass\n\n{report}"),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

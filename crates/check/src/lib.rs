@@ -1,0 +1,40 @@
+//! Checks a Cluster Autoscaler `externalgrpc` provider, written in any language, against the
+//! rules that the autoscaler relies on. It needs the provider's address and no cluster.
+//!
+//! In a provider's tests, serve it over a fake cloud and call [`verify`]:
+//!
+//! ```no_run
+//! # async fn test(address: std::net::SocketAddr) -> Result<(), scalewright_check::Error> {
+//! scalewright_check::verify(address).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Check`] has the settings, and is read-only unless it is given a [`Mutation`]. [`rules`] is
+//! the table that every message comes from.
+
+mod check;
+mod connection;
+#[cfg(feature = "doctor")]
+mod doctor;
+mod error;
+mod findings;
+mod mutate;
+mod nodes;
+mod quantity;
+mod read;
+mod release;
+mod report;
+pub mod rules;
+mod session;
+mod text;
+mod view;
+
+pub use check::{Check, verify};
+pub use connection::Target;
+#[cfg(feature = "doctor")]
+pub use doctor::Doctor;
+pub use error::Error;
+pub use mutate::{Interrupt, Mutation};
+pub use release::{Release, Releases};
+pub use report::{Evidence, Limit, Outcome, Report, Status, Verdict};

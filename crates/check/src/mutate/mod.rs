@@ -1,0 +1,156 @@
+//! The probes that create and delete machines.
+//!
+//! Three things hold whatever the provider does. No request names a machine that was there
+//! before. A request that tempts a faulty provider goes only to a group that was empty. And no
+//! request is sent whose worst case would pass the budget.
+
+mod buying;
+mod calls;
+mod deleting;
+mod settings;
+mod site;
+mod tempting;
+mod tidying;
+
+use std::collections::BTreeSet;
+
+pub use settings::{Interrupt, Mutation};
+use site::{Halt, Site};
+
+use crate::{
+    Error,
+    read::{self, Group, template},
+    rules::*,
+    session::Session,
+    view::View,
+};
+
+/// One to delete alone, and two to delete at once.
+const MACHINES_PER_GROUP: u32 = 3;
+/// Kept back for the machine that a faulty provider adds, or builds to replace a deleted one.
+const RESERVE: u32 = 1;
+
+/// What the groups' probes share.
+struct Run<'a> {
+    settings: &'a Mutation,
+    groups: &'a [Group],
+    /// Every instance that any group had at the start.
+    untouchable: BTreeSet<String>,
+    /// How many more machines may be bought.
+    budget: u32,
+}
+
+pub(crate) async fn run(
+    session: &mut Session,
+    settings: &Mutation,
+    groups: &[Group],
+) -> Result<(), Error> {
+    let chosen = choose(settings, groups)?;
+    // Without these there is no telling the check's machines from anyone else's.
+    let blocker = [REFRESH_1, GROUPS_1, NODES_2]
+        .into_iter()
+        .find(|rule| session.findings.is_broken(rule));
+    if let Some(rule) = blocker {
+        session.findings.stop(format!(
+            "it is not safe to create machines until {} is mended",
+            rule.id
+        ));
+    } else if chosen.is_empty() {
+        session.findings.stop("no group is empty, with minSize 0 and room to grow, so nothing was created: name one with --group");
+    }
+
+    let instances = groups
+        .iter()
+        .flat_map(|group| &group.view)
+        .flat_map(|view| &view.instances);
+    let untouchable = instances.map(|instance| instance.id.clone()).collect();
+    let mut run = Run {
+        settings,
+        groups,
+        untouchable,
+        budget: settings.max_machines,
+    };
+    for (index, group) in chosen.into_iter().enumerate() {
+        let findings = &session.findings;
+        if findings.stopped.is_some() || !findings.left_behind.is_empty() {
+            break;
+        }
+        if index > 0 && run.budget <= RESERVE {
+            settings.say(&format!(
+                "{}: not used, to stay within --max-machines",
+                group.id()
+            ));
+            continue;
+        }
+        let mut site = Site::new(session, &mut run, group);
+        let outcome = probe(&mut site).await;
+        site.tidy().await;
+        if let Err(Halt(reason)) = outcome {
+            session.findings.stop(reason);
+        }
+    }
+    if let Some(group) = groups
+        .first()
+        .filter(|_| session.findings.stopped.is_none() && session.findings.wants(ERR_2))
+    {
+        read::server::check_missing_fields(session, group.id()).await;
+    }
+    Ok(())
+}
+
+async fn probe(site: &mut Site<'_, '_>) -> Result<(), Halt> {
+    site.take_stock().await?;
+    // Before there is anything to lose: a server that dies here, or cannot delete, would strand it.
+    site.try_cleanup_call().await?;
+    site.try_empty_delete().await?;
+
+    site.stock_up(MACHINES_PER_GROUP).await?;
+    site.try_cleanup_call().await?;
+    site.try_empty_delete().await?;
+    site.try_wrong_deletes().await?;
+    site.try_decreases().await?;
+
+    site.replace_lost(MACHINES_PER_GROUP).await?;
+    site.delete_one().await?;
+    site.try_bad_deltas().await?;
+
+    site.replace_lost(MACHINES_PER_GROUP - 1).await?;
+    site.delete_together().await
+}
+
+fn choose<'a>(settings: &Mutation, groups: &'a [Group]) -> Result<Vec<&'a Group>, Error> {
+    let ids: Vec<_> = groups.iter().map(Group::id).collect();
+    if let Some(unknown) = settings
+        .groups
+        .iter()
+        .find(|id| !ids.contains(&id.as_str()))
+    {
+        return Err(Error::new(format!(
+            "the provider has no group {unknown:?}; it has {ids:?}"
+        )));
+    }
+    let is_chosen = |group: &&Group| match settings.groups.as_slice() {
+        [] => {
+            group.listed.min_size == 0
+                && group.listed.max_size > 0
+                && group.view.as_ref().is_some_and(View::is_empty)
+        }
+        named => named.contains(&group.listed.id),
+    };
+    let mut chosen: Vec<_> = groups.iter().filter(is_chosen).collect();
+    // The budget may cover one group only, so the cheapest that fits every probe goes first.
+    chosen.sort_by_key(|group| {
+        let status = group
+            .template
+            .as_ref()
+            .and_then(|node| node.status.clone())
+            .unwrap_or_default();
+        let is_cramped = group.listed.max_size < MACHINES_PER_GROUP as i32;
+        (
+            template::has_gpu(&status.allocatable),
+            is_cramped,
+            template::amount(&status.capacity, "cpu") as u64,
+        )
+    });
+    Ok(chosen)
+}

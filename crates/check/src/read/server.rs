@@ -1,0 +1,164 @@
+//! The server as a whole: its constants, its speed, who may call it, and bad requests.
+
+use std::time::{Duration, Instant};
+
+use scalewright_proto::externalgrpc::NodeGroupAutoscalingOptionsRequest;
+
+use super::{Group, options};
+use crate::{
+    connection::{Client, Failure},
+    nodes,
+    rules::*,
+    session::{LOOKS, Session},
+    view::View,
+};
+
+/// More than a look-up in memory takes, and less than a call to a cloud.
+const SLOW: Duration = Duration::from_millis(20);
+const BURST: usize = 20;
+const UNKNOWN_GROUP: &str = "scalewright-check-no-such-group";
+
+/// Returns the GPU label.
+pub async fn check_gpu_calls(session: &mut Session) -> String {
+    let mut answers = Vec::new();
+    for _ in 0..LOOKS {
+        let (label, types) = (
+            session.client.gpu_label().await,
+            session.client.gpu_types().await,
+        );
+        let label = session.expect(GPU_1, label).await;
+        let types = session.expect(GPU_1, types).await;
+        answers.push((label.unwrap_or_default(), types.unwrap_or_default()));
+    }
+    // A reloaded configuration explains one change.
+    answers.dedup();
+    if answers.len() > 2 {
+        let sent = format!("GPULabel() and GetAvailableGPUTypes(), {LOOKS} times");
+        session.findings.broken(GPU_1, sent, format!("{answers:?}"));
+    }
+    answers.pop().unwrap_or_default().0
+}
+
+/// Takes the fastest of a burst, less the fastest trivial call, so that neither a busy machine
+/// nor a distant one looks like a slow provider.
+pub async fn check_speed(session: &mut Session, groups: &[Group]) {
+    let Some(group) = groups.first() else { return };
+    let member = groups
+        .iter()
+        .flat_map(|group| &group.view)
+        .flat_map(View::live)
+        .next();
+    let node = nodes::stand_in(
+        member.map_or(nodes::STRANGER, |instance| &instance.id),
+        false,
+    );
+    for method in [
+        "NodeGroupForNode",
+        "NodeGroupTargetSize",
+        "NodeGroupGetOptions",
+    ] {
+        let (mut round_trip, mut fastest) = (Duration::MAX, Duration::MAX);
+        for _ in 0..BURST {
+            let client = &session.client;
+            let began = Instant::now();
+            let trivial = client.gpu_label().await;
+            round_trip = round_trip.min(began.elapsed());
+            let began = Instant::now();
+            let answer = match method {
+                "NodeGroupForNode" => client.group_of(&node).await.map(drop),
+                "NodeGroupTargetSize" => client.target(group.id()).await.map(drop),
+                _ => client
+                    .options(group.id(), options::usual_defaults())
+                    .await
+                    .map(drop),
+            };
+            fastest = fastest.min(began.elapsed());
+            if let Some(failure) = [trivial.err(), answer.err()]
+                .into_iter()
+                .flatten()
+                .find(|failure| !failure.is_refusal())
+            {
+                return session.blame(ERR_2, &failure).await;
+            }
+            if fastest < round_trip + SLOW {
+                break;
+            }
+        }
+        session.findings.tested(WIRE_4);
+        if fastest >= round_trip + SLOW {
+            let got = format!(
+                "no answer in under {} ms, where GPULabel takes {} ms",
+                fastest.as_millis(),
+                round_trip.as_millis()
+            );
+            session
+                .findings
+                .broken(WIRE_4, format!("{method}, {BURST} times"), got);
+        }
+    }
+}
+
+pub async fn check_access(session: &mut Session) {
+    if session.findings.stopped.is_some() {
+        return;
+    }
+    session.findings.tested(WIRE_5);
+    if session.target.tls.is_none() {
+        if !session.peer.on_loopback {
+            session.findings.broken(
+                WIRE_5,
+                "NodeGroups() in plaintext, to an address that is not loopback",
+                "the groups",
+            );
+        }
+    } else if let Ok((stranger, _)) = Client::connect(&session.target.anonymous()).await
+        && stranger.groups().await.is_ok()
+    {
+        session.findings.broken(
+            WIRE_5,
+            "NodeGroups() over TLS, with no client certificate",
+            "the groups",
+        );
+    }
+}
+
+pub async fn check_unknown_group(session: &mut Session) {
+    for method in [
+        "NodeGroupTargetSize",
+        "NodeGroupNodes",
+        "NodeGroupTemplateNodeInfo",
+    ] {
+        match session.client.about::<()>(method, UNKNOWN_GROUP).await {
+            Ok(()) => session
+                .findings
+                .broken(ERR_2, format!("{method}({UNKNOWN_GROUP:?})"), "OK"),
+            answer => expect_survival(session, answer).await,
+        }
+    }
+}
+
+/// No autoscaler sends these, and they crash careless servers, so a read-only check does not either.
+pub async fn check_missing_fields(session: &mut Session, group: &str) {
+    let answer = session.client.call("NodeGroupForNode", "no node", ()).await;
+    expect_survival(session, answer).await;
+    let request = NodeGroupAutoscalingOptionsRequest {
+        id: group.to_owned(),
+        defaults: None,
+    };
+    let answer = session
+        .client
+        .call(
+            "NodeGroupGetOptions",
+            &format!("{group:?}, no defaults"),
+            request,
+        )
+        .await;
+    expect_survival(session, answer).await;
+}
+
+async fn expect_survival(session: &mut Session, answer: Result<(), Failure>) {
+    match answer {
+        Err(failure) if !failure.is_refusal() => session.blame(ERR_2, &failure).await,
+        _ => session.findings.tested(ERR_2),
+    }
+}

@@ -1,0 +1,34 @@
+//! Text from a provider, made safe for a terminal and for XML.
+
+use std::error::Error;
+
+const LONGEST: usize = 600;
+
+/// Spells out control and other invisible characters, and cuts very long text short.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for (index, c) in text.chars().enumerate() {
+        match c {
+            _ if index == LONGEST => return shown + "...",
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// "1 machine", "2 machines".
+pub fn count(number: impl TryInto<i64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(i64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// The innermost cause, which is the one that names the problem.
+pub fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

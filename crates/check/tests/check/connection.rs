@@ -1,0 +1,227 @@
+//! Each way of failing to reach a provider gets a message that names it.
+
+use std::{fs, time::Duration};
+
+use http_body_util::BodyExt;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
+use scalewright_check::{Check, Status, Target};
+use tempfile::TempDir;
+use tokio::{io::AsyncWriteExt, net::TcpListener};
+use tonic::{
+    codegen::http,
+    service::Routes,
+    transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming},
+};
+
+use crate::provider::Provider;
+
+pub struct Pki {
+    ca: CertifiedIssuer<'static, KeyPair>,
+    folder: TempDir,
+}
+
+impl Pki {
+    pub fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let pki = Self {
+            ca,
+            folder: TempDir::new().unwrap(),
+        };
+        pki.write("ca", &pki.ca.pem());
+        pki.write_client(pki.issue(false));
+        pki
+    }
+
+    fn issue(&self, expired: bool) -> (String, String) {
+        let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        if expired {
+            params.not_after = date_time_ymd(2001, 1, 1);
+        }
+        let key = KeyPair::generate().unwrap();
+        (
+            params.signed_by(&key, &self.ca).unwrap().pem(),
+            key.serialize_pem(),
+        )
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn write_client(&self, (cert, key): (String, String)) {
+        self.write("cert", &cert);
+        self.write("key", &key);
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).display().to_string()
+    }
+
+    pub fn server(&self, expired: bool) -> ServerTlsConfig {
+        let (cert, key) = self.issue(expired);
+        ServerTlsConfig::new()
+            .identity(Identity::from_pem(cert, key))
+            .client_ca_root(Certificate::from_pem(self.ca.pem()))
+    }
+
+    pub fn target(&self, address: &str) -> Target {
+        Target::new(address)
+            .mutual_tls(self.path("cert"), self.path("key"), self.path("ca"))
+            .unwrap()
+    }
+}
+
+async fn expect_cause(target: Target, cause: &str) {
+    let error = Check::new(target).run().await.unwrap_err().to_string();
+    assert!(error.contains(cause), "no {cause:?} in {error:?}");
+}
+
+/// A server that says `greeting` to every client, and then nothing.
+async fn babbler(greeting: &'static [u8]) -> Target {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let target = Target::new(listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let mut open = Vec::new();
+        while let Ok((mut socket, _)) = listener.accept().await {
+            socket.write_all(greeting).await.ok();
+            open.push(socket);
+        }
+    });
+    target
+}
+
+/// A gRPC server that gives every call the same body.
+#[derive(Clone)]
+struct Canned(&'static str);
+
+impl tonic::codegen::Service<http::Request<tonic::body::Body>> for Canned {
+    type Response = http::Response<tonic::body::Body>;
+    type Error = std::convert::Infallible;
+    type Future = std::future::Ready<Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(
+        &mut self,
+        _: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Result<(), Self::Error>> {
+        Ok(()).into()
+    }
+
+    fn call(&mut self, _: http::Request<tonic::body::Body>) -> Self::Future {
+        let ok = http::HeaderMap::from_iter([(tonic::Status::GRPC_STATUS, 0.into())]);
+        let body = self.0.to_owned().with_trailers(async { Some(Ok(ok)) });
+        std::future::ready(Ok(http::Response::new(tonic::body::Body::new(body))))
+    }
+}
+
+async fn listen() -> (Target, TcpIncoming) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    (Target::new(listener.local_addr().unwrap()), listener.into())
+}
+
+#[tokio::test]
+async fn what_is_not_a_provider_is_named() {
+    // Bound and not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    expect_cause(
+        Target::new(socket.local_addr().unwrap()),
+        "nothing listens there",
+    )
+    .await;
+    expect_cause(Target::new("http://127.0.0.1:1"), "is not HOST:PORT").await;
+    expect_cause(
+        babbler(b"HTTP/1.1 400 Bad Request\r\n\r\n").await,
+        "speaks HTTP/1",
+    )
+    .await;
+    expect_cause(babbler(b"SSH-2.0\r\n").await, "starts \"SSH-2\"").await;
+    expect_cause(
+        babbler(b"").await.deadline(Duration::from_millis(300)),
+        "no answer within 300ms",
+    )
+    .await;
+
+    let (target, incoming) = listen().await;
+    tokio::spawn(
+        Server::builder()
+            .add_routes(Routes::default())
+            .serve_with_incoming(incoming),
+    );
+    expect_cause(target, "does not serve clusterautoscaler").await;
+
+    for (body, cause) in [
+        ("\0\0\0\0\x02\x0a\x7f", "not the expected message"),
+        ("<html>", "not gRPC"),
+    ] {
+        let (target, incoming) = listen().await;
+        tokio::spawn(Server::builder().serve_with_incoming(Canned(body), incoming));
+        expect_cause(target, cause).await;
+    }
+}
+
+#[tokio::test]
+async fn each_tls_mistake_is_named() {
+    let (pki, other) = (Pki::new(), Pki::new());
+    let plain = Provider::start(&[]).await.address;
+    let secure = Provider::start_with_tls(&[], Some(pki.server(false)))
+        .await
+        .address;
+    let expired = Provider::start_with_tls(&[], Some(pki.server(true)))
+        .await
+        .address;
+
+    expect_cause(Target::new(&secure), "the server expects TLS").await;
+    expect_cause(pki.target(&plain), "the server speaks plaintext").await;
+    expect_cause(pki.target(&expired), "the server's certificate has expired").await;
+    expect_cause(other.target(&secure), "not signed by the given CA").await;
+    expect_cause(
+        pki.target(&secure).server_name("elsewhere"),
+        "not for the name \"elsewhere\"",
+    )
+    .await;
+    pki.write_client(pki.issue(true));
+    expect_cause(pki.target(&secure), "client certificate, which has expired").await;
+    pki.write_client(other.issue(false));
+    expect_cause(pki.target(&secure), "refused the client certificate").await;
+    pki.write("key", &pki.issue(false).1);
+    expect_cause(pki.target(&secure), "key does not belong").await;
+}
+
+#[tokio::test]
+async fn the_autoscalers_own_file_is_read_as_it_reads_it() {
+    let pki = Pki::new();
+    let address = Provider::start_with_tls(&[], Some(pki.server(false)))
+        .await
+        .address;
+    let [cert, key, ca] = ["cert", "key", "ca"].map(|name| pki.path(name));
+    let load = |text: String| {
+        pki.write("config", &text);
+        Target::from_cloud_config(pki.path("config"))
+    };
+
+    let whole = format!(
+        "address: '{address}'\ncert: {cert}\nkey: {key}\ncacert: {ca}\ngrpc_timeout: 1m30s\nother: 1"
+    );
+    let report = Check::new(load(whole).unwrap()).run().await.unwrap();
+    assert_eq!(report.outcome("WIRE-5").unwrap().status, Status::Passed);
+    expect_cause(
+        load(format!("address: '{address}'\ncacert: {ca}")).unwrap(),
+        "only `cert` turns TLS on",
+    )
+    .await;
+
+    for (text, cause) in [
+        ("adress: a:1".to_owned(), "no `address`"),
+        ("address: a:1\ngrpc_timeout: soon".to_owned(), "not a time"),
+        (format!("address: a:1\ncert: {cert}"), "needs `key`"),
+        (
+            format!("address: a:1\ncert: {key}\nkey: {key}\ncacert: {ca}"),
+            "holds no PEM certificate",
+        ),
+    ] {
+        let error = load(text).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

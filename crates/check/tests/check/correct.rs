@@ -1,0 +1,122 @@
+//! Correct providers draw no false alarm, whatever legal choices they make.
+
+use futures_util::future::join_all;
+use scalewright_check::{Report, Status, Verdict, rules::Needs, verify};
+
+use crate::provider::{Quirk::*, *};
+
+#[tokio::test]
+async fn a_plain_provider_is_tested_on_every_rule_that_it_gives_cause_for() {
+    let provider = Provider::start(&[]).await;
+    let report = tokio::spawn(verify(provider.address.clone()))
+        .await
+        .unwrap()
+        .unwrap();
+    let untested = report.outcomes.iter().filter(|outcome| {
+        outcome.status != Status::Passed && !matches!(outcome.rule.needs, Needs::Inside(_))
+    });
+    let untested: Vec<_> = untested.map(|outcome| outcome.rule.id).collect();
+    assert_eq!(untested, ["NODES-1", "NODES-5", "NODES-6"], "{report}");
+    assert!(provider.cloud().machines.is_empty());
+}
+
+#[tokio::test]
+async fn other_legal_choices_pass_and_leave_nothing() {
+    let choices: [&[Quirk]; 11] = [
+        &[SlowBoots],
+        &[NoPlaceholders],
+        &[SlowBoots, SwapsIds],
+        &[OldFieldsOnly],
+        &[NewFieldsOnly],
+        &[NoOptionalCalls],
+        &[RefusesRepeats],
+        &[OverridesOptions],
+        &[OneInStock],
+        &[OneInStock, NoPlaceholders],
+        &[RefusesWhenOut],
+    ];
+    join_all(choices.map(|quirks| async move {
+        let provider = Provider::start(quirks).await;
+        let report = provider.mutate().await;
+        let one_generation = provider.has(OldFieldsOnly) || provider.has(NewFieldsOnly);
+        assert_eq!(
+            findings(&report),
+            Vec::from_iter(one_generation.then_some("WIRE-2")),
+            "{quirks:?}\n{report}"
+        );
+        assert_eq!(report.verdict(), Verdict::Holds, "{quirks:?}\n{report}");
+        assert!(provider.cloud().machines.is_empty(), "{quirks:?}");
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_live_autoscaler_raises_no_alarm() {
+    let provider = Provider::start(&[LiveAutoscaler, SwapsIds]).await;
+    for round in 0..8 {
+        let report = provider
+            .check()
+            .refresh(round % 2 == 0)
+            .strict(true)
+            .run()
+            .await
+            .unwrap();
+        assert_eq!(report.verdict(), Verdict::Holds, "{report}");
+    }
+}
+
+#[tokio::test]
+async fn the_report_says_which_releases_can_be_served() {
+    let serves = |report: Report| {
+        report
+            .serves
+            .unwrap()
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let cases: [(&[Quirk], _); 5] = [
+        (&[], "1.25 to 1.36"),
+        (&[OldFieldsOnly], "1.25 to 1.34"),
+        (&[NewFieldsOnly], "1.34.2 to 1.36"),
+        (&[NoOptionalCalls], "1.29 to 1.36"),
+        (&[OverridesOptions], "1.25 to 1.26, 1.29 to 1.36"),
+    ];
+    for (quirks, expected) in cases {
+        assert_eq!(
+            serves(Provider::start(quirks).await.check().run().await.unwrap()),
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn one_release_is_judged_by_what_it_reads() {
+    let cases = [
+        (NewFieldsOnly, "1.34.1", Verdict::Broken),
+        (NewFieldsOnly, "v1.34.2", Verdict::Holds),
+        (OldFieldsOnly, "1.34.5", Verdict::Holds),
+        (OldFieldsOnly, "1.35", Verdict::Broken),
+        (NoOptionalCalls, "1.28.7", Verdict::Broken),
+        (NoOptionalCalls, "1.29", Verdict::Holds),
+        (OverridesOptions, "1.28", Verdict::Holds),
+    ];
+    for (quirk, release, verdict) in cases {
+        let check = Provider::start(&[quirk])
+            .await
+            .check()
+            .release(release.parse().unwrap());
+        assert_eq!(
+            check.run().await.unwrap().verdict(),
+            verdict,
+            "{quirk:?} for {release}"
+        );
+    }
+    for unknown in ["1.24", "1.99", "1.34", "2.0", "latest", ""] {
+        assert!(
+            unknown.parse::<scalewright_check::Release>().is_err(),
+            "{unknown}"
+        );
+    }
+}

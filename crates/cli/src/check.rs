@@ -1,0 +1,254 @@
+//! `scalewright check`: holds a provider to the contract's rules.
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use scalewright_check::{Check, Interrupt, Mutation, Release, Report, Target, rules};
+use tokio::signal::unix::{SignalKind, signal};
+
+const EXAMPLES: &str = "Examples:
+  scalewright check --address 127.0.0.1:8086
+  scalewright check --cloud-config cloud-config.yaml --autoscaler-version 1.36
+  scalewright check --address 127.0.0.1:8086 --mutate --group web
+  scalewright check --address 127.0.0.1:8086 --mutate --yes --strict --format junit
+
+Without --refresh or --mutate it only reads, and may be pointed at a provider in use.
+Exit status: 0 if the rules hold, 1 if a MUST is broken, 2 if it could not check.";
+
+/// Check a provider, in any language, against what Cluster Autoscaler relies on
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Judge for one release, such as 1.36 [default: say which releases it can serve]
+    #[arg(long, value_name = "VERSION")]
+    autoscaler_version: Option<Release>,
+    /// Also send Refresh, which could land in the middle of a live autoscaler's loop
+    #[arg(long)]
+    refresh: bool,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    buying: Buying,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The provider's address; with --cloud-config, a forwarded port to reach it by
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        required_unless_present = "cloud_config"
+    )]
+    address: Option<String>,
+    /// Take the address, certificates and deadline from the autoscaler's own file
+    #[arg(long, value_name = "FILE")]
+    cloud_config: Option<PathBuf>,
+    /// The client certificate for mutual TLS, as PEM
+    #[arg(long = "tls-cert", alias = "cert", value_name = "FILE", requires_all = ["key", "cacert"])]
+    cert: Option<PathBuf>,
+    /// The client certificate's private key, as PEM
+    #[arg(
+        long = "tls-key",
+        alias = "key",
+        value_name = "FILE",
+        requires = "cert"
+    )]
+    key: Option<PathBuf>,
+    /// The authority that signed the server's certificate, as PEM
+    #[arg(
+        long = "tls-ca",
+        alias = "cacert",
+        value_name = "FILE",
+        requires = "cert"
+    )]
+    cacert: Option<PathBuf>,
+    /// The name in the server's certificate [default: the address's host]
+    #[arg(long, value_name = "NAME")]
+    server_name: Option<String>,
+    /// The deadline for each call [default: 5s, or the file's grpc_timeout]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Creating and deleting")]
+struct Buying {
+    /// Also create and delete real machines. No autoscaler may be attached
+    #[arg(long)]
+    mutate: bool,
+    /// Use this group; may be repeated [default: empty groups]
+    #[arg(long, value_name = "ID", requires = "mutate")]
+    group: Vec<String>,
+    /// The most machines to buy in all, even if the provider is faulty
+    #[arg(long, value_name = "N", requires = "mutate", default_value_t = Mutation::DEFAULT_MAX_MACHINES)]
+    max_machines: u32,
+    /// How long to wait each time for machines to come or go
+    #[arg(long, value_name = "TIME", requires = "mutate", default_value = "10m", value_parser = humantime::parse_duration)]
+    wait: Duration,
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct Reporting {
+    /// The form of the report
+    #[arg(long, default_value = "human")]
+    format: Format,
+    /// Leave a rule out, such as WIRE-2; may be repeated
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = known_rule)]
+    pub skip: Vec<String>,
+    /// Fail on a SHOULD too
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    Junit,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let target = args.connection.target()?;
+    let mut check = Check::new(target.clone())
+        .refresh(args.refresh)
+        .strict(args.reporting.strict);
+    if let Some(release) = args.autoscaler_version {
+        check = check.release(release);
+    }
+    for rule in &args.reporting.skip {
+        check = check.skip(rule);
+    }
+    if args.buying.mutate {
+        args.buying.confirm(target.address())?;
+        check = check.mutate(args.buying.mutation()?);
+    }
+    args.reporting.print(&check.run().await?)
+}
+
+fn known_rule(id: &str) -> Result<String, &'static str> {
+    let rule = rules::find(id).ok_or("there is no such rule; ids look like DELETE-5")?;
+    Ok(rule.id.to_owned())
+}
+
+/// Unlike `eprintln!`, survives a closed terminal, so that the clean-up still runs.
+fn tell(line: &str) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
+impl Connection {
+    pub fn target(self) -> Result<Target> {
+        let mut target = match (self.cloud_config, self.address) {
+            (Some(file), Some(address)) => Target::from_cloud_config(file)?.via(address),
+            (Some(file), None) => Target::from_cloud_config(file)?,
+            (None, address) => Target::new(address.unwrap_or_default()),
+        };
+        if let (Some(cert), Some(key), Some(ca)) = (self.cert, self.key, self.cacert) {
+            target = target.mutual_tls(cert, key, ca)?;
+        }
+        if let Some(name) = self.server_name {
+            target = target.server_name(name);
+        }
+        if let Some(deadline) = self.timeout {
+            target = target.deadline(deadline);
+        }
+        Ok(target)
+    }
+}
+
+impl Buying {
+    fn confirm(&self, address: &str) -> Result<()> {
+        let place = match self.group.as_slice() {
+            [] => "empty groups".to_owned(),
+            groups => groups.join(", "),
+        };
+        let most = self.max_machines;
+        tell(&format!(
+            "This check may buy up to {most} machines through {address}, in {place}, and deletes them again."
+        ));
+        if !self.group.is_empty() {
+            tell(
+                "It never names a machine that is there now, but a faulty provider may delete the wrong one.",
+            );
+        }
+        if self.yes {
+            return Ok(());
+        }
+        ensure!(
+            io::stdin().is_terminal(),
+            "--mutate needs confirmation that no autoscaler is attached: pass --yes"
+        );
+        eprint!(
+            "An autoscaler's machines would be taken for the check's own. Is none attached? [y/N] "
+        );
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+            bail!("not confirmed, so nothing was sent");
+        }
+        Ok(())
+    }
+
+    fn mutation(self) -> Result<Mutation> {
+        let mutation = Mutation::new()
+            .max_machines(self.max_machines)
+            .wait(self.wait)
+            .progress(tell);
+        Ok(self
+            .group
+            .into_iter()
+            .fold(mutation, Mutation::group)
+            .interrupt(on_signals()?))
+    }
+}
+
+/// A cancelled CI job or a closed terminal must clean up as Ctrl-C does.
+fn on_signals() -> Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                interrupt.raise();
+                tell("Stopping. A second Ctrl-C abandons the clean-up, and lists what is left.");
+            }
+        });
+    }
+    Ok(interrupt)
+}
+
+impl Reporting {
+    pub fn print(&self, report: &Report) -> Result<ExitCode> {
+        let no_colour = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let text = match self.format {
+            Format::Human if io::stdout().is_terminal() && !no_colour => report.to_coloured(),
+            Format::Human => report.to_string(),
+            Format::Json => report.to_json(),
+            Format::Junit => report.to_junit(),
+        };
+        // Machines that still cost money must not be hidden in a file.
+        if !matches!(self.format, Format::Human) || !io::stdout().is_terminal() {
+            for thing in &report.left_behind {
+                tell(&format!("left behind: {thing}"));
+            }
+        }
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::from(report.verdict().exit_code())),
+        }
+    }
+}

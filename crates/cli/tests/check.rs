@@ -1,0 +1,123 @@
+//! `scalewright check` and `scalewright completions`, run as a user would.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use bare_provider::{Cloud, Provider};
+use tokio::{net::TcpListener, process::Command};
+
+const CONFIG: &str = "
+bootTime: BOOT_TIME
+instanceTypes:
+  small: {capacity: {cpu: 2, memory: 4Gi, ephemeral-storage: 40Gi, pods: 110}, pricePerHour: 0.03}
+nodeGroups:
+  - {id: web, instanceType: small, zone: a, minSize: 0, maxSize: 5}
+";
+
+async fn serve(boot_time: &str) -> (String, Cloud) {
+    let provider = Provider::from_yaml(&CONFIG.replace("BOOT_TIME", boot_time)).unwrap();
+    let cloud = provider.cloud();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(bare_provider::serve(
+        provider,
+        listener,
+        None,
+        std::future::pending(),
+    ));
+    (address, cloud)
+}
+
+fn scalewright(args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scalewright"));
+    command.args(args.split_whitespace()).kill_on_drop(true);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    command
+}
+
+async fn expect(args: &str, code: i32, text: &str) {
+    let output = scalewright(args).output().await.unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(output.status.code(), Some(code), "{args}\n{said}");
+    assert!(
+        said.contains(text) && !said.contains('\x1b'),
+        "{args}\n{said}"
+    );
+}
+
+#[tokio::test]
+async fn each_format_and_exit_status() {
+    let check = format!("check --address {}", serve("0s").await.0);
+    for (flags, code, text) in [
+        ("", 0, "Can serve Cluster Autoscaler 1.25 to 1.36."),
+        (
+            "--format json --autoscaler-version 1.36",
+            0,
+            r#""verdict": "holds""#,
+        ),
+        (
+            "--format junit --skip wire-2,WIRE-4",
+            0,
+            r#"name="WIRE-4"><skipped"#,
+        ),
+        ("--mutate --yes --strict", 0, "may buy up to 4 machines"),
+        ("--mutate", 2, "pass --yes"),
+        (
+            "--mutate --yes --max-machines 0",
+            2,
+            "needs --max-machines of 2",
+        ),
+        ("--group web", 2, "--mutate"),
+        ("--skip WIRE-99", 2, "no such rule"),
+        ("--autoscaler-version 1.9", 2, "1.25 to 1.36"),
+        ("--cloud-config no-such-file", 2, "cannot read no-such-file"),
+    ] {
+        expect(&format!("{check} {flags}"), code, text).await;
+    }
+}
+
+#[tokio::test]
+async fn ctrl_c_deletes_the_machines() {
+    let (address, cloud) = serve("1h").await;
+    let child = scalewright(&format!("check --address {address} --mutate --yes"))
+        .spawn()
+        .unwrap();
+    let bought = async {
+        while cloud.list().len() < 3 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), bought)
+        .await
+        .unwrap();
+    let interrupt = format!("kill -INT {}", child.id().unwrap());
+    Command::new("sh")
+        .args(["-c", &interrupt])
+        .status()
+        .await
+        .unwrap();
+
+    let output = child.wait_with_output().await.unwrap();
+    assert_eq!(output.status.code(), Some(2), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Incomplete: interrupted"));
+    assert!(cloud.list().is_empty());
+}
+
+#[tokio::test]
+async fn doctor_names_a_missing_kubeconfig() {
+    let doctor = format!(
+        "doctor --address {} --kubeconfig no-such-file",
+        serve("0s").await.0
+    );
+    expect(&doctor, 2, "no-such-file").await;
+}
+
+#[tokio::test]
+async fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        expect(&format!("completions {shell}"), 0, "max-machines").await;
+    }
+}
