@@ -129,7 +129,7 @@ impl<'a> Request<'a> {
             None => {}
         }
         api.limiter.acquire().await?;
-        let token = api.token.boxed_token().await?;
+        let token = api.token.boxed_token().await.map_err(token_error)?;
         request = request.header(
             api.token_header.0,
             token_header(api.token_header.1, &token)?,
@@ -166,6 +166,13 @@ impl<'a> Request<'a> {
                 "the path has an empty or relative segment",
             ));
         }
+        // The URL parser would drop a tab or a line break, and what is left may be such a segment.
+        if self.path.contains(char::is_control) {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the path has a control character",
+            ));
+        }
         let mut url = self.api.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(self.path.split('/'));
@@ -174,6 +181,14 @@ impl<'a> Request<'a> {
             url.query_pairs_mut().extend_pairs(&self.query);
         }
         Ok(url)
+    }
+}
+
+/// `NotFound` would be taken for the cloud's word that the thing asked about is gone.
+fn token_error(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => error.with_kind(ErrorKind::Denied),
+        _ => error,
     }
 }
 

@@ -6,7 +6,7 @@ use axum::{Router, extract::Request, http::StatusCode, response::IntoResponse};
 use parking_lot::Mutex;
 use scalewright::{
     Credential, Error, ErrorKind, Secret,
-    http::{Api, Rejection, all_pages},
+    http::{Api, Rejection, TokenSource, all_pages},
 };
 use tokio::net::TcpListener;
 
@@ -232,4 +232,29 @@ async fn paging_fails_as_a_whole() {
         })
     });
     assert_eq!(second_fails.await.unwrap_err().kind(), ErrorKind::Denied);
+}
+
+#[tokio::test]
+async fn a_control_character_cannot_change_which_resource_a_path_names() {
+    let server = server(vec![(200, vec![], "")]).await;
+    // URL parsers drop tabs and line breaks.
+    for path in ["things/\n", "things/1\t2", "things/1/.\r./2"] {
+        let answer = api(&server.url).delete(path).send::<()>().await;
+        assert_eq!(*server.seen.lock(), [""; 0]);
+        assert_eq!(answer.unwrap_err().kind(), ErrorKind::Invalid);
+    }
+}
+
+#[tokio::test]
+async fn a_token_that_is_not_found_does_not_read_as_a_machine_that_is_gone() {
+    struct NoToken;
+    impl TokenSource for NoToken {
+        async fn token(&self) -> scalewright::Result<Secret> {
+            Err(Error::new(ErrorKind::NotFound, "no such service account"))
+        }
+    }
+    let server = server(vec![(200, vec![], "7")]).await;
+    let api = Api::new(&server.url, NoToken, map_error).unwrap();
+    let answer = api.get("things/1").send_optional::<u32>().await;
+    assert_eq!(answer.unwrap_err().kind(), ErrorKind::Denied);
 }
