@@ -184,3 +184,26 @@ async fn a_machine_is_read_again_when_a_rate_limit_comes_between_read_and_delete
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
     assert_eq!(cloud.weather().count(Method::Delete), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_is_answered_with_an_error_sends_no_more_deletes() {
+    // When the call ends, the second delete is waiting for another try, or is under way.
+    for delay in [0, 2] {
+        let autoscaler = farm().await;
+        let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 2).await);
+        cloud.weather().delay = Duration::from_secs(delay);
+        let refusal = Fault::Fail(ErrorKind::Denied);
+        cloud.weather().once(Method::Get, refusal);
+        for _ in 0..4 {
+            let busy = Fault::Fail(ErrorKind::Unavailable);
+            cloud.weather().once(Method::Delete, busy);
+        }
+        autoscaler.delete("web", &made).await.unwrap_err();
+
+        // The autoscaler has untainted both nodes, so pods land on them again.
+        catch_up(&autoscaler).await;
+        assert_eq!(autoscaler.instances("web").await.unwrap(), made);
+        autoscaler.delete("web", &made).await.unwrap();
+        assert_eq!(autoscaler.settle("web").await.unwrap(), []);
+    }
+}

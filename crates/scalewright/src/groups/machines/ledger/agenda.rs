@@ -25,6 +25,10 @@ impl Agenda {
         }
     }
 
+    pub fn contains(&self, key: Key) -> bool {
+        self.due.contains_key(&key)
+    }
+
     pub fn next_due(&self) -> Option<Instant> {
         self.order.first().map(|(at, _)| *at)
     }

@@ -15,7 +15,8 @@ pub(super) struct Member {
     /// Creates that failed and were worth another try.
     pub failures: u32,
     pub removal: Option<Removal>,
-    /// Why the last removal was called off, for the calls that waited on it.
+    /// Why the last removal was called off, for the calls that waited on it. A removal that is
+    /// under way and not binding ends at its next step.
     pub refusal: Option<Error>,
 }
 

@@ -102,11 +102,11 @@ impl Ledger {
         }
         let unless_running =
             victim.reason == Reason::CreateError || parse_placeholder(&victim.id).is_some();
+        member.refusal = None;
         if let Some(removal) = &mut member.removal {
             removal.unless_running &= unless_running;
             return;
         }
-        member.refusal = None;
         if unless_running && member.existing().is_some_and(|existing| existing.ran) {
             return log_spared(member);
         }
@@ -131,6 +131,10 @@ impl Ledger {
 
     /// Ends a call's wait. What the cloud has not refused by now is retried until it is done.
     pub fn promise(&mut self, keys: &[Key]) -> Result<()> {
+        if let Err(refusal) = self.first_refusal(keys) {
+            keys.iter().for_each(|key| self.call_off(*key, &refusal));
+            return Err(refusal);
+        }
         for key in keys {
             if let Some(removal) = self
                 .members
@@ -140,7 +144,25 @@ impl Ledger {
                 removal.binding = true;
             }
         }
-        self.first_refusal(keys)
+        Ok(())
+    }
+
+    /// After an error the autoscaler lets pods back onto every node of the batch, so a delete
+    /// that went later would take a node that is no longer drained.
+    fn call_off(&mut self, key: Key, refusal: &Error) {
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        let is_open = |removal: &Removal| !removal.binding && removal.reason == Reason::ScaleDown;
+        if !member.removal.as_ref().is_some_and(is_open) {
+            return;
+        }
+        member.refusal = Some(refusal.clone());
+        if self.removals.contains(key) {
+            member.removal = None;
+            self.removals.clear(key);
+            self.show(key);
+        }
     }
 
     fn first_refusal(&self, keys: &[Key]) -> Result<()> {
@@ -197,6 +219,11 @@ impl Ledger {
         let (Phase::Exists(existing), Some(removal)) = (&member.phase, &mut member.removal) else {
             return None;
         };
+        if member.refusal.is_some() && !removal.binding {
+            member.removal = None;
+            self.show(key);
+            return None;
+        }
         if !is_ours {
             // It is too new for its absence to mean anything.
             removal.failures = removal.failures.saturating_add(1);
@@ -242,6 +269,7 @@ impl Ledger {
                     info!(group = %member.group, %name, %id, why, "removed a machine");
                 }
                 (removal.accepted, removal.binding) = (true, true);
+                member.refusal = None;
                 self.removals.set(key, now + self.list_lag + TIME_TO_DIE);
             }
         }
@@ -255,7 +283,7 @@ impl Ledger {
         let Some(removal) = &mut member.removal else {
             return;
         };
-        if error.kind().is_retried() || removal.binding {
+        if removal.binding || (error.kind().is_retried() && member.refusal.is_none()) {
             warn!(group = %member.group, %id, "a delete will be tried again: {error}");
             removal.failures = removal.failures.saturating_add(1);
             self.removals
