@@ -9,7 +9,7 @@ use crate::{CapacityType, Context, Error, InstanceType, Pacing, Result, State, T
 /// A cloud that keeps groups of machines at a target size by itself.
 ///
 /// The cloud owns the target, and membership is ownership. The kit sends one write at a time to
-/// a group, reads the group just before, and repeats a write that failed with the same
+/// a group, reads the group just before, and repeats a write of unknown outcome with the same
 /// [`Change`]. So each write must be idempotent: send the change's token, or set its absolute
 /// target. So that the target is never a stale one, writes wait until `listLag` after a start.
 pub trait NodeGroups: Send + Sync + Sized + 'static {
@@ -136,7 +136,7 @@ impl Member {
     }
 }
 
-/// One write to one group. A retry brings the same value.
+/// One write to one group. A retry after an unknown outcome brings the same value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {

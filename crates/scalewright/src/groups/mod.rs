@@ -30,6 +30,7 @@ pub(crate) use self::{
 use crate::{
     Pacing, Result,
     config::{Config, ConfigError},
+    duration::MAX_HOURS,
 };
 
 /// What differs between `Machines` and `NodeGroups`.
@@ -103,6 +104,25 @@ impl Activity {
         *self.last_write.lock() = Some(Instant::now());
         self.changed.notify_one();
     }
+}
+
+/// A provider's timings with the file's overrides. The file's values are checked as they are
+/// read; a provider's could stall the workers, spin the lists or overflow the clock.
+fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<Pacing, ConfigError> {
+    let pacing = config.pacing(defaults)?;
+    let longest = Duration::from_secs(MAX_HOURS * 3600);
+    let interval_fits = !pacing.list_interval.is_zero() && pacing.list_interval <= longest;
+    let checks = [
+        ("listInterval", interval_fits),
+        ("listLag", pacing.list_lag <= longest),
+        ("cloudTimeout", !pacing.cloud_timeout.is_zero()),
+        ("maxConcurrency", pacing.max_concurrency > 0),
+    ];
+    let Some((key, _)) = checks.into_iter().find(|(_, fits)| !fits) else {
+        return Ok(pacing);
+    };
+    let problem = "the provider's default is zero or far too long: set this key, or correct the provider's `pacing`";
+    Err(ConfigError::new(&config.path, None, key, problem))
 }
 
 /// The name is in every machine's marks, so an edit in passing would disown them all.

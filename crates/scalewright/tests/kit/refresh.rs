@@ -122,3 +122,19 @@ async fn no_kind_of_foreign_node_is_an_error() {
         assert_eq!(autoscaler.group_of(id).await.unwrap(), None, "{id:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_catalogue_that_hangs_holds_up_no_list() {
+    let autoscaler = farm().await;
+    let cloud = autoscaler.cloud();
+    cloud
+        .weather()
+        .standing
+        .insert(Method::Catalog, Fault::Hang);
+    for _ in 0..359 {
+        wait(10).await;
+        autoscaler.refresh().await.unwrap();
+    }
+    assert_eq!(cloud.weather().count(Method::List), 60);
+    assert!(cloud.weather().count(Method::Catalog) > 2);
+}

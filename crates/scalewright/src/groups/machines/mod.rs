@@ -9,7 +9,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::{
-    sync::watch,
+    sync::{Notify, watch},
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
@@ -19,7 +19,9 @@ use self::{
     ledger::{Ledger, Verdict},
     plan::Plan,
 };
-use super::{Activity, Fleet, Group, Groups, Instance, Victim, check_needs_no_restart};
+use super::{
+    Activity, Fleet, Group, Groups, Instance, Victim, check_needs_no_restart, checked_pacing,
+};
 use crate::{Context, Machine, Machines, Pacing, Result, account::Account, config, join::Join};
 
 /// Reads that settle doubts get this long after each list. The rest wait for the next one.
@@ -31,6 +33,7 @@ pub(crate) struct MachineFleet<M: Machines> {
     ledger: Mutex<Ledger>,
     /// Wakes the workers, and the calls that wait for a delete.
     changed: watch::Sender<()>,
+    surveyed: Notify,
     activity: Activity,
 }
 
@@ -38,7 +41,7 @@ impl<M: Machines> MachineFleet<M> {
     /// `previous` is the client of a process that a test has just "restarted".
     pub async fn load(path: &Path, bytes: &[u8], previous: Option<&M>) -> Result<Self> {
         let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
-        let (pacing, context) = (config.pacing(M::pacing())?, Context::of(&config));
+        let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
         let join = Join::load(&config).await?;
         let cloud = match previous {
             Some(previous) => previous.reconnect(settings, &context).await,
@@ -49,6 +52,7 @@ impl<M: Machines> MachineFleet<M> {
             ledger: Mutex::new(Ledger::new(&config.cluster, pacing.list_lag)),
             plan: Mutex::new(Plan::new(config, join)),
             changed: watch::Sender::new(()),
+            surveyed: Notify::new(),
             activity: Activity::default(),
         })
     }
@@ -71,6 +75,15 @@ impl<M: Machines> MachineFleet<M> {
         self.plan.lock().catalog_answered(read, Instant::now())
     }
 
+    /// Apart from the lists, which a catalogue that hangs would otherwise make stale.
+    async fn keep_reading_catalog(&self) {
+        loop {
+            self.surveyed.notified().await;
+            // Only the first read can fail: a later one is logged, and the old catalogue kept.
+            let _ = self.read_catalog().await;
+        }
+    }
+
     async fn read_machine(&self, id: &str) -> Result<Option<Machine>> {
         self.account.call(self.account.cloud().get(id)).await
     }
@@ -91,7 +104,7 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
         check_needs_no_restart(self.plan.lock().config(), &config)?;
-        let (pacing, context) = (config.pacing(M::pacing())?, Context::of(&config));
+        let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
         let join = Join::load(&config).await?;
         let cloud = self.account.cloud().reconnect(settings, &context).await;
         let cloud = Arc::new(cloud.map_err(|error| error.during(path.display()))?);
@@ -113,9 +126,12 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     }
 
     async fn survey(&self) -> Result<()> {
-        self.read_catalog()
-            .await
-            .map_err(|error| error.during("reading the catalogue"))?;
+        if self.plan.lock().has_catalog() {
+            self.surveyed.notify_one();
+        } else {
+            let read = self.read_catalog().await;
+            read.map_err(|error| error.during("reading the catalogue"))?;
+        }
         let began = Instant::now();
         let machines = self.account.call(self.account.cloud().list()).await;
         let machines = machines.map_err(|error| error.during("listing machines"))?;
@@ -139,7 +155,11 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     }
 
     async fn work(&self, stop: &CancellationToken) {
-        self.run_workers(stop).await;
+        tokio::select! {
+            biased;
+            () = self.run_workers(stop) => {}
+            () = self.keep_reading_catalog() => {}
+        }
     }
 
     fn problems(&self) -> Vec<String> {
@@ -188,6 +208,6 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         };
         timeout(patience, verdict)
             .await
-            .unwrap_or_else(|_| self.ledger.lock().promise(&keys))
+            .unwrap_or_else(|_| self.update(|ledger, _| ledger.promise(&keys)))
     }
 }

@@ -77,6 +77,10 @@ impl<M: Machines> Plan<M> {
             .collect())
     }
 
+    pub fn has_catalog(&self) -> bool {
+        self.catalog.is_some()
+    }
+
     /// The client to read the catalogue with, if it is time to.
     pub fn catalog_wanted(&mut self, account: &Account<M>, now: Instant) -> Option<Arc<M>> {
         let hurry = self.catalog_failed || self.candidate.is_some();

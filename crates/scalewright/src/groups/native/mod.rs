@@ -18,7 +18,7 @@ use tracing::error;
 use self::{ledger::GroupLedger, writes::Job};
 use super::{
     Activity, Fleet, Group, Groups, Instance, Roster, Victim, check_needs_no_restart,
-    resolve::native_group,
+    checked_pacing, resolve::native_group,
 };
 use crate::{
     Context, Error, ErrorKind, NoParameters, NodeGroups, Pacing, Result,
@@ -37,7 +37,8 @@ pub(crate) struct NativeFleet<G> {
 struct FleetState {
     config: Config<NoParameters>,
     tracked: BTreeMap<String, Tracked>,
-    /// Groups that the cloud says are gone. They are served until the next Refresh.
+    /// Groups that the cloud says are gone. They are served until the next Refresh, and tracked
+    /// until our writes to them are over, in case they return.
     gone: BTreeSet<String>,
     /// The ids that the last good list was asked for.
     asked: Vec<String>,
@@ -58,7 +59,7 @@ impl<G: NodeGroups> NativeFleet<G> {
     /// `previous` is the client of a process that a test has just "restarted".
     pub async fn load(path: &Path, bytes: &[u8], previous: Option<&G>) -> Result<Self> {
         let (config, settings) = parse::<G>(path, bytes)?;
-        let (pacing, context) = (config.pacing(G::pacing())?, Context::of(&config));
+        let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
         let cloud = match previous {
             Some(previous) => previous.reconnect(settings, &context).await,
             None => G::connect(settings, &context).await,
@@ -85,14 +86,23 @@ impl<G: NodeGroups> NativeFleet<G> {
     /// Changes a group's ledger by our own work, which shows at once.
     fn update<T>(&self, group: &str, change: impl FnOnce(&mut GroupLedger) -> T) -> Result<T> {
         let FleetState {
-            tracked, roster, ..
+            tracked,
+            roster,
+            groups,
+            ..
         } = &mut *self.state.lock();
         let ledger = &mut tracked
             .get_mut(group)
             .ok_or_else(|| vanished(group))?
             .ledger;
         let result = change(ledger);
-        ledger.render(roster);
+        // The old members of a group that is no longer served may be another group's by now.
+        if groups
+            .as_ref()
+            .is_some_and(|groups| groups.by_id.contains_key(group))
+        {
+            ledger.render(roster);
+        }
         Ok(result)
     }
 }
@@ -115,10 +125,14 @@ fn vanished(group: &str) -> Error {
 }
 
 impl FleetState {
+    fn exists(&self, id: &str) -> bool {
+        self.tracked.contains_key(id) && !self.gone.contains(id)
+    }
+
     /// The groups to serve, and what is wrong with any. A group that was good stays as it was.
     fn resolve(&self) -> (Groups, Vec<ConfigError>) {
         let (mut groups, mut problems) = (Groups::new([], &self.config.gpu_label), Vec::new());
-        for (id, tracked) in &self.tracked {
+        for (id, tracked) in self.tracked.iter().filter(|(id, _)| self.exists(id)) {
             let group = native_group(&self.config, tracked.ledger.latest())
                 .map(|group| group.map(Arc::new));
             let group = group.unwrap_or_else(|problem| {
@@ -131,7 +145,7 @@ impl FleetState {
     }
 
     fn missing_groups(&self) -> impl Iterator<Item = ConfigError> {
-        let is_missing = |id: &String| self.asked.contains(id) && !self.tracked.contains_key(id);
+        let is_missing = |id: &String| self.asked.contains(id) && !self.exists(id);
         let entries = self.config.node_groups.iter().enumerate();
         entries
             .filter(move |(_, entry)| is_missing(&entry.id))
@@ -155,7 +169,7 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
     async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let (config, settings) = parse::<G>(path, bytes)?;
         check_needs_no_restart(&self.state.lock().config, &config)?;
-        let (pacing, context) = (config.pacing(G::pacing())?, Context::of(&config));
+        let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
         let cloud = self.account.cloud().reconnect(settings, &context).await;
         let cloud = cloud.map_err(|error| error.during(path.display()))?;
 
@@ -181,14 +195,23 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
                 .node_groups
                 .iter()
                 .map(|entry| entry.id.clone());
-            (named.collect(), state.tracked.keys().cloned().collect())
+            let known = state.tracked.iter().map(|(id, tracked)| {
+                let discovered = tracked.ledger.latest().bounds.is_some();
+                (id.clone(), discovered)
+            });
+            (named.collect(), known.collect())
         };
         let listed = self.account.call(cloud.list(&named)).await;
         let mut listed = listed.map_err(|error| error.during("listing groups"))?;
         // Absence from a list proves nothing.
         let mut gone = BTreeSet::new();
-        for id in known {
+        for (id, discovered) in known {
             if listed.iter().any(|group| group.id == id) {
+                continue;
+            }
+            // It left the file, and perhaps our reach. A failing read would fail every list.
+            if !discovered && !named.contains(&id) {
+                gone.insert(id);
                 continue;
             }
             let read = self.account.call(cloud.get(&id)).await;
@@ -224,9 +247,10 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
 
     fn publish(&self) -> Result<Arc<Groups>> {
         let state = &mut *self.state.lock();
-        for id in std::mem::take(&mut state.gone) {
-            state.tracked.remove(&id);
-        }
+        let now = Instant::now();
+        state
+            .tracked
+            .retain(|id, tracked| !state.gone.contains(id) || !tracked.ledger.is_at_rest(now));
         let (groups, mut problems) = state.resolve();
         problems.extend(state.missing_groups());
         // One bad group must not stop the others, unless there are no others.
@@ -240,7 +264,8 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         state.problems = problems;
 
         state.roster = Roster::default();
-        for tracked in state.tracked.values_mut() {
+        let tracked = state.tracked.iter_mut();
+        for (_, tracked) in tracked.filter(|(id, _)| !state.gone.contains(*id)) {
             tracked.ledger.publish();
             tracked.ledger.render(&mut state.roster);
         }

@@ -1,6 +1,6 @@
 //! Carries out writes to the cloud's groups, detached from the calls that asked for them.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::{
@@ -17,10 +17,11 @@ use super::{
 };
 use crate::{Change, Error, ErrorKind, NodeGroups, Result, pacing::backoff};
 
-/// Tries of one change. Other writes to the group wait meanwhile, so it is few.
+/// Tries of a change that may have been made. Other writes to the group wait meanwhile, so it is few.
 const MOST_ATTEMPTS: u32 = 5;
-/// Fresh starts of a grow or cancel that had no effect. A removal is never given up.
-const MOST_ROUNDS: u32 = 4;
+/// Fresh starts of a grow or cancel that had no effect, not counting those that met a rate limit.
+/// A removal is never given up.
+const MOST_ROUNDS: u32 = 8;
 
 pub(super) struct Job {
     group: String,
@@ -96,9 +97,10 @@ impl<G: NodeGroups> NativeFleet<G> {
             let Err(Failure { error, uncertain }) = self.round(&group, &write).await else {
                 break Ok(());
             };
-            (rounds, may_have_acted) = (rounds.saturating_add(1), may_have_acted || uncertain);
+            rounds = rounds.saturating_add((error.kind() != ErrorKind::RateLimited).into());
+            may_have_acted |= uncertain;
             let again = match write {
-                _ if !self.state.lock().tracked.contains_key(&group) => false,
+                _ if self.state.lock().gone.contains(&group) => false,
                 // Once the call has ended, the autoscaler may believe that the node is going.
                 Write::Remove(ref victims) => {
                     let repeated = self.update(&group, |ledger| ledger.is_binding(victims));
@@ -117,9 +119,14 @@ impl<G: NodeGroups> NativeFleet<G> {
             warn!(%group, "a change to the group will be tried again: {error}");
             sleep(backoff(rounds)).await;
         };
-        // Both fail only when nobody is left to care: the group has gone, or the call has ended.
+        // A ledger outlives its writes, and a call that has ended needs no answer.
         let _ = self.update(&group, |ledger| {
-            ledger.finish(&write, outcome.is_ok(), Instant::now())
+            ledger.finish(&write, outcome.is_ok(), Instant::now());
+            if let (Write::Grow(count), Err(error)) = (&write, &outcome)
+                && caller.is_closed()
+            {
+                ledger.report_late_failure(*count, error);
+            }
         });
         let _ = caller.send(outcome);
     }
@@ -142,6 +149,12 @@ impl<G: NodeGroups> NativeFleet<G> {
             .call(self.account.cloud().get(group))
             .await?
             .ok_or_else(|| vanished(group))?;
+        // The change would have to wait, and the read would be old by the time that it went.
+        if self.account.held_until() > Instant::now() {
+            return Err(
+                Error::new(ErrorKind::RateLimited, "the cloud has asked for a pause").into(),
+            );
+        }
         let Some(change) = self.update(group, |ledger| ledger.begin(write, began, &fresh))?? else {
             return Ok(());
         };
@@ -177,7 +190,8 @@ impl<G: NodeGroups> NativeFleet<G> {
             let Err(error) = answer else { return Ok(()) };
             attempts += 1;
             uncertain |= error.kind() == ErrorKind::OutcomeUnknown;
-            if !error.kind().is_retried() || attempts == MOST_ATTEMPTS {
+            // A change that had no effect starts afresh, since the group may change in the wait.
+            if !uncertain || !error.kind().is_retried() || attempts == MOST_ATTEMPTS {
                 return Err(Failure { error, uncertain });
             }
             warn!(group = %change.group, "sending a change again with the same token: {error}");
@@ -217,6 +231,7 @@ fn log(
         }
         Write::Cancel(..) => info!(%group, count, target, "cancelled members that have no machine"),
         Write::Remove(victims) => {
+            let members: HashSet<_> = members.iter().collect();
             for victim in victims.iter().filter(|victim| members.contains(&victim.id)) {
                 info!(%group, id = %victim.id, why = victim.reason.explain(), "removed a member");
             }

@@ -27,9 +27,13 @@ pub struct World {
     made: u32,
     /// Writes set an absolute target, and members with no machine have no name.
     pub count_only: bool,
+    /// Writes set an absolute target, though members with no machine have names.
+    pub sets_target: bool,
     pub sold_out: bool,
     pub ignores_tokens: bool,
     pub hidden_from_lists: bool,
+    /// A pool that the account may no longer read.
+    pub forbidden: Option<String>,
     /// Machines removed by name.
     pub removed: Vec<String>,
     /// Machines that the cloud chose itself, because the target fell below their number.
@@ -110,8 +114,8 @@ impl World {
 
     fn write(&mut self, change: &Change, sign: i32) {
         let repeat = !self.tokens.insert(change.token.clone()) && !self.ignores_tokens;
-        let count_only = self.count_only;
-        if repeat && !count_only {
+        let absolute = self.count_only || self.sets_target;
+        if repeat && !absolute {
             return;
         }
         let before = self.pool(&change.group);
@@ -128,7 +132,7 @@ impl World {
             pool.machines.retain(|id| !change.members.contains(id));
             pool.pending.retain(|id| !change.members.contains(id));
             pool.target = match sign {
-                _ if count_only => change.target,
+                _ if absolute => change.target,
                 1 => pool.target + change.count,
                 _ => pool.target - found,
             };
@@ -175,7 +179,7 @@ impl NodeGroups for Pools {
             Ok(world
                 .history
                 .keys()
-                .filter(|_| !world.hidden_from_lists)
+                .filter(|id| !world.hidden_from_lists && world.forbidden.as_ref() != Some(id))
                 .filter_map(|id| world.seen_at(id, at))
                 .collect())
         };
@@ -184,6 +188,9 @@ impl NodeGroups for Pools {
 
     async fn get(&self, id: &str) -> Result<Option<NodeGroup>> {
         let get = || {
+            if self.world().forbidden.as_deref() == Some(id) {
+                return Err(Error::new(ErrorKind::Denied, "not your pool"));
+            }
             let at = self.weather().read_time();
             Ok(self.world().seen_at(id, at))
         };

@@ -66,6 +66,7 @@ struct Run {
     /// Reused ids, or a group that knows only a count.
     awkward: bool,
     /// Lists skip machines. That can double a launch whose reply was lost, but must do no more.
+    /// For a cloud's own groups: pending members have names, and writes set an absolute target.
     leaky: bool,
     steps: Vec<Step>,
 }

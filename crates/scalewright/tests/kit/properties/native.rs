@@ -27,6 +27,7 @@ pub async fn check(run: &Run) {
     let cloud = autoscaler.cloud();
     *cloud.weather() = run.weather();
     cloud.world().count_only = run.awkward;
+    cloud.world().sets_target = run.leaky;
     cloud.world().edit("foreign", |pool| pool.target = 1);
     let mut game = Game {
         autoscaler,
@@ -158,7 +159,7 @@ impl Game {
             Step::SoldOut(false) => self.restock().await,
             Step::Outside(grow) => {
                 // An absolute target overwrites another writer's, on any such cloud.
-                if !run.awkward {
+                if !run.awkward && !run.leaky {
                     *self.bought.entry("web").or_default() += i32::from(grow);
                     cloud.world().edit("web", |pool| match grow {
                         true => pool.target += 1,
@@ -212,6 +213,16 @@ impl Game {
         cloud.weather().storm = 0.0;
         wait(5 * 60).await;
         self.autoscaler.refresh().await.unwrap();
+        // What is left of grows that failed late is the autoscaler's to clear.
+        for (group, mut view) in self.views().await {
+            view.instances.retain(|instance| {
+                instance.is_placeholder() && instance.state == InstanceState::Failed
+            });
+            self.autoscaler
+                .delete(group, &view.instances)
+                .await
+                .unwrap();
+        }
         self.audit();
         for (group, view) in self.views().await {
             let pool = cloud.world().pool(group);

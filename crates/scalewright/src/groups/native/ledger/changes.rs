@@ -7,10 +7,10 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Effect, GroupLedger, Leaving, Write, live, may_remove};
+use super::{Effect, GroupLedger, Leaving, Write, live, may_remove, new_placeholder};
 use crate::{
-    Change, Error, ErrorKind, Member, NodeGroup, Result, State,
-    groups::{Victim, group::check_decrease},
+    Change, Error, ErrorKind, NodeGroup, Result, State,
+    groups::{Instance, Status, Victim, group::check_decrease},
 };
 
 impl GroupLedger {
@@ -64,12 +64,9 @@ impl GroupLedger {
         // Just after a grow, the unnamed part may be machines that reads do not show yet. A member
         // whose removal is unsent still takes up a place in the cloud's target.
         let just_grown = self.grown_at.is_some_and(|grown_at| began < grown_at);
-        let removed = |member: &&Member| {
-            self.leaving
-                .get(&member.id)
-                .is_some_and(|leaving| leaving.finished)
-        };
-        let placed = live(fresh).filter(|member| !removed(member)).count();
+        let placed = live(fresh)
+            .filter(|member| !self.has_left(&member.id))
+            .count();
         let unnamed = if just_grown {
             0
         } else {
@@ -105,6 +102,10 @@ impl GroupLedger {
         let members: HashMap<_, _> = live(fresh).map(|member| (&member.id, member)).collect();
         let mut confirmed = Vec::new();
         for victim in victims {
+            // A cancel took it meanwhile. A stale read still shows it, but the target has moved.
+            if self.has_left(&victim.id) {
+                continue;
+            }
             match members.get(&victim.id) {
                 Some(member) if may_remove(member, victim) => confirmed.push(victim.id.clone()),
                 Some(_) => drop(self.leaving.remove(&victim.id)),
@@ -112,6 +113,10 @@ impl GroupLedger {
             }
         }
         confirmed
+    }
+
+    fn has_left(&self, id: &str) -> bool {
+        self.leaving.get(id).is_some_and(|leaving| leaving.finished)
     }
 
     /// Notes that the cloud has had its say on a change, or may have.
@@ -150,8 +155,23 @@ impl GroupLedger {
         })
     }
 
+    /// Lists a grow that failed after its call had ended as failed launches. If the target just
+    /// fell, the autoscaler would take the scale-up for a success and try this group again.
+    pub fn report_late_failure(&mut self, count: u32, error: &Error) {
+        self.refused.extend((0..count).map(|_| Instance {
+            id: new_placeholder(&self.shown.id),
+            status: Status::Failed(error.clone()),
+        }));
+    }
+
+    /// Whether the ledger knows nothing that a new one would not learn from a read.
+    pub fn is_at_rest(&self, now: Instant) -> bool {
+        self.open_writes == 0 && now >= self.settled_at
+    }
+
     /// Ends a write: it becomes part of the base, or is taken back.
     pub fn finish(&mut self, write: &Write, done: bool, now: Instant) {
+        self.open_writes -= 1;
         let delta = match write {
             Write::Grow(count) => i64::from(*count),
             Write::Cancel(count, placeholders) => {

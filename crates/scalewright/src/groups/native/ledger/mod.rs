@@ -5,7 +5,7 @@
 mod changes;
 mod requests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tokio::time::Instant;
 
@@ -42,6 +42,9 @@ pub(super) struct GroupLedger {
     unfinished: i64,
     leaving: HashMap<String, Leaving>,
     placeholders: Vec<String>,
+    /// Failed launches that the cloud knows nothing of. They count until they are deleted.
+    refused: Vec<Instance>,
+    open_writes: usize,
     writing: bool,
     /// A read that began before this may miss our last write.
     settled_at: Instant,
@@ -81,6 +84,8 @@ impl GroupLedger {
             unfinished: 0,
             leaving: HashMap::new(),
             placeholders: Vec::new(),
+            refused: Vec::new(),
+            open_writes: 0,
             writing: false,
             settled_at,
             grown_at: None,
@@ -103,8 +108,9 @@ impl GroupLedger {
         let (began, group) = &self.latest;
         if !self.writing && *began > self.settled_at {
             self.base = group.target;
+            let counted: HashSet<_> = live(group).map(|member| &member.id).collect();
             self.leaving.retain(|id, leaving| {
-                leaving.in_base = live(group).any(|member| member.id == *id);
+                leaving.in_base = counted.contains(id);
                 !leaving.finished
             });
         }
@@ -112,17 +118,16 @@ impl GroupLedger {
     }
 
     pub fn render(&mut self, roster: &mut Roster) {
-        let target = self.target();
-        let unnamed = (target as usize).saturating_sub(self.staying(&self.shown).count());
+        let staying = self.staying(&self.shown).count();
+        let unnamed = (self.cloud_target() as usize).saturating_sub(staying);
         // Bounded, whatever target the cloud claims.
         let unnamed = unnamed.min(MAX_GROUP_SIZE as usize);
         // The oldest are the likeliest to have become members.
         self.placeholders
             .drain(..self.placeholders.len().saturating_sub(unnamed));
         let id = &self.shown.id;
-        self.placeholders.resize_with(unnamed, || {
-            placeholder(id, &format!("{:016x}", fastrand::u64(..)))
-        });
+        self.placeholders
+            .resize_with(unnamed, || new_placeholder(id));
 
         let members = self
             .shown
@@ -146,10 +151,21 @@ impl GroupLedger {
                 status: failure.map_or(Status::Creating, Status::Failed),
             }
         });
-        roster.replace(id, target, members.chain(placeholders));
+        let refused = self.refused.iter().cloned();
+        roster.replace(
+            id,
+            self.target(),
+            members.chain(placeholders).chain(refused),
+        );
     }
 
     fn target(&self) -> u32 {
+        let refused = u32::try_from(self.refused.len()).unwrap_or(u32::MAX);
+        self.cloud_target().saturating_add(refused)
+    }
+
+    /// What the cloud's target will be once our writes are through.
+    fn cloud_target(&self) -> u32 {
         let removing = self
             .leaving
             .values()
@@ -162,6 +178,10 @@ impl GroupLedger {
     fn staying<'a>(&'a self, group: &'a NodeGroup) -> impl Iterator<Item = &'a Member> {
         live(group).filter(|member| !self.leaving.contains_key(&member.id))
     }
+}
+
+fn new_placeholder(group: &str) -> String {
+    placeholder(group, &format!("{:016x}", fastrand::u64(..)))
 }
 
 fn live(group: &NodeGroup) -> impl Iterator<Item = &Member> {

@@ -17,21 +17,25 @@ impl GroupLedger {
     pub fn increase(&mut self, group: &Group, count: u32) -> Result<Vec<Write>> {
         group.check_increase(self.target(), count)?;
         self.unfinished += i64::from(count);
-        Ok(vec![Write::Grow(count)])
+        Ok(self.open(vec![Write::Grow(count)]))
     }
 
     pub fn decrease(&mut self, count: u32) -> Result<Vec<Write>> {
+        if let Some(left) = self.refused.len().checked_sub(count as usize) {
+            self.refused.truncate(left);
+            return Ok(Vec::new());
+        }
         let with_machine = self
             .staying(&self.shown)
             .filter(|member| member.has_machine)
             .count();
         check_decrease(
             &self.shown.id,
-            (self.target() as usize).saturating_sub(with_machine),
+            (self.cloud_target() as usize).saturating_sub(with_machine),
             count,
         )?;
         self.unfinished -= i64::from(count);
-        Ok(vec![Write::Cancel(count, Vec::new())])
+        Ok(self.open(vec![Write::Cancel(count, Vec::new())]))
     }
 
     /// Checks the whole batch, then lowers the target.
@@ -90,6 +94,7 @@ impl GroupLedger {
         }
         // A placeholder that is no longer listed has become a member, and removes nothing.
         let doomed: HashSet<_> = victims.iter().map(|victim| &victim.id).collect();
+        self.refused.retain(|failed| !doomed.contains(&failed.id));
         let unlisted: Vec<_> = self
             .placeholders
             .extract_if(.., |id| doomed.contains(id))
@@ -98,6 +103,11 @@ impl GroupLedger {
             self.unfinished -= i64::from(count);
             writes.push(Write::Cancel(count, unlisted));
         }
-        Ok(writes)
+        Ok(self.open(writes))
+    }
+
+    fn open(&mut self, writes: Vec<Write>) -> Vec<Write> {
+        self.open_writes += writes.len();
+        writes
     }
 }
