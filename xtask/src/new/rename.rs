@@ -141,6 +141,7 @@ fn give_tests_their_own_config(files: &mut Files) {
     {
         *text = text
             .replace("../config.yaml\"", "../tests/config.yaml\"")
+            .replace("\"/config.yaml\"", "\"/tests/config.yaml\"")
             .replace("text of `config.yaml`", "text of `tests/config.yaml`");
     }
     files.insert("tests/config.yaml".into(), config);

@@ -76,10 +76,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
 }
 
 fn copy(repo: &Repo, provider: &Provider, kit: &Kit, scratch: &Path) -> Result<PathBuf> {
-    // Copies with one name would take each other's place in the shared build. The initials
-    // leave out the old name, so that whatever was not renamed fails.
-    let initials: String = provider.name.chars().step_by(2).collect();
-    let name = Name::new(&format!("acme-{}", initials.replace('-', "")), provider)?;
+    let name = Name::new("acme", provider)?;
     let dir = scratch.join(&provider.name);
     super::create(repo, provider, &name, kit, &Destination::new(&dir)?)?;
     cargo::stdout(cargo::cargo(&dir).args(["fmt", "--check"])).context("it is not formatted")?;

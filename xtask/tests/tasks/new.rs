@@ -35,6 +35,7 @@ impl Demo {
     /// The same as Demo's own controller uses.
     pub const ID: &str = "demo://";
     pub const SAMPLE: Option<&str> = Some(include_str!("../config.yaml"));
+    pub const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/config.yaml");
 }
 // ANCHOR_END: id
 "#;
@@ -195,7 +196,8 @@ fn tests_that_run_the_provider_itself_get_a_configuration_of_their_own() {
         .has("Write a fake");
     setting
         .read("pretend/src/lib.rs")
-        .has("../tests/config.yaml");
+        .has("../tests/config.yaml")
+        .has(r#""/tests/config.yaml""#);
     setting
         .read("pretend/tests/config.yaml")
         .has("never give it a real URL");
