@@ -1,5 +1,6 @@
 //! The provider against a fake cloud on loopback. No test connects with a sample configuration.
 
+mod contract;
 mod fake_cloud;
 
 use digitalocean_provider::{DigitalOcean, Parameters, Settings};

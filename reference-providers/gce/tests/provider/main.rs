@@ -1,5 +1,6 @@
 //! The provider against a fake cloud on loopback. No test here can buy a machine.
 
+mod contract;
 mod fake_cloud;
 mod managed_groups;
 mod settings;

@@ -1,0 +1,32 @@
+//! The provider against every rule that `scalewright check --mutate --strict` knows.
+
+use std::{error::Error, fs, future::pending};
+
+use digitalocean_provider::DigitalOcean;
+use scalewright::{Provider, Security};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::net::TcpListener;
+
+use crate::fake_cloud::FakeCloud;
+
+#[tokio::test]
+async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
+    let fake = FakeCloud::start().await;
+    let mut config: Value = serde_json::from_str(&fake.config)?;
+    // The check runs in real time.
+    config["listInterval"] = json!("200ms");
+    config["listLag"] = json!("200ms");
+    let file = NamedTempFile::new()?;
+    fs::write(&file, config.to_string())?;
+
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    let provider = Provider::machines::<DigitalOcean>();
+    let server = provider.serve(&file, listener, Security::insecure(), pending());
+    tokio::select! {
+        ended = server => panic!("the provider stopped: {ended:?}"),
+        checked = scalewright_check::verify(address) => checked?,
+    };
+    Ok(())
+}
