@@ -22,10 +22,14 @@ pub async fn check(
     }
     let mut before = Vec::new();
     for group in first.iter().flatten() {
-        before.push((
-            group.id.clone(),
-            View::read(&session.client, &group.id).await,
-        ));
+        let view = View::read(&session.client, &group.id).await;
+        // A view that a second read contradicts was caught in the middle of a change.
+        let again = View::read(&session.client, &group.id).await;
+        if view.as_ref().ok() == again.as_ref().ok()
+            || view.as_ref().is_err_and(|failure| !failure.is_refusal())
+        {
+            before.push((group.id.clone(), view));
+        }
     }
 
     let mut lists = Vec::new();
@@ -108,9 +112,9 @@ async fn compare_views(
             // With an autoscaler attached, a size may change for good reasons at any moment.
             Ok(view) if alone && all_empty && after.running().next().is_some() => view.to_string(),
             Ok(view)
-                if alone
-                    && view.target == 0
+                if view.target == 0
                     && after.target > 0
+                    && after.gap() == 0
                     && view.live_ids() == after.live_ids() =>
             {
                 view.to_string()

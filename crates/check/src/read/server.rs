@@ -15,7 +15,9 @@ use crate::{
 
 /// More than a look-up in memory takes, and less than a call to a cloud.
 const SLOW: Duration = Duration::from_millis(20);
-const BURST: usize = 20;
+/// A burst ends at this many quick answers, or this many slow ones.
+const QUICK_ENOUGH: usize = 4;
+const SLOW_ENOUGH: usize = 20;
 const UNKNOWN_GROUP: &str = "scalewright-check-no-such-group";
 
 /// Returns the GPU label.
@@ -39,8 +41,8 @@ pub async fn check_gpu_calls(session: &mut Session) -> String {
     answers.pop().unwrap_or_default().0
 }
 
-/// Takes the fastest of a burst, less the fastest trivial call, so that neither a busy machine
-/// nor a distant one looks like a slow provider.
+/// Pairs each call with a trivial one, and complains only if it is the slower nearly every time,
+/// so that neither a busy machine nor a distant one looks like a slow provider.
 pub async fn check_speed(session: &mut Session, groups: &[Group]) {
     let Some(group) = groups.first() else { return };
     let member = groups
@@ -57,13 +59,12 @@ pub async fn check_speed(session: &mut Session, groups: &[Group]) {
         "NodeGroupTargetSize",
         "NodeGroupGetOptions",
     ] {
-        let (mut round_trip, mut fastest) = (Duration::MAX, Duration::MAX);
-        for _ in 0..BURST {
+        let (mut quick, mut delays) = (0, Vec::new());
+        while quick < QUICK_ENOUGH && delays.len() < SLOW_ENOUGH {
             let client = &session.client;
             let began = Instant::now();
             let trivial = client.gpu_label().await;
-            round_trip = round_trip.min(began.elapsed());
-            let began = Instant::now();
+            let round_trip = began.elapsed();
             let answer = match method {
                 "NodeGroupForNode" => client.group_of(&node).await.map(drop),
                 "NodeGroupTargetSize" => client.target(group.id()).await.map(drop),
@@ -72,28 +73,22 @@ pub async fn check_speed(session: &mut Session, groups: &[Group]) {
                     .await
                     .map(drop),
             };
-            fastest = fastest.min(began.elapsed());
-            if let Some(failure) = [trivial.err(), answer.err()]
-                .into_iter()
-                .flatten()
-                .find(|failure| !failure.is_refusal())
-            {
-                return session.blame(ERR_2, &failure).await;
+            match began.elapsed().saturating_sub(2 * round_trip) {
+                delay if delay >= SLOW => delays.push(delay),
+                _ => quick += 1,
             }
-            if fastest < round_trip + SLOW {
-                break;
+            let mut failures = [trivial.err(), answer.err()].into_iter().flatten();
+            if let Some(failure) = failures.find(|failure| !failure.is_refusal()) {
+                return session.blame(ERR_2, &failure).await;
             }
         }
         session.findings.tested(WIRE_4);
-        if fastest >= round_trip + SLOW {
-            let got = format!(
-                "no answer in under {} ms, where GPULabel takes {} ms",
-                fastest.as_millis(),
-                round_trip.as_millis()
-            );
-            session
-                .findings
-                .broken(WIRE_4, format!("{method}, {BURST} times"), got);
+        if quick < QUICK_ENOUGH {
+            delays.sort();
+            let median = delays[delays.len() / 2].as_millis();
+            let sent = format!("{method}, {} times", quick + delays.len());
+            let got = format!("answers that take about {median} ms longer than GPULabel's");
+            session.findings.broken(WIRE_4, sent, got);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! One faulty provider for each rule. Each must draw that finding and no other.
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::ready, stream};
 use scalewright_check::{
     Verdict,
     rules::{self, Needs},
@@ -25,6 +25,7 @@ const FAULTS: &[(&str, &[Quirk])] = &[
     ("GROUPS-2", &[NodesFail]),
     ("GROUPS-3", &[BoundsDrift]),
     ("FORNODE-1", &[FailsOnStrangers]),
+    ("FORNODE-1", &[DropsStrangersCalls]),
     ("FORNODE-2", &[NeedsLabelsToResolve]),
     ("FORNODE-3", &[OtherBounds]),
     ("NODES-1", &[BareIds]),
@@ -79,8 +80,8 @@ fn every_rule_that_is_checked_has_a_faulty_provider() {
 
 #[tokio::test]
 async fn one_fault_is_one_finding_and_never_passes_the_budget() {
-    let problems = join_all(FAULTS.iter().map(|(rule, quirks)| try_fault(rule, quirks))).await;
-    let problems: Vec<_> = problems.into_iter().flatten().collect();
+    let runs = stream::iter(FAULTS).map(|(rule, quirks)| try_fault(rule, quirks));
+    let problems: Vec<_> = runs.buffer_unordered(8).filter_map(ready).collect().await;
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }
 
@@ -98,12 +99,12 @@ async fn try_fault(rule: &str, quirks: &[Quirk]) -> Option<String> {
     }
     // Passing the maximum takes more than the default allows.
     let budget = if rule == "SIZE-4" { 6 } else { 4 };
-    let report = check
-        .strict(true)
-        .mutate(mutation().max_machines(budget))
-        .run()
-        .await
-        .unwrap();
+    let check = match rule {
+        // It shows in reads, and would make the rest crawl.
+        "WIRE-4" => check,
+        _ => check.mutate(mutation().max_machines(budget)),
+    };
+    let report = check.strict(true).run().await.unwrap();
 
     let cloud = provider.cloud();
     let is_tidy_or_says_so =
@@ -146,4 +147,12 @@ async fn one_broken_rule_does_not_hide_the_others() {
         "{report}"
     );
     assert!(provider.cloud().machines.is_empty());
+}
+
+#[tokio::test]
+async fn a_target_that_is_zero_until_refresh_shows_without_mutating() {
+    let provider = Provider::start(&[ZeroUntilRefresh]).await;
+    provider.add_machine("web");
+    let report = provider.check().refresh(true).run().await.unwrap();
+    assert_eq!(findings(&report), ["REFRESH-2"], "{report}");
 }

@@ -8,12 +8,14 @@ use std::time::{Duration, SystemTime};
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use scalewright_lab::{Lab, Provider};
+use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
+use scalewright_proto::externalgrpc::{NodeGroupIncreaseSizeRequest, RefreshRequest};
 use serde_json::json;
 use support::*;
 
 #[tokio::test]
 async fn a_healthy_cluster_passes_and_is_only_read() {
-    let bare = Bare::start(3, None).await;
+    let bare = Bare::start(None).await;
     let lab = Lab::start(
         cluster().await,
         Provider::new(&bare.address, None).unwrap(),
@@ -21,6 +23,14 @@ async fn a_healthy_cluster_passes_and_is_only_read() {
     )
     .await
     .unwrap();
+    let url = format!("http://{}", lab.provider_address());
+    let mut caller = CloudProviderClient::connect(url).await.unwrap();
+    let increase = NodeGroupIncreaseSizeRequest {
+        id: "web".into(),
+        delta: 3,
+    };
+    caller.node_group_increase_size(increase).await.unwrap();
+    caller.refresh(RefreshRequest {}).await.unwrap();
     let nodes = Api::<Node>::all(lab.cluster().client());
     let all_joined = || async { nodes.list(&Default::default()).await.unwrap().items.len() == 3 };
     lab.wait_until("the Nodes", Duration::from_secs(120), all_joined)
@@ -54,8 +64,8 @@ async fn each_disagreement_is_reported() {
         folder.path(),
         SystemTime::now() + Duration::from_secs(3 * 24 * 3600),
     );
-    let bare = Bare::start(3, Some(tls)).await;
-    let [joined, misspelt, absent] = &bare.machines[..] else {
+    let bare = Bare::start(Some(tls)).await;
+    let [joined, misspelt, absent] = &bare.add(3).await[..] else {
         panic!("three machines were asked for")
     };
     let cluster = cluster().await;

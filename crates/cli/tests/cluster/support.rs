@@ -51,30 +51,31 @@ pub async fn cluster() -> Cluster {
     Cluster::start(&programs, None).await.unwrap()
 }
 
-/// The bare provider, with running machines.
+/// The bare provider.
 pub struct Bare {
     provider: Arc<bare_provider::Provider>,
-    pub machines: Vec<String>,
     pub address: String,
     pub calls: Calls,
 }
 
 impl Bare {
-    pub async fn start(machines: usize, tls: Option<ServerTlsConfig>) -> Self {
+    pub async fn start(tls: Option<ServerTlsConfig>) -> Self {
         let provider = Arc::new(bare_provider::Provider::from_yaml(CONFIG).unwrap());
-        let machines = provider.cloud().create("web", "small", machines);
-        provider
-            .refresh(tonic::Request::new(RefreshRequest {}))
-            .await
-            .unwrap();
         let mut bare = Self {
             provider,
-            machines,
             address: String::new(),
             calls: Calls::default(),
         };
         (bare.address, bare.calls) = bare.recorded_port(tls).await;
         bare
+    }
+
+    /// Adds running machines, and returns their ids.
+    pub async fn add(&self, count: usize) -> Vec<String> {
+        let machines = self.provider.cloud().create("web", "small", count);
+        let refresh = tonic::Request::new(RefreshRequest {});
+        self.provider.refresh(refresh).await.unwrap();
+        machines
     }
 
     pub async fn recorded_port(&self, tls: Option<ServerTlsConfig>) -> (String, Calls) {

@@ -34,6 +34,8 @@ pub enum Quirk {
     AsksCloudForTarget,
     ThrottlesRefresh,
     EmptyUntilRefresh,
+    ZeroUntilRefresh,
+    DropsStrangersCalls,
     StaleRefresh,
     MinAboveMax,
     NodesFail,

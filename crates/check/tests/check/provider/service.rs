@@ -73,6 +73,10 @@ impl CloudProvider for Provider {
         self.record("NodeGroupForNode");
         fail_if(self.has(NoForNode), Status::unimplemented(""))?;
         let node = request.into_inner().node.unwrap_or_default();
+        if self.has(DropsStrangersCalls) && node.name.ends_with("malformed") {
+            // A panic, without its message.
+            std::panic::resume_unwind(Box::new(()));
+        }
         let cloud = self.cloud();
         let machine = cloud
             .machines
@@ -100,7 +104,7 @@ impl CloudProvider for Provider {
         let id = &request.get_ref().id;
         self.enter("NodeGroupTargetSize", id)?;
         if self.has(AsksCloudForTarget) {
-            sleep(Duration::from_millis(60)).await;
+            sleep(Duration::from_millis(300)).await;
         }
         let target_size =
             self.target(&self.cloud(), id) - i32::from(self.has(NegativeTarget) && id == "batch");

@@ -7,6 +7,9 @@ use super::{Cloud, MAX_SIZE, Provider, Quirk::*};
 
 impl Provider {
     pub fn target(&self, cloud: &Cloud, group: &str) -> i32 {
+        if self.has(ZeroUntilRefresh) && cloud.refreshes == 0 {
+            return 0;
+        }
         cloud.members(group).len() as i32 + if group == "web" { cloud.skew.0 } else { 0 }
     }
 
