@@ -16,6 +16,7 @@ mod pricing;
 mod properties;
 mod refresh;
 mod reload;
+mod safeguards;
 mod server;
 mod support;
 mod templates;
