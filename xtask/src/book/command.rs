@@ -53,10 +53,17 @@ impl CargoRun {
             .iter()
             .find(|package| package.name == self.package);
         let package = package.with_context(|| format!("there is no package `{}`", self.package))?;
+        // The xtask is not in the shared build, because it is the program that is running.
+        let program = match self.package.as_str() {
+            env!("CARGO_PKG_NAME") => std::env::current_exe()?,
+            _ => self
+                .program(package, workspace.build_programs()?)?
+                .to_owned(),
+        };
         // Files, unlike pipes, never fill up while nobody reads them.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut child = package
-            .command(self.program(package, workspace.build_programs()?)?)
+            .command(program)
             .args(&self.args)
             .current_dir(&workspace.repo.root)
             .env("NO_COLOR", "1")
