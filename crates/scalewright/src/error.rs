@@ -4,6 +4,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use tonic::Code;
 
+use crate::Secret;
+
 /// A result whose error is the kit's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -180,6 +182,11 @@ impl Error {
     /// Says what was being done when this happened.
     pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
         self.message = format!("{what}: {}", self.message);
+        self
+    }
+
+    pub(crate) fn without(mut self, secret: &Secret) -> Self {
+        self.message = self.message.replace(secret.expose(), "[token]");
         self
     }
 

@@ -11,7 +11,11 @@ use crate::{Error, ErrorKind, Result, account::hold_for};
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Limiter(Mutex<Budget>);
+pub(super) struct Limiter {
+    budget: Mutex<Budget>,
+    /// First come, first served, or a large increase could keep every list waiting.
+    queue: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 struct Budget {
@@ -24,20 +28,21 @@ struct Budget {
 
 impl Limiter {
     pub fn add_window(&self, requests: usize, window: Duration) {
-        self.0.lock().windows.push((requests.max(1), window));
+        self.budget.lock().windows.push((requests.max(1), window));
     }
 
     /// Stops all requests for a while, because the cloud asked.
     pub fn hold(&self, wait: Option<Duration>) {
-        let mut budget = self.0.lock();
+        let mut budget = self.budget.lock();
         budget.held_until = budget.held_until.max(Some(Instant::now() + hold_for(wait)));
     }
 
     /// Waits for the right to send one request.
     pub async fn acquire(&self) -> Result<()> {
         let began = Instant::now();
+        let _first_in_line = self.queue.lock().await;
         loop {
-            let wait = self.0.lock().take(Instant::now());
+            let wait = self.budget.lock().take(Instant::now());
             if wait.is_zero() {
                 return Ok(());
             }
@@ -103,6 +108,23 @@ mod tests {
         let error = limiter.acquire().await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::RateLimited);
         assert_eq!(error.retry_after(), Some(Duration::from_secs(3580)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_busy_caller_does_not_keep_another_waiting() {
+        let (limiter, start) = (Limiter::default(), Instant::now());
+        limiter.add_window(1, Duration::from_secs(1));
+        let busy = async {
+            for _ in 0..30 {
+                limiter.acquire().await.unwrap();
+            }
+        };
+        let other = async {
+            limiter.acquire().await.unwrap();
+            start.elapsed()
+        };
+        let ((), waited) = tokio::join!(biased; busy, other);
+        assert_eq!(waited, Duration::from_secs(2));
     }
 
     #[tokio::test(start_paused = true)]

@@ -69,6 +69,10 @@ impl<M: Machines> MachineFleet<M> {
             .account
             .call(self.account.cloud().create(&launch))
             .await;
+        let answer = match (answer, &launch.join) {
+            (Err(error), Some(join)) => Err(join.hide_token(error).await),
+            (answer, _) => answer,
+        };
         self.update(|ledger, now| ledger.create_answered(order.key, answer, now));
         self.activity.note();
     }

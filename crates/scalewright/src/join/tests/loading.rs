@@ -183,3 +183,14 @@ async fn a_useless_token_buys_no_machine_and_is_not_quoted() {
         assert!(autoscaler.cloud().made.lock().is_empty());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_quotes_the_token_reaches_the_autoscaler_without_it() {
+    let setup = Setup::new("kubeadm");
+    let autoscaler = setup.start().await;
+    autoscaler.set_config(&setup.config.replace("id: web", "id: echo"));
+    autoscaler.refresh().await.unwrap();
+    autoscaler.increase("echo", 1).await.unwrap();
+    let failed = autoscaler.settle("echo").await.unwrap();
+    assert_eq!(failed[0].error_message, "bad user data: [token]");
+}

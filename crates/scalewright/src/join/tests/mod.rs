@@ -95,6 +95,10 @@ impl Machines for Cloud {
             (id.clone(), ProviderId::known(id))
         };
         let user_data = launch.user_data(provider_id).await?;
+        if launch.name.contains("-echo-") {
+            let refusal = format!("bad user data: {TOKEN}");
+            return Err(crate::Error::new(crate::ErrorKind::Invalid, refusal));
+        }
         let machine = Machine::new(id, &launch.name, State::Running, launch.marks.clone());
         self.made.lock().push(Made {
             machine: machine.clone(),
