@@ -64,7 +64,7 @@ impl Check {
         }
     }
 
-    /// Also sends Refresh, which could land in the middle of a live autoscaler's loop.
+    /// Also sends Refresh, which may change answers that a live autoscaler is using.
     pub fn refresh(mut self, refresh: bool) -> Self {
         self.refresh = refresh;
         self

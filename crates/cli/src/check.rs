@@ -26,7 +26,7 @@ pub struct Args {
     /// Judge for one release, such as 1.36 [default: say which releases it can serve]
     #[arg(long, value_name = "VERSION")]
     autoscaler_version: Option<Release>,
-    /// Also send Refresh, which could land in the middle of a live autoscaler's loop
+    /// Also send Refresh, which may change answers that a live autoscaler is using
     #[arg(long)]
     refresh: bool,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use super::provider::Provider;
 
-/// The providers use the same file names for the same roles. Each gets the lines for its files.
+/// A file name means the same in every provider. Each gets the lines for its files.
 const ROLES: &[(&str, &str)] = &[
     (
         "src/settings.rs",

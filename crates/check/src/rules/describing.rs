@@ -22,7 +22,7 @@ pub const TEMPLATE_2: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
-    summary: "A group that can be empty has a template. Any other has one, or answers \
+    summary: "Where the minimum is 0, there is a template. Other groups may answer \
         `Unimplemented`.",
     harm: "With no node to copy and no template, the autoscaler never grows the group from \
         zero. Older releases end the loop on the error.",
@@ -50,8 +50,8 @@ pub const TEMPLATE_4: &Rule = &Rule {
     level: Level::Should,
     basis: Basis::UpstreamDocs,
     releases: Releases::ALL,
-    summary: "A template has the labels, taints and allocatable of a real new node, with \
-        OS, architecture, zone and ephemeral storage.",
+    summary: "A template matches the node that would really join in its labels, taints and \
+        allocatable. It names the OS, architecture, zone and disk space.",
     harm: "The autoscaler buys nodes that the waiting pods cannot use, or buys none for \
         pods that would have fitted.",
     fix: "Make the template and the kubelet's flags from the same values, and subtract what \
