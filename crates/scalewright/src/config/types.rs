@@ -31,11 +31,13 @@ fn entry(item: &Field, names: &mut Taken) -> Result<TypeEntry, Mistake> {
     let name_field = block.required("name")?;
     let name = name_field.text(labels::check_value)?;
     names.claim(&name, name_field)?;
+    let capacity = block.optional("resources", resources)?.unwrap_or_default();
+    let overhead = block.optional("overhead", |field| overhead(field, &capacity))?;
     Ok(TypeEntry {
         line: Some(item.line),
         name,
-        resources: block.optional("resources", resources)?.unwrap_or_default(),
-        overhead: block.optional("overhead", resources)?.unwrap_or_default(),
+        resources: capacity,
+        overhead: overhead.unwrap_or_default(),
         price_per_hour: block.optional("pricePerHour", price)?,
         spot_price_per_hour: block.optional("spotPricePerHour", price)?,
         architecture: block.optional("architecture", |field| field.text(check_architecture))?,
@@ -68,6 +70,20 @@ fn resources(field: &Field) -> Result<Resources, Mistake> {
             .map_err(|problem| amount.mistake(problem))?;
     }
     Ok(resources)
+}
+
+fn overhead(field: &Field, capacity: &Resources) -> Result<Resources, Mistake> {
+    let overhead = resources(field)?;
+    for (name, amount) in field.entries()? {
+        if let (Some(taken), Some(all)) = (overhead.get(&name), capacity.get(&name))
+            && taken > all
+        {
+            return Err(amount.mistake(format!(
+                "`{taken}` is more than the `{all}` in `resources`; check its unit"
+            )));
+        }
+    }
+    Ok(overhead)
 }
 
 /// Refuses amounts that are valid quantities, but that no machine has. With one of them the

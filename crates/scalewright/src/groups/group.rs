@@ -82,7 +82,7 @@ impl Groups {
             .into_iter()
             .flat_map(|previous| previous.by_id.keys());
         for id in previous_ids.filter(|id| !self.by_id.contains_key(*id)) {
-            warn!(group = %id, "the group is no longer served: its machines are kept, and still billed");
+            info!(group = %id, "no longer serving the group; any machines are left as they are");
         }
     }
 }

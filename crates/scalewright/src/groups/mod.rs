@@ -42,6 +42,10 @@ pub(crate) trait Fleet: Send + Sync {
     async fn other_files_changed(&self) -> bool {
         false
     }
+    /// Fails if a launch would fail now, for a reason that no read of the cloud shows.
+    async fn check_launches(&self) -> Result<()> {
+        Ok(())
+    }
     /// Reads the cloud. What it learns from outside stays hidden until `publish`.
     async fn survey(&self) -> Result<()>;
     /// Shows the news. It fails only the first time, when there are no good groups to keep.

@@ -205,12 +205,19 @@ fn token_header(prefix: &str, token: &Secret) -> Result<HeaderValue> {
 }
 
 fn transport_error(error: reqwest::Error) -> Error {
-    let kind = match () {
-        () if error.is_builder() => ErrorKind::Invalid,
-        () if error.is_connect() => ErrorKind::Unavailable,
-        () => ErrorKind::OutcomeUnknown,
+    let kind = if error.is_builder() {
+        ErrorKind::Invalid
+    } else if error.is_connect() {
+        ErrorKind::Unavailable
+    } else {
+        ErrorKind::OutcomeUnknown
     };
-    Error::new(kind, with_causes(&error.without_url()))
+    let origin = error.url().map(|url| url.origin().ascii_serialization());
+    let error = Error::new(kind, with_causes(&error.without_url()));
+    match origin {
+        Some(origin) => error.during(origin),
+        None => error,
+    }
 }
 
 async fn read_body(response: &mut Response) -> Result<Vec<u8>> {

@@ -136,18 +136,23 @@ impl Join {
         id: &ProviderId,
     ) -> Result<Secret> {
         id.check()?;
-        let token = self.entry.token.read().await?;
-        if self.entry.method == JoinMethod::Kubeadm && !is_bootstrap_token(token.expose()) {
-            let problem = "`join.tokenFile` holds no kubeadm token: it must hold only what \
-                           `kubeadm token create` prints";
-            return Err(Error::new(ErrorKind::Invalid, problem));
-        }
+        let token = self.token().await?;
         let rendered = self.render(name, shape, id, &token);
         rendered.map(Secret::new).map_err(|error| {
             // The error's detail may quote a value, and this time the token is real.
             let problem = error.kind().to_string();
             ConfigError::new(&self.path, line_of(&error), "", problem).into()
         })
+    }
+
+    pub async fn token(&self) -> Result<Secret> {
+        let token = self.entry.token.read().await?;
+        if self.entry.method == JoinMethod::Kubeadm && !is_bootstrap_token(token.expose()) {
+            let problem = "`join.tokenFile` holds no kubeadm token: it must hold only what \
+                           `kubeadm token create` prints";
+            return Err(Error::new(ErrorKind::Invalid, problem));
+        }
+        Ok(token)
     }
 
     /// A cloud may quote the launch data that it refuses, and its message ends up in an Event.

@@ -2,7 +2,7 @@
 
 use std::{
     io::{IsTerminal, Write, stderr, stdout},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::ExitCode,
 };
 
@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, Result};
 /// Serves a cloud to Cluster Autoscaler over externalgrpc.
 #[derive(Parser)]
 #[command(
+    version,
     after_help = "Logs go to standard error. RUST_LOG sets their level, as in RUST_LOG=warn."
 )]
 struct Flags {
@@ -76,7 +77,10 @@ async fn execute(provider: Provider, flags: Flags) -> Result<()> {
         }
     };
     if flags.validate {
-        return validate(provider, &flags.config).await;
+        let report = super::validate::report(provider, &flags.config).await?;
+        return stdout()
+            .write_all(report.as_bytes())
+            .map_err(|error| other("printing the groups", &error));
     }
     let shutdown = termination().map_err(|error| other("watching for signals", &error))?;
     let listener = TcpListener::bind(&flags.listen).await;
@@ -85,61 +89,6 @@ async fn execute(provider: Provider, flags: Flags) -> Result<()> {
     provider
         .serve(&flags.config, listener, security, shutdown)
         .await
-}
-
-async fn validate(provider: Provider, config: &Path) -> Result<()> {
-    let core = provider.load(config).await?;
-    core.start_once().await?;
-    if let Some(problem) = core.fleet.problems().into_iter().next() {
-        return Err(Error::new(ErrorKind::Invalid, problem));
-    }
-    let mut report = String::new();
-    for group in core.groups()?.by_id.values() {
-        report += &format!("{group}; {} now\n", core.fleet.target(&group.id));
-        if let Some(blueprint) = &group.blueprint {
-            let shape = &blueprint.shape;
-            report += &line(
-                "allocatable",
-                shape
-                    .allocatable
-                    .iter()
-                    .map(|(name, amount)| format!("{name}={amount}")),
-            );
-            report += &line(
-                "labels",
-                shape
-                    .labels
-                    .iter()
-                    .map(|(key, value)| format!("{key}={value}")),
-            );
-            report += &line(
-                "taints",
-                shape
-                    .taints
-                    .iter()
-                    .map(|t| format!("{}={}:{}", t.key, t.value, t.effect.as_str())),
-            );
-            report += &line(
-                "price per hour",
-                blueprint.price_per_hour.iter().map(f64::to_string),
-            );
-        }
-    }
-    if report.is_empty() {
-        report += "there are no node groups\n";
-    }
-    stdout()
-        .write_all(report.as_bytes())
-        .map_err(|error| other("printing the groups", &error))
-}
-
-fn line(title: &str, items: impl Iterator<Item = String>) -> String {
-    let items: Vec<_> = items.collect();
-    if items.is_empty() {
-        String::new()
-    } else {
-        format!("  {title}: {}\n", items.join(", "))
-    }
 }
 
 fn start_logging(default: LevelFilter) {

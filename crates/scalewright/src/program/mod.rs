@@ -3,6 +3,7 @@
 mod command;
 mod security;
 mod serve;
+mod validate;
 
 use std::{path::Path, process::ExitCode, sync::Arc};
 

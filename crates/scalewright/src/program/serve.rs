@@ -80,6 +80,10 @@ pub(super) async fn serve(
             return Ok(());
         };
         started?;
+        // Only a warning: the token may come later, and deletes do not need it.
+        if let Err(error) = core.fleet.check_launches().await {
+            warn!("{error}");
+        }
         report(&health, ServingStatus::Serving).await;
         info!("ready");
         core.run(&stop_work).await;

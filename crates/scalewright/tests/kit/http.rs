@@ -208,6 +208,10 @@ async fn a_refused_connection_had_no_effect() {
         .await
         .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unavailable);
+    assert!(
+        error.message().starts_with("POST /a: http://127.0.0.1:"),
+        "{error}"
+    );
 }
 
 #[tokio::test]

@@ -94,6 +94,11 @@ async fn the_gpu_label_is_on_gpu_templates_only() {
 async fn a_template_that_would_mislead_is_refused_with_the_line_and_the_fix() {
     let cases = [
         (
+            "{cpu: 0.25,",
+            "{cpu: 250,",
+            "6: instanceTypes[0].overhead.cpu: `250` is more than the `8`",
+        ),
+        (
             "instanceType: big",
             "instanceType: bgi",
             "nodeGroups[0].instanceType: unknown instance type `bgi`",

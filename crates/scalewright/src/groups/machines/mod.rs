@@ -125,6 +125,16 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         join.is_outdated().await
     }
 
+    async fn check_launches(&self) -> Result<()> {
+        let Some(join) = self.plan.lock().join() else {
+            return Ok(());
+        };
+        join.token()
+            .await
+            .map(drop)
+            .map_err(|error| error.during("every launch would fail"))
+    }
+
     async fn survey(&self) -> Result<()> {
         if self.plan.lock().has_catalog() {
             self.surveyed.notify_one();

@@ -1,0 +1,157 @@
+//! `--validate`: the groups as the autoscaler would see them, for a person to read.
+
+use std::path::Path;
+
+use super::Provider;
+use crate::{Error, ErrorKind, Quantity, Result, groups::Blueprint};
+
+pub(super) async fn report(provider: Provider, config: &Path) -> Result<String> {
+    let core = provider.load(config).await?;
+    core.start_once().await?;
+    core.fleet.check_launches().await?;
+    if let Some(problem) = core.fleet.problems().into_iter().next() {
+        return Err(Error::new(ErrorKind::Invalid, problem));
+    }
+    let groups = core.groups()?;
+    if groups.by_id.is_empty() {
+        return Ok("there are no node groups\n".to_owned());
+    }
+    let any_priced = groups
+        .blueprints()
+        .any(|blueprint| blueprint.price_per_hour.is_some());
+    let mut report = String::new();
+    for group in groups.by_id.values() {
+        report += &format!("{group}; {} now\n", core.fleet.target(&group.id));
+        report.extend(
+            group
+                .blueprint
+                .iter()
+                .map(|blueprint| describe(blueprint, any_priced)),
+        );
+    }
+    Ok(report)
+}
+
+fn describe(blueprint: &Blueprint, any_priced: bool) -> String {
+    let shape = &blueprint.shape;
+    let allocatable = shape
+        .allocatable
+        .iter()
+        .map(|(name, amount)| format!("{name}={}", readable(amount)));
+    let labels = shape
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"));
+    let taints = shape
+        .taints
+        .iter()
+        .map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect.as_str()));
+    let price = match blueprint.price_per_hour {
+        Some(price) => Some(price.to_string()),
+        None => any_priced.then(|| "none, so the price expander never picks this group".to_owned()),
+    };
+    [
+        line("allocatable", allocatable),
+        line("labels", labels),
+        line("taints", taints),
+        line("price per hour", price),
+    ]
+    .concat()
+}
+
+/// Nobody can compare ten digits of bytes with a Node by eye.
+fn readable(amount: Quantity) -> String {
+    let text = amount.to_string();
+    match text.parse::<u64>() {
+        Ok(bytes @ 0x10_0000..) => format!("{text} (about {}Mi)", bytes >> 20),
+        _ => text,
+    }
+}
+
+fn line(title: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items = Vec::from_iter(items);
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("  {title}: {}\n", items.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Context, InstanceType, Launch, Machine, Machines, NoParameters};
+
+    struct Empty;
+
+    impl Machines for Empty {
+        type Settings = NoParameters;
+        type Parameters = NoParameters;
+
+        async fn connect(_: NoParameters, _: &Context) -> Result<Self> {
+            Ok(Self)
+        }
+
+        async fn catalog(&self) -> Result<Vec<InstanceType>> {
+            Ok(Vec::new())
+        }
+
+        async fn list(&self) -> Result<Vec<Machine>> {
+            Ok(Vec::new())
+        }
+
+        async fn get(&self, _: &str) -> Result<Option<Machine>> {
+            Ok(None)
+        }
+
+        async fn create(&self, _: &Launch<NoParameters>) -> Result<Machine> {
+            panic!("validating must not write")
+        }
+
+        async fn delete(&self, _: &Machine) -> Result<()> {
+            panic!("validating must not write")
+        }
+    }
+
+    const CONFIG: &str = "
+cluster: demo
+instanceTypes: [{name: small, resources: {cpu: 2, memory: 4123873248}, pricePerHour: 1}]
+nodeGroups:
+  - {id: web, instanceType: small, zone: a, maxSize: 1}
+  - {id: spot, instanceType: small, zone: a, maxSize: 1, capacityType: spot}
+";
+
+    async fn report_of(config: &str) -> Result<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config.yaml");
+        std::fs::write(&path, config).unwrap();
+        report(Provider::machines::<Empty>(), &path).await
+    }
+
+    #[tokio::test]
+    async fn odd_sizes_are_made_readable_and_a_missing_price_is_pointed_out() {
+        let report = report_of(CONFIG).await.unwrap();
+        assert!(
+            report.contains("memory=4123873248 (about 3932Mi)"),
+            "{report}"
+        );
+        assert_eq!(
+            report.matches("never picks this group").count(),
+            1,
+            "{report}"
+        );
+    }
+
+    #[tokio::test]
+    async fn a_join_token_that_cannot_be_read_fails() {
+        let join = "join: {method: k3s, server: '127.0.0.1:6443', tokenFile: nope}";
+        let error = report_of(&format!("{CONFIG}{join}"))
+            .await
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("every launch would fail: ") && error.contains("nope"),
+            "{error}"
+        );
+    }
+}
