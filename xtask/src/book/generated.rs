@@ -96,7 +96,13 @@ fn generate(workspace: &Workspace, file: &Path, old: &str) -> Result<String> {
             !is_table,
             "the table's command ended with exit status {code}:\n{output}"
         );
-        output += &format!("[exit status {code}]\n");
+        // Otherwise `--update` would print a crash in the book, and call it current.
+        let status = format!("[exit status {code}]");
+        ensure!(
+            old.lines().last() == Some(&status),
+            "the command ended with exit status {code}. If the page shows that on purpose, end the file with `{status}`:\n{output}"
+        );
+        output += &format!("{status}\n");
     }
     Ok(format!("{header}\n{output}"))
 }

@@ -36,7 +36,7 @@ impl Kind {
     pub fn fix(&self) -> &'static str {
         match self {
             Self::Program(_) | Self::NoRun(_) => {
-                "make it compile alone as edition 2021, and end with success in an empty folder"
+                "make its assertions hold; it is compiled alone as edition 2021, and runs in an empty folder"
             }
             Self::Excerpt => {
                 "quote code that its crate compiles, and make that crate's tests run and pass"

@@ -45,6 +45,7 @@ fn stale_files_fail_until_they_are_updated() {
         "fail.txt",
         "$ cargo run -q -p demo --bin demo -- fail",
     );
+    book.append(&failure, "[exit status 3]");
     let table = add(
         &book,
         "table.md",
@@ -90,6 +91,11 @@ fn a_command_that_cannot_give_its_output_fails_and_leaves_the_file_alone() {
             "a.md",
             "<!-- $ cargo run -q -p demo -- fail -->",
             "the table's command ended with exit status 3",
+        ),
+        (
+            "crash.txt",
+            "$ cargo run -q -p demo -- fail",
+            "the command ended with exit status 3",
         ),
         ("b.md", "| a |", "a table's first line must be"),
         ("c.txt", "output", "a transcript's first line must be"),
