@@ -30,7 +30,11 @@ fn main() {
             rule.fix.replace('<', "&lt;"),
             rule.page
         );
-        println!("- {checked}.");
+        if rule.needs != Needs::Cluster && rules::DOCTOR.rules.contains(&rule) {
+            println!("- {checked}, and by `scalewright doctor`.");
+        } else {
+            println!("- {checked}.");
+        }
     }
 }
 

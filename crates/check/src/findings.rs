@@ -107,6 +107,12 @@ impl Findings {
         self.record(rule).undecided = true;
     }
 
+    /// The probes had nothing real to work on, so passing them shows nothing. Evidence stands.
+    pub fn untried(&mut self, rule: &Rule, reason: &str) {
+        self.record(rule).notes.clear();
+        self.undecided(rule, reason);
+    }
+
     /// Drops the evidence against `rule` when `cause` is broken, so that one fault is one finding.
     pub fn defer(&mut self, rule: &Rule, cause: &Rule) {
         if self.is_broken(cause) && self.wants(cause) {

@@ -31,7 +31,7 @@ mod text;
 mod view;
 
 pub use check::{Check, verify};
-pub use connection::Target;
+pub use connection::{CloudConfig, Target};
 #[cfg(feature = "doctor")]
 pub use doctor::Doctor;
 pub use error::Error;

@@ -36,7 +36,7 @@ impl View {
     pub fn live(&self) -> impl Iterator<Item = &Instance> {
         self.instances
             .iter()
-            .filter(|instance| instance.state != InstanceState::InstanceDeleting)
+            .filter(|instance| !instance.is_deleting())
     }
 
     pub fn live_ids(&self) -> BTreeSet<&str> {
@@ -81,6 +81,25 @@ impl Instance {
                 .error
                 .as_ref()
                 .is_some_and(|error| !error.error_code.is_empty())
+    }
+
+    /// The provider's own words for what is wrong with it.
+    pub fn error_text(&self) -> Option<String> {
+        let error = self.error.as_ref()?;
+        Some(match error.error_message.as_str() {
+            "" => error.error_code.clone(),
+            message => format!("{}: {message}", error.error_code),
+        })
+    }
+
+    /// Some providers give no state, so one with no state and no error is taken to run.
+    pub fn seems_to_run(&self) -> bool {
+        self.state == InstanceState::InstanceRunning
+            || (self.state == InstanceState::Unspecified && self.error.is_none())
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.state == InstanceState::InstanceDeleting
     }
 
     pub fn is_booting(&self) -> bool {

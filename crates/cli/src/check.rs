@@ -2,12 +2,12 @@
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use scalewright_check::{Check, Interrupt, Mutation, Release, Report, Target, rules};
+use scalewright_check::{Check, CloudConfig, Interrupt, Mutation, Release, Report, Target, rules};
 use tokio::signal::unix::{SignalKind, signal};
 
 const EXAMPLES: &str = "Examples:
@@ -47,27 +47,17 @@ pub struct Connection {
         required_unless_present = "cloud_config"
     )]
     address: Option<String>,
-    /// Take the address, certificates and deadline from the autoscaler's own file
+    /// Take the address, certificates and deadline from the autoscaler's own file; other flags override it
     #[arg(long, value_name = "FILE")]
     cloud_config: Option<PathBuf>,
     /// The client certificate for mutual TLS, as PEM
-    #[arg(long = "tls-cert", alias = "cert", value_name = "FILE", requires_all = ["key", "cacert"])]
+    #[arg(long = "tls-cert", alias = "cert", value_name = "FILE")]
     cert: Option<PathBuf>,
     /// The client certificate's private key, as PEM
-    #[arg(
-        long = "tls-key",
-        alias = "key",
-        value_name = "FILE",
-        requires = "cert"
-    )]
+    #[arg(long = "tls-key", alias = "key", value_name = "FILE")]
     key: Option<PathBuf>,
     /// The authority that signed the server's certificate, as PEM
-    #[arg(
-        long = "tls-ca",
-        alias = "cacert",
-        value_name = "FILE",
-        requires = "cert"
-    )]
+    #[arg(long = "tls-ca", alias = "cacert", value_name = "FILE")]
     cacert: Option<PathBuf>,
     /// The name in the server's certificate [default: the address's host]
     #[arg(long, value_name = "NAME")]
@@ -148,14 +138,10 @@ fn tell(line: &str) {
 
 impl Connection {
     pub fn target(self) -> Result<Target> {
-        let mut target = match (self.cloud_config, self.address) {
-            (Some(file), Some(address)) => Target::from_cloud_config(file)?.via(address),
-            (Some(file), None) => Target::from_cloud_config(file)?,
-            (None, address) => Target::new(address.unwrap_or_default()),
+        let mut target = match &self.cloud_config {
+            Some(file) => self.target_from_file(file)?,
+            None => self.target_from_flags()?,
         };
-        if let (Some(cert), Some(key), Some(ca)) = (self.cert, self.key, self.cacert) {
-            target = target.mutual_tls(cert, key, ca)?;
-        }
         if let Some(name) = self.server_name {
             target = target.server_name(name);
         }
@@ -163,6 +149,36 @@ impl Connection {
             target = target.deadline(deadline);
         }
         Ok(target)
+    }
+
+    fn target_from_flags(&self) -> Result<Target> {
+        let target = Target::new(self.address.as_deref().unwrap_or_default());
+        match (&self.cert, &self.key, &self.cacert) {
+            (None, None, None) => Ok(target),
+            (Some(cert), Some(key), Some(ca)) => Ok(target.mutual_tls(cert, key, ca)?),
+            _ => bail!("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca"),
+        }
+    }
+
+    fn target_from_file(&self, file: &Path) -> Result<Target> {
+        let mut config = CloudConfig::read(file)?;
+        for warning in config.warnings() {
+            tell(&format!("warning: {warning}"));
+        }
+        if let Some(path) = &self.cert {
+            config = config.cert(path);
+        }
+        if let Some(path) = &self.key {
+            config = config.key(path);
+        }
+        if let Some(path) = &self.cacert {
+            config = config.cacert(path);
+        }
+        let target = config.target()?;
+        Ok(match &self.address {
+            Some(address) => target.via(address),
+            None => target,
+        })
     }
 }
 
@@ -189,7 +205,7 @@ impl Buying {
             "--mutate needs confirmation that no autoscaler is attached: pass --yes"
         );
         eprint!(
-            "An autoscaler's machines would be taken for the check's own. Is none attached? [y/N] "
+            "An autoscaler's machines would be taken for the check's own. Have you stopped the autoscaler? [y/N] "
         );
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;

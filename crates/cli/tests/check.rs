@@ -1,9 +1,14 @@
 //! `scalewright check` and `scalewright completions`, run as a user would.
 
+use std::fs;
 use std::process::Stdio;
 use std::time::Duration;
 
 use bare_provider::{Cloud, Provider};
+use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
+use scalewright_proto::externalgrpc::{NodeGroupIncreaseSizeRequest, RefreshRequest};
+use serde_json::json;
+use tempfile::NamedTempFile;
 use tokio::{net::TcpListener, process::Command};
 
 const CONFIG: &str = "
@@ -70,6 +75,7 @@ async fn each_format_and_exit_status() {
             2,
             "needs --max-machines of 2",
         ),
+        ("--tls-ca ca.pem", 2, "needs all of --tls-cert"),
         ("--group web", 2, "--mutate"),
         ("--skip WIRE-99", 2, "no such rule"),
         ("--autoscaler-version 1.9", 2, "1.25 to 1.36"),
@@ -112,7 +118,83 @@ async fn doctor_names_a_missing_kubeconfig() {
         "doctor --address {} --kubeconfig no-such-file",
         serve("0s").await.0
     );
-    expect(&doctor, 2, "no-such-file").await;
+    expect(&doctor, 2, "the kubeconfig no-such-file: ").await;
+}
+
+/// The kubeconfig of an API server that lists one Ready Node, `worker`.
+async fn cluster_with(provider_id: &str) -> NamedTempFile {
+    let node = json!({
+        "metadata": {"name": "worker"},
+        "spec": {"providerID": provider_id},
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+    });
+    let list = json!({"apiVersion": "v1", "kind": "NodeList", "metadata": {}, "items": [node]})
+        .to_string();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    let api = axum::Router::new().route("/api/v1/nodes", axum::routing::get(|| async { list }));
+    tokio::spawn(async { axum::serve(listener, api).await });
+    let config = json!({
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+        "clusters": [{"name": "test", "cluster": {"server": server}}],
+    });
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, config.to_string()).unwrap();
+    file
+}
+
+#[tokio::test]
+async fn doctor_does_not_pass_when_no_node_matches() {
+    let (address, _cloud) = serve("0s").await;
+    let mut caller = CloudProviderClient::connect(format!("http://{address}"))
+        .await
+        .unwrap();
+    let increase = NodeGroupIncreaseSizeRequest {
+        id: "web".into(),
+        delta: 1,
+    };
+    caller.node_group_increase_size(increase).await.unwrap();
+    caller.refresh(RefreshRequest {}).await.unwrap();
+    for (provider_id, flags, text) in [
+        ("", "--format json", "Node worker has no provider ID"),
+        (
+            "bare://worker",
+            "--format json",
+            r#"Node worker has \"bare://worker\""#,
+        ),
+        ("other://worker", "", "no Node has the id of any"),
+        (
+            "",
+            "--context prod",
+            r#"no context "prod"; it has ["test"]"#,
+        ),
+    ] {
+        let kubeconfig = cluster_with(provider_id).await;
+        let path = kubeconfig.path().display();
+        expect(
+            &format!("doctor --address {address} --kubeconfig {path} {flags}"),
+            2,
+            text,
+        )
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn flags_override_the_cloud_config_and_unknown_keys_draw_a_warning() {
+    let file = NamedTempFile::new().unwrap();
+    let check = format!("check --cloud-config {}", file.path().display());
+    let address = serve("0s").await.0;
+    fs::write(&file, format!("address: '{address}'\ntimeout: 9s")).unwrap();
+    expect(&check, 0, r#"ignores the key "timeout""#).await;
+    expect(&format!("{check} --tls-ca mine"), 2, "TLS is off").await;
+    fs::write(
+        &file,
+        format!("address: '{address}'\ncert: a\nkey: b\ncacert: c"),
+    )
+    .unwrap();
+    expect(&format!("{check} --tls-cert mine"), 2, "cannot read mine").await;
 }
 
 #[tokio::test]

@@ -206,7 +206,7 @@ fn explain(error: &io::Error, target: &Target) -> String {
             "the server's certificate was not signed by the given CA".to_owned()
         }
         Some(InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => format!(
-            "the server's certificate is not for the name {:?}. Through a forwarded port, give the server name too ({error})",
+            "the server's certificate is not for the name {:?}. Give the name that it is for with --server-name ({error})",
             target.name()
         ),
         Some(AlertReceived(Alert::CertificateExpired)) => {

@@ -1,11 +1,13 @@
 //! Reaching a provider, and saying why when that fails.
 
 mod client;
+mod cloud_config;
 mod failure;
 mod handshake;
 mod target;
 
 pub(crate) use client::{Client, Method};
+pub use cloud_config::CloudConfig;
 pub(crate) use failure::{Failure, Kind};
 pub(crate) use handshake::Peer;
 pub use target::Target;

@@ -3,8 +3,8 @@
 use std::{fs, path::Path, time::Duration};
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use serde::Deserialize;
 
+use super::CloudConfig;
 use crate::Error;
 
 /// The autoscaler's own default.
@@ -28,17 +28,6 @@ pub(crate) struct Tls {
     pub ca: Vec<u8>,
 }
 
-/// Like the autoscaler, this ignores other keys.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct CloudConfig {
-    address: Option<String>,
-    cert: Option<String>,
-    key: Option<String>,
-    cacert: Option<String>,
-    grpc_timeout: Option<String>,
-}
-
 impl Target {
     /// A plaintext server at `HOST:PORT`.
     pub fn new(address: impl ToString) -> Self {
@@ -51,34 +40,13 @@ impl Target {
     }
 
     /// Reads the file that the autoscaler's `--cloud-config` names, as the autoscaler does: it
-    /// uses TLS only when `cert` is set.
+    /// uses TLS only when `cert` is set. [`CloudConfig`] can replace its paths first.
     ///
     /// # Errors
     ///
     /// Fails when the file, or one that it names, cannot be used.
     pub fn from_cloud_config(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let bad = |problem: &str| Error::new(format!("{}: {problem}", path.display()));
-        let config: CloudConfig = serde_saphyr::from_slice(&read(path)?).map_err(|error| {
-            // Later lines quote the file, which may be the wrong one and hold a secret.
-            bad(error.to_string().lines().next().unwrap_or_default())
-        })?;
-        let set = |value: Option<String>| value.filter(|value| !value.is_empty());
-        let mut target =
-            Self::new(set(config.address).ok_or_else(|| bad("there is no `address`"))?);
-        if let Some(text) = set(config.grpc_timeout) {
-            let deadline = humantime::parse_duration(&text).map_err(|_| {
-                bad(&format!(
-                    "`grpc_timeout` is {text:?}, not a time such as 30s"
-                ))
-            })?;
-            target = target.deadline(deadline);
-        }
-        match (set(config.cert), set(config.key), set(config.cacert)) {
-            (None, _, _) => Ok(target),
-            (Some(cert), Some(key), Some(ca)) => target.mutual_tls(cert, key, ca),
-            _ => Err(bad("`cert` needs `key` and `cacert` too")),
-        }
+        CloudConfig::read(path)?.target()
     }
 
     /// Uses mutual TLS, from PEM files: the client's certificate, its key, and the authority that
@@ -169,7 +137,7 @@ impl Tls {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     fs::read(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1 as api;
 use kube::{
     Api, Client, Config,
     api::ListParams,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
 use crate::{Error, nodes::Labels, quantity, text::root_cause};
@@ -35,32 +35,16 @@ impl Cluster {
         kubeconfig: Option<PathBuf>,
         context: Option<String>,
     ) -> Result<Self, Error> {
-        let bad = |error: &dyn std::error::Error| {
-            // Later lines may quote the file, and its credentials.
-            let text = error.to_string();
-            Error::new(format!(
-                "cannot use the kubeconfig: {}",
-                text.lines().next().unwrap_or_default()
-            ))
+        let inferred = match (&kubeconfig, &context) {
+            (None, None) => Config::infer().await.ok(),
+            _ => None,
         };
-        let options = KubeConfigOptions {
-            context,
-            ..Default::default()
-        };
-        let config = match kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| bad(&error))?;
-                Config::from_custom_kubeconfig(file, &options)
-                    .await
-                    .map_err(|error| bad(&error))?
-            }
-            None if options.context.is_some() => Config::from_kubeconfig(&options)
-                .await
-                .map_err(|error| bad(&error))?,
-            None => Config::infer().await.map_err(|error| bad(&error))?,
+        let config = match inferred {
+            Some(config) => config,
+            None => load(kubeconfig, context).await?,
         };
         let url = config.cluster_url.to_string();
-        let client = Client::try_from(config).map_err(|error| bad(&error))?;
+        let client = Client::try_from(config).map_err(unusable)?;
         Ok(Self {
             nodes: Api::all(client),
             url,
@@ -84,6 +68,41 @@ impl Cluster {
             }
         }
     }
+}
+
+async fn load(path: Option<PathBuf>, context: Option<String>) -> Result<Config, Error> {
+    let file = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+    let file = file.map_err(|error| match error {
+        KubeconfigError::ReadConfig(cause, path) => Error::new(format!(
+            "cannot read the kubeconfig {}: {cause}",
+            path.display()
+        )),
+        other => unusable(other),
+    })?;
+    let names: Vec<_> = file.contexts.iter().map(|context| &context.name).collect();
+    if let Some(wanted) = context.as_ref().or(file.current_context.as_ref())
+        && !names.contains(&wanted)
+    {
+        return Err(Error::new(format!(
+            "the kubeconfig has no context {wanted:?}; it has {names:?}"
+        )));
+    }
+    let options = KubeConfigOptions {
+        context,
+        ..Default::default()
+    };
+    Config::from_custom_kubeconfig(file, &options)
+        .await
+        .map_err(unusable)
+}
+
+fn unusable(error: impl std::error::Error) -> Error {
+    // Later lines may quote the file, and its credentials.
+    let text = error.to_string();
+    Error::new(format!(
+        "cannot use the kubeconfig: {}",
+        text.lines().next().unwrap_or_default()
+    ))
 }
 
 pub fn taint(key: &str, value: &str, effect: &str) -> String {

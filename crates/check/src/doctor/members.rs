@@ -16,6 +16,7 @@ use crate::{
     view::Instance,
 };
 
+const MOST_NODES_LISTED: usize = 5;
 /// Time for a Node that is joining or leaving to finish doing so.
 const BEFORE_SECOND_LOOK: Duration = Duration::from_secs(2);
 
@@ -51,12 +52,7 @@ pub async fn check(
                 .broken(mismatch.0, &mismatch.1, &mismatch.2);
         }
     }
-    if groups
-        .iter()
-        .any(|group| !census.nodes_of(&group.id).is_empty())
-    {
-        session.findings.tested(NODES_1);
-    }
+    judge_ids(session, &census, groups);
     if census.live().any(|(_, instance)| !instance.is_booting()) {
         session.findings.tested(CLUSTER_1);
     }
@@ -66,7 +62,62 @@ pub async fn check(
     Ok(census)
 }
 
+/// Ids are known to be right only where one matches. With no match, wrong ids look just like
+/// machines that have not joined, so that is neither a pass nor a finding.
+fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
+    let findings = &mut session.findings;
+    let (matched, unmatched): (Vec<_>, Vec<_>) = groups
+        .iter()
+        .partition(|group| !census.nodes_of(&group.id).is_empty());
+    let running = census.live().find(|(owner, instance)| {
+        !instance.is_booting() && unmatched.iter().any(|group| group.id == *owner)
+    });
+    if let Some((group, instance)) = running {
+        findings.undecided(
+            NODES_1,
+            format!(
+                "no Node matches a machine of group {group:?}, such as {:?}",
+                instance.id
+            ),
+        );
+        findings.note(NODES_1, census.describe_suspects());
+    }
+    if !matched.is_empty() {
+        findings.tested(NODES_1);
+    } else if census.instances.is_empty() {
+        findings.stop("the provider has no instance to compare with a Node");
+    } else if running.is_none() {
+        findings.stop("the provider has no running machine to compare with a Node");
+    } else if !findings.is_broken(NODES_1) {
+        findings.stop(
+            "machines run, and no Node has the id of any. Either their ids are wrong (NODES-1), \
+            or none has joined this cluster",
+        );
+    }
+}
+
 impl Census {
+    /// The Nodes that could be the provider's machines under another id.
+    fn describe_suspects(&self) -> String {
+        let is_suspect = |node: &&Node| {
+            !self.instances.contains_key(&node.provider_id)
+                && (!node.provider_id.contains("://") || self.shares_cloud_with(node))
+        };
+        let describe = |node: &Node| match node.provider_id.as_str() {
+            "" => format!("Node {} has no provider ID", node.name),
+            id => format!("Node {} has {id:?}", node.name),
+        };
+        let mut suspects: Vec<_> = self.nodes.iter().filter(is_suspect).map(describe).collect();
+        if suspects.is_empty() {
+            return "no unmatched Node has an empty provider ID, or one of this cloud".to_owned();
+        }
+        if suspects.len() > MOST_NODES_LISTED {
+            let rest = suspects.split_off(MOST_NODES_LISTED);
+            suspects.push(format!("and {} more", rest.len()));
+        }
+        suspects.join(", ")
+    }
+
     async fn take(
         session: &mut Session,
         cluster: &Cluster,

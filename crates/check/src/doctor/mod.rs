@@ -74,11 +74,6 @@ impl Doctor {
 
         certificates::check(&mut session);
         let census = members::check(&mut session, &cluster, &groups).await?;
-        if census.instances.is_empty() {
-            session
-                .findings
-                .stop("the provider has no instance to compare with a Node");
-        }
         for group in &groups {
             templates::check(&mut session, &group.id, &census.nodes_of(&group.id)).await;
         }

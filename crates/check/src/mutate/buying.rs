@@ -7,8 +7,6 @@ use super::{
 };
 use crate::{connection::Kind, read::for_node, rules::*, text::count, view::Instance};
 
-/// The rules that cannot be tested without a machine.
-const NEED_A_MACHINE: [&Rule; 6] = [DECREASE_1, DELETE_1, DELETE_2, DELETE_3, DELETE_6, DELETE_7];
 const OUT_OF_RESOURCES: i32 = 1;
 
 impl Site<'_, '_> {
@@ -26,11 +24,16 @@ impl Site<'_, '_> {
         self.buy(affordable).await?;
         if self.ours().is_empty() {
             let note = format!("group {:?} got no machine", self.id());
-            for rule in NEED_A_MACHINE {
-                self.findings().note(rule, &note);
-            }
+            self.findings().note(SIZE_2, note);
         }
         Ok(())
+    }
+
+    /// Tells why machines did not come, and keeps that for the report in case none ever does.
+    fn record_setback(&mut self, what: &str) {
+        self.say(what);
+        let setback = format!("in group {:?}, {what}", self.id());
+        self.run.setbacks.push(setback);
     }
 
     /// Makes up for machines that a fault destroyed, so that it does not hide the later rules.
@@ -105,7 +108,7 @@ impl Site<'_, '_> {
             }
             Err(failure) if failure.is_refusal() && !failure.is_unimplemented() => {
                 // A cloud may be out of stock or quota, and say so at once.
-                self.say(&format!("the increase was refused, with {failure}"));
+                self.record_setback(&format!("the increase was refused, with {failure}"));
                 self.findings()
                     .note(SIZE_2, format!("{sent} got {failure}"));
                 self.awaited = None;
@@ -184,6 +187,7 @@ impl Site<'_, '_> {
                     self.id()
                 );
                 self.findings().undecided(NODES_3, note);
+                self.record_setback(&format!("machines neither came nor failed: {seen}"));
                 self.refresh_and_look().await?;
                 self.recover().await
             }
@@ -209,13 +213,12 @@ impl Site<'_, '_> {
     async fn clear_failures(&mut self) -> Result<(), Halt> {
         let mut failed = self.ours();
         failed.retain(Instance::has_failed);
-        let Some(error) = failed.first().and_then(|instance| instance.error.clone()) else {
+        let Some(error) = failed.first().and_then(Instance::error_text) else {
             return Ok(());
         };
-        self.say(&format!(
-            "{} failed with {}; going on without",
-            count(failed.len(), "machine"),
-            error.error_code
+        self.record_setback(&format!(
+            "{} failed with {error}",
+            count(failed.len(), "machine")
         ));
         let never_built = |instance: &&Instance| {
             instance

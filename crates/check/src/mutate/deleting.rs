@@ -1,5 +1,7 @@
 //! Deletions of the check's own machines.
 
+use std::mem;
+
 use futures_util::future::join_all;
 
 use super::{
@@ -37,22 +39,39 @@ impl Site<'_, '_> {
         let before = self.view.clone();
         let mut write = self.deletion(victims);
         let mut answer = self.send(&write).await?;
-        if let Err(refusal) = &answer
-            && refusal.is_refusal()
-            && !refusal.is_unimplemented()
-            && !self.needs_labels
-        {
-            let sent = format!(
-                "{}, as the autoscaler's stand-in with no labels",
-                refusal.sent
-            );
-            self.findings().broken(DELETE_3, sent, refusal.to_string());
+        if !self.needs_labels && answer.as_ref().is_err_and(is_denial) {
             self.needs_labels = true;
             write = self.deletion(victims);
-            answer = self.send(&write).await?;
+            let as_stand_in = mem::replace(&mut answer, self.send(&write).await?);
+            // Only an ordinary Node's success shows that the stand-in was the trouble.
+            self.needs_labels = answer.is_ok();
+            if let (Err(refusal), Ok(())) = (as_stand_in, &answer) {
+                let sent = format!(
+                    "{}, as the autoscaler's stand-in with no labels",
+                    refusal.sent
+                );
+                self.findings().broken(DELETE_3, sent, refusal.to_string());
+            }
         }
-        if self.session.expect(DELETE_3, answer).await.is_none() {
-            return Err(self.halt("did not accept a deletion"));
+        if let Err(failure) = answer {
+            if is_denial(&failure) {
+                // The refusals that these rules ask for may have had the same cause.
+                for rule in [DELETE_3, DELETE_4, DELETE_5, DELETE_7] {
+                    self.findings()
+                        .untried(rule, "an ordinary deletion was refused");
+                }
+            } else {
+                self.session.blame(DELETE_3, &failure).await;
+            }
+            let said = failure.to_string();
+            return Err(self.halt(&format!(
+                "did not accept a deletion: {} got {}",
+                failure.sent,
+                said.trim_end_matches('.')
+            )));
+        }
+        if has_a_machine(victims) {
+            self.findings().tested(DELETE_3);
         }
         self.judge_deletion(&write.describe(self.id()), &before, victims, None)
             .await
@@ -162,8 +181,10 @@ impl Site<'_, '_> {
 
         let (view, wait) = (self.view.clone(), self.run.settings.wait);
         let findings = self.findings();
-        findings.tested(machines_rule);
-        findings.tested(target_rule);
+        if has_a_machine(victims) {
+            findings.tested(machines_rule);
+            findings.tested(target_rule);
+        }
         let was = before.target;
         if !is_lowered(at_once) {
             findings.broken(
@@ -220,4 +241,14 @@ impl Site<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// The provider has the call, and said no.
+fn is_denial(failure: &Failure) -> bool {
+    failure.is_refusal() && !failure.is_unimplemented()
+}
+
+/// Clearing a failed creation can show a fault, but not that real machines are deleted well.
+fn has_a_machine(victims: &[Instance]) -> bool {
+    victims.iter().any(|victim| !victim.has_failed())
 }

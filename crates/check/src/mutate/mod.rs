@@ -30,6 +30,12 @@ const MACHINES_PER_GROUP: u32 = 3;
 /// Kept back for the machine that a faulty provider adds, or builds to replace a deleted one.
 const RESERVE: u32 = 1;
 
+/// The rules that no probe can vouch for until a machine has run.
+const NEED_A_MACHINE: [&Rule; 11] = [
+    NODES_3, SIZE_3, DECREASE_1, DELETE_1, DELETE_2, DELETE_3, DELETE_4, DELETE_5, DELETE_6,
+    DELETE_7, CLEANUP_1,
+];
+
 /// What the groups' probes share.
 struct Run<'a> {
     settings: &'a Mutation,
@@ -38,6 +44,10 @@ struct Run<'a> {
     untouchable: BTreeSet<String>,
     /// How many more machines may be bought.
     budget: u32,
+    /// Whether any machine that the check asked for has run.
+    has_run: bool,
+    /// Why machines did not come, in the provider's words where it gave any.
+    setbacks: Vec<String>,
 }
 
 pub(crate) async fn run(
@@ -69,6 +79,8 @@ pub(crate) async fn run(
         groups,
         untouchable,
         budget: settings.max_machines,
+        has_run: false,
+        setbacks: Vec::new(),
     };
     for (index, group) in chosen.into_iter().enumerate() {
         let findings = &session.findings;
@@ -94,6 +106,16 @@ pub(crate) async fn run(
         .filter(|_| session.findings.stopped.is_none() && session.findings.wants(ERR_2))
     {
         read::server::check_missing_fields(session, group.id()).await;
+    }
+    if !run.has_run {
+        for rule in NEED_A_MACHINE {
+            session.findings.untried(rule, "no machine ever ran");
+        }
+        let mut reason = "no machine ever ran, so scaling was not checked".to_owned();
+        for setback in &run.setbacks {
+            reason += &format!("; {}", setback.trim_end_matches('.'));
+        }
+        session.findings.stop(reason);
     }
     Ok(())
 }

@@ -148,6 +148,9 @@ impl<'a, 'b> Site<'a, 'b> {
             .extend(creating.map(|instance| instance.id.clone()));
         self.awaited = self.awaited.filter(|target| view.target < *target);
         self.view = view;
+        if self.asked > 0 && self.newcomers().any(Instance::seems_to_run) {
+            self.run.has_run = true;
+        }
     }
 
     pub async fn refresh_and_look(&mut self) -> Result<(), Halt> {

@@ -137,13 +137,19 @@ impl Site<'_, '_> {
             .max_size
             .saturating_sub(self.view.target)
             .saturating_add(1);
-        self.tempt(
-            SIZE_4,
-            Write::Increase(too_many),
-            Expect::Refusal,
+        let (limit, worst_case) = (
+            format!("maxSize of group {:?}", self.id()),
             too_many.unsigned_abs(),
-        )
-        .await?;
+        );
+        if self.base.is_empty() && self.can_risk(SIZE_4, &limit, worst_case) {
+            self.tempt(
+                SIZE_4,
+                Write::Increase(too_many),
+                Expect::Refusal,
+                worst_case,
+            )
+            .await?;
+        }
 
         if self.findings().is_broken(DECREASE_1) {
             self.findings().note(DECREASE_3, "mend DECREASE-1 first");
@@ -197,7 +203,7 @@ impl Site<'_, '_> {
         let fits = worst_case <= self.run.budget;
         if !fits {
             let note = format!(
-                "{what} could buy {}, which would pass --max-machines",
+                "{what} was not tried, as that could buy {}, more than --max-machines leaves",
                 count(worst_case, "machine")
             );
             self.findings().note(rule, note);

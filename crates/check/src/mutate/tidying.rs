@@ -1,19 +1,32 @@
 //! The clean-up. It judges nothing and survives any failure: it reads afresh before each step,
 //! because a placeholder may have become a machine, and lists whatever it cannot remove.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use super::{
     calls::Write,
     site::{Clock, Site},
 };
-use crate::view::{Instance, View};
+use crate::{
+    connection::Failure,
+    view::{Instance, View},
+};
 
 /// How long to go on when the provider answers nothing, or refuses everything.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The instances whose deletion was accepted.
-type Accepted = BTreeSet<String>;
+/// The pause in writing after a refusal. It doubles with each one that follows.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+
+/// What the provider said to the clean-up's deletions, by instance.
+#[derive(Default)]
+struct Answers {
+    accepted: BTreeSet<String>,
+    refused: BTreeMap<String, Failure>,
+}
 
 enum Step {
     Done,
@@ -32,41 +45,67 @@ impl Site<'_, '_> {
             self.say("cleaning up");
         }
         let wait = self.run.settings.wait;
-        let mut accepted = Accepted::new();
+        let mut answers = Answers::default();
         let mut clock = Clock::start();
         let mut last_progress = Duration::ZERO;
+        let (mut pause, mut next_write) = (FIRST_PAUSE, Duration::ZERO);
         loop {
-            match self.step(&mut accepted).await {
+            let is_hopeless = clock.elapsed() - last_progress >= PATIENCE;
+            let may_write = is_hopeless || clock.elapsed() >= next_write;
+            match self.step(&mut answers, may_write).await {
                 Step::Done | Step::Stuck => break,
-                Step::Waiting => last_progress = clock.elapsed(),
+                Step::Waiting => (last_progress, pause) = (clock.elapsed(), FIRST_PAUSE),
+                Step::Refused if is_hopeless => break,
+                Step::Refused if may_write => {
+                    next_write = clock.elapsed() + pause;
+                    pause *= 2;
+                }
                 Step::Refused => {}
             }
-            let is_hopeless = clock.elapsed() - last_progress >= PATIENCE;
             // A short wait must not cut off the deletions themselves.
             let has_untried = self
                 .ours()
                 .iter()
-                .any(|instance| !accepted.contains(&instance.id));
+                .any(|instance| !answers.accepted.contains(&instance.id));
             let is_late = clock.elapsed()
                 >= if has_untried && !last_progress.is_zero() {
                     wait.max(PATIENCE)
                 } else {
                     wait
                 };
-            if is_hopeless || is_late || self.run.settings.interrupt.times() > 1 {
+            if is_late || self.run.settings.interrupt.times() > 1 {
                 break;
             }
             if let Some(seconds) = clock.tick().await {
-                self.say(&format!("cleaning up; {} after {seconds} s", self.view));
+                let deleting = match self.departing().count() {
+                    0 => String::new(),
+                    number => format!(", with {number} more deleting,"),
+                };
+                self.say(&format!(
+                    "cleaning up; {}{deleting} after {seconds} s",
+                    self.view
+                ));
             }
         }
-        self.list_leftovers();
+        self.list_leftovers(&answers, clock.elapsed());
     }
 
-    fn is_restored(&self) -> bool {
+    /// The check's instances that are listed as deleting. That is a promise, and the machine may
+    /// run on behind it, so one has gone only when it has left the list.
+    fn departing(&self) -> impl Iterator<Item = &Instance> {
+        self.view.instances.iter().filter(|instance| {
+            instance.is_deleting() && !self.run.untouchable.contains(&instance.id)
+        })
+    }
+
+    fn has_nothing_to_undo(&self) -> bool {
         self.awaited.is_none()
             && self.newcomers().next().is_none()
             && self.view.target <= self.base.target
+    }
+
+    fn is_restored(&self) -> bool {
+        self.has_nothing_to_undo() && self.departing().next().is_none()
     }
 
     async fn reread(&mut self) -> bool {
@@ -78,12 +117,18 @@ impl Site<'_, '_> {
         view.map(|view| self.remember(view)).is_ok()
     }
 
-    async fn step(&mut self, accepted: &mut Accepted) -> Step {
+    async fn step(&mut self, answers: &mut Answers, may_write: bool) -> Step {
         if !self.reread().await {
             return Step::Refused;
         }
         if self.is_restored() {
             return Step::Done;
+        }
+        if self.has_nothing_to_undo() {
+            return Step::Waiting;
+        }
+        if !may_write {
+            return Step::Refused;
         }
         let unfulfilled = self
             .view
@@ -106,9 +151,9 @@ impl Site<'_, '_> {
             return Step::Stuck;
         }
         // A repeat could cost a faulty provider a machine that was there before.
-        ours.retain(|instance| !accepted.contains(&instance.id));
+        ours.retain(|instance| !answers.accepted.contains(&instance.id));
         for victim in &ours {
-            match self.remove(victim, accepted).await {
+            match self.remove(victim, answers).await {
                 Step::Refused => refused = true,
                 step => return step,
             }
@@ -120,15 +165,19 @@ impl Site<'_, '_> {
         }
     }
 
-    async fn remove(&mut self, victim: &Instance, accepted: &mut Accepted) -> Step {
+    async fn remove(&mut self, victim: &Instance, answers: &mut Answers) -> Step {
         if self.replaces && self.run.budget == 0 {
             return Step::Stuck;
         }
         let before = self.view.target;
-        if !self.is_deletion_accepted(victim).await {
+        if let Err(failure) = self.delete_in_either_shape(victim).await {
+            if answers.refused.is_empty() {
+                self.say(&format!("{} got {failure}", failure.sent));
+            }
+            answers.refused.insert(victim.id.clone(), failure);
             return Step::Refused;
         }
-        accepted.insert(victim.id.clone());
+        answers.accepted.insert(victim.id.clone());
         self.awaited = self.awaited.map(|target| target - 1);
         if self.reread().await
             && self.view.target >= before
@@ -142,23 +191,41 @@ impl Site<'_, '_> {
     }
 
     /// Tries both shapes of node, since the probes may not have got as far as learning which works.
-    async fn is_deletion_accepted(&mut self, victim: &Instance) -> bool {
+    async fn delete_in_either_shape(&mut self, victim: &Instance) -> Result<(), Failure> {
+        let mut answer = Ok(());
         for _ in 0..2 {
             let write = self.deletion(std::slice::from_ref(victim));
-            match write.send(&self.session.client, self.id()).await {
-                Ok(()) => return true,
-                Err(failure) if failure.is_refusal() => self.needs_labels = !self.needs_labels,
-                Err(_) => break,
+            answer = write.send(&self.session.client, self.id()).await;
+            if !answer.as_ref().is_err_and(Failure::is_refusal) {
+                break;
             }
+            self.needs_labels = !self.needs_labels;
         }
-        false
+        answer
     }
 
-    fn list_leftovers(&mut self) {
+    fn list_leftovers(&mut self, answers: &Answers, waited: Duration) {
         let (id, view, base) = (self.id(), &self.view, &self.base);
+        let describe = |instance: &Instance| {
+            let mut line = format!("group {id:?}: instance {}", instance.id);
+            if instance.is_deleting() {
+                line += &format!(
+                    " is still listed as deleting after {} s, so its machine may still exist",
+                    waited.as_secs()
+                );
+            }
+            if let Some(error) = instance.error_text() {
+                line += &format!("; it reports {error}");
+            }
+            if let Some(failure) = answers.refused.get(&instance.id) {
+                line += &format!("; a deletion got {failure}");
+            }
+            line
+        };
         let mut left: Vec<_> = self
             .newcomers()
-            .map(|instance| format!("group {id:?}: instance {}", instance.id))
+            .chain(self.departing())
+            .map(describe)
             .collect();
         if view.target != base.target {
             left.push(format!(

@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::{Options, WordSplitter};
 
 use super::{Outcome, Report, Status, Verdict};
+use crate::rules::Level;
 
 const WIDTH: usize = 96;
 const MOST_EVIDENCE: usize = 3;
@@ -30,7 +31,13 @@ impl Display for Human<'_> {
             for outcome in self.report.with(status) {
                 let rule = outcome.rule;
                 let title = self.paint(style, &format!("{word} {}", rule.id));
-                writeln!(f, "{title} ({}; {})", rule.level, rule.basis)?;
+                let level = match (status, rule.level) {
+                    (Status::Warned, Level::Must) => {
+                        "a MUST that may be broken, with no proof".to_owned()
+                    }
+                    (_, level) => level.to_string(),
+                };
+                writeln!(f, "{title} ({level}; {})", rule.basis)?;
                 writeln!(f, "{}", Details(outcome))?;
             }
         }
@@ -59,15 +66,18 @@ impl Human<'_> {
         }
     }
 
-    /// Rules that share a reason share a line.
+    /// Each rule stands once, and rules that share their reasons share a line.
     fn notes(&self, f: &mut Formatter<'_>, title: &str, status: Status) -> fmt::Result {
-        let mut reasons: Vec<(&str, Vec<&str>)> = Vec::new();
-        for outcome in self.report.with(status) {
-            for note in &outcome.notes {
-                match reasons.iter_mut().find(|(reason, _)| reason == note) {
-                    Some((_, ids)) => ids.push(outcome.rule.id),
-                    None => reasons.push((note, vec![outcome.rule.id])),
-                }
+        let mut reasons: Vec<(String, Vec<&str>)> = Vec::new();
+        for outcome in self
+            .report
+            .with(status)
+            .filter(|outcome| !outcome.notes.is_empty())
+        {
+            let notes = outcome.notes.join("; ");
+            match reasons.iter_mut().find(|(reason, _)| *reason == notes) {
+                Some((_, ids)) => ids.push(outcome.rule.id),
+                None => reasons.push((notes, vec![outcome.rule.id])),
             }
         }
         if reasons.is_empty() {
@@ -131,7 +141,13 @@ impl Human<'_> {
             .filter(|(count, _)| *count > 0)
             .map(|(count, words)| format!("{count} {words}"))
             .collect();
-        writeln!(f, "{verdict}: {}", counts.join(", "))
+        let has = |status| report.with(status).next().is_some();
+        let why = match report.verdict() {
+            Verdict::Broken if !has(Status::Failed) => " (--strict makes a warning a failure)",
+            Verdict::Holds if has(Status::Warned) => " (a warning fails only with --strict)",
+            _ => "",
+        };
+        writeln!(f, "{verdict}: {}{why}", counts.join(", "))
     }
 }
 

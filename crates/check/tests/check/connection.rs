@@ -4,7 +4,7 @@ use std::{fs, time::Duration};
 
 use http_body_util::BodyExt;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
-use scalewright_check::{Check, Status, Target};
+use scalewright_check::{Check, CloudConfig, Status, Target};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener};
 use tonic::{
@@ -178,7 +178,7 @@ async fn each_tls_mistake_is_named() {
     expect_cause(other.target(&secure), "not signed by the given CA").await;
     expect_cause(
         pki.target(&secure).server_name("elsewhere"),
-        "not for the name \"elsewhere\"",
+        "\"elsewhere\". Give the name that it is for with --server-name",
     )
     .await;
     pki.write_client(pki.issue(true));
@@ -212,7 +212,24 @@ async fn the_autoscalers_own_file_is_read_as_it_reads_it() {
     )
     .await;
 
+    pki.write(
+        "config",
+        &format!("address: '{address}'\ncert: /pod/crt\nkey: /pod/key\ncaCert: {ca}\ntimeout: 9s"),
+    );
+    let config = CloudConfig::read(pki.path("config"))
+        .unwrap()
+        .cert(&cert)
+        .key(&key);
+    let warnings = config.warnings();
+    assert!(
+        warnings.len() == 1 && warnings[0].contains(r#"ignores the key "timeout""#),
+        "{warnings:?}"
+    );
+    let report = Check::new(config.target().unwrap()).run().await.unwrap();
+    assert_eq!(report.outcome("WIRE-5").unwrap().status, Status::Passed);
+
     for (text, cause) in [
+        (String::new(), "no `address`"),
         ("adress: a:1".to_owned(), "no `address`"),
         ("address: a:1\ngrpc_timeout: soon".to_owned(), "not a time"),
         (format!("address: a:1\ncert: {cert}"), "needs `key`"),

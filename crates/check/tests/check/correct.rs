@@ -22,7 +22,7 @@ async fn a_plain_provider_is_tested_on_every_rule_that_it_gives_cause_for() {
 
 #[tokio::test]
 async fn other_legal_choices_pass_and_leave_nothing() {
-    let choices: [&[Quirk]; 11] = [
+    let choices: [&[Quirk]; 12] = [
         &[SlowBoots],
         &[NoPlaceholders],
         &[SlowBoots, SwapsIds],
@@ -33,7 +33,8 @@ async fn other_legal_choices_pass_and_leave_nothing() {
         &[OverridesOptions],
         &[OneInStock],
         &[OneInStock, NoPlaceholders],
-        &[RefusesWhenOut],
+        &[WebSoldOut],
+        &[SlowDeletions],
     ];
     join_all(choices.map(|quirks| async move {
         let provider = Provider::start(quirks).await;
@@ -46,6 +47,7 @@ async fn other_legal_choices_pass_and_leave_nothing() {
         );
         assert_eq!(report.verdict(), Verdict::Holds, "{quirks:?}\n{report}");
         assert!(provider.cloud().machines.is_empty(), "{quirks:?}");
+        assert!(provider.cloud().departing.is_empty(), "{quirks:?}");
     }))
     .await;
 }

@@ -6,3 +6,4 @@ mod faults;
 mod provider;
 mod reports;
 mod safety;
+mod trouble;

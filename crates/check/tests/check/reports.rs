@@ -117,3 +117,37 @@ fn every_rule_links_to_a_page_of_the_book() {
         assert!(book.join(rule.page).is_file(), "{}: {}", rule.id, rule.page);
     }
 }
+
+#[tokio::test]
+async fn the_last_line_says_what_a_warning_did_to_the_verdict() {
+    let provider = Provider::start(&[BareIds]).await;
+    provider.add_machine("web");
+    for (strict, ending) in [
+        (false, "(a warning fails only with --strict)\n"),
+        (true, "(--strict makes a warning a failure)\n"),
+    ] {
+        let report = provider
+            .check()
+            .strict(strict)
+            .run()
+            .await
+            .unwrap()
+            .to_string();
+        assert!(
+            report.contains("WARN NODES-1 (a MUST that may be broken"),
+            "{report}"
+        );
+        assert!(report.ends_with(ending), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn a_maximum_beyond_the_budget_is_said_to_be_untried() {
+    let check = Provider::start(&[]).await.check().mutate(mutation());
+    let report = check.run().await.unwrap();
+    let notes = &report.outcome("SIZE-4").unwrap().notes;
+    assert!(
+        notes[0].starts_with(r#"maxSize of group "web" was not tried"#),
+        "{report}"
+    );
+}

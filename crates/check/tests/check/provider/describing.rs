@@ -32,10 +32,15 @@ impl Provider {
             _ => InstanceState::InstanceCreating,
         };
         let has_error = machine.sold_out || (self.has(ErrorWhileRunning) && machine.boots_in == 0);
+        let (code, message, class) = if self.has(WrongImage) {
+            ("INVALID", "there is no image ubunto", 99)
+        } else {
+            ("OutOfStock", "none left", 1)
+        };
         let error_info = has_error.then(|| InstanceErrorInfo {
-            error_code: "OutOfStock".into(),
-            error_message: "none left".into(),
-            instance_error_class: if self.has(OddErrorClass) { 2 } else { 1 },
+            error_code: code.into(),
+            error_message: message.into(),
+            instance_error_class: if self.has(OddErrorClass) { 2 } else { class },
         });
         Instance {
             id: self.id(machine),

@@ -28,6 +28,12 @@ pub enum Quirk {
     OneInStock,
     RefusesWhenOut,
     LiveAutoscaler,
+    SlowDeletions,
+    // Trouble in the cloud.
+    WebSoldOut,
+    WrongImage,
+    MayNotDelete,
+    NeverFinishesDeleting,
     // Faults.
     HangsOnGpuLabel,
     HugeAnswer,
@@ -96,6 +102,8 @@ pub struct Machine {
 #[derive(Default)]
 pub struct Cloud {
     pub machines: Vec<Machine>,
+    /// Machines that are listed as deleting, with the Refresh count at which each goes.
+    pub departing: Vec<(Machine, u32)>,
     pub bought: u32,
     pub calls: Vec<&'static str>,
     pub named_in_deletes: Vec<String>,

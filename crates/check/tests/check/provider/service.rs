@@ -129,10 +129,24 @@ impl CloudProvider for Provider {
             !(self.has(HidesMachines)
                 || (self.has(NoPlaceholders) && (machine.sold_out || machine.boots_in > 1)))
         });
-        let instances = machines
+        let mut instances: Vec<_> = machines
             .iter()
             .map(|machine| self.instance(machine))
             .collect();
+        for (machine, _) in self
+            .cloud()
+            .departing
+            .iter()
+            .filter(|(machine, _)| machine.group == *id)
+        {
+            instances.push(Instance {
+                id: self.id(machine),
+                status: Some(InstanceStatus {
+                    instance_state: instance_status::InstanceState::InstanceDeleting.into(),
+                    error_info: None,
+                }),
+            });
+        }
         Ok(Response::new(NodeGroupNodesResponse { instances }))
     }
 

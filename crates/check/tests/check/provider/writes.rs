@@ -15,8 +15,9 @@ impl Provider {
 
     fn buy(&self, cloud: &mut Cloud, group: &str, count: i32) {
         for _ in 0..count {
-            let sold_out =
-                self.has(OneInStock) && cloud.machines.iter().any(|machine| !machine.sold_out);
+            let sold_out = self.has(WrongImage)
+                || (self.has(WebSoldOut) && group == "web")
+                || (self.has(OneInStock) && cloud.machines.iter().any(|machine| !machine.sold_out));
             cloud.bought += u32::from(!sold_out);
             cloud.add(group, if self.has(SlowBoots) { 6 } else { 2 }, sold_out);
         }
@@ -86,6 +87,9 @@ impl Provider {
         cloud
             .named_in_deletes
             .extend(nodes.iter().map(|node| node.provider_id.clone()));
+        if self.has(MayNotDelete) {
+            return Err(Status::permission_denied("the token may not delete"));
+        }
         let is_known = |node: &&ExternalGrpcNode| {
             let mut machines = cloud
                 .machines
@@ -119,6 +123,20 @@ impl Provider {
             }
             return;
         }
+        if self.has(SlowDeletions) || self.has(NeverFinishesDeleting) {
+            let goes_at = if self.has(SlowDeletions) {
+                cloud.refreshes + 5
+            } else {
+                u32::MAX
+            };
+            let named = cloud
+                .machines
+                .iter()
+                .filter(|machine| self.id(machine) == id);
+            cloud
+                .departing
+                .extend(named.map(|machine| (machine.clone(), goes_at)));
+        }
         cloud.machines.retain(|machine| self.id(machine) != id);
         if !is_repeat && (self.has(ReplacesDeleted) || (overlaps && self.has(LosesUpdates))) {
             self.buy(cloud, group, 1);
@@ -130,6 +148,9 @@ impl Provider {
 
     pub fn pass_time(&self, cloud: &mut Cloud) {
         cloud.refreshes += 1;
+        cloud
+            .departing
+            .retain(|(_, goes_at)| *goes_at > cloud.refreshes);
         for machine in &mut cloud.machines {
             machine.boots_in = machine.boots_in.saturating_sub(1);
         }
