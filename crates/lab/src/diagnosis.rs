@@ -4,60 +4,85 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{ConfigMap, Event};
-use kube::Api;
+use futures_util::future::try_join_all;
+use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod};
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::state::describe;
-use crate::text::{count, printable, some_of};
+use crate::text::{printable, some_of};
 use crate::timeline::{MachineState, PodState};
-use crate::{Lab, autoscaler, observer};
+use crate::{Lab, autoscaler, fit, observer};
+
+/// How long the API server, or the provider, may take to answer all of the questions.
+const DEADLINE: Duration = Duration::from_secs(10);
 
 impl Lab {
     /// What stands in the way of scaling, as printable lines: from the provider's answers and the
-    /// autoscaler's Events, status and log.
+    /// autoscaler's Events, status and log. The pending pods come first.
     pub async fn explain(&self) -> Vec<String> {
-        let mut lines: Vec<_> = self
-            .shared
-            .state
-            .lock()
-            .troubles
-            .values()
-            .map(|trouble| format!("the lab {trouble}"))
-            .collect();
+        let pending = self.pods(PodState::Pending);
+        let mut lines = match timeout(DEADLINE, self.ask_the_cluster()).await {
+            Ok(Ok(answers)) => {
+                let too_large = self.too_large(&answers.pods).await.unwrap_or_default();
+                answers.explain(&pending, &too_large)
+            }
+            Ok(Err(error)) => vec![format!(
+                "cannot read the pods and the autoscaler's Events: {}",
+                describe(&error)
+            )],
+            Err(_) => vec!["the API server does not answer".to_owned()],
+        };
+        let troubles = self.shared.state.lock().troubles.clone();
+        lines.extend(
+            troubles
+                .values()
+                .map(|trouble| format!("the lab {trouble}")),
+        );
         let mut failing = self.shared.recorder.failing_calls();
         failing.retain(|call| {
             call.code != "Unimplemented" || call.is_write() || call.method == "Refresh"
         });
         failing.dedup_by(|a, b| a.method == b.method);
         lines.extend(failing.iter().map(|call| format!("a call fails: {call}")));
-        match timeout(Duration::from_secs(10), self.ask_the_cluster()).await {
-            Ok(Ok(answers)) => lines.extend(answers),
-            Ok(Err(error)) => lines.push(format!(
-                "cannot read the autoscaler's Events: {}",
-                describe(&error)
-            )),
-            Err(_) => lines.push("the API server does not answer".to_owned()),
-        }
         lines.extend(self.unsettled_groups());
         lines.extend(from_log(&self.cluster().recent_log(autoscaler::NAME)));
         lines.iter().map(|line| printable(line)).collect()
     }
 
-    async fn ask_the_cluster(&self) -> Result<Vec<String>> {
+    async fn ask_the_cluster(&self) -> Result<Answers> {
         let client = self.cluster().client();
-        let mut lines = from_events(
-            &observer::events(&client).await?,
-            &self.pods(PodState::Pending),
-        );
+        let events = observer::events(&client).await?;
+        let pending = ListParams::default().fields("status.phase=Pending");
+        let pods = Api::<Pod>::all(client.clone()).list(&pending).await?.items;
         let status = Api::<ConfigMap>::namespaced(client, "kube-system")
             .get_opt("cluster-autoscaler-status")
-            .await?;
-        if let Some(text) = status.and_then(|status| status.data?.remove("status")) {
-            lines.extend(from_status(&text));
-        }
-        Ok(lines)
+            .await?
+            .and_then(|status| status.data?.remove("status"))
+            .unwrap_or_default();
+        Ok(Answers {
+            pods,
+            events,
+            status,
+        })
+    }
+
+    /// What the templates lack, by the name of each pod that fits none. Unknown unless every
+    /// group's template can be read.
+    async fn too_large(&self, pods: &[Pod]) -> Option<BTreeMap<String, String>> {
+        let groups = self.shared.state.lock().groups.clone();
+        let templates = try_join_all(groups.into_iter().map(|group| async move {
+            let template = self.provider.template(&group.id).await?;
+            anyhow::Ok((group.id, template))
+        }));
+        let templates = timeout(DEADLINE, templates).await.ok()?.ok()?;
+        let too_large = pods.iter().filter_map(|pod| {
+            let name = format!("{}/{}", pod.namespace()?, pod.name_any());
+            Some((name, fit::shortfalls(pod.spec.as_ref()?, &templates)?))
+        });
+        Some(too_large.collect())
     }
 
     fn unsettled_groups(&self) -> Vec<String> {
@@ -84,7 +109,7 @@ impl Lab {
                 .collect();
             if !unsettled.is_empty() {
                 lines.push(format!(
-                    "group {} has machines that are not running: {}",
+                    "group {} has instances that are not running: {}",
                     group.id,
                     some_of(&unsettled)
                 ));
@@ -96,41 +121,68 @@ impl Lab {
     }
 }
 
-/// The last word on each pending pod, and the last warning of each kind.
-fn from_events(events: &[Event], pending: &[String]) -> Vec<String> {
-    let mut verdicts: BTreeMap<&str, Option<&str>> =
-        pending.iter().map(|pod| (&**pod, None)).collect();
-    let mut warnings = BTreeMap::new();
-    for event in events {
-        let about = &event.involved_object;
-        let name = [&about.namespace, &about.name]
-            .map(|part| part.as_deref().unwrap_or_default())
-            .join("/");
-        let message = event.message.as_deref().unwrap_or_default();
-        if event.type_.as_deref() == Some("Warning") {
-            warnings.insert(event.reason.as_deref().unwrap_or_default(), message);
-        } else if let Some(verdict) = verdicts.get_mut(&*name) {
-            *verdict = Some(message);
+/// What the cluster knows.
+struct Answers {
+    pods: Vec<Pod>,
+    events: Vec<Event>,
+    status: String,
+}
+
+impl Answers {
+    fn explain(&self, pending: &[String], too_large: &BTreeMap<String, String>) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (verdict, pods) in by_reason(pending, |pod| last_word_on(pod, &self.events)) {
+            lines.push(match verdict {
+                Some(message) => format!("the autoscaler says of {pods}: {message}"),
+                None => format!("the autoscaler has said nothing of {pods}"),
+            });
         }
+        for (lacks, pods) in by_reason(pending, |pod| too_large.get(pod)) {
+            lines.extend(
+                lacks.map(|lacks| format!("no group's template has room for {pods}: {lacks}")),
+            );
+        }
+        // A group's earlier failure is not what keeps a pod that it could never run.
+        if pending.is_empty() || pending.iter().any(|pod| !too_large.contains_key(pod)) {
+            lines.extend(last_warnings(&self.events));
+            lines.extend(from_status(&self.status));
+        }
+        lines
     }
-    let mut tally = BTreeMap::<_, usize>::new();
-    for verdict in verdicts.into_values() {
-        *tally.entry(verdict).or_default() += 1;
+}
+
+/// Each reason, with the names of the pods that share it.
+fn by_reason<R: Ord>(pods: &[String], reason: impl Fn(&str) -> R) -> Vec<(R, String)> {
+    let mut sharing = BTreeMap::<_, Vec<_>>::new();
+    for pod in pods {
+        sharing.entry(reason(pod)).or_default().push(pod);
     }
-    let verdicts = tally.into_iter().map(|(verdict, pods)| match verdict {
-        Some(message) => format!("the autoscaler says of {}: {message}", count(pods, "pod")),
-        None => format!(
-            "the autoscaler has said nothing of {}",
-            count(pods, "pending pod")
-        ),
+    let named = |(reason, pods): (R, Vec<_>)| (reason, some_of(&pods));
+    sharing.into_iter().map(named).collect()
+}
+
+fn is_warning(event: &Event) -> bool {
+    event.type_.as_deref() == Some("Warning")
+}
+
+fn last_word_on<'a>(pod: &str, events: &'a [Event]) -> Option<&'a str> {
+    let last = events.iter().rfind(|event| {
+        let about = &event.involved_object;
+        let name = about.namespace.as_deref().zip(about.name.as_deref());
+        !is_warning(event) && name == pod.split_once('/')
     });
-    verdicts
-        .chain(
-            warnings
-                .iter()
-                .map(|(reason, message)| format!("{reason}: {message}")),
-        )
-        .collect()
+    last?.message.as_deref()
+}
+
+/// The last warning of each kind.
+fn last_warnings(events: &[Event]) -> Vec<String> {
+    let mut warnings = BTreeMap::new();
+    for event in events.iter().filter(|event| is_warning(event)) {
+        let [reason, message] =
+            [&event.reason, &event.message].map(|text| text.as_deref().unwrap_or_default());
+        warnings.insert(reason, format!("{reason}: {message}"));
+    }
+    warnings.into_values().collect()
 }
 
 /// The status ConfigMap is YAML from 1.30. Earlier releases write prose, which is passed over.
@@ -192,22 +244,49 @@ mod tests {
         serde_json::from_value(event).unwrap()
     }
 
-    #[test]
-    fn each_pending_pod_gets_its_latest_verdict() {
-        let events = [
+    fn after_a_failed_scale_up() -> Answers {
+        let events = vec![
             event("Normal", "TriggeredScaleUp", "a", "pod triggered scale-up"),
             event("Warning", "ScaleUpFailed", "status", "sold out"),
             event("Normal", "NotTriggerScaleUp", "a", "in backoff"),
             event("Normal", "NotTriggerScaleUp", "b", "in backoff"),
             event("Normal", "NotTriggerScaleUp", "placed", "old news"),
         ];
+        let status = "nodeGroups: [{name: web, scaleUp: {status: Backoff, \
+                      backoffInfo: {errorCode: STOCK, errorMessage: none left}}}]";
+        Answers {
+            pods: Vec::new(),
+            events,
+            status: status.to_owned(),
+        }
+    }
+
+    #[test]
+    fn each_pending_pod_is_named_first_with_its_latest_verdict() {
         let pending = ["default/a", "default/b", "default/c"].map(String::from);
+        let too_large = [("default/c".into(), "web has 2 cpu, not 9".into())].into();
         let expected = [
-            "the autoscaler has said nothing of 1 pending pod",
-            "the autoscaler says of 2 pods: in backoff",
+            "the autoscaler has said nothing of default/c",
+            "the autoscaler says of default/a, default/b: in backoff",
+            "no group's template has room for default/c: web has 2 cpu, not 9",
             "ScaleUpFailed: sold out",
+            "the autoscaler has backed off from group web: STOCK: none left",
         ];
-        assert_eq!(from_events(&events, &pending), expected);
+        assert_eq!(
+            after_a_failed_scale_up().explain(&pending, &too_large),
+            expected
+        );
+    }
+
+    #[test]
+    fn an_earlier_failure_is_not_blamed_for_a_pod_that_fits_no_group() {
+        let too_large = [("default/a".into(), "web has 2 cpu, not 9".into())].into();
+        let expected = [
+            "the autoscaler says of default/a: in backoff",
+            "no group's template has room for default/a: web has 2 cpu, not 9",
+        ];
+        let lines = after_a_failed_scale_up().explain(&["default/a".into()], &too_large);
+        assert_eq!(lines, expected);
     }
 
     #[test]

@@ -29,6 +29,7 @@
 mod autoscaler;
 mod cluster;
 mod diagnosis;
+mod fit;
 mod install;
 mod kubelets;
 mod lab;
@@ -36,6 +37,7 @@ mod observer;
 mod pass_through;
 mod pki;
 mod provider;
+mod quantity;
 mod scenario;
 mod state;
 mod text;

@@ -132,9 +132,12 @@ impl Provider {
             .collect();
         ensure!(
             used.is_empty(),
-            "the provider at {} already has machines:\n  {}\n\
-             An autoscaler would find them idle in the lab's empty cluster, and delete them.\n\
-             Give the lab a provider whose groups are empty.",
+            "the provider at {} already has instances:\n  {}\n\
+             An autoscaler would find their machines idle in the lab's empty cluster, and delete them.\n\
+             Give the lab a provider whose groups are empty. If an earlier lab left these, delete \
+             the machines in the cloud, or restart the provider or simulator that keeps them in \
+             memory. A restart of the provider also drops its placeholders.\n\
+             To leave none, delete the workload and wait for every target to reach 0 before Ctrl-C.",
             self.address,
             used.join("\n  ")
         );
@@ -220,7 +223,7 @@ impl Group {
             "group {} has target {} and {}",
             self.id,
             self.target,
-            count(ids.len(), "machine")
+            count(ids.len(), "instance")
         );
         printable(&if ids.is_empty() {
             sizes

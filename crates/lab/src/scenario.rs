@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::provider::Group;
+use crate::quantity::thousandths;
 use crate::state::State;
 use crate::text::{count, printable};
 use crate::timeline::PodState;
@@ -172,19 +173,8 @@ impl Plan {
 
 /// A positive amount of CPU, near enough to size a pod by.
 fn millicores(quantity: &str) -> Option<u64> {
-    let units = [
-        ("n", 1e-6),
-        ("u", 1e-3),
-        ("m", 1.0),
-        ("k", 1e6),
-        ("Ki", 1.024e6),
-        ("", 1e3),
-    ];
-    let (number, scale) = units
-        .iter()
-        .find_map(|(unit, scale)| Some((quantity.strip_suffix(unit)?, scale)))?;
-    let amount = (number.parse::<f64>().ok()? * scale).round();
-    (amount.is_finite() && amount >= 1.0).then_some(amount as u64)
+    let amount = u64::try_from(thousandths(quantity)?).ok()?;
+    (amount > 0).then_some(amount)
 }
 
 #[cfg(test)]

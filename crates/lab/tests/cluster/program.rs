@@ -173,7 +173,7 @@ async fn a_provider_with_machines_is_refused_before_anything_starts() {
     assert_eq!(lab.ended().await.code(), Some(2));
     assert!(
         lab.output().starts_with(&format!(
-            "error: the provider at {address} already has machines"
+            "error: the provider at {address} already has instances"
         )),
         "{}",
         lab.output()

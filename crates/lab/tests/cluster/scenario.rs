@@ -11,7 +11,7 @@ const VERDICT: &str = "
 apiVersion: v1
 kind: Pod
 metadata: {name: huge}
-spec: {containers: [{name: main, image: example.com/huge}]}
+spec: {containers: [{name: main, image: example.com/huge, resources: {requests: {cpu: 900}}}]}
 ---
 apiVersion: v1
 kind: Event
@@ -70,7 +70,12 @@ async fn a_stall_is_explained_and_a_strangers_machine_stops_the_lab() {
         .unwrap_err()
         .to_string();
     assert_has(&error, "gave up waiting for every pod to run");
-    assert_has(&error, "the autoscaler says of 1 pod: 1 Insufficient cpu");
+    assert_has(
+        &error,
+        "the autoscaler says of default/huge: 1 Insufficient cpu",
+    );
+    assert_has(&error, "no group's template has room for default/huge");
+    assert_has(&error, "web has 1900m cpu, not 900");
 
     Caller::to(&address).await.increase("web", 1).await;
     let error = lab

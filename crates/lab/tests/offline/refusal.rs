@@ -85,7 +85,7 @@ async fn a_provider_with_a_machine_is_refused_after_reads_alone() {
         scripted(|method, _| (method == "NodeGroupNodes").then(|| one_machine("cloud://7"))).await;
     assert_fails(
         provider.ensure_empty().await,
-        "group web has target 0 and 1 machine: cloud://7",
+        "group web has target 0 and 1 instance: cloud://7",
     );
     assert_eq!(
         *calls.lock(),
@@ -102,7 +102,7 @@ async fn a_target_with_no_machine_yet_is_refused() {
     .await;
     assert_fails(
         provider.ensure_empty().await,
-        "group web has target 2 and 0 machines",
+        "group web has target 2 and 0 instances",
     );
 }
 
@@ -113,7 +113,11 @@ async fn a_machine_that_shows_only_after_refresh_is_refused() {
             .then(|| one_machine("cloud://7"))
     })
     .await;
-    assert_fails(provider.ensure_empty().await, "already has machines");
+    assert_fails(provider.ensure_empty().await, "already has instances");
+    assert_fails(
+        provider.ensure_empty().await,
+        "delete the machines in the cloud",
+    );
 }
 
 #[tokio::test]
