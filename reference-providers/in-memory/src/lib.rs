@@ -26,7 +26,7 @@ mod settings;
 
 pub use machines::InMemory;
 pub use settings::Settings;
-// ANCHOR_END: modules
 
 /// The text of `config.yaml`, for tests and examples.
 pub const SAMPLE_CONFIG: &str = include_str!("../config.yaml");
+// ANCHOR_END: modules
