@@ -15,7 +15,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::Instant};
 
 /// Lists have several pages even in a small test.
 const PAGE_SIZE: usize = 2;
@@ -39,6 +39,13 @@ pub struct Cloud {
     pub stuck_with: Option<Value>,
     /// Deletes this droplet once the first page of a list has been sent.
     pub delete_between_pages: Option<u64>,
+    /// The next create makes its droplet, and then answers with this status.
+    pub fail_after_create: Option<StatusCode>,
+    /// The answer to every read or delete of one droplet. Lists still work.
+    pub fail_by_id: Option<StatusCode>,
+    /// How long a new droplet is missing from lists.
+    pub list_lag: Duration,
+    listed_from: BTreeMap<u64, Instant>,
     made: u64,
 }
 
@@ -108,7 +115,9 @@ async fn list(State(cloud): State<Shared>, query: Params) -> Response {
         return page("droplets", &[], &query);
     };
     let tagged = |droplet: &&Value| droplet["tags"].as_array().unwrap().contains(&json!(tag));
-    let droplets: Vec<_> = cloud.droplets.values().filter(tagged).collect();
+    let is_late = |id| cloud.listed_from.get(id) > Some(&Instant::now());
+    let listed = cloud.droplets.iter().filter(|(id, _)| !is_late(*id));
+    let droplets: Vec<_> = listed.map(|(_, droplet)| droplet).filter(tagged).collect();
     let answer = page("droplets", &droplets, &query);
     if let Some(id) = cloud.delete_between_pages.take() {
         cloud.droplets.remove(&id);
@@ -130,18 +139,31 @@ async fn create(State(cloud): State<Shared>, Json(mut droplet): Json<Value>) -> 
     droplet["id"] = json!(id);
     droplet["status"] = json!(cloud.stuck_with.as_ref().map_or("active", |_| "new"));
     cloud.droplets.insert(id, droplet.clone());
+    let listed_from = Instant::now() + cloud.list_lag;
+    cloud.listed_from.insert(id, listed_from);
+    if let Some(status) = cloud.fail_after_create.take() {
+        return failure(status);
+    }
     (StatusCode::ACCEPTED, Json(json!({"droplet": droplet}))).into_response()
 }
 
 async fn read(State(cloud): State<Shared>, Path(id): Path<u64>) -> Response {
-    match cloud.lock().unwrap().droplets.get(&id) {
+    let cloud = cloud.lock().unwrap();
+    if let Some(status) = cloud.fail_by_id {
+        return failure(status);
+    }
+    match cloud.droplets.get(&id) {
         Some(droplet) => Json(json!({"droplet": droplet})).into_response(),
         None => error(StatusCode::NOT_FOUND, "not_found", "No such droplet."),
     }
 }
 
 async fn delete(State(cloud): State<Shared>, Path(id): Path<u64>) -> Response {
-    match cloud.lock().unwrap().droplets.remove(&id) {
+    let mut cloud = cloud.lock().unwrap();
+    if let Some(status) = cloud.fail_by_id {
+        return failure(status);
+    }
+    match cloud.droplets.remove(&id) {
         Some(_) => StatusCode::NO_CONTENT.into_response(),
         None => error(StatusCode::NOT_FOUND, "not_found", "No such droplet."),
     }
@@ -160,6 +182,14 @@ fn page(key: &str, items: &[&Value], query: &Params) -> Response {
         body["links"] = json!({"pages": {"next": "never fetched"}});
     }
     Json(body).into_response()
+}
+
+/// In the cloud's own shape, so that it reaches the rules of `map_error`.
+fn failure(status: StatusCode) -> Response {
+    match status {
+        StatusCode::FORBIDDEN => error(status, "forbidden", "You may not do that."),
+        _ => error(status, "server_error", "Something went wrong."),
+    }
 }
 
 fn error(status: StatusCode, id: &str, message: &str) -> Response {

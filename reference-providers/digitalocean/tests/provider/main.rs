@@ -1,6 +1,7 @@
 //! The provider against a fake cloud on loopback. No test connects with a sample configuration.
 
 mod contract;
+mod errors;
 mod fake_cloud;
 
 use digitalocean_provider::{DigitalOcean, Parameters, Settings};

@@ -15,7 +15,7 @@ use axum::{
     http::{HeaderMap, Method, StatusCode, Uri},
 };
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::Instant};
 
 const ZONE: &str = "/projects/demo/zones/us-central1-a/";
 const TEMPLATE: &str = "/projects/demo/global/instanceTemplates/node";
@@ -46,6 +46,13 @@ pub struct Project {
     pub authorization: String,
     /// Answers every request with this status, as a proxy might.
     pub refuse_with: Option<StatusCode>,
+    /// Answers every request with this status and reason, in the cloud's own shape.
+    pub fail_with: Option<(StatusCode, &'static str)>,
+    /// This many writes take effect, and then answer 500.
+    pub fail_after_writes: usize,
+    /// How long a new single instance is missing from lists.
+    pub list_lag: Duration,
+    listed_from: BTreeMap<String, Instant>,
 }
 
 impl FakeCloud {
@@ -108,13 +115,20 @@ async fn answer(
         return (status, Json(Value::Null));
     }
     let path = uri.path().trim_start_matches(ZONE);
-    let result = match query.get("requestId") {
-        None => project
+    let result = match (project.fail_with, query.get("requestId")) {
+        (Some(failure), _) => Err(failure),
+        (None, None) => project
             .read(path)
             .ok_or((StatusCode::NOT_FOUND, "notFound")),
-        Some(id) => {
+        (None, Some(id)) => {
             let body = serde_json::from_slice(&body).unwrap_or_default();
-            project.write(id, &method, path, body)
+            let result = project.write(id, &method, path, body);
+            if project.fail_after_writes > 0 {
+                project.fail_after_writes -= 1;
+                Err((StatusCode::INTERNAL_SERVER_ERROR, "backendError"))
+            } else {
+                result
+            }
         }
     };
     match result {
@@ -157,7 +171,7 @@ impl Project {
             _ if path == TEMPLATE => json!({"properties": self.template}),
             ["machineTypes"] => json!({"items": [machine_type]}),
             ["machineTypes", "e2-standard-2"] => machine_type,
-            ["instances"] => json!({"items": all(&self.instances)}),
+            ["instances"] => json!({"items": self.listed_instances()}),
             ["instances", name] => self.instances.get(name)?.clone(),
             ["instanceGroupManagers"] => json!({"items": [group]}),
             ["instanceGroupManagers", "web"] => group,
@@ -165,6 +179,12 @@ impl Project {
             ["operations", name, "wait"] => self.operations.get(name)?.clone(),
             _ => return None,
         })
+    }
+
+    fn listed_instances(&self) -> Vec<&Value> {
+        let is_late = |name: &String| self.listed_from.get(name) > Some(&Instant::now());
+        let listed = self.instances.iter().filter(|(name, _)| !is_late(name));
+        listed.map(|(_, instance)| instance).collect()
     }
 
     fn write(
@@ -197,6 +217,8 @@ impl Project {
             ("POST", ["instances"]) => {
                 self.stock -= 1;
                 body["status"] = json!("RUNNING");
+                let listed_from = Instant::now() + self.list_lag;
+                self.listed_from.insert(name_in(&body), listed_from);
                 self.instances.insert(name_in(&body), body);
             }
             ("DELETE", ["instances", name]) => drop(self.instances.remove(*name).ok_or(missing)?),
