@@ -16,6 +16,14 @@ instanceTypes:
     resources: {ephemeral-storage: 94Gi}
     overhead: {ephemeral-storage: 10Gi}
     pricePerHour: 0.067
+  - name: t2a-standard-4
+    resources: {ephemeral-storage: 94Gi}
+    overhead: {ephemeral-storage: 10Gi}
+    spotPricePerHour: 0.046
+  - name: g2-standard-4
+    resources: {ephemeral-storage: 94Gi}
+    overhead: {ephemeral-storage: 10Gi}
+    pricePerHour: 0.707
 
 nodeGroups:
   - id: web

@@ -4,3 +4,4 @@ mod digitalocean;
 mod gce;
 mod gce_groups;
 mod gce_switches;
+mod samples;
