@@ -39,6 +39,14 @@ impl Cloud {
         }
     }
 
+    /// Whether this names a type, a place or a way to pay.
+    pub(crate) fn has_offering_with(self, name: &str) -> bool {
+        match self {
+            Self::DigitalOcean => digitalocean::has_offering_with(name),
+            Self::Gce => gce::has_offering_with(name),
+        }
+    }
+
     pub(crate) fn first_token(self) -> &'static str {
         match self {
             Self::DigitalOcean => "dop_v1_simulator",

@@ -38,10 +38,14 @@ pub(crate) fn router() -> Router<Shared> {
         .route("/clock", get(read_clock).post(advance))
         .route("/token", get(token))
         .route("/actions/{name}", post(act))
-        .fallback(async || {
-            let error = "/_sim/ has switches, switches/NAME, inventory, counters, clock, token and actions/NAME";
-            (StatusCode::NOT_FOUND, Json(json!({ "error": error })))
-        })
+}
+
+/// The answer to a path under `/_sim` that no route took. A nested fallback would miss `/_sim/`.
+pub(crate) fn not_found(path: &str) -> Option<Response> {
+    let error =
+        "/_sim/ has switches, switches/NAME, inventory, counters, clock, token and actions/NAME";
+    let is_ours = path.split('/').find(|segment| !segment.is_empty()) == Some("_sim");
+    is_ours.then(|| (StatusCode::NOT_FOUND, Json(json!({ "error": error }))).into_response())
 }
 
 /// Reads JSON whatever the content type, so that a plain `curl -d` works. No body means `{}`.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::Effect::{Fault, Quirk, Refusal};
-use crate::Switch;
 use crate::switch::Switchboard;
 use crate::switch::Takes::{Count, Nothing, OneOf, Seconds, Text};
+use crate::{Cloud, Error, Switch};
 
 /// Declares each switch as a constant, and all of them as `SWITCHES`, so that none goes unlisted.
 macro_rules! switches {
@@ -44,7 +44,7 @@ switches! {
     FAILED_DELETE = Switch::new("failed-delete", Fault, Nothing,
         "Answers 500 to a delete, and keeps the machine.");
     SOLD_OUT = Switch::new("sold-out", Refusal, Text("*"),
-        "Has no stock of `*` (anything), a type, a zone or region, `spot`, or a mix such as \
+        "Has no stock of `*` (anything), a type, a zone or region, `spot` on Compute Engine, or a mix such as \
          `TYPE@ZONE`. Commas separate several.");
     QUOTA = Switch::new("quota", Refusal, Count { sample: 0, least: 0 },
         "Limits the account to this many machines, foreign ones included. Normally 10,000.");
@@ -87,6 +87,18 @@ pub(crate) fn exceeded_quota(switches: &mut Switchboard, machines: usize) -> Opt
         switches.take(QUOTA);
         limit
     })
+}
+
+/// Refuses a value of `sold-out` with a part that could never match, such as a mistyped type.
+pub(crate) fn check_sold_out(cloud: Cloud, value: &Value) -> Result<(), Error> {
+    let parts = value.as_str().unwrap_or_default().split([',', '@']);
+    let is_unknown = |part: &&str| *part != "*" && !cloud.has_offering_with(part);
+    match parts.map(str::trim).find(is_unknown) {
+        Some(part) => Err(Error(format!(
+            "{cloud} has no type, zone or region `{part}` to be sold out"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Whether a value of `sold-out` covers an offering with these traits: its type, its zone and so on.

@@ -103,6 +103,9 @@ async fn cloud_api(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    if let Some(response) = control::not_found(uri.path()) {
+        return response;
+    }
     let request = Request::new(method, &uri, headers, body, from_loopback);
     let (admitted, delay) = world.now().receive(&request);
     let (Ok(reply) | Err(reply)) = match admitted {

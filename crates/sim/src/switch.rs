@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::http::{Kind, Route};
-use crate::{Cloud, Error, clock};
+use crate::{Cloud, Error, clock, faults};
 
 /// A behaviour of a simulator that can be turned on. [`Cloud::switches`] lists them.
 #[derive(Debug)]
@@ -191,6 +191,9 @@ impl Switchboard {
             return Err(Error(format!(
                 "the value of `{name}` must be {accepts}, not {value}"
             )));
+        }
+        if switch.name == faults::SOLD_OUT.name {
+            faults::check_sold_out(self.cloud, &setting.value)?;
         }
         if let Some(route) = &setting.route {
             self.check_route(switch, route)?;

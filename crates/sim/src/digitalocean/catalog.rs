@@ -136,6 +136,10 @@ const fn size(
     }
 }
 
+pub fn has_offering_with(name: &str) -> bool {
+    find_size(name).is_some() || REGIONS.iter().any(|region| region.slug == name)
+}
+
 pub fn find_size(slug: &str) -> Option<&'static Size> {
     SIZES.iter().find(|size| size.slug == slug)
 }

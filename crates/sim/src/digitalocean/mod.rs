@@ -13,6 +13,7 @@ mod writes;
 
 use std::collections::BTreeMap;
 
+pub(crate) use self::catalog::has_offering_with;
 use self::droplet::Droplet;
 use self::limits::RateLimiter;
 pub(crate) use self::switches::SWITCHES;

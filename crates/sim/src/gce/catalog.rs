@@ -56,6 +56,12 @@ const fn shape(cpus: u32, memory_mib: u32) -> Shape {
     }
 }
 
+pub fn has_offering_with(name: &str) -> bool {
+    let is_in =
+        |zone: &&str| [*zone, region_of(zone)].contains(&name) || find_type(zone, name).is_some();
+    ["spot", "on-demand"].contains(&name) || ZONES.iter().any(is_in)
+}
+
 pub fn find_zone(name: &str) -> Option<&'static str> {
     ZONES.iter().copied().find(|zone| *zone == name)
 }

@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub(crate) use self::catalog::has_offering_with;
 use self::group::ManagedGroup;
 use self::instance::Instance;
 use self::lifecycle::Event;

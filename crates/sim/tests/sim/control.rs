@@ -74,6 +74,12 @@ async fn a_mistake_gets_a_400_that_names_it() {
             json!({ "route": "create" }),
             "cannot be confined",
         ),
+        (
+            "PUT",
+            "switches/sold-out",
+            json!({ "value": "c-2, s-9vcpu@nyc3" }),
+            "no type, zone or region `s-9vcpu`",
+        ),
         ("POST", "clock", json!({ "advance": -1 }), "must be seconds"),
         (
             "POST",
@@ -108,6 +114,34 @@ async fn a_mistake_gets_a_400_that_names_it() {
         );
     }
     assert!(sim.cloud.switches().all(|switch| !sim.is_on(switch.name)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_what_the_cloud_sells_can_be_sold_out() {
+    let sim = Client::start(Cloud::Gce).await;
+    for (value, status) in [
+        ("spot@us-central1, *@us-east1-b", 200),
+        ("t2a-standard-2, n2-custom-4-8192", 200),
+        ("e2-standard-3", 400),
+        ("e2-medium@nyc3", 400),
+    ] {
+        let body = json!({ "value": value });
+        let reply = sim.send("PUT", "/_sim/switches/sold-out", body).await;
+        assert_eq!(reply.status, status, "{value}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_control_path_gets_the_list_and_is_not_counted() {
+    for cloud in CLOUDS {
+        let sim = Client::start(cloud).await;
+        for path in ["/_sim", "/_sim/", "/_sim/nope", "/_sim/switches/slow/on"] {
+            let reply = sim.get(path).await;
+            assert_eq!(reply.status, 404, "{path}");
+            assert!(reply.body["error"].to_string().contains("/_sim/ has"));
+        }
+        assert_eq!(sim.counters().total, 0);
+    }
 }
 
 #[tokio::test(start_paused = true)]
