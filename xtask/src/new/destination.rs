@@ -20,8 +20,9 @@ impl Destination {
     pub fn new(given: &Path) -> Result<Self> {
         let dir = resolve(given)?;
         match fs::read_dir(&dir) {
+            // A fresh clone of an empty repository holds only `.git`.
             Ok(mut entries) => ensure!(
-                entries.next().is_none(),
+                entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == ".git")),
                 "{} is not empty; give --dir a new or empty folder",
                 given.display()
             ),

@@ -17,9 +17,14 @@ pub struct Name(String);
 
 impl Name {
     pub fn new(text: &str, provider: &Provider) -> Result<Self> {
-        let tidy = tidy(text);
+        // Dropping the other characters would suggest a name that nobody meant.
+        ensure!(
+            text.is_ascii(),
+            "the name `{text}` must be in ASCII; spell your cloud's with a to z, such as `acme`"
+        );
+        let tidy = text.to_kebab_case();
         if tidy.is_empty() {
-            bail!("the name `{text}` has no ASCII letters; give your cloud's, such as `acme`");
+            bail!("the name `{text}` has no letters; give your cloud's, such as `acme`");
         }
         ensure!(
             tidy.starts_with(|c: char| c.is_ascii_lowercase()),
@@ -76,8 +81,4 @@ impl Name {
             self.type_name()
         )
     }
-}
-
-fn tidy(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii(), "").to_kebab_case()
 }

@@ -32,6 +32,7 @@ pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
         ("@RUST@", manifest::rust_version(repo)?),
         ("@STEPS@", advice::steps(provider)),
         ("@SAFETY@", advice::safety(provider)),
+        ("@VALIDATE@", validate_note(provider)),
         ("@SIMULATOR@", simulator_note(provider)),
         (
             "@REFERENCE@",
@@ -45,6 +46,17 @@ pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
         files.insert(path.into(), values.iter().fold(template.to_owned(), fill));
     }
     Ok(files)
+}
+
+/// The flag is the kit's, so a provider that does without the kit lacks it.
+fn validate_note(provider: &Provider) -> String {
+    let main = provider.files.get(Path::new("src/main.rs"));
+    if !main.is_some_and(|main| main.contains("use scalewright::Provider;")) {
+        return String::new();
+    }
+    "- `cargo run -- --config config.yaml --validate` lists the cloud once, prints the groups, and \
+     changes nothing.\n"
+        .to_owned()
 }
 
 fn simulator_note(provider: &Provider) -> String {

@@ -181,6 +181,8 @@ fn the_provider_is_renamed_and_the_vendor_is_not() {
     setting
         .read("README.md")
         .has("# acme-provider")
+        .has("scalewright doctor")
+        .lacks("--validate")
         .has("/blob/HEAD/book/src/start/page.md#page), [sample](config.yaml)")
         .lacks("../")
         .lacks("Run one")
@@ -262,6 +264,7 @@ fn a_bad_request_is_refused_with_its_fix() {
         ("big_sky", "try `big-sky`"),
         ("../up", "try `up`"),
         ("云", "such as `acme`"),
+        ("ümlaut", "must be in ASCII"),
         ("acme-provider", "try `acme`"),
         ("scalewright", "a dependency; try `scalewright-cloud`"),
         ("check", "a dependency"),
@@ -289,6 +292,16 @@ fn it_never_overwrites() {
     }
     assert_eq!(setting.read(".mine").0, "mine");
     assert_eq!(fs::read_dir(&setting.here).unwrap().count(), 1);
+}
+
+#[test]
+fn a_folder_that_holds_only_git_counts_as_empty() {
+    let setting = Setting::new();
+    fs::create_dir(setting.path(".git")).unwrap();
+    fs::write(setting.path(".git/HEAD"), "mine").unwrap();
+    setting.new_copy("acme --from demo --dir .", true);
+    setting.read("Cargo.toml").has("acme-provider");
+    assert_eq!(setting.read(".git/HEAD").0, "mine");
 }
 
 #[test]
@@ -336,6 +349,7 @@ fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
             .lacks("in-memory")
             .lacks("../config.yaml");
     }
+    read("README.md").has("--validate");
     let (lock, tested) = (read("Cargo.lock"), include_str!("../../../Cargo.lock"));
     lock.has(r#"name = "tonic""#).lacks("mdbook");
     for checksum in lock.0.lines().filter(|line| line.starts_with("checksum")) {
