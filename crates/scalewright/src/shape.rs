@@ -15,3 +15,19 @@ pub(crate) struct NodeShape {
     /// Capacity less overhead.
     pub allocatable: Resources,
 }
+
+impl NodeShape {
+    /// Each label as the kubelet takes it: `key=value`.
+    pub fn written_labels(&self) -> impl Iterator<Item = String> {
+        self.labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+    }
+
+    /// Each taint as the kubelet takes it: `key=value:Effect`.
+    pub fn written_taints(&self) -> impl Iterator<Item = String> {
+        self.taints
+            .iter()
+            .map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect.as_str()))
+    }
+}

@@ -175,14 +175,7 @@ impl Join {
             Ok::<_, minijinja::Error>(self.template.code(code))
         };
         let kubelet = kubelet::Settings::of(shape);
-        let labels = shape
-            .labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"));
-        let taints = shape
-            .taints
-            .iter()
-            .map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect.as_str()));
+
         let identity = context! { prefix => id.prefix.as_str(), url => id.url.as_deref() };
         let sizes = context! {
             cpu => kubelet.reserved_cpu.to_string(),
@@ -194,8 +187,8 @@ impl Join {
             server => self.server.as_str(),
             token => token.expose(),
             ca_cert_hash => self.entry.ca_cert_hash.as_deref(),
-            labels => Value::from_iter(labels),
-            taints => Value::from_iter(taints),
+            labels => Value::from_iter(shape.written_labels()),
+            taints => Value::from_iter(shape.written_taints()),
             max_pods => kubelet.max_pods,
             eviction_hard => kubelet.eviction_hard,
             set_provider_id => code(SET_PROVIDER_ID, identity)?,

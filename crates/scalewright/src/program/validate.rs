@@ -38,22 +38,15 @@ fn describe(blueprint: &Blueprint, any_priced: bool) -> String {
         .allocatable
         .iter()
         .map(|(name, amount)| format!("{name}={}", readable(amount)));
-    let labels = shape
-        .labels
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"));
-    let taints = shape
-        .taints
-        .iter()
-        .map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect.as_str()));
+
     let price = match blueprint.price_per_hour {
         Some(price) => Some(price.to_string()),
         None => any_priced.then(|| "none, so the price expander never picks this group".to_owned()),
     };
     [
         line("allocatable", allocatable),
-        line("labels", labels),
-        line("taints", taints),
+        line("labels", shape.written_labels()),
+        line("taints", shape.written_taints()),
         line("price per hour", price),
     ]
     .concat()
