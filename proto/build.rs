@@ -4,7 +4,7 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 2] = ["externalgrpc.proto", "kubernetes.proto"];
+const FILES: &[&str] = &["externalgrpc.proto", "karpenter.proto", "kubernetes.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for file in FILES {
@@ -16,6 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Ordered maps make equal messages encode to equal bytes.
     tonic_prost_build::configure()
         .btree_map(".")
+        // It has a `Debug` of its own, which hides the secrets.
+        .skip_debug([".scalewright.karpenter.v1.Credentials"])
         .compile_fds(descriptors)?;
     Ok(())
 }

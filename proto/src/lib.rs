@@ -1,6 +1,6 @@
-//! Rust types, client and server for Cluster Autoscaler's `externalgrpc` protocol.
+//! Rust types, clients and servers for the protocols that a provider speaks.
 //!
-//! One definition serves every release from 1.25 to 1.36. Where a value has an old and a new
+//! One definition of Cluster Autoscaler's `externalgrpc` serves every release from 1.25 to 1.36. Where a value has an old and a new
 //! field, write both, and read the new one first:
 //!
 //! ```
@@ -20,10 +20,18 @@
 //! code that must build against later versions.
 
 pub use generated::clusterautoscaler::cloudprovider::v1::externalgrpc;
-pub use generated::scalewright::kubernetes;
+pub use generated::scalewright::{karpenter::v1 as karpenter, kubernetes};
 
 /// The encoded `FileDescriptorSet` of every file, for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+impl std::fmt::Debug for karpenter::Credentials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Credentials")
+            .field("keys", &self.data.keys())
+            .finish_non_exhaustive()
+    }
+}
 
 // Generated code refers to other packages by relative path, so the modules mirror the packages.
 #[allow(missing_docs)]
@@ -39,6 +47,12 @@ mod generated {
         }
     }
     pub mod scalewright {
+        pub mod karpenter {
+            /// The `Provider` service that the Karpenter bridge calls, and its messages.
+            pub mod v1 {
+                tonic::include_proto!("scalewright.karpenter.v1");
+            }
+        }
         /// The parts of Kubernetes' Node and Pod that travel inside the protocol.
         pub mod kubernetes {
             tonic::include_proto!("scalewright.kubernetes");
