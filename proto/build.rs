@@ -4,20 +4,33 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: &[&str] = &["externalgrpc.proto", "karpenter.proto", "kubernetes.proto"];
+const FILES: &[&str] = &[
+    "expander.proto",
+    "externalgrpc.proto",
+    "karpenter.proto",
+    "kubernetes.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for file in FILES {
         println!("cargo::rerun-if-changed={file}");
     }
-    let descriptors = protox::compile(FILES, ["."])?;
+    // One set for each protocol, so that a server's reflection lists only what it serves.
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
+    for protocol in ["expander", "externalgrpc", "karpenter"] {
+        let set = protox::compile([format!("{protocol}.proto")], ["."])?;
+        fs::write(out.join(format!("{protocol}.bin")), set.encode_to_vec())?;
+    }
     // Ordered maps make equal messages encode to equal bytes.
     tonic_prost_build::configure()
         .btree_map(".")
-        // It has a `Debug` of its own, which hides the secrets.
-        .skip_debug([".scalewright.karpenter.v1.Credentials"])
-        .compile_fds(descriptors)?;
+        // Pods and nodes stay slices of the request, which can be tens of megabytes.
+        .bytes(".grpcplugin")
+        // Each has a `Debug` of its own, which hides the secrets.
+        .skip_debug([
+            ".grpcplugin.ExpansionOption",
+            ".scalewright.karpenter.v1.Credentials",
+        ])
+        .compile_fds(protox::compile(FILES, ["."])?)?;
     Ok(())
 }

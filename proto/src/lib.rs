@@ -20,15 +20,28 @@
 //! code that must build against later versions.
 
 pub use generated::clusterautoscaler::cloudprovider::v1::externalgrpc;
+pub use generated::grpcplugin as expander;
 pub use generated::scalewright::{karpenter::v1 as karpenter, kubernetes};
 
-/// The encoded `FileDescriptorSet` of every file, for gRPC reflection.
-pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+/// The encoded `FileDescriptorSet` of `externalgrpc` and its imports, for gRPC reflection.
+pub const FILE_DESCRIPTOR_SET: &[u8] =
+    include_bytes!(concat!(env!("OUT_DIR"), "/externalgrpc.bin"));
 
 impl std::fmt::Debug for karpenter::Credentials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Credentials")
             .field("keys", &self.data.keys())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Pods hold their environment's values, so only their number shows.
+impl std::fmt::Debug for expander::ExpansionOption {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ExpansionOption")
+            .field("node_group_id", &self.node_group_id)
+            .field("node_count", &self.node_count)
+            .field("pods", &self.pod.len().max(self.pod_bytes.len()))
             .finish_non_exhaustive()
     }
 }
@@ -46,11 +59,23 @@ mod generated {
             }
         }
     }
+    /// The `Expander` service and its messages.
+    pub mod grpcplugin {
+        tonic::include_proto!("grpcplugin");
+
+        /// The encoded `FileDescriptorSet` of this protocol, for gRPC reflection.
+        pub const FILE_DESCRIPTOR_SET: &[u8] =
+            include_bytes!(concat!(env!("OUT_DIR"), "/expander.bin"));
+    }
     pub mod scalewright {
         pub mod karpenter {
             /// The `Provider` service that the Karpenter bridge calls, and its messages.
             pub mod v1 {
                 tonic::include_proto!("scalewright.karpenter.v1");
+
+                /// The encoded `FileDescriptorSet` of this protocol, for gRPC reflection.
+                pub const FILE_DESCRIPTOR_SET: &[u8] =
+                    include_bytes!(concat!(env!("OUT_DIR"), "/karpenter.bin"));
             }
         }
         /// The parts of Kubernetes' Node and Pod that travel inside the protocol.
