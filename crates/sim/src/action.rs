@@ -40,6 +40,15 @@ pub(crate) enum Action {
         group: String,
     },
     RotateToken {},
+    AddAccount {
+        account: String,
+    },
+    AddToken {
+        account: String,
+    },
+    RevokeToken {
+        token: String,
+    },
 }
 
 /// Machines to add, already running and listed. Quota and stock do not apply.
@@ -53,6 +62,7 @@ pub struct Plant {
     pub(crate) tags: Vec<String>,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) group: Option<String>,
+    pub(crate) account: Option<String>,
 }
 
 impl Default for Plant {
@@ -72,6 +82,7 @@ impl Plant {
             tags: Vec::new(),
             labels: BTreeMap::new(),
             group: None,
+            account: None,
         }
     }
 
@@ -115,6 +126,13 @@ impl Plant {
     #[must_use]
     pub fn group(mut self, group: impl Into<String>) -> Self {
         self.group = Some(group.into());
+        self
+    }
+
+    /// Puts them in an account that was added, and not in `demo`. DigitalOcean only.
+    #[must_use]
+    pub fn account(mut self, account: impl Into<String>) -> Self {
+        self.account = Some(account.into());
         self
     }
 

@@ -136,9 +136,10 @@ async fn act(State(world): State<Shared>, Path(name): Path<String>, body: Bytes)
     let action = serde_json::from_value(json!({ &name: arguments }))
         .map_err(|error| BadRequest(format!("bad action `{name}`: {error}")))?;
     let mut world = world.now();
-    let ids = world.act(action)?;
+    let made = world.act(action)?;
     Ok(Json(match name.as_str() {
-        "plant" => json!({ "ids": ids }),
+        "plant" => json!({ "ids": made }),
+        "add-account" | "add-token" => json!({ "token": made.concat() }),
         "rotate-token" => json!({ "token": world.context.token }),
         _ => json!({}),
     }))

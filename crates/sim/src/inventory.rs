@@ -75,6 +75,8 @@ pub struct Machine {
     pub name: String,
     /// The provider ID that its Node would have.
     pub provider_id: String,
+    /// The account that it is in: `demo`, or one that was added.
+    pub account: String,
     /// Its size or machine type.
     pub machine_type: String,
     /// Its zone, or on DigitalOcean its region.

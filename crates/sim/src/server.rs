@@ -115,7 +115,7 @@ async fn cloud_api(
         }
         Err(refusal) => Err(refusal),
     };
-    let reply = world.now().finish(reply);
+    let reply = world.now().finish(&request, reply);
     if !delay.is_zero() {
         sleep(delay).await;
     }

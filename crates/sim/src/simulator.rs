@@ -52,7 +52,7 @@ impl Simulator {
         self.url() + self.cloud.base_path()
     }
 
-    /// The bearer token that the API accepts now.
+    /// The bearer token of the first account, `demo`.
     pub fn token(&self) -> String {
         self.world.now().context.token.clone()
     }
@@ -170,10 +170,31 @@ impl Simulator {
         })
     }
 
-    /// Revokes every token, and returns the new one.
+    /// Revokes every token of the first account, and returns its new one.
     pub fn rotate_token(&self) -> Result<String, Error> {
         self.act(Action::RotateToken {})?;
         Ok(self.token())
+    }
+
+    /// Adds an empty account, and returns its token. DigitalOcean only.
+    pub fn add_account(&self, account: &str) -> Result<String, Error> {
+        let account = account.into();
+        let token = self.world.now().act(Action::AddAccount { account })?;
+        Ok(token.concat())
+    }
+
+    /// Returns one more token for an account, whose others go on working. DigitalOcean only.
+    pub fn add_token(&self, account: &str) -> Result<String, Error> {
+        let account = account.into();
+        let token = self.world.now().act(Action::AddToken { account })?;
+        Ok(token.concat())
+    }
+
+    /// Makes one token stop working. DigitalOcean only.
+    pub fn revoke_token(&self, token: &str) -> Result<(), Error> {
+        self.act(Action::RevokeToken {
+            token: token.into(),
+        })
     }
 
     fn act(&self, action: Action) -> Result<(), Error> {

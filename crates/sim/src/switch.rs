@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::http::{Kind, Route};
+use crate::world::FIRST_ACCOUNT;
 use crate::{Cloud, Error, clock, faults};
 
 /// A behaviour of a simulator that can be turned on. [`Cloud::switches`] lists them.
@@ -131,6 +132,8 @@ pub struct Setting {
     times: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     route: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    account: Option<String>,
 }
 
 impl Setting {
@@ -141,6 +144,7 @@ impl Setting {
             value: Value::Null,
             times: None,
             route: None,
+            account: None,
         }
     }
 
@@ -165,12 +169,23 @@ impl Setting {
         self.route = Some(route.into());
         self
     }
+
+    /// Confines the switch to the requests of one account.
+    #[must_use]
+    pub fn account(mut self, account: impl Into<String>) -> Self {
+        self.account = Some(account.into());
+        self
+    }
 }
 
 /// The switches that are on. Reading one through a `take` method uses up one of its `times`.
 pub(crate) struct Switchboard {
     cloud: Cloud,
     on: BTreeMap<&'static str, Setting>,
+    /// The accounts to which a setting can be confined.
+    pub accounts: Vec<String>,
+    /// The account whose request is being served.
+    pub caller: Option<String>,
 }
 
 impl Switchboard {
@@ -178,6 +193,8 @@ impl Switchboard {
         Self {
             cloud,
             on: BTreeMap::new(),
+            accounts: vec![FIRST_ACCOUNT.into()],
+            caller: Some(FIRST_ACCOUNT.into()),
         }
     }
 
@@ -197,6 +214,11 @@ impl Switchboard {
         }
         if let Some(route) = &setting.route {
             self.check_route(switch, route)?;
+        }
+        if let Some(account) = &setting.account
+            && !self.accounts.contains(account)
+        {
+            return Err(Error(format!("there is no account `{account}`")));
         }
         if setting.value == false || setting.times == Some(0) {
             self.on.remove(switch.name);
@@ -220,7 +242,7 @@ impl Switchboard {
     }
 
     pub fn peek(&self, switch: &Switch) -> Option<&Value> {
-        self.setting(switch.name).map(|setting| &setting.value)
+        self.for_caller(switch).map(|setting| &setting.value)
     }
 
     pub fn take_if(
@@ -228,6 +250,7 @@ impl Switchboard {
         switch: &Switch,
         applies: impl FnOnce(&Value) -> bool,
     ) -> Option<Value> {
+        self.for_caller(switch)?;
         let setting = self
             .on
             .get_mut(switch.name)
@@ -260,11 +283,16 @@ impl Switchboard {
 
     /// Whether the switch is on for this route. `otherwise` decides when the setting names none.
     pub fn covers(&self, switch: &Switch, route: &Route, otherwise: bool) -> bool {
-        self.setting(switch.name)
+        self.for_caller(switch)
             .is_some_and(|setting| match &setting.route {
                 Some(wanted) => wanted == route.name || wanted == route.kind.name(),
                 None => otherwise,
             })
+    }
+
+    fn for_caller(&self, switch: &Switch) -> Option<&Setting> {
+        let setting = self.setting(switch.name)?;
+        (setting.account.is_none() || setting.account == self.caller).then_some(setting)
     }
 
     fn find(&self, name: &str) -> Result<&'static Switch, Error> {

@@ -10,10 +10,17 @@ use crate::http::{Answer, Body, Kind, Reply, Request, Route};
 use crate::switch::Switchboard;
 use crate::{Cloud, Counters, Error, Inventory, Switch, faults};
 
+/// The account that a simulator starts with. On Compute Engine it is the only one.
+pub(crate) const FIRST_ACCOUNT: &str = "demo";
+
 /// What differs between the clouds.
 pub(crate) trait Api: Send {
     /// Does all that has fallen due by `context.now`.
     fn catch_up(&mut self, _context: &mut Context) {}
+    /// The account that a request is for, if that is known.
+    fn account_of(&self, _request: &Request) -> Option<String> {
+        Some(FIRST_ACCOUNT.into())
+    }
     /// Checks the token and the rate limits.
     fn admit(&mut self, context: &mut Context, call: &Call) -> Result<(), Reply>;
     fn serve(&mut self, context: &mut Context, call: &Call) -> Answer;
@@ -24,8 +31,8 @@ pub(crate) trait Api: Send {
     /// Words a refusal in the cloud's own way.
     fn refuse(&self, refusal: Refusal) -> Reply;
     /// Puts on every reply what the cloud always does.
-    fn finish(&mut self, context: &mut Context, reply: Reply) -> Reply;
-    /// Returns the ids of planted machines.
+    fn finish(&mut self, context: &mut Context, request: &Request, reply: Reply) -> Reply;
+    /// Returns the ids of planted machines, or the token that was added.
     fn act(&mut self, context: &mut Context, action: Action) -> Result<Vec<String>, Error>;
     fn inventory(&self, now: Time) -> Inventory;
     fn describe(&self) -> Vec<String>;
@@ -142,13 +149,11 @@ impl World {
     }
 
     pub fn act(&mut self, action: Action) -> Result<Vec<String>, Error> {
-        let rotates = matches!(action, Action::RotateToken {});
-        let ids = self.api.act(&mut self.context, action)?;
-        if rotates {
+        if matches!(action, Action::RotateToken {}) {
             self.rotations += 1;
             self.context.token = format!("{}_{}", self.cloud.first_token(), self.rotations);
         }
-        Ok(ids)
+        self.api.act(&mut self.context, action)
     }
 
     pub fn clock_json(&self) -> Value {
@@ -164,6 +169,7 @@ impl World {
                 captured: route.capture(request)?,
             })
         });
+        self.context.switches.caller = self.api.account_of(request);
         self.counters.total += 1;
         let name = call.as_ref().map_or("unknown", |call| call.route.name);
         *self.counters.by_route.entry(name).or_default() += 1;
@@ -180,6 +186,7 @@ impl World {
     }
 
     pub fn serve(&mut self, call: &Call) -> Answer {
+        self.context.switches.caller = self.api.account_of(call.request);
         let reply = self.api.serve(&mut self.context, call)?;
         let writes = call.route.kind.writes();
         if self
@@ -199,8 +206,9 @@ impl World {
         Ok(reply)
     }
 
-    pub fn finish(&mut self, reply: Reply) -> Reply {
-        let mut reply = self.api.finish(&mut self.context, reply);
+    pub fn finish(&mut self, request: &Request, reply: Reply) -> Reply {
+        self.context.switches.caller = self.api.account_of(request);
+        let mut reply = self.api.finish(&mut self.context, request, reply);
         if let Body::Json(body) = &mut reply.body
             && self.context.switches.take_flag(faults::UNKNOWN_FIELDS)
         {

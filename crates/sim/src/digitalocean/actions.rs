@@ -1,13 +1,97 @@
 //! Changes made behind the provider's back.
 
 use super::droplet::{Deletion, Droplet};
-use super::{DigitalOcean, catalog, create};
+use super::{Account, DigitalOcean, catalog, create};
 use crate::action::Action;
 use crate::clock::Time;
-use crate::world::Api;
+use crate::world::{Api, Context, FIRST_ACCOUNT};
 use crate::{Actor, Error, Plant};
 
 impl DigitalOcean {
+    pub(super) fn act_outside(
+        &mut self,
+        context: &mut Context,
+        action: Action,
+    ) -> Result<Vec<String>, Error> {
+        let now = context.now;
+        match action {
+            Action::Plant(plant) => {
+                let account = plant.account.as_deref().unwrap_or(FIRST_ACCOUNT);
+                return self.account(account)?.plant(now, &plant);
+            }
+            Action::PowerOff { machine } => self.find(now, &machine)?.off = true,
+            Action::Destroy { machine } => {
+                self.find(now, &machine)?.deletion = Some(Deletion::sudden(Actor::Outside, now))
+            }
+            Action::Untag { machine, tag: None } => self.find(now, &machine)?.tags.clear(),
+            Action::Untag {
+                machine,
+                tag: Some(tag),
+            } => {
+                let droplet = self.find(now, &machine)?;
+                if !droplet.has_tag(&tag) {
+                    return Err(Error(format!("`{machine}` has no tag `{tag}`")));
+                }
+                droplet.tags.retain(|own| !own.eq_ignore_ascii_case(&tag));
+            }
+            Action::RotateToken {} => {
+                self.tokens
+                    .retain(|_, token| token.account != FIRST_ACCOUNT);
+                self.accept(&context.token, FIRST_ACCOUNT);
+            }
+            Action::AddAccount { account } => {
+                self.add_account(&account)?;
+                context.switches.accounts.push(account.clone());
+                return Ok(vec![self.add_token(&account)?]);
+            }
+            Action::AddToken { account } => return Ok(vec![self.add_token(&account)?]),
+            Action::RevokeToken { token } => {
+                let unknown = || Error("that token is unknown, or revoked already".into());
+                self.tokens.remove(&token).ok_or_else(unknown)?;
+            }
+            _ => {
+                return Err(Error(
+                    "digitalocean has no Spot machines, groups or templates".into(),
+                ));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn add_account(&mut self, name: &str) -> Result<(), Error> {
+        create::check_name(name).map_err(Error)?;
+        if self.accounts.contains_key(name) {
+            return Err(Error(format!("there is an account `{name}` already")));
+        }
+        let number = self.accounts.len() + 1;
+        let account = Account::new(name.into(), number, self.droplets_made.clone());
+        self.accounts.insert(name.into(), account);
+        Ok(())
+    }
+
+    fn add_token(&mut self, account: &str) -> Result<String, Error> {
+        self.account(account)?;
+        self.tokens_issued += 1;
+        let token = format!("dop_v1_added_{}", self.tokens_issued);
+        self.accept(&token, account);
+        Ok(token)
+    }
+
+    fn account(&mut self, name: &str) -> Result<&mut Account, Error> {
+        let account = self.accounts.get_mut(name);
+        account.ok_or_else(|| Error(format!("there is no account `{name}`")))
+    }
+
+    fn find(&mut self, now: Time, machine: &str) -> Result<&mut Droplet, Error> {
+        let inventory = self.inventory(now);
+        let found = inventory.find(machine)?;
+        let droplets = &mut self.account(&found.account)?.droplets;
+        let droplet = found.id.parse().ok().and_then(|id| droplets.get_mut(&id));
+        droplet.ok_or_else(|| Error(format!("`{machine}` is not a droplet")))
+    }
+}
+
+impl Account {
     pub(super) fn plant_foreign_droplets(&mut self, now: Time) {
         let other_cluster = ["k8s".to_owned(), "k8s:other-cluster".to_owned()];
         let foreign: [(&str, &[String]); 3] = [
@@ -28,35 +112,6 @@ impl DigitalOcean {
         }
     }
 
-    pub(super) fn act_outside(&mut self, now: Time, action: Action) -> Result<Vec<String>, Error> {
-        match action {
-            Action::Plant(plant) => return self.plant(now, &plant),
-            Action::PowerOff { machine } => self.find(now, &machine)?.off = true,
-            Action::Destroy { machine } => {
-                self.find(now, &machine)?.deletion = Some(Deletion::sudden(Actor::Outside, now))
-            }
-            Action::Untag { machine, tag: None } => self.find(now, &machine)?.tags.clear(),
-            Action::Untag {
-                machine,
-                tag: Some(tag),
-            } => {
-                let droplet = self.find(now, &machine)?;
-                if !droplet.has_tag(&tag) {
-                    return Err(Error(format!("`{machine}` has no tag `{tag}`")));
-                }
-                droplet.tags.retain(|own| !own.eq_ignore_ascii_case(&tag));
-            }
-            // The limits belong to the token.
-            Action::RotateToken {} => self.limiter = Default::default(),
-            _ => {
-                return Err(Error(
-                    "digitalocean has no Spot machines, groups or templates".into(),
-                ));
-            }
-        }
-        Ok(Vec::new())
-    }
-
     fn plant(&mut self, now: Time, plant: &Plant) -> Result<Vec<String>, Error> {
         if plant.group.is_some() || !plant.labels.is_empty() {
             return Err(Error("droplets have tags, and no labels or group".into()));
@@ -72,7 +127,7 @@ impl DigitalOcean {
             .iter()
             .find(|known| known.slug == region)
             .ok_or_else(|| Error(format!("there is no region `{region}`")))?;
-        let mut serial = self.droplets.len();
+        let mut serial = self.droplets.len() + self.forgotten.len();
         let names = plant.names(|| {
             serial += 1;
             format!("planted-{serial}")
@@ -98,11 +153,5 @@ impl DigitalOcean {
             self.droplets.insert(droplet.id, droplet);
         }
         Ok(ids)
-    }
-
-    fn find(&mut self, now: Time, machine: &str) -> Result<&mut Droplet, Error> {
-        let id = self.inventory(now).find(machine)?.id.parse().ok();
-        id.and_then(|id| self.droplets.get_mut(&id))
-            .ok_or_else(|| Error(format!("`{machine}` is not a droplet")))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::catalog::{self, Region, Size};
 use super::droplet::{ACTION_OFFSET, Boot, Deletion, Droplet};
 use super::switches::{CREATE_ERRORS, CREATE_VANISHES, PENDING_EVENT, STALE_TAGS};
-use super::{DigitalOcean, errors, paging};
+use super::{Account, errors, paging};
 use crate::http::{Answer, Reply};
 use crate::world::{Call, Context};
 use crate::{Actor, faults};
@@ -29,7 +29,7 @@ struct Create {
     public_networking: Option<bool>,
 }
 
-impl DigitalOcean {
+impl Account {
     pub(super) fn create(&mut self, context: &mut Context, call: &Call) -> Answer {
         let body: Create = errors::parse_body(call)?;
         let names = body

@@ -135,11 +135,12 @@ impl Droplet {
         }
     }
 
-    pub fn record(&self, now: Time) -> Machine {
+    pub fn record(&self, account: &str, now: Time) -> Machine {
         Machine {
             id: self.id.to_string(),
             name: self.name.clone(),
             provider_id: format!("digitalocean://{}", self.id),
+            account: account.into(),
             machine_type: self.size.slug.into(),
             zone: self.region.slug.into(),
             state: self.state(now),

@@ -1,5 +1,6 @@
 //! DigitalOcean: plain machines, tags, offset paging, and no idempotency key.
 
+mod account;
 mod actions;
 mod catalog;
 mod create;
@@ -12,17 +13,19 @@ mod switches;
 mod writes;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
+use self::account::Account;
 pub(crate) use self::catalog::has_offering_with;
-use self::droplet::Droplet;
 use self::limits::RateLimiter;
 pub(crate) use self::switches::SWITCHES;
 use crate::action::Action;
 use crate::clock::Time;
 use crate::http::Kind::{Create, Delete, Get, List, Update};
-use crate::http::{Answer, Reply, Route};
-use crate::world::{Api, Call, Context, Refusal};
-use crate::{Error, Inventory};
+use crate::http::{Answer, Reply, Request, Route};
+use crate::world::{Api, Call, Context, FIRST_ACCOUNT, Refusal};
+use crate::{Cloud, Error, Inventory};
 
 pub(crate) const ROUTES: &[Route] = &[
     Route::new("droplets.list", List, "GET", "/v2/droplets"),
@@ -42,92 +45,80 @@ pub(crate) const ROUTES: &[Route] = &[
 ];
 
 pub(crate) struct DigitalOcean {
-    /// Every droplet there has been, by id.
-    droplets: BTreeMap<u64, Droplet>,
-    /// Each tag's first spelling, by its lowercase form.
-    tags: BTreeMap<String, String>,
+    accounts: BTreeMap<String, Account>,
+    /// The tokens that work.
+    tokens: BTreeMap<String, Token>,
+    tokens_issued: u64,
+    droplets_made: Arc<AtomicU64>,
+}
+
+struct Token {
+    account: String,
     limiter: RateLimiter,
 }
 
 impl DigitalOcean {
     pub fn new(now: Time) -> Self {
+        let droplets_made = Arc::default();
+        let mut first = Account::new(FIRST_ACCOUNT.into(), 1, Arc::clone(&droplets_made));
+        first.plant_foreign_droplets(now);
         let mut cloud = Self {
-            droplets: BTreeMap::new(),
-            tags: BTreeMap::new(),
-            limiter: RateLimiter::default(),
+            accounts: BTreeMap::from([(first.name.clone(), first)]),
+            tokens: BTreeMap::new(),
+            tokens_issued: 0,
+            droplets_made,
         };
-        cloud.plant_foreign_droplets(now);
+        cloud.accept(Cloud::DigitalOcean.first_token(), FIRST_ACCOUNT);
         cloud
     }
 
-    fn next_id(&self) -> u64 {
-        self.droplets
-            .last_key_value()
-            .map_or(500_000_001, |(id, _)| id + 1)
+    fn accept(&mut self, token: &str, account: &str) {
+        let (account, limiter) = (account.into(), RateLimiter::default());
+        self.tokens.insert(token.into(), Token { account, limiter });
     }
 
-    /// Creates the tags that are new, and returns all in their first spelling.
-    fn register_tags(&mut self, tags: &[String]) -> Vec<String> {
-        let mut spelt = Vec::new();
-        for tag in tags {
-            let first = self
-                .tags
-                .entry(tag.to_lowercase())
-                .or_insert_with(|| tag.clone());
-            if !spelt.contains(first) {
-                spelt.push(first.clone());
-            }
-        }
-        spelt
+    fn token_of(&mut self, request: &Request) -> Result<&mut Token, Reply> {
+        let token = request.bearer().and_then(|text| self.tokens.get_mut(text));
+        token.ok_or_else(|| errors::refuse(Refusal::Unauthorized))
     }
 }
 
 impl Api for DigitalOcean {
+    fn account_of(&self, request: &Request) -> Option<String> {
+        Some(self.tokens.get(request.bearer()?)?.account.clone())
+    }
+
     fn admit(&mut self, context: &mut Context, call: &Call) -> Result<(), Reply> {
-        if call.request.bearer() != Some(&context.token) {
-            return Err(errors::refuse(Refusal::Unauthorized));
-        }
-        self.limiter.admit(context)?;
+        self.token_of(call.request)?.limiter.admit(context)?;
         limits::check_scopes(context, call.route)
     }
 
     fn serve(&mut self, context: &mut Context, call: &Call) -> Answer {
-        match call.route.name {
-            "droplets.list" => self.list(context, call),
-            "droplets.create" => self.create(context, call),
-            "droplets.get" => self.get(context, call),
-            "droplets.delete" => self.delete(context, call),
-            "droplets.deleteByTag" => self.delete_by_tag(context, call),
-            "droplets.actions" => self.list_actions(context, call),
-            "actions.get" => self.get_action(context, call),
-            "sizes.list" => reads::sizes(context, call),
-            "regions.list" => reads::regions(context, call),
-            "account.get" => Ok(reads::account(context)),
-            "tags.create" => self.create_tag(context, call),
-            "tags.get" => self.get_tag(context, call),
-            "tags.assign" => self.retag(context, call, true),
-            "tags.unassign" => self.retag(context, call, false),
-            _ => Err(errors::not_found()),
-        }
+        let name = self.token_of(call.request)?.account.clone();
+        let account = self.accounts.get_mut(&name).ok_or_else(errors::not_found)?;
+        account.serve(context, call)
     }
 
     fn refuse(&self, refusal: Refusal) -> Reply {
         errors::refuse(refusal)
     }
 
-    fn finish(&mut self, context: &mut Context, reply: Reply) -> Reply {
-        self.limiter
-            .add_headers(context, reply)
-            .with_header("x-request-id", format!("{:032x}", fastrand::u128(..)))
+    fn finish(&mut self, context: &mut Context, request: &Request, reply: Reply) -> Reply {
+        let reply = match self.token_of(request) {
+            Ok(token) => token.limiter.add_headers(context, reply),
+            Err(_) => reply,
+        };
+        reply.with_header("x-request-id", format!("{:032x}", fastrand::u128(..)))
     }
 
     fn act(&mut self, context: &mut Context, action: Action) -> Result<Vec<String>, Error> {
-        self.act_outside(context.now, action)
+        self.act_outside(context, action)
     }
 
     fn inventory(&self, now: Time) -> Inventory {
-        let all = self.droplets.values().map(|droplet| droplet.record(now));
-        Inventory::new(all.collect(), BTreeMap::new())
+        let all = self.accounts.values().flat_map(|each| each.records(now));
+        let by_age: BTreeMap<_, _> = all.collect();
+        Inventory::new(by_age.into_values().collect(), BTreeMap::new())
     }
 
     fn describe(&self) -> Vec<String> {

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::catalog::{REGIONS, Region, SIZES, Size};
 use super::droplet::{ACTION_OFFSET, Droplet};
 use super::switches::{CATALOG_SHOWS_STOCK, GPUS_UNTAGGED};
-use super::{DigitalOcean, errors, paging};
+use super::{Account, errors, paging};
 use crate::faults;
 use crate::http::{Answer, Reply};
 use crate::world::{Call, Context};
 
-impl DigitalOcean {
+impl Account {
     pub(super) fn list(&self, context: &mut Context, call: &Call) -> Answer {
         let [tag, name, kind] = ["tag_name", "name", "type"].map(|key| call.request.param(key));
         if tag.is_some() && (name.is_some() || kind.is_some()) {
@@ -71,7 +71,7 @@ impl DigitalOcean {
             .ok()
             .and_then(|id| id.checked_sub(ACTION_OFFSET));
         let droplet = id
-            .and_then(|id| self.droplets.get(&id))
+            .and_then(|id| self.droplets.get(&id).or(self.forgotten.get(&id)))
             .ok_or_else(errors::not_found)?;
         Ok(Reply::json(
             200,
@@ -137,17 +137,4 @@ fn offered(context: &mut Context) -> impl Fn(&Size, &Region) -> bool + use<> {
     move |size, region| {
         size.is_sold_in(region) && !faults::is_sold_out(&sold_out, &[size.slug, region.slug])
     }
-}
-
-pub fn account(context: &Context) -> Reply {
-    let account = json!({
-        "droplet_limit": faults::quota(&context.switches),
-        "floating_ip_limit": 3,
-        "email": "simulator@example.com",
-        "email_verified": true,
-        "uuid": "b6fa89db-f6d9-456c-ace5-f3c78dc9851d",
-        "status": "active",
-        "status_message": "",
-    });
-    Reply::json(200, json!({ "account": account }))
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::droplet::{Deletion, Droplet};
 use super::switches::ARCHIVE;
-use super::{DigitalOcean, create, errors};
+use super::{Account, create, errors};
 use crate::http::{Answer, Body, Reply};
 use crate::world::{Call, Context};
 use crate::{Actor, State, faults};
@@ -26,7 +26,7 @@ struct Resource {
     resource_type: String,
 }
 
-impl DigitalOcean {
+impl Account {
     pub(super) fn delete(&mut self, context: &mut Context, call: &Call) -> Answer {
         let droplet = call
             .segment(0)

@@ -43,6 +43,7 @@ impl Gce {
     ) -> Result<Vec<String>, Error> {
         let now = context.now;
         match action {
+            Action::Plant(plant) if plant.account.is_some() => return Err(one_account()),
             Action::Plant(plant) => return self.plant(now, &plant),
             Action::PowerOff { machine } => self.find(now, &machine)?.status = "TERMINATED",
             Action::Untag { machine, tag: None } => self.find(now, &machine)?.spec.labels.clear(),
@@ -78,6 +79,9 @@ impl Gce {
                 }
             }
             Action::RotateToken {} => self.gate.revoke_tokens(),
+            Action::AddAccount { .. } | Action::AddToken { .. } | Action::RevokeToken { .. } => {
+                return Err(one_account());
+            }
         }
         Ok(Vec::new())
     }
@@ -246,4 +250,8 @@ impl Gce {
 fn named_zone(name: Option<&str>) -> Result<&'static str, Error> {
     let name = name.unwrap_or(USUAL_ZONE);
     catalog::find_zone(name).ok_or_else(|| Error(format!("there is no zone `{name}`")))
+}
+
+fn one_account() -> Error {
+    Error("gce has one project, and one fixed token".into())
 }

@@ -61,6 +61,7 @@ impl Instance {
             id: self.id.to_string(),
             name: self.name.clone(),
             provider_id: format!("gce://{PROJECT}/{}/{}", self.zone, self.name),
+            account: PROJECT.into(),
             machine_type: self.spec.machine_type.clone(),
             zone: self.zone.into(),
             state: match self.status {

@@ -31,11 +31,11 @@ use self::template::Template;
 use crate::action::Action;
 use crate::clock::Time;
 use crate::http::Kind::{Create, Delete, Get, List, Update};
-use crate::http::{Answer, Body, Reply, Route};
-use crate::world::{Api, Call, Context, Refusal};
+use crate::http::{Answer, Body, Reply, Request, Route};
+use crate::world::{Api, Call, Context, FIRST_ACCOUNT, Refusal};
 use crate::{Error, Inventory, Machine};
 
-const PROJECT: &str = "demo";
+const PROJECT: &str = FIRST_ACCOUNT;
 const USUAL_ZONE: &str = "us-central1-a";
 
 macro_rules! in_project {
@@ -168,7 +168,7 @@ impl Api for Gce {
         errors::refuse(refusal)
     }
 
-    fn finish(&mut self, context: &mut Context, mut reply: Reply) -> Reply {
+    fn finish(&mut self, context: &mut Context, _request: &Request, mut reply: Reply) -> Reply {
         if let Body::Json(body) = &mut reply.body {
             if !context.switches.take_flag(switches::EMPTY_LISTS) {
                 omit_empty_lists(body);

@@ -1,5 +1,6 @@
 //! Both simulators, tested over HTTP.
 
+mod accounts;
 mod client;
 mod control;
 mod digitalocean;
