@@ -53,6 +53,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration, requires = "scenario")]
     timeout: Duration,
 
+    /// Leave the Node of a machine that is gone, for your own controller to remove
+    #[arg(long)]
+    keep_nodes: bool,
+
     /// Save the timeline as JSON
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
@@ -208,6 +212,9 @@ async fn prepare(args: &Args) -> Result<Prepared> {
         }
     };
     let lab = Lab::start(cluster, provider, show).await?;
+    if args.keep_nodes {
+        lab.keep_nodes();
+    }
     Ok(Prepared {
         lab,
         autoscaler,

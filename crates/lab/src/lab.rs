@@ -83,6 +83,12 @@ impl Lab {
         self.pass_through.address
     }
 
+    /// From now on, leaves the Node of a machine that is gone for another program to remove, as in
+    /// a cluster with no cloud controller manager. The Node stops being Ready at once.
+    pub fn keep_nodes(&self) {
+        self.shared.state.lock().keeps_nodes = true;
+    }
+
     /// What has happened so far.
     pub fn timeline(&self) -> Timeline {
         self.shared.recorder.timeline()

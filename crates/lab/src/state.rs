@@ -24,6 +24,8 @@ pub struct State {
     pub grown: BTreeSet<String>,
     /// How many Nodes have joined and not left.
     pub nodes: usize,
+    /// Whether a Node whose machine is gone is left for another program to remove.
+    pub keeps_nodes: bool,
     /// By `namespace/name`.
     pub pods: BTreeMap<String, PodState>,
     /// What the lab cannot do at the moment, and why.

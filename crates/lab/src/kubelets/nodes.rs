@@ -34,6 +34,8 @@ pub struct Nodes {
 struct Joined {
     name: String,
     renewed: Option<Instant>,
+    /// Its machine is gone, and its kubelet with it.
+    is_silent: bool,
 }
 
 impl Nodes {
@@ -60,8 +62,7 @@ impl Nodes {
 
     pub async fn renew_leases(&mut self) -> Result<()> {
         let is_due = |node: &&mut Joined| {
-            node.renewed
-                .is_none_or(|renewed| renewed.elapsed() >= RENEWAL)
+            !node.is_silent && node.renewed.is_none_or(|at| at.elapsed() >= RENEWAL)
         };
         for node in self.joined.values_mut().filter(is_due) {
             let lease = json!({
@@ -98,6 +99,7 @@ impl Nodes {
                 Joined {
                     name,
                     renewed: None,
+                    is_silent: false,
                 },
             );
         }
@@ -115,11 +117,33 @@ impl Nodes {
             .map(|(id, node)| (id.clone(), node.name.clone()))
             .collect::<Vec<_>>()
         {
+            let keeps_nodes = self.shared.state.lock().keeps_nodes;
+            if keeps_nodes && self.nodes.get_opt(&name).await?.is_some() {
+                self.fall_silent(&id).await?;
+                continue;
+            }
             unless_gone(self.leases.delete(&name, &DeleteParams::default()).await)?;
             unless_gone(self.nodes.delete(&name, &DeleteParams::default()).await)?;
             self.record(&name, &id, NodeState::Left);
             self.joined.remove(&id);
         }
+        Ok(())
+    }
+
+    /// Says at once what the controller manager would say after a minute without a lease.
+    async fn fall_silent(&mut self, id: &str) -> Result<()> {
+        let Some(node) = self.joined.get_mut(id).filter(|node| !node.is_silent) else {
+            return Ok(());
+        };
+        let status = Patch::Strategic(json!({"status": {"conditions": [{
+            "type": "Ready",
+            "status": "Unknown",
+            "reason": "NodeStatusUnknown",
+            "lastTransitionTime": now(),
+        }]}}));
+        let params = PatchParams::default();
+        unless_gone(self.nodes.patch_status(&node.name, &params, &status).await)?;
+        node.is_silent = true;
         Ok(())
     }
 
