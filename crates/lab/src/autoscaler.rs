@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::Lab;
 use crate::cluster::START_LIMIT;
+use crate::flags::refuse_wiring;
 use crate::install::is_executable;
+use crate::{Expander, Lab};
 
 pub const NAME: &str = "cluster-autoscaler";
 
@@ -47,20 +48,7 @@ pub fn check_autoscaler(program: &Path, flags: &[String]) -> Result<()> {
         "the autoscaler {} is not an executable file",
         program.display()
     );
-    for flag in flags {
-        let name = flag_name(flag);
-        let is_wiring = WIRING.iter().any(|wiring| flag_name(wiring) == name);
-        ensure!(
-            !is_wiring,
-            "the lab sets the autoscaler's {name} itself, to keep it away from real clusters"
-        );
-    }
-    Ok(())
-}
-
-/// Kubernetes programs read `_` in a flag's name as `-`.
-fn flag_name(flag: &str) -> String {
-    flag.split('=').next().unwrap_or_default().replace('_', "-")
+    refuse_wiring("the autoscaler", &WIRING, flags)
 }
 
 impl Lab {
@@ -69,6 +57,14 @@ impl Lab {
     /// `flags` come after the lab's own, and override those that set its pace.
     pub async fn start_autoscaler(&self, program: &Path, flags: &[String]) -> Result<()> {
         check_autoscaler(program, flags)?;
+        ensure!(
+            self.provider.class.is_none(),
+            "this lab is for Karpenter, so it cannot run Cluster Autoscaler"
+        );
+        let expander = self.shared.state.lock().expander_flags.clone();
+        if !expander.is_empty() {
+            Expander::check_flags(flags)?;
+        }
         let folder = self.cluster().folder();
         let mut config = json!({"address": self.provider_address().to_string()});
         if let Some(tls) = &self.pass_through.tls {
@@ -89,7 +85,7 @@ impl Lab {
         let args = WIRING
             .into_iter()
             .chain(DEFAULTS)
-            .chain(flags.iter().map(String::as_str));
+            .chain(expander.iter().chain(flags).map(String::as_str));
         self.cluster().spawn(NAME, program, args)?;
         let looped = || async { self.shared.state.lock().refreshed };
         self.wait_until("the autoscaler's first loop", START_LIMIT, looped)

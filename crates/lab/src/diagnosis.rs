@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::Value;
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use crate::state::describe;
@@ -23,12 +24,14 @@ impl Lab {
     /// What stands in the way of scaling, as printable lines: from the provider's answers and the
     /// autoscaler's Events, status and log. The pending pods come first.
     pub async fn explain(&self) -> Vec<String> {
-        let pending = self.pods(PodState::Pending);
-        let mut lines = match timeout(DEADLINE, self.ask_the_cluster()).await {
-            Ok(Ok(answers)) => {
-                let too_large = self.too_large(&answers.pods).await.unwrap_or_default();
-                answers.explain(&pending, &too_large)
-            }
+        let is_karpenter = self.provider.class.is_some();
+        let asked = if is_karpenter {
+            timeout(DEADLINE, self.ask_karpenter()).await
+        } else {
+            self.ask_the_autoscaler().await
+        };
+        let mut lines = match asked {
+            Ok(Ok(lines)) => lines,
             Ok(Err(error)) => vec![format!(
                 "cannot read the pods and the autoscaler's Events: {}",
                 describe(&error)
@@ -47,14 +50,30 @@ impl Lab {
         });
         failing.dedup_by(|a, b| a.method == b.method);
         lines.extend(failing.iter().map(|call| format!("a call fails: {call}")));
-        lines.extend(self.unsettled_groups());
-        lines.extend(from_log(&self.cluster().recent_log(autoscaler::NAME)));
-        lines.iter().map(|line| printable(line)).collect()
+        if is_karpenter {
+            lines.extend(self.karpenter_clues());
+        } else {
+            lines.extend(self.unsettled_groups());
+            lines.extend(from_log(&self.cluster().recent_log(autoscaler::NAME)));
+        }
+        let shown = |line: &String| printable(&self.shared.hide(line));
+        lines.iter().map(shown).collect()
+    }
+
+    async fn ask_the_autoscaler(&self) -> Result<Result<Vec<String>>, Elapsed> {
+        let pending = self.pods(PodState::Pending);
+        Ok(match timeout(DEADLINE, self.ask_the_cluster()).await? {
+            Ok(answers) => {
+                let too_large = self.too_large(&answers.pods).await.unwrap_or_default();
+                Ok(answers.explain(&pending, &too_large))
+            }
+            Err(error) => Err(error),
+        })
     }
 
     async fn ask_the_cluster(&self) -> Result<Answers> {
         let client = self.cluster().client();
-        let events = observer::events(&client).await?;
+        let events = observer::events(&client, self.provider.event_source()).await?;
         let pending = ListParams::default().fields("status.phase=Pending");
         let pods = Api::<Pod>::all(client.clone()).list(&pending).await?.items;
         let status = Api::<ConfigMap>::namespaced(client, "kube-system")
@@ -152,7 +171,7 @@ impl Answers {
 }
 
 /// Each reason, with the names of the pods that share it.
-fn by_reason<R: Ord>(pods: &[String], reason: impl Fn(&str) -> R) -> Vec<(R, String)> {
+pub fn by_reason<R: Ord>(pods: &[String], reason: impl Fn(&str) -> R) -> Vec<(R, String)> {
     let mut sharing = BTreeMap::<_, Vec<_>>::new();
     for pod in pods {
         sharing.entry(reason(pod)).or_default().push(pod);

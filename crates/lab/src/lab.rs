@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use crate::pass_through::PassThrough;
+use crate::pass_through::{Guard, PassThrough};
 use crate::state::{Shared, TICK};
 use crate::timeline::{Entry, PodState, Recorder, Timeline};
-use crate::{Cluster, Provider, autoscaler, kubelets, observer, printable};
+use crate::{Cluster, Provider, autoscaler, karpenter, kubelets, observer, printable};
 
 /// How long pods may wait before the lab says why, unasked.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -24,7 +24,7 @@ pub struct Lab {
     pub(crate) shared: Arc<Shared>,
     pub(crate) provider: Provider,
     pub(crate) pass_through: PassThrough,
-    tasks: Mutex<JoinSet<()>>,
+    pub(crate) tasks: Mutex<JoinSet<()>>,
     cluster: Cluster,
 }
 
@@ -54,14 +54,37 @@ impl Lab {
             state: Mutex::default(),
         });
         let mut tasks = JoinSet::new();
-        let pass_through = PassThrough::start(&provider, shared.clone(), &mut tasks).await?;
-        tasks.spawn(kubelets::follow_provider(
-            provider.clone(),
-            cluster.client(),
-            shared.clone(),
+        let guard = if provider.uses_tls {
+            Guard::MutualTls
+        } else {
+            Guard::None
+        };
+        let channel = provider.channel.clone();
+        let pass_through = PassThrough::start(channel, guard, shared.clone(), &mut tasks)?;
+        let (client, state) = (|| cluster.client(), || shared.clone());
+        if let Some(class) = &provider.class {
+            let class = class.message(karpenter::cluster_uid(&client()).await?);
+            shared.state.lock().secrets.learn(&class);
+            shared.state.lock().karpenter.watch(class);
+            tasks.spawn(karpenter::follow_provider(
+                provider.clone(),
+                client(),
+                state(),
+            ));
+            tasks.spawn(karpenter::follow_claims(client(), state()));
+        } else {
+            tasks.spawn(kubelets::follow_provider(
+                provider.clone(),
+                client(),
+                state(),
+            ));
+        }
+        tasks.spawn(observer::follow_pods(client(), state()));
+        tasks.spawn(observer::follow_events(
+            client(),
+            provider.event_source(),
+            state(),
         ));
-        tasks.spawn(observer::follow_pods(cluster.client(), shared.clone()));
-        tasks.spawn(observer::follow_events(cluster.client(), shared.clone()));
         Ok(Self {
             shared,
             provider,
@@ -78,7 +101,7 @@ impl Lab {
 
     /// Where an autoscaler, or a test that plays one, must call the provider.
     ///
-    /// Calls to this address are recorded. The lab stops if a group grows in any other way.
+    /// Calls to this address are recorded. The lab stops if a machine appears in any other way.
     pub fn provider_address(&self) -> SocketAddr {
         self.pass_through.address
     }
@@ -110,7 +133,7 @@ impl Lab {
             },
         };
         // A crash explains itself.
-        self.cluster.check()?;
+        self.check_programs()?;
         let mut lines = vec![error.to_string()];
         lines.extend(self.explain().await);
         Err(anyhow!(lines.join("\n  - ")))
@@ -145,25 +168,29 @@ impl Lab {
     /// Ends every program, and asks the provider what it still has. It deletes no machine.
     pub async fn stop(self) -> Ending {
         self.cluster.kill(autoscaler::NAME);
+        self.cluster.kill(karpenter::NAME);
         let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
         let (shared, provider) = (self.shared.clone(), self.provider.clone());
         drop(self);
 
-        // The list is worth having even if it cannot be made fresh.
-        provider.refresh().await.ok();
-        let leftovers = provider
-            .list()
-            .await
-            .map(|groups| leftovers(&groups))
-            .map_err(|error| {
-                let mut lines = vec![format!(
-                    "cannot tell which machines the provider has left: {error:#}"
-                )];
-                let last = leftovers(&shared.state.lock().groups);
-                lines.extend(last.iter().map(|machine| format!("last listed: {machine}")));
-                anyhow!(lines.join("\n  "))
-            });
+        let leftovers = if provider.class.is_some() {
+            karpenter::leftovers(&provider, &shared).await
+        } else {
+            // The list is worth having even if it cannot be made fresh.
+            provider.refresh().await.ok();
+            provider.list().await.map(|groups| leftovers(&groups))
+        };
+        let leftovers = leftovers.map_err(|error| {
+            let mut lines = vec![format!(
+                "cannot tell which machines the provider has left: {error:#}"
+            )];
+            let state = shared.state.lock();
+            let mut last = self::leftovers(&state.groups);
+            last.extend(state.karpenter.machines().map(karpenter::describe));
+            lines.extend(last.iter().map(|machine| format!("last listed: {machine}")));
+            anyhow!(lines.join("\n  "))
+        });
         Ending {
             timeline: shared.recorder.timeline(),
             leftovers,
@@ -187,7 +214,13 @@ impl Lab {
         if let Some(reason) = &self.shared.state.lock().halted {
             return Err(anyhow!(reason.clone()));
         }
-        self.cluster.check()
+        self.check_programs()
+    }
+
+    /// A program's last lines may quote the provider.
+    fn check_programs(&self) -> Result<()> {
+        let checked = self.cluster.check();
+        checked.map_err(|error| anyhow!(self.shared.hide(&format!("{error:#}"))))
     }
 }
 

@@ -6,6 +6,8 @@
 //! | [`Cluster`] | etcd, API server, scheduler and controller manager; useful on its own |
 //! | [`Provider`] | a connection to the provider under test |
 //! | [`Lab`] | joins the two: plays the kubelets, records calls, runs the autoscaler |
+//! | [`NodeClass`] | makes it a lab for Karpenter, with [`Provider::for_karpenter`] |
+//! | [`Expander`] | a gRPC expander for Cluster Autoscaler to ask |
 //! | [`timeline`] | what happened, as a stored format |
 //!
 //! ```no_run
@@ -29,8 +31,11 @@
 mod autoscaler;
 mod cluster;
 mod diagnosis;
+mod expander;
 mod fit;
+mod flags;
 mod install;
+mod karpenter;
 mod kubelets;
 mod lab;
 mod observer;
@@ -39,6 +44,7 @@ mod pki;
 mod provider;
 mod quantity;
 mod scenario;
+mod secrets;
 mod state;
 mod text;
 pub mod timeline;
@@ -46,7 +52,9 @@ mod workload;
 
 pub use autoscaler::check_autoscaler;
 pub use cluster::{Cluster, ControlPlane};
+pub use expander::Expander;
 pub use install::{AUTOSCALER_REPOSITORY, CONDA_FORGE, Installer};
+pub use karpenter::{NodeClass, check_karpenter};
 pub use lab::{Ending, Lab};
 pub use provider::{MutualTls, Provider};
 pub use text::printable;

@@ -16,6 +16,12 @@ use crate::timeline::{Event, PodState};
 /// Events that only repeat a call that the timeline shows.
 const ECHOES: [&str; 3] = ["ScaledUpGroup", "ScaleDown", "ScaleDownEmpty"];
 
+/// Karpenter has an Event for every step. Besides its warnings, only these say something new.
+const DECISIONS: [&str; 2] = ["DisruptionLaunching", "DisruptionTerminating"];
+
+/// Karpenter's warnings that are part of every deletion.
+const ROUTINE: [&str; 1] = ["FailedDraining"];
+
 pub async fn follow_pods(client: Client, shared: Arc<Shared>) {
     let api = Api::<Pod>::all(client.clone());
     loop {
@@ -28,18 +34,17 @@ pub async fn follow_pods(client: Client, shared: Arc<Shared>) {
     }
 }
 
-pub async fn follow_events(client: Client, shared: Arc<Shared>) {
+pub async fn follow_events(client: Client, source: &str, shared: Arc<Shared>) {
     let mut seen = BTreeSet::new();
     loop {
         // One decision gives each pod the same Event. One of them tells the story.
         let mut told = BTreeSet::new();
         for event in shared
-            .report("list Events", events(&client).await)
+            .report("list Events", events(&client, source).await)
             .unwrap_or_default()
         {
             let is_new = seen.insert(event.uid()) && told.insert(event.message.clone());
-            let reason = event.reason.unwrap_or_default();
-            if is_new && !ECHOES.contains(&&*reason) {
+            if is_new && is_news(&event) {
                 let about = event.involved_object;
                 let object = format!(
                     "{} {}",
@@ -48,8 +53,8 @@ pub async fn follow_events(client: Client, shared: Arc<Shared>) {
                 );
                 shared.recorder.record(Event::Event {
                     object,
-                    reason,
-                    message: event.message.unwrap_or_default(),
+                    reason: event.reason.unwrap_or_default(),
+                    message: shared.hide(&event.message.unwrap_or_default()),
                 });
             }
         }
@@ -57,11 +62,21 @@ pub async fn follow_events(client: Client, shared: Arc<Shared>) {
     }
 }
 
+fn is_news(event: &core::Event) -> bool {
+    let reason = event.reason.as_deref().unwrap_or_default();
+    let source = event.source.as_ref().and_then(|of| of.component.as_deref());
+    match (source, event.type_.as_deref()) {
+        (Some("karpenter"), Some("Warning")) => !ROUTINE.contains(&reason),
+        (Some("karpenter"), _) => DECISIONS.contains(&reason),
+        _ => !ECHOES.contains(&reason),
+    }
+}
+
 /// The autoscaler's Events, and those of controllers whose pods are refused; oldest first.
-pub async fn events(client: &Client) -> Result<Vec<core::Event>> {
+pub async fn events(client: &Client, source: &str) -> Result<Vec<core::Event>> {
     let api = Api::<core::Event>::all(client.clone());
     let mut events = Vec::new();
-    for selector in ["source=cluster-autoscaler", "reason=FailedCreate"] {
+    for selector in [&format!("source={source}"), "reason=FailedCreate"] {
         events.extend(
             api.list(&ListParams::default().fields(selector))
                 .await?

@@ -14,11 +14,12 @@ use tokio::time::{Instant, sleep, timeout};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Response, Status};
 
+use crate::NodeClass;
 use crate::text::{count, printable, some_of};
 use crate::timeline::MachineState;
 
 /// Twice the autoscaler's deadline, so that a slow provider fails its calls and not the lab's.
-const DEADLINE: Duration = Duration::from_secs(10);
+pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// How long a provider that is just starting may be unavailable.
 const START_GRACE: Duration = Duration::from_secs(3);
@@ -46,12 +47,14 @@ impl MutualTls {
     }
 }
 
-/// An `externalgrpc` provider on loopback.
+/// A provider on loopback: for Cluster Autoscaler, unless it is [for Karpenter](Self::for_karpenter).
 #[derive(Clone)]
 pub struct Provider {
-    address: String,
+    pub(crate) address: String,
     pub(crate) channel: Channel,
     pub(crate) uses_tls: bool,
+    /// Set for Karpenter.
+    pub(crate) class: Option<NodeClass>,
 }
 
 #[derive(Clone)]
@@ -75,15 +78,7 @@ impl Provider {
     ///
     /// Call this inside a Tokio runtime.
     pub fn new(address: &str, tls: Option<&MutualTls>) -> Result<Self> {
-        let host = match address.rsplit_once(':') {
-            Some((host, port)) if port.parse::<u16>().is_ok() && !host.contains('/') => host,
-            _ => bail!("the address {address:?} is not HOST:PORT, such as 127.0.0.1:8086"),
-        };
-        ensure!(
-            is_loopback(host),
-            "{address} is not on loopback. The lab creates and deletes machines, so it drives only \
-             a provider that you run beside it, at 127.0.0.1, [::1] or localhost"
-        );
+        let host = loopback_host(address)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))
             .with_context(|| format!("the address {address:?} is not HOST:PORT"))?;
@@ -100,20 +95,29 @@ impl Provider {
             address: address.to_owned(),
             channel: endpoint.connect_lazy(),
             uses_tls: tls.is_some(),
+            class: None,
         })
+    }
+
+    /// The same provider, to be run under Karpenter with this class.
+    #[must_use]
+    pub fn for_karpenter(mut self, class: NodeClass) -> Self {
+        self.class = Some(class);
+        self
     }
 
     /// Fails unless the provider has node groups, and says of each that it has no machine and a
     /// target of zero, both before and after a Refresh. A failed call proves nothing, and fails too.
+    ///
+    /// For Karpenter, it need have no node groups. It must accept the class, and list no machine
+    /// for a new cluster.
     pub async fn ensure_empty(&self) -> Result<()> {
-        let unknown = || {
-            format!(
-                "cannot tell whether the provider at {} has machines",
-                self.address
-            )
-        };
+        if let Some(class) = &self.class {
+            return self.ensure_empty_for(class).await;
+        }
+        let unknown = || self.unknown();
         // Read first: a provider that is in use is turned away before it gets a Refresh.
-        self.refuse_any(&self.list_when_up().await.with_context(unknown)?)?;
+        self.refuse_any(&when_up(|| self.list()).await.with_context(unknown)?)?;
         self.refresh().await.with_context(unknown)?;
         let groups = self.list().await.with_context(unknown)?;
         ensure!(
@@ -124,12 +128,34 @@ impl Provider {
         self.refuse_any(&groups)
     }
 
-    fn refuse_any(&self, groups: &[Group]) -> Result<()> {
+    pub(crate) fn unknown(&self) -> String {
+        format!(
+            "cannot tell whether the provider at {} has machines",
+            self.address
+        )
+    }
+
+    /// The component that the autoscaler's Events name.
+    pub(crate) fn event_source(&self) -> &'static str {
+        match self.class {
+            Some(_) => "karpenter",
+            None => "cluster-autoscaler",
+        }
+    }
+
+    pub(crate) fn refuse_any(&self, groups: &[Group]) -> Result<()> {
         let used: Vec<_> = groups
             .iter()
             .filter(|group| !group.is_empty())
             .map(Group::summary)
             .collect();
+        ensure!(
+            used.is_empty() || self.class.is_none(),
+            "the provider at {} already has instances, so a real cluster may be using it:\n  {}\n\
+             Give the lab a provider of its own, whose node groups are empty or left out.",
+            self.address,
+            used.join("\n  ")
+        );
         ensure!(
             used.is_empty(),
             "the provider at {} already has instances:\n  {}\n\
@@ -142,18 +168,6 @@ impl Provider {
             used.join("\n  ")
         );
         Ok(())
-    }
-
-    async fn list_when_up(&self) -> Result<Vec<Group>> {
-        let start = Instant::now();
-        loop {
-            match self.list().await {
-                Err(error) if error.is::<Unavailable>() && start.elapsed() < START_GRACE => {
-                    sleep(Duration::from_millis(200)).await;
-                }
-                listed => return listed,
-            }
-        }
     }
 
     pub(crate) async fn refresh(&self) -> Result<()> {
@@ -266,6 +280,20 @@ pub fn template_in(answer: wire::NodeGroupTemplateNodeInfoResponse) -> Result<No
     Node::decode(&*answer.node_bytes).context("the template's nodeBytes are not a Node")
 }
 
+/// The host of a `HOST:PORT` on loopback.
+pub fn loopback_host(address: &str) -> Result<&str> {
+    let host = match address.rsplit_once(':') {
+        Some((host, port)) if port.parse::<u16>().is_ok() && !host.contains('/') => host,
+        _ => bail!("the address {address:?} is not HOST:PORT, such as 127.0.0.1:8086"),
+    };
+    ensure!(
+        is_loopback(host),
+        "{address} is not on loopback. The lab creates and deletes machines, so it calls only \
+         programs that you run beside it, at 127.0.0.1, [::1] or localhost"
+    );
+    Ok(host)
+}
+
 /// Whether a URL's host is this machine. No other name is looked up: its address could change.
 pub fn is_loopback(host: &str) -> bool {
     host == "localhost"
@@ -280,18 +308,48 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-/// A failure that waiting may cure.
-#[derive(Debug)]
-struct Unavailable(String);
-
-impl std::fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
+/// Repeats a call while the provider may be just starting.
+pub async fn when_up<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match call().await {
+            Err(error) if has_code(&error, Code::Unavailable) && start.elapsed() < START_GRACE => {
+                sleep(Duration::from_millis(200)).await;
+            }
+            outcome => return outcome,
+        }
     }
 }
 
-async fn answer<T>(
-    method: &str,
+/// Whether the provider lacks that whole service, to judge by its first call.
+pub fn lacks(first_call: &str, error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|failure: &Failure| {
+        failure.code == Code::Unimplemented && failure.method == first_call
+    })
+}
+
+fn has_code(error: &anyhow::Error, code: Code) -> bool {
+    error
+        .downcast_ref()
+        .is_some_and(|failure: &Failure| failure.code == code)
+}
+
+/// A call that ended with a gRPC status other than OK.
+#[derive(Debug)]
+struct Failure {
+    method: &'static str,
+    code: Code,
+    cause: String,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} failed: {}", self.method, printable(&self.cause))
+    }
+}
+
+pub async fn answer<T>(
+    method: &'static str,
     call: impl Future<Output = Result<Response<T>, Status>>,
 ) -> Result<T> {
     let status = match timeout(DEADLINE, call).await {
@@ -304,9 +362,9 @@ async fn answer<T>(
         (Some(source), _) => format!("{} (do both ends agree on TLS?)", root_cause(source)),
         (None, code) => format!("{code:?}: {}", status.message()),
     };
-    let message = printable(&format!("{method} failed: {cause}"));
-    Err(match status.code() {
-        Code::Unavailable => anyhow!(Unavailable(message)),
-        _ => anyhow!(message),
-    })
+    Err(anyhow!(Failure {
+        method,
+        code: status.code(),
+        cause
+    }))
 }

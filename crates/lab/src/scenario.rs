@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
-use scalewright_proto::kubernetes::{Node, Taint};
-use serde_json::json;
+use scalewright_proto::kubernetes::Node;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::provider::Group;
@@ -15,45 +15,62 @@ use crate::text::{count, printable};
 use crate::timeline::PodState;
 use crate::{Lab, Workload};
 
-const MOST_PODS: usize = 3;
+pub const MOST_PODS: usize = 3;
+
+/// Karpenter needs these to remove its machines, so they outlive the rest of a workload.
+const KARPENTERS_NEEDS: [&str; 4] = ["Namespace", "NodeClass", "NodePool", "Secret"];
 
 /// Controllers make pods in batches, so "all are running" must last to mean anything.
 const STEADY: Duration = Duration::from_secs(2);
 
-/// Pods that need one machine each in one group.
+/// Pods that need one machine each.
+#[derive(Debug)]
+pub struct Pods {
+    pub count: usize,
+    /// The millicores of the machine that they are sized for.
+    pub allocatable: u64,
+    /// Such as "group web".
+    pub sized_for: String,
+    /// Fields of the pods' spec.
+    pub placement: Value,
+}
+
+/// The pods for one group.
 #[derive(Debug)]
 struct Plan {
-    group: String,
-    pods: usize,
-    millicores: u64,
-    taints: Vec<Taint>,
+    pods: Pods,
     /// The lowest is preferred: a group that is open to all pods, can empty, and is small.
     rank: (bool, bool, u64),
 }
 
 impl Lab {
     /// Applies a workload and waits until its pods run. Then deletes it, and waits until every
-    /// group is back at its minimum. Each wait may take `limit`.
+    /// group is back at its minimum, or Karpenter has no claim and no machine. Each wait may take `limit`.
     ///
     /// Without a `workload`, it makes up to three pods, each too large to share a machine of the
-    /// provider's plainest group.
+    /// provider's plainest group, or under Karpenter of its cheapest type.
     pub async fn grow_and_shrink(
         &self,
         workload: Option<&Workload>,
         limit: Duration,
     ) -> Result<()> {
         let note = |message: String| self.shared.recorder.note(message);
+        let is_karpenter = self.provider.class.is_some();
         let (workload, least_pods) = match workload {
             Some(workload) => (workload.clone(), 1),
             None => {
-                let plan = self.plan().await?;
+                let pods = if is_karpenter {
+                    self.pods_for_karpenter().await?
+                } else {
+                    self.pods_for_a_group().await?
+                };
                 note(format!(
-                    "creating {} of {}m CPU, sized for group {}",
-                    count(plan.pods, "pod"),
-                    plan.millicores,
-                    plan.group
+                    "creating {} of {}m CPU, sized for {}",
+                    count(pods.count, "pod"),
+                    pods.millicores(),
+                    pods.sized_for
                 ));
-                (plan.workload()?, plan.pods)
+                (pods.workload()?, pods.count)
             }
         };
         workload.apply(self.cluster()).await?;
@@ -66,6 +83,9 @@ impl Lab {
             since.is_some_and(|since| since.elapsed() >= STEADY)
         };
         self.wait_until("every pod to run", limit, grown).await?;
+        let settled = || async { self.shared.state.lock().karpenter.is_settled() };
+        self.wait_until("every claim to be initialized", limit, settled)
+            .await?;
 
         let (pods, nodes) = (
             self.pods(PodState::Running).len(),
@@ -80,13 +100,24 @@ impl Lab {
             count(pods, "pod"),
             count(nodes, "Node")
         ));
+        if is_karpenter {
+            let workload = workload.without(&KARPENTERS_NEEDS);
+            workload.delete(self.cluster()).await?;
+            let emptied = || async {
+                let state = self.shared.state.lock();
+                state.karpenter.is_empty() && state.nodes == 0 && state.pods.is_empty()
+            };
+            return self
+                .wait_until("every claim and machine to go", limit, emptied)
+                .await;
+        }
         workload.delete(self.cluster()).await?;
         let shrunk = || async { has_shrunk(&self.shared.state.lock()) };
         self.wait_until("every group to shrink to its minimum", limit, shrunk)
             .await
     }
 
-    async fn plan(&self) -> Result<Plan> {
+    async fn pods_for_a_group(&self) -> Result<Pods> {
         let mut plans = Vec::new();
         let mut obstacles = Vec::new();
         for group in self.provider.list().await? {
@@ -101,7 +132,7 @@ impl Lab {
             }
         }
         match plans.into_iter().min_by_key(|plan| plan.rank) {
-            Some(plan) => Ok(plan),
+            Some(plan) => Ok(plan.pods),
             None => bail!(
                 "no group can grow from zero\n  - {}",
                 obstacles.join("\n  - ")
@@ -132,42 +163,54 @@ impl Plan {
         let cpu = millicores(cpu)
             .with_context(|| format!("its template's allocatable cpu is {cpu:?}"))?;
         let taints = template.spec.unwrap_or_default().taints;
-        Ok(Self {
-            group: group.id.clone(),
-            pods: usize::try_from(group.max)?.min(MOST_PODS),
-            millicores: cpu.saturating_mul(3).div_ceil(5),
-            rank: (!taints.is_empty(), group.min > 0, cpu),
-            taints,
-        })
-    }
-
-    /// The pods name no group, so the autoscaler chooses, and can fall back on another.
-    fn workload(&self) -> Result<Workload> {
-        let labels = json!({"app": "grow"});
-        let tolerations: Vec<_> = self
-            .taints
+        let tolerations: Vec<_> = taints
             .iter()
             .map(|taint| json!({"key": taint.key, "operator": "Exists"}))
             .collect();
-        let container = json!({
+        Ok(Self {
+            pods: Pods {
+                count: usize::try_from(group.max)?.min(MOST_PODS),
+                allocatable: cpu,
+                sized_for: format!("group {}", group.id),
+                placement: json!({"tolerations": tolerations}),
+            },
+            rank: (!taints.is_empty(), group.min > 0, cpu),
+        })
+    }
+}
+
+impl Pods {
+    pub fn labels() -> Value {
+        json!({"app": "grow"})
+    }
+
+    fn millicores(&self) -> u64 {
+        self.allocatable.saturating_mul(3).div_ceil(5)
+    }
+
+    /// The pods name no group or type, so the autoscaler chooses, and can fall back on another.
+    fn workload(&self) -> Result<Workload> {
+        let labels = Self::labels();
+        let mut spec = self.placement.clone();
+        spec["containers"] = json!([{
             "name": "pause",
             "image": "registry.k8s.io/pause",
-            "resources": {"requests": {"cpu": format!("{}m", self.millicores)}},
-        });
+            "resources": {"requests": {"cpu": format!("{}m", self.millicores())}},
+        }]);
         let deployment = json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
             "metadata": {"name": "grow"},
             "spec": {
-                "replicas": self.pods,
+                "replicas": self.count,
                 "selector": {"matchLabels": labels},
                 "template": {
                     "metadata": {"labels": labels},
-                    "spec": {"containers": [container], "tolerations": tolerations},
+                    "spec": spec,
                 },
             },
         });
-        Workload::parse(&deployment.to_string())
+        Workload::of(vec![deployment])
     }
 }
 

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::karpenter::Seen;
 use crate::provider::Group;
+use crate::secrets::Secrets;
 use crate::timeline::{PodState, Recorder};
 
 /// The pause between two looks at the provider or the cluster.
@@ -22,6 +24,11 @@ pub struct State {
     pub groups: Vec<Group>,
     /// The groups that were sent an increase. Machines in any other are not the lab's.
     pub grown: BTreeSet<String>,
+    pub karpenter: Seen,
+    /// Every credential that has passed through.
+    pub secrets: Secrets,
+    /// What Cluster Autoscaler needs to reach the expander, if there is one.
+    pub expander_flags: Vec<String>,
     /// How many Nodes have joined and not left.
     pub nodes: usize,
     /// Whether a Node whose machine is gone is left for another program to remove.
@@ -30,13 +37,18 @@ pub struct State {
     pub pods: BTreeMap<String, PodState>,
     /// What the lab cannot do at the moment, and why.
     pub troubles: BTreeMap<String, String>,
-    /// Whether the autoscaler has begun a loop.
+    /// Whether the autoscaler has begun a loop, or the bridge has asked about a class.
     pub refreshed: bool,
     /// Why the lab has stopped. No call reaches the provider once this is set.
     pub halted: Option<String>,
 }
 
 impl Shared {
+    /// Another program's text, less any credential that it quotes.
+    pub fn hide(&self, text: &str) -> String {
+        self.state.lock().secrets.hide(text)
+    }
+
     /// Notes that `task`, such as "list the provider's machines", began or ceased to fail.
     pub fn report<T>(&self, task: &str, outcome: anyhow::Result<T>) -> Option<T> {
         match outcome {
@@ -47,7 +59,7 @@ impl Shared {
                 Some(value)
             }
             Err(error) => {
-                let trouble = format!("cannot {task}: {}", describe(&error));
+                let trouble = format!("cannot {task}: {}", self.hide(&describe(&error)));
                 if self
                     .state
                     .lock()

@@ -31,21 +31,32 @@ struct Object {
 impl Workload {
     /// Reads YAML or JSON, with any number of documents and `List`s.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut objects = Vec::new();
+        let mut manifests = Vec::new();
         for document in serde_saphyr::from_multiple::<Value>(text)? {
-            let manifests = match document["items"].as_array() {
-                Some(items) if document["kind"] == "List" => items.clone(),
-                _ => vec![document],
-            };
-            for manifest in manifests.into_iter().filter(|manifest| !manifest.is_null()) {
-                objects.push(
-                    Object::new(manifest)
-                        .with_context(|| format!("object {}", objects.len() + 1))?,
-                );
+            match document["items"].as_array() {
+                Some(items) if document["kind"] == "List" => manifests.extend_from_slice(items),
+                _ => manifests.push(document),
             }
         }
-        ensure!(!objects.is_empty(), "it holds no Kubernetes object");
-        Ok(Self { objects })
+        manifests.retain(|manifest| !manifest.is_null());
+        Self::of(manifests)
+    }
+
+    pub(crate) fn of(manifests: Vec<Value>) -> Result<Self> {
+        ensure!(!manifests.is_empty(), "it holds no Kubernetes object");
+        let object = |(manifest, number): (Value, usize)| {
+            Object::new(manifest).with_context(|| format!("object {number}"))
+        };
+        let objects = manifests.into_iter().zip(1..).map(object);
+        Ok(Self {
+            objects: objects.collect::<Result<_>>()?,
+        })
+    }
+
+    pub(crate) fn without(mut self, kinds: &[&str]) -> Self {
+        self.objects
+            .retain(|object| !kinds.contains(&&*object.kind.kind));
+        self
     }
 
     /// Creates or updates the objects, as `kubectl apply --server-side` does.

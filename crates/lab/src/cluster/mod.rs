@@ -102,12 +102,7 @@ impl Cluster {
         program: &Path,
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<()> {
-        let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
-        let log = self.logs.join(format!("{name}.log"));
-        let process = Process::start(name, program, &args, self.folder(), log)?;
-        // The newest is dropped first, so that no program sees its server go.
-        self.processes.lock().insert(0, process);
-        Ok(())
+        self.spawn_with(name, program, args, &[])
     }
 
     /// Kills the program of that name, if it runs.
@@ -156,6 +151,26 @@ impl Cluster {
                 Err(_) => bail!("gave up waiting for {what} after {} s", limit.as_secs()),
             },
         }
+    }
+
+    /// Like [`spawn`](Self::spawn), for a program that finds its cluster through `KUBECONFIG`.
+    pub(crate) fn spawn_client(&self, name: &str, program: &Path, args: Vec<String>) -> Result<()> {
+        self.spawn_with(name, program, args, &[("KUBECONFIG", access::KUBECONFIG)])
+    }
+
+    fn spawn_with(
+        &self,
+        name: &str,
+        program: &Path,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+        variables: &[(&str, &str)],
+    ) -> Result<()> {
+        let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+        let log = self.logs.join(format!("{name}.log"));
+        let process = Process::start(name, program, &args, variables, self.folder(), log)?;
+        // The newest is dropped first, so that no program sees its server go.
+        self.processes.lock().insert(0, process);
+        Ok(())
     }
 
     pub(crate) fn recent_log(&self, name: &str) -> Vec<String> {

@@ -69,6 +69,7 @@ impl Process {
         name: &str,
         program: &Path,
         args: &[OsString],
+        variables: &[(&str, &str)],
         home: &Path,
         log: PathBuf,
     ) -> Result<Self> {
@@ -82,6 +83,7 @@ impl Process {
             .env("HOME", home)
             .env("TMPDIR", home)
             .env("PATH", SYSTEM_PATH)
+            .envs(variables.iter().copied())
             .process_group(watchdog.group().as_raw_nonzero().get())
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
@@ -147,6 +149,7 @@ fn last_words(log: &[String]) -> &[String] {
             "fatal error: ",
             "unknown flag: ",
             "invalid argument ",
+            "flag provided but not defined: ",
         ]
         .iter()
         .any(|start| line.starts_with(start))

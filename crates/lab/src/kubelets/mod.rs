@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::sleep;
 
-use self::nodes::Nodes;
+pub use self::nodes::Nodes;
 use crate::Provider;
 use crate::provider::{Group, Machine};
 use crate::state::{Shared, TICK};
@@ -18,7 +18,7 @@ use crate::timeline::{Event, MachineState};
 
 /// Keeps one Node for each machine that the provider has listed as running and still lists.
 pub async fn follow_provider(provider: Provider, client: kube::Client, shared: Arc<Shared>) {
-    let mut nodes = Nodes::new(client, provider.clone(), shared.clone());
+    let mut nodes = Nodes::new(client, shared.clone());
     let mut before = Vec::new();
     loop {
         // A provider that does not answer has lost no machine, so its Nodes stay as they are.
@@ -30,12 +30,32 @@ pub async fn follow_provider(provider: Provider, client: kube::Client, shared: A
                 return;
             }
             shared.state.lock().groups.clone_from(&groups);
-            nodes.match_machines(&groups).await;
+            match_machines(&groups, &mut nodes, &provider, &shared).await;
             before = groups;
         }
         shared.report("renew the Nodes' leases", nodes.renew_leases().await);
         sleep(TICK).await;
     }
+}
+
+async fn match_machines(groups: &[Group], nodes: &mut Nodes, provider: &Provider, shared: &Shared) {
+    let machines = groups.iter().flat_map(|group| &group.machines);
+    let listed = machines.map(|machine| &machine.id).collect();
+    shared.report("remove a Node", nodes.remove_unlisted(&listed).await);
+    for group in groups {
+        let joined = add_running(group, nodes, provider).await;
+        shared.report(&format!("make Nodes for group {}", group.id), joined);
+    }
+}
+
+async fn add_running(group: &Group, nodes: &mut Nodes, provider: &Provider) -> anyhow::Result<()> {
+    for machine in &group.machines {
+        if machine.state == MachineState::Running && !nodes.has(&machine.id) {
+            let template = provider.template(&group.id).await?;
+            nodes.join(&machine.id, template).await?;
+        }
+    }
+    Ok(())
 }
 
 /// A provider whose list was late, or that somebody else drives too, can turn out not to be empty.
@@ -104,7 +124,7 @@ fn now() -> Time {
 }
 
 /// Something that was deleted meanwhile needs no more care.
-fn unless_gone<T>(outcome: kube::Result<T>) -> kube::Result<()> {
+pub fn unless_gone<T>(outcome: kube::Result<T>) -> kube::Result<()> {
     match outcome {
         Err(kube::Error::Api(status)) if status.code == 404 || status.code == 409 => Ok(()),
         other => other.map(drop),

@@ -14,10 +14,8 @@ use scalewright_proto::kubernetes as wire;
 use serde_json::{Value, json};
 
 use super::{now, unless_gone};
-use crate::Provider;
-use crate::provider::Group;
 use crate::state::Shared;
-use crate::timeline::{Event, MachineState, NodeState};
+use crate::timeline::{Event, NodeState};
 
 /// Half a real kubelet's interval, which leaves room for a provider call that hangs.
 const RENEWAL: Duration = Duration::from_secs(5);
@@ -25,7 +23,6 @@ const RENEWAL: Duration = Duration::from_secs(5);
 pub struct Nodes {
     nodes: Api<Node>,
     leases: Api<Lease>,
-    provider: Provider,
     shared: Arc<Shared>,
     /// By provider ID.
     joined: BTreeMap<String, Joined>,
@@ -39,25 +36,17 @@ struct Joined {
 }
 
 impl Nodes {
-    pub fn new(client: kube::Client, provider: Provider, shared: Arc<Shared>) -> Self {
+    pub fn new(client: kube::Client, shared: Arc<Shared>) -> Self {
         Self {
             nodes: Api::all(client.clone()),
             leases: Api::namespaced(client, "kube-node-lease"),
-            provider,
             shared,
             joined: BTreeMap::new(),
         }
     }
 
-    pub async fn match_machines(&mut self, groups: &[Group]) {
-        let left = self.remove_unlisted(groups).await;
-        self.shared.report("remove a Node", left);
-        for group in groups {
-            let joined = self.add_running(group).await;
-            self.shared
-                .report(&format!("make Nodes for group {}", group.id), joined);
-        }
-        self.shared.state.lock().nodes = self.joined.len();
+    pub fn has(&self, provider_id: &str) -> bool {
+        self.joined.contains_key(provider_id)
     }
 
     pub async fn renew_leases(&mut self) -> Result<()> {
@@ -83,35 +72,22 @@ impl Nodes {
         Ok(())
     }
 
-    async fn add_running(&mut self, group: &Group) -> Result<()> {
-        for machine in &group.machines {
-            if machine.state != MachineState::Running || self.joined.contains_key(&machine.id) {
-                continue;
-            }
-            let template = self.provider.template(&group.id).await?;
-            let taken = |name: &str| self.joined.values().any(|node| node.name == name);
-            let name = node_name(&machine.id, taken);
-            let node = serde_json::from_value(node(&name, &machine.id, template))?;
-            self.nodes.create(&PostParams::default(), &node).await?;
-            self.record(&name, &machine.id, NodeState::Joined);
-            self.joined.insert(
-                machine.id.clone(),
-                Joined {
-                    name,
-                    renewed: None,
-                    is_silent: false,
-                },
-            );
-        }
+    pub async fn join(&mut self, provider_id: &str, template: wire::Node) -> Result<()> {
+        let taken = |name: &str| self.joined.values().any(|node| node.name == name);
+        let name = node_name(provider_id, taken);
+        let node = serde_json::from_value(node(&name, provider_id, template))?;
+        self.nodes.create(&PostParams::default(), &node).await?;
+        let joined = Joined {
+            name: name.clone(),
+            renewed: None,
+            is_silent: false,
+        };
+        self.joined.insert(provider_id.to_owned(), joined);
+        self.record(&name, provider_id, NodeState::Joined);
         Ok(())
     }
 
-    async fn remove_unlisted(&mut self, groups: &[Group]) -> Result<()> {
-        let listed: BTreeSet<_> = groups
-            .iter()
-            .flat_map(|group| &group.machines)
-            .map(|machine| &machine.id)
-            .collect();
+    pub async fn remove_unlisted(&mut self, listed: &BTreeSet<&String>) -> Result<()> {
         let unlisted = self.joined.iter().filter(|(id, _)| !listed.contains(id));
         for (id, name) in unlisted
             .map(|(id, node)| (id.clone(), node.name.clone()))
@@ -124,8 +100,8 @@ impl Nodes {
             }
             unless_gone(self.leases.delete(&name, &DeleteParams::default()).await)?;
             unless_gone(self.nodes.delete(&name, &DeleteParams::default()).await)?;
-            self.record(&name, &id, NodeState::Left);
             self.joined.remove(&id);
+            self.record(&name, &id, NodeState::Left);
         }
         Ok(())
     }
@@ -148,6 +124,7 @@ impl Nodes {
     }
 
     fn record(&self, name: &str, provider_id: &str, state: NodeState) {
+        self.shared.state.lock().nodes = self.joined.len();
         self.shared.recorder.record(Event::Node {
             name: name.to_owned(),
             provider_id: provider_id.to_owned(),

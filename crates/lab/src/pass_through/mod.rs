@@ -1,12 +1,13 @@
-//! Stands between the autoscaler and the provider, to see the calls.
+//! Stands between the autoscaler and the provider or the expander, to see the calls.
 //!
 //! It forwards HTTP/2 requests and never re-encodes a message, so deadlines, metadata and fields
 //! that this crate does not know all arrive as they were sent.
 
+mod karpenter;
 mod summary;
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,7 +17,6 @@ use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
 use scalewright_proto::externalgrpc::NodeGroupIncreaseSizeRequest;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tonic::body::Body;
 use tonic::transport::server::TcpIncoming;
@@ -27,31 +27,45 @@ use tower::ServiceExt;
 use crate::provider::root_cause;
 use crate::state::Shared;
 use crate::timeline::Call;
-use crate::{MutualTls, Provider, pki};
+use crate::{MutualTls, pki};
 
 pub struct PassThrough {
     pub address: SocketAddr,
-    /// Set when the provider demands mutual TLS: the pass-through must not be a way around that.
+    /// What a caller needs, unless there is no [`Guard`].
     pub tls: Option<MutualTls>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guard {
+    None,
+    /// Cluster Autoscaler demands this of an expander.
+    ServerTls,
+    /// The provider demands this, and the pass-through must not be a way around it.
+    MutualTls,
+}
+
 impl PassThrough {
-    pub async fn start(
-        provider: &Provider,
+    pub fn start(
+        channel: Channel,
+        guard: Guard,
         shared: Arc<Shared>,
         tasks: &mut JoinSet<()>,
     ) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let address = listener.local_addr()?;
-        let tls = provider.uses_tls.then(pki::loopback_identity).transpose()?;
+        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
+        let address = incoming.local_addr()?;
+        let tls = (guard != Guard::None)
+            .then(pki::loopback_identity)
+            .transpose()?;
         let mut server = Server::builder();
         if let Some(tls) = &tls {
-            let config = ServerTlsConfig::new()
-                .identity(Identity::from_pem(&tls.certificate, &tls.key))
-                .client_ca_root(Certificate::from_pem(&tls.authority));
+            let mut config =
+                ServerTlsConfig::new().identity(Identity::from_pem(&tls.certificate, &tls.key));
+            if guard == Guard::MutualTls {
+                config = config.client_ca_root(Certificate::from_pem(&tls.authority));
+            }
             server = server.tls_config(config)?;
         }
-        let (channel, for_calls) = (provider.channel.clone(), shared.clone());
+        let for_calls = shared.clone();
         let service = tower::service_fn(move |request| {
             let (channel, shared) = (channel.clone(), for_calls.clone());
             async move {
@@ -59,7 +73,6 @@ impl PassThrough {
                 Ok::<_, Infallible>(response.unwrap_or_else(Status::into_http))
             }
         });
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         tasks.spawn(async move {
             if let Err(error) = server.serve_with_incoming(service, incoming).await {
                 shared.state.lock().halted =
@@ -84,11 +97,18 @@ async fn forward(
         .next()
         .unwrap_or_default()
         .to_owned();
-    admit(&method, &body, shared)?;
+    let is_karpenter = karpenter::serves(head.uri.path());
+    admit(&method, is_karpenter, &body, shared)?;
     let mut record = Record {
         shared,
+        is_karpenter,
         start: Instant::now(),
-        request: summary::request(&method, &body),
+        request: if is_karpenter {
+            karpenter::request(&method, &body)
+        } else {
+            summary::request(&method, &body)
+        },
+        error: None,
         method,
         outcome: Status::deadline_exceeded("the caller gave up waiting"),
     };
@@ -98,6 +118,10 @@ async fn forward(
         .await
         .inspect_err(|status| record.outcome = status.clone())?;
     record.outcome = match Status::from_header_map(trailers.as_ref().unwrap_or(&head.headers)) {
+        Some(status) if status.code() == Code::Ok && is_karpenter => {
+            record.error = karpenter::error(&data);
+            Status::ok(karpenter::answer(&record.method, &data))
+        }
         Some(status) if status.code() == Code::Ok => {
             Status::ok(summary::answer(&record.method, &data))
         }
@@ -121,10 +145,13 @@ async fn forward(
 }
 
 /// Turns calls away once the lab has stopped, and notes what the rest of the lab waits for.
-fn admit(method: &str, body: &[u8], shared: &Shared) -> Result<(), Status> {
+fn admit(method: &str, is_karpenter: bool, body: &[u8], shared: &Shared) -> Result<(), Status> {
     let mut state = shared.state.lock();
     if state.halted.is_some() {
         return Err(Status::unavailable("the lab has stopped"));
+    }
+    if is_karpenter {
+        karpenter::learn(method, body, &mut state);
     }
     state.refreshed |= method == "Refresh";
     if method == "NodeGroupIncreaseSize" {
@@ -155,19 +182,34 @@ async fn exchange(
 /// Records its call when dropped, so that a call that was given up on is recorded too.
 struct Record<'a> {
     shared: &'a Shared,
+    is_karpenter: bool,
     start: Instant,
     method: String,
     request: String,
     outcome: Status,
+    /// A failure inside a reply of Karpenter's protocol.
+    error: Option<scalewright_proto::karpenter::Error>,
 }
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
-        self.shared.recorder.record_call(Call {
+        let said = self.outcome.message();
+        let answer = match &self.error {
+            Some(error) => self
+                .shared
+                .hide(&format!("{}: {}", error.reason, error.message)),
+            None if self.outcome.code() == Code::Ok => said.to_owned(),
+            None => self.shared.hide(said),
+        };
+        let call = Call {
             method: self.method.clone(),
             request: self.request.clone(),
             code: format!("{:?}", self.outcome.code()),
-            answer: self.outcome.message().to_owned(),
+            error: self
+                .error
+                .as_ref()
+                .map(|error| format!("{:?}", error.kind())),
+            answer,
             duration_ms: self
                 .start
                 .elapsed()
@@ -175,7 +217,12 @@ impl Drop for Record<'_> {
                 .try_into()
                 .unwrap_or(u64::MAX),
             repeat: false,
-        });
+        };
+        if self.is_karpenter {
+            self.shared.recorder.record_lone_call(call);
+        } else {
+            self.shared.recorder.record_call(call);
+        }
     }
 }
 

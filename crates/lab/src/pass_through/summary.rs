@@ -1,6 +1,9 @@
 //! Requests and answers in a few words.
 
+use std::collections::BTreeSet;
+
 use prost::Message;
+use scalewright_proto::expander::{BestOptionsRequest, BestOptionsResponse};
 use scalewright_proto::externalgrpc::*;
 
 use crate::provider::{Machine, template_in};
@@ -43,6 +46,13 @@ pub fn request(method: &str, body: &[u8]) -> String {
                 request.id,
                 list(request.nodes.into_iter().map(node))
             )
+        }),
+        // The pods hold their environment's values, so nothing of them is shown.
+        "BestOptions" => say(body, |request: BestOptionsRequest| {
+            let options = request.options.iter();
+            let options =
+                options.map(|each| format!("{} {:+}", each.node_group_id, each.node_count));
+            list(options.collect::<BTreeSet<_>>())
         }),
         _ => String::new(),
     }
@@ -95,6 +105,10 @@ pub fn answer(method: &str, body: &[u8]) -> String {
         "GetAvailableGPUTypes" => say(body, |answer: GetAvailableGpuTypesResponse| {
             list(answer.gpu_types.into_keys())
         }),
+        "BestOptions" => say(body, |answer: BestOptionsResponse| {
+            let ids = answer.options.into_iter().map(|each| each.node_group_id);
+            list(ids.collect::<BTreeSet<_>>())
+        }),
         _ => String::new(),
     }
 }
@@ -121,15 +135,15 @@ fn node(node: ExternalGrpcNode) -> String {
     or_else(node.provider_id, &node.name)
 }
 
-fn say<M: Message + Default>(body: &[u8], words: impl FnOnce(M) -> String) -> String {
+pub fn say<M: Message + Default>(body: &[u8], words: impl FnOnce(M) -> String) -> String {
     decode(body).map_or_else(|| format!("{} unreadable bytes", body.len()), words)
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
     or_else(items.into_iter().collect::<Vec<_>>().join(", "), "none")
 }
 
-fn or_else(text: String, if_empty: &str) -> String {
+pub fn or_else(text: String, if_empty: &str) -> String {
     if text.is_empty() {
         if_empty.to_owned()
     } else {

@@ -2,7 +2,10 @@ use parking_lot::Mutex;
 use scalewright_proto::externalgrpc::RefreshRequest;
 use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
 
+use tokio::net::TcpListener;
+
 use super::*;
+use crate::Provider;
 use crate::timeline::{Event, Recorder};
 
 /// Group "web", then field 99, which no release has.
@@ -48,9 +51,8 @@ async fn bench() -> Bench {
         state: Mutex::default(),
     });
     let mut tasks = JoinSet::new();
-    let pass_through = PassThrough::start(&provider, shared.clone(), &mut tasks)
-        .await
-        .unwrap();
+    let pass_through =
+        PassThrough::start(provider.channel, Guard::None, shared.clone(), &mut tasks).unwrap();
     let channel = Provider::new(&pass_through.address.to_string(), None)
         .unwrap()
         .channel;

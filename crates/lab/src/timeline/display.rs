@@ -10,6 +10,7 @@ impl Display for Entry {
         let (kind, text) = match &self.event {
             Event::Lab { message } => ("lab", message.clone()),
             Event::Call(call) => ("call", call.to_string()),
+            Event::Idle { loops: 0, calls } => ("...", count(*calls, "repeated call")),
             Event::Idle { loops, calls } => (
                 "...",
                 format!("{}, {}", count(*loops, "idle loop"), count(*calls, "call")),
@@ -31,6 +32,17 @@ impl Display for Entry {
                     .map(|error| format!(": {error}"))
                     .unwrap_or_default();
                 ("machine", format!("{id} {}{error}", word(state)))
+            }
+            Event::Claim {
+                name,
+                state,
+                detail,
+            } => {
+                let detail = detail.as_ref().map(|detail| format!(": {detail}"));
+                (
+                    "claim",
+                    format!("{name} {}{}", word(state), detail.unwrap_or_default()),
+                )
             }
             Event::Node {
                 name,
@@ -57,10 +69,11 @@ impl Display for Entry {
 
 impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let outcome = match (self.failed(), self.answer.is_empty()) {
-            (false, false) => self.answer.clone(),
-            (true, false) => format!("{}: {}", self.code, self.answer),
-            (_, true) => self.code.clone(),
+        let code = self.error.as_ref().unwrap_or(&self.code);
+        let outcome = match (code == "Ok", self.answer.is_empty()) {
+            (true, false) => self.answer.clone(),
+            (false, false) => format!("{code}: {}", self.answer),
+            (_, true) => code.clone(),
         };
         f.write_str(&printable(&format!(
             "{}({}) -> {outcome}",

@@ -51,12 +51,12 @@ pub enum Event {
         /// For people to read.
         message: String,
     },
-    /// A call from the autoscaler to the provider, when it ended.
+    /// A call from the autoscaler to the provider or the expander, when it ended.
     Call(Call),
     /// Loops in which every call and every answer was the same as before.
     #[non_exhaustive]
     Idle {
-        /// How many loops.
+        /// How many loops. Karpenter has none, so for its repeated calls this is zero.
         loops: usize,
         /// How many calls they made in all.
         calls: usize,
@@ -76,7 +76,7 @@ pub enum Event {
     /// An instance changed in the provider's list.
     #[non_exhaustive]
     Machine {
-        /// Its group's id.
+        /// Its group's id, or under Karpenter its class's name.
         group: String,
         /// Its instance id.
         id: String,
@@ -85,6 +85,17 @@ pub enum Event {
         /// The code and message of its error.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
+    },
+    /// One of Karpenter's NodeClaims reached a state.
+    #[non_exhaustive]
+    Claim {
+        /// Its name.
+        name: String,
+        /// The state.
+        state: ClaimState,
+        /// For people to read: what was launched, the Node's name, or the reason for drift.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
     },
     /// A Node joined or left.
     #[non_exhaustive]
@@ -133,6 +144,10 @@ pub struct Call {
     pub request: String,
     /// The gRPC status by name: `Ok`, `Unavailable` and so on.
     pub code: String,
+    /// The kind of the error inside a reply of Karpenter's protocol: `NotFound`,
+    /// `InsufficientCapacity`, `ClassNotReady` or `Unspecified`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// The answer in short, or the error's message.
     pub answer: String,
     /// How long the provider took.
@@ -155,6 +170,32 @@ pub enum MachineState {
     /// Being deleted.
     Deleting,
     /// No longer listed.
+    Gone,
+    /// Powered off. Only Karpenter's protocol can say so.
+    Stopped,
+    /// A state that a later release wrote.
+    #[serde(other)]
+    Unknown,
+}
+
+/// Where a NodeClaim is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ClaimState {
+    /// It exists.
+    Created,
+    /// It has a machine.
+    Launched,
+    /// Karpenter has found its Node.
+    Registered,
+    /// Its Node is Ready, with every resource that was asked for and no startup taint.
+    Initialized,
+    /// Karpenter means to replace it.
+    Drifted,
+    /// It is deleted, and waits for its machine to go.
+    Deleting,
+    /// It no longer exists.
     Gone,
     /// A state that a later release wrote.
     #[serde(other)]
@@ -222,10 +263,14 @@ impl Timeline {
 }
 
 impl Entry {
-    /// Whether a short account keeps this. Of calls, it keeps changes to a group and new errors.
+    /// Whether a short account keeps this. Of calls, it keeps those that change machines, and new
+    /// errors and choices of the expander.
     pub fn is_notable(&self) -> bool {
         match &self.event {
-            Event::Call(call) => call.is_write() || (call.failed() && !call.repeat),
+            Event::Call(call) => {
+                call.is_write() || (!call.repeat && (call.failed() || call.method == "BestOptions"))
+            }
+            Event::Idle { loops, .. } => *loops > 0,
             _ => true,
         }
     }
@@ -235,11 +280,16 @@ impl Call {
     pub(crate) fn is_write(&self) -> bool {
         matches!(
             &*self.method,
-            "NodeGroupIncreaseSize" | "NodeGroupDeleteNodes" | "NodeGroupDecreaseTargetSize"
+            "NodeGroupIncreaseSize"
+                | "NodeGroupDeleteNodes"
+                | "NodeGroupDecreaseTargetSize"
+                | "Create"
+                | "Delete"
         )
     }
 
     pub(crate) fn failed(&self) -> bool {
-        self.code != "Ok"
+        // That a machine is gone is an answer like any other.
+        self.code != "Ok" || self.error.as_ref().is_some_and(|kind| kind != "NotFound")
     }
 }

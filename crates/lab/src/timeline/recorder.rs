@@ -67,12 +67,7 @@ impl Recorder {
         if call.method == "Refresh" {
             log.end_loop();
         }
-        let key = (call.method.clone(), call.request.clone());
-        let before = log.latest.insert(key, (at_ms, call.clone()));
-        call.repeat = !call.is_write()
-            && before.is_some_and(|(_, before)| {
-                before.code == call.code && before.answer == call.answer
-            });
+        log.compare(&mut call, at_ms);
         log.loop_has_news |= !call.repeat;
         log.held.push(Entry {
             at_ms,
@@ -82,6 +77,19 @@ impl Recorder {
             for entry in mem::take(&mut log.held) {
                 log.publish(entry);
             }
+        }
+    }
+
+    /// For Karpenter, whose calls come in no order: each repeat is folded away by itself.
+    pub fn record_lone_call(&self, mut call: Call) {
+        let mut log = self.log.lock();
+        let at_ms = self.now_ms();
+        log.compare(&mut call, at_ms);
+        if call.repeat {
+            log.idle_since(at_ms).calls += 1;
+        } else {
+            let event = Event::Call(call);
+            log.publish(Entry { at_ms, event });
         }
     }
 
@@ -121,18 +129,33 @@ impl Recorder {
 }
 
 impl Log {
+    fn compare(&mut self, call: &mut Call, at_ms: u64) {
+        let key = (call.method.clone(), call.request.clone());
+        let before = self.latest.insert(key, (at_ms, call.clone()));
+        call.repeat = !call.is_write()
+            && before.is_some_and(|(_, before)| {
+                (&before.code, &before.error, &before.answer)
+                    == (&call.code, &call.error, &call.answer)
+            });
+    }
+
+    fn idle_since(&mut self, since_ms: u64) -> &mut Idle {
+        self.idle.get_or_insert(Idle {
+            since_ms,
+            loops: 0,
+            calls: 0,
+        })
+    }
+
     fn end_loop(&mut self) {
         if let Some(first) = self.held.first() {
             let since_ms = first
                 .at_ms
                 .max(self.entries.last().map_or(0, |last| last.at_ms));
-            let idle = self.idle.get_or_insert(Idle {
-                since_ms,
-                loops: 0,
-                calls: 0,
-            });
+            let calls = self.held.len();
+            let idle = self.idle_since(since_ms);
             idle.loops += 1;
-            idle.calls += self.held.len();
+            idle.calls += calls;
         }
         self.held.clear();
         self.loop_has_news = false;
@@ -172,6 +195,7 @@ mod tests {
                 method: method.to_owned(),
                 request: String::new(),
                 code: "Ok".to_owned(),
+                error: None,
                 answer: answer.to_owned(),
                 duration_ms: 0,
                 repeat: false,

@@ -33,7 +33,7 @@ fn the_short_account_leaves_out_reads() {
 #[test]
 fn additions_are_skipped_and_another_version_is_refused() {
     let later = FIXTURE
-        .replace(r#""kind":"group""#, r#""kind":"claim""#)
+        .replace(r#""kind":"group""#, r#""kind":"weather""#)
         .replace(r#""pending""#, r#""gated","why":1"#);
     assert_eq!(
         Timeline::from_json(&later).unwrap().entries[0].event,

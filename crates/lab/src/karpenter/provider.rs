@@ -1,0 +1,131 @@
+//! The lab's own calls to the provider's Karpenter service. None changes a machine.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use scalewright_proto::karpenter::error::Kind;
+use scalewright_proto::karpenter::provider_client::ProviderClient;
+use scalewright_proto::karpenter::{self as wire, Class, InstanceType, ListResponse};
+use tokio::time::{Instant, sleep};
+use tonic::transport::Channel;
+
+use super::{NodeClass, describe};
+use crate::provider::{answer, lacks, when_up};
+use crate::secrets::Secrets;
+use crate::text::{printable, some_of};
+use crate::{Provider, pki};
+
+/// A provider that has just started may wait out its cloud's lag before it trusts a list.
+const FIRST_LIST_GRACE: Duration = Duration::from_secs(10);
+
+impl Provider {
+    /// Karpenter's List shows one cluster's machines, so it cannot tell whether the provider is in
+    /// use elsewhere. Its node groups can, if it has any.
+    pub(crate) async fn ensure_empty_for(&self, class: &NodeClass) -> Result<()> {
+        let mut client = self.karpenter();
+        let handshake = || async {
+            let request = wire::HandshakeRequest { version: 1 };
+            answer("Handshake", self.karpenter().handshake(request)).await
+        };
+        let greeting = when_up(handshake).await;
+        ensure!(
+            !greeting
+                .as_ref()
+                .is_err_and(|error| lacks("Handshake", error)),
+            "the provider at {} does not serve Karpenter",
+            self.address
+        );
+        let greeting = greeting.with_context(|| self.unknown())?;
+        refusal("Handshake", greeting.error, &Class::default())?;
+
+        match when_up(|| self.list()).await {
+            Err(error) if lacks("NodeGroups", &error) => {}
+            groups => self.refuse_any(&groups.with_context(|| self.unknown())?)?,
+        }
+
+        let class = class.message(pki::random_token()?);
+        let request = wire::ValidateClassRequest {
+            class: Some(class.clone()),
+        };
+        let verdict = answer("ValidateClass", client.validate_class(request)).await;
+        let verdict = verdict.map_err(|error| hidden(&error, &class))?.error;
+        let wrong = verdict.filter(|error| error.kind() == Kind::ClassNotReady);
+        refusal("ValidateClass", wrong, &class)
+            .context("the provider cannot use the class's parameters or Secret")?;
+
+        let listed = self.first_list(&class).await;
+        let listed = listed.with_context(|| self.unknown())?;
+        let machines: Vec<_> = listed.machines.iter().map(describe).collect();
+        ensure!(
+            machines.is_empty(),
+            "the provider at {} lists machines for a cluster that does not exist yet: {}\n\
+             Karpenter would delete them as orphans. List must leave out every machine that is \
+             not marked with the request's cluster_uid.",
+            self.address,
+            some_of(&machines)
+        );
+        Ok(())
+    }
+
+    pub(super) async fn machines(&self, class: &Class) -> Result<ListResponse> {
+        let request = wire::ListRequest {
+            class: Some(class.clone()),
+        };
+        let listed = answer("List", self.karpenter().list(request)).await;
+        let mut listed = listed.map_err(|error| hidden(&error, class))?;
+        refusal("List", listed.error.take(), class)?;
+        Ok(listed)
+    }
+
+    pub(super) async fn catalog(&self, class: &Class) -> Result<Vec<InstanceType>> {
+        let request = wire::GetCatalogRequest {
+            class: Some(class.clone()),
+            ..Default::default()
+        };
+        let catalog = answer("GetCatalog", self.karpenter().get_catalog(request)).await;
+        let catalog = catalog.map_err(|error| hidden(&error, class))?;
+        refusal("GetCatalog", catalog.error, class)?;
+        Ok(catalog.instance_types)
+    }
+
+    async fn first_list(&self, class: &Class) -> Result<ListResponse> {
+        let start = Instant::now();
+        loop {
+            match self.machines(class).await {
+                Err(error) if error.is::<Refusal>() && start.elapsed() < FIRST_LIST_GRACE => {
+                    sleep(Duration::from_millis(500)).await;
+                }
+                listed => return listed,
+            }
+        }
+    }
+
+    fn karpenter(&self) -> ProviderClient<Channel> {
+        // A large cloud's catalogue passes gRPC's usual limit.
+        ProviderClient::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
+    }
+}
+
+/// A failure that the provider itself put in a reply.
+#[derive(Debug)]
+struct Refusal(String);
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn refusal(method: &str, error: Option<wire::Error>, class: &Class) -> Result<()> {
+    let Some(error) = error else {
+        return Ok(());
+    };
+    let text = format!("{method} failed: {}: {}", error.reason, error.message);
+    let text = printable(&Secrets::of(class).hide(&text));
+    Err(anyhow::anyhow!(Refusal(text)))
+}
+
+fn hidden(error: &anyhow::Error, class: &Class) -> anyhow::Error {
+    anyhow::anyhow!(Secrets::of(class).hide(&error.to_string()))
+}

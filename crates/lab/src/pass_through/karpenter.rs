@@ -1,0 +1,99 @@
+//! Karpenter's calls: what the lab learns from them, and how they read in a few words.
+//!
+//! No summary touches a class's credentials.
+
+use scalewright_proto::karpenter::*;
+
+use super::summary::{decode, list, or_else, say};
+use crate::state::State;
+
+const SERVICE: &str = "/scalewright.karpenter.v1.Provider/";
+
+pub fn serves(path: &str) -> bool {
+    path.starts_with(SERVICE)
+}
+
+pub fn learn(method: &str, body: &[u8], state: &mut State) {
+    let Some(class) = class_in(method, body) else {
+        return;
+    };
+    state.refreshed = true;
+    state.secrets.learn(&class);
+    if method == "Create" {
+        let claim = decode(body).and_then(|request: CreateRequest| request.claim);
+        state.karpenter.launch(claim.unwrap_or_default());
+        state.karpenter.watch(class);
+    } else {
+        state.karpenter.update(class);
+    }
+}
+
+pub fn request(method: &str, body: &[u8]) -> String {
+    match method {
+        "Create" => say(body, |request: CreateRequest| {
+            request.claim.unwrap_or_default().name
+        }),
+        "Get" => say(body, |request: GetRequest| request.provider_id),
+        "Delete" => say(body, |request: DeleteRequest| request.provider_id),
+        "CheckDrift" => say(body, |request: CheckDriftRequest| request.provider_id),
+        _ => class_in(method, body).unwrap_or_default().name,
+    }
+}
+
+/// The failure in a reply whose gRPC status is OK. Every reply has it in the same field.
+pub fn error(body: &[u8]) -> Option<Error> {
+    decode::<WithError>(body)?.error
+}
+
+pub fn answer(method: &str, body: &[u8]) -> String {
+    match method {
+        "Handshake" => say(body, |answer: HandshakeResponse| {
+            format!("{}, version {}", answer.name, answer.version)
+        }),
+        "ValidateClass" => "ready".to_owned(),
+        "GetCatalog" => say(body, catalog),
+        "Create" => say(body, |answer: CreateResponse| {
+            or_else(answer.machine.unwrap_or_default().provider_id, "no machine")
+        }),
+        "Get" => say(body, |answer: GetResponse| {
+            format!("{:?}", answer.machine.unwrap_or_default().state()).to_lowercase()
+        }),
+        "List" => say(body, |answer: ListResponse| {
+            let ids = answer.machines.into_iter().map(|each| each.provider_id);
+            // A provider may list in any order, which is no news.
+            list(ids.collect::<std::collections::BTreeSet<_>>())
+        }),
+        "CheckDrift" => say(body, |answer: CheckDriftResponse| {
+            or_else(answer.reason, "no drift")
+        }),
+        _ => String::new(),
+    }
+}
+
+fn catalog(answer: GetCatalogResponse) -> String {
+    if answer.unchanged {
+        return "unchanged".to_owned();
+    }
+    let types = &answer.instance_types;
+    let offerings = || types.iter().flat_map(|each| &each.offerings);
+    format!(
+        "{}, {} of {} available",
+        crate::text::count(types.len(), "type"),
+        offerings().filter(|each| each.available).count(),
+        crate::text::count(offerings().count(), "offering"),
+    )
+}
+
+/// Every request but Handshake has it in the same field.
+fn class_in(method: &str, body: &[u8]) -> Option<Class> {
+    if method == "Handshake" {
+        return None;
+    }
+    decode::<ListRequest>(body)?.class
+}
+
+#[derive(prost::Message)]
+struct WithError {
+    #[prost(message, optional, tag = "1")]
+    error: Option<Error>,
+}
