@@ -1,0 +1,75 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"scalewright.dev/karpenter-bridge/internal/api"
+	"scalewright.dev/karpenter-bridge/internal/remote"
+)
+
+// ANCHOR: not-found
+// notFound turns "not in this account" into Karpenter's "gone", if this is the machine's account.
+// A class whose Secret now opens another account finds none of its machines, and they still run.
+func (p *CloudProvider) notFound(claim *karpv1.NodeClaim, searched string, cause error) error {
+	if err := p.checkAccount(claim, searched); err != nil {
+		return err
+	}
+	return cloudprovider.NewNodeClaimNotFoundError(cause)
+}
+
+// ANCHOR_END: not-found
+
+// checkAccount fails unless a search of this account would have found the claim's machine.
+func (p *CloudProvider) checkAccount(claim *karpv1.NodeClaim, searched string) error {
+	if searched == "" {
+		return remote.Malformed(nil, errors.New("it does not say which account was searched"))
+	}
+	recorded := claim.Annotations[api.AccountAnnotation]
+	if recorded == searched {
+		return nil
+	}
+	err := fmt.Errorf(
+		"the machine %s was last seen in the account %q, but the NodeClass %s now points at %q, where it is not. "+
+			"Restore the class's credentials, or, if you know that the machine is gone, run: kubectl annotate --overwrite nodeclaim %s %s",
+		claim.Status.ProviderID, recorded, api.ClassName(claim.Spec.NodeClassRef), searched,
+		claim.Name, shellQuote(api.AccountAnnotation+"="+searched),
+	)
+	p.Recorder.Publish(events.Event{
+		InvolvedObject: claim,
+		Type:           corev1.EventTypeWarning,
+		Reason:         "AccountChanged",
+		Message:        err.Error(),
+		DedupeValues:   []string{string(claim.UID), searched},
+	})
+	return err
+}
+
+func shellQuote(word string) string {
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// recordAccount notes where the claim's machine was just seen. A provider that cannot name its
+// account derives a name from the credentials, and that name changes when a token rotates.
+func (p *CloudProvider) recordAccount(ctx context.Context, claim *karpv1.NodeClaim, account string) error {
+	if account == "" || account == claim.Annotations[api.AccountAnnotation] {
+		return nil
+	}
+	// The patch then holds the UID, which keeps it off a later claim of the same name.
+	before, after := &karpv1.NodeClaim{}, &karpv1.NodeClaim{}
+	before.Name, after.Name = claim.Name, claim.Name
+	after.UID = claim.UID
+	after.Annotations = map[string]string{api.AccountAnnotation: account}
+	if err := p.Kube.Patch(ctx, after, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("recording the account of the NodeClaim %s, %w", claim.Name, err)
+	}
+	return nil
+}

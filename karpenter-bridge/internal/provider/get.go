@@ -1,0 +1,63 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"scalewright.dev/karpenter-bridge/internal/pb"
+	"scalewright.dev/karpenter-bridge/internal/remote"
+)
+
+// ANCHOR: get
+// Get is given no class, so it takes the class, and with it the credentials, from the claim.
+func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
+	claims, err := nodeclaimutils.ListManaged(ctx, p.Kube, p, nodeclaimutils.ForProviderID(providerID))
+	if err != nil {
+		return nil, fmt.Errorf("looking for the NodeClaim of %s, %w", providerID, err)
+	}
+	// Every claim that is still launching has the empty ID.
+	if len(claims) != 1 || providerID == "" {
+		return p.search(ctx, providerID)
+	}
+	claim := claims[0]
+	class, err := p.resolve(ctx, claim.Spec.NodeClassRef)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := p.Remote.Get(ctx, &pb.GetRequest{Class: class, ProviderId: providerID, ClaimUid: string(claim.UID)})
+	switch {
+	case remote.Is(err, pb.Error_KIND_NOT_FOUND):
+		return nil, p.notFound(claim, reply.Account, err)
+	case err != nil:
+		return nil, fmt.Errorf("reading the machine %s, %w", providerID, err)
+	case reply.Machine.GetProviderId() != providerID:
+		return nil, remote.Malformed(class, errors.New("it does not hold the machine that was asked for"))
+	}
+	if err := p.recordAccount(ctx, claim, cmp.Or(reply.Account, reply.Machine.Account)); err != nil {
+		return nil, err
+	}
+	return p.describe(reply.Machine), nil
+}
+
+// ANCHOR_END: get
+
+// search serves a Node that has outlived its claim.
+func (p *CloudProvider) search(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
+	survey, err := p.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if found, ok := survey.Machines[providerID]; ok {
+		return p.describe(found.Machine), nil
+	}
+	if survey.Gaps != nil {
+		return nil, survey.Gaps
+	}
+	return nil, cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("no NodeClass lists the machine %q", providerID))
+}

@@ -1,0 +1,156 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"scalewright.dev/karpenter-bridge/internal/api"
+	"scalewright.dev/karpenter-bridge/internal/pb"
+	"scalewright.dev/karpenter-bridge/internal/remote"
+)
+
+const classesAtOnce = 8
+
+// ANCHOR: list
+// List returns every machine or none. Karpenter deletes a claim whose machine is missing from it,
+// unless the Node is Ready at that moment.
+func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
+	survey, err := p.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if survey.Gaps != nil {
+		return nil, survey.Gaps
+	}
+	var listed []*karpv1.NodeClaim
+	for _, id := range slices.Sorted(maps.Keys(survey.Machines)) {
+		listed = append(listed, p.describe(survey.Machines[id].Machine))
+	}
+	return listed, nil
+}
+
+// ANCHOR_END: list
+
+// Survey is what all the classes can see of this cluster's machines.
+type Survey struct {
+	// Machines are by provider ID.
+	Machines map[string]Sighting
+	// Gaps says why a machine that is not here may exist all the same. It is nil if none can.
+	Gaps error
+}
+
+// Sighting is a machine, with a class whose credentials reach it.
+type Sighting struct {
+	Machine *pb.Machine
+	Through *pb.Class
+}
+
+// Listing is one class's view: the whole of its account, other classes' machines included.
+type Listing struct {
+	Class    *pb.Class
+	Account  string
+	Machines map[string]*pb.Machine
+}
+
+// Survey lists every class, and brings the accounts on claims up to date.
+func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
+	// Claims come first, so that each one's machine was launched before the lists were made.
+	claims, err := nodeclaimutils.ListManaged(ctx, p.Kube, p)
+	if err != nil {
+		return nil, fmt.Errorf("listing NodeClaims, %w", err)
+	}
+	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
+	listings, gaps, err := p.listClasses(ctx, claims)
+	if err != nil {
+		return nil, err
+	}
+
+	machines := map[string]Sighting{}
+	for name, listing := range listings {
+		for id, machine := range listing.Machines {
+			if _, seen := machines[id]; !seen || machine.ClassName == name {
+				machines[id] = Sighting{machine, listing.Class}
+			}
+		}
+	}
+	for _, claim := range claims {
+		id, className := claim.Status.ProviderID, api.ClassName(claim.Spec.NodeClassRef)
+		own, listed := listings[className]
+		_, seen := machines[id]
+		switch {
+		case listed && own.Machines[id] != nil:
+			// Only the claim's own class counts: Delete will ask through that one.
+			if err := p.recordAccount(ctx, claim, own.Account); err != nil {
+				log.FromContext(ctx).Error(err, "failed recording an account")
+			}
+		case seen || !claim.DeletionTimestamp.IsZero():
+			// Karpenter will not collect this claim, whatever the list says.
+		case listed:
+			gaps = append(gaps, p.checkAccount(claim, own.Account))
+		case len(gaps) == 0:
+			gaps = append(gaps, fmt.Errorf("the NodeClass %s of the NodeClaim %s does not exist: create it again", className, claim.Name))
+		}
+	}
+	return &Survey{Machines: machines, Gaps: errors.Join(gaps...)}, nil
+}
+
+// listClasses returns the listings by class, and the failures that may hide a machine. A class
+// that was broken from the start hides none, and must not stop collection for all the others.
+func (p *CloudProvider) listClasses(ctx context.Context, claims []*karpv1.NodeClaim) (listings map[string]Listing, gaps []error, err error) {
+	var classes api.NodeClassList
+	if err := p.Kube.List(ctx, &classes); err != nil {
+		return nil, nil, fmt.Errorf("listing NodeClasses, %w", err)
+	}
+	results, failures := make([]Listing, len(classes.Items)), make([]error, len(classes.Items))
+	workqueue.ParallelizeUntil(ctx, classesAtOnce, len(classes.Items), func(i int) {
+		results[i], failures[i] = p.ListClass(ctx, &classes.Items[i])
+	})
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err()
+	}
+
+	listings = map[string]Listing{}
+	for i, class := range classes.Items {
+		uses := func(claim *karpv1.NodeClaim) bool { return api.ClassName(claim.Spec.NodeClassRef) == class.Name }
+		if failures[i] == nil {
+			listings[class.Name] = results[i]
+		} else if class.Status.MayHaveMachines || slices.ContainsFunc(claims, uses) {
+			gaps = append(gaps, fmt.Errorf("listing the machines of the NodeClass %s, %w", class.Name, failures[i]))
+		}
+	}
+	return listings, gaps, nil
+}
+
+// ListClass returns this cluster's machines in the class's account.
+func (p *CloudProvider) ListClass(ctx context.Context, class *api.NodeClass) (Listing, error) {
+	resolved, err := p.Classes.Resolve(ctx, class)
+	if err != nil {
+		return Listing{}, err
+	}
+	reply, err := p.Remote.List(ctx, &pb.ListRequest{Class: resolved})
+	if err != nil {
+		return Listing{}, err
+	}
+	if reply.Account == "" {
+		return Listing{}, remote.Malformed(resolved, errors.New("it does not say which account was listed"))
+	}
+	listing := Listing{Class: resolved, Account: reply.Account, Machines: map[string]*pb.Machine{}}
+	for _, machine := range reply.Machines {
+		if machine.ProviderId == "" || machine.ClusterUid == "" {
+			return Listing{}, remote.Malformed(resolved, errors.New("a machine has no provider ID or no cluster UID"))
+		}
+		// The provider should have left other clusters' machines out. They would all look orphaned.
+		if machine.ClusterUid == p.ClusterUID {
+			listing.Machines[machine.ProviderId] = machine
+		}
+	}
+	return listing, nil
+}
