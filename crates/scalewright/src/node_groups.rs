@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use crate::{CapacityType, Context, Error, InstanceType, Pacing, Result, State, Taint};
+use crate::{
+    CapacityType, Context, Error, GroupOptions, InstanceType, Pacing, Result, State, Taint,
+};
 
 /// A cloud that keeps groups of machines at a target size by itself.
 ///
@@ -42,6 +44,15 @@ pub trait NodeGroups: Send + Sync + Sized + 'static {
     /// part of the target has no members at all.
     fn cancel(&self, change: &Change) -> impl Future<Output = Result<()>> + Send;
 
+    /// The [alias](Member::aliases) that a Node's annotations name, if the cloud writes any. It is
+    /// asked only about a Node whose provider ID is unknown, and must not call the cloud.
+    ///
+    /// The answer is ignored when the Node has a provider ID and the member runs under another.
+    fn alias_of(&self, annotations: &BTreeMap<String, String>) -> Option<String> {
+        let _ = annotations;
+        None
+    }
+
     /// Makes the client that replaces this one when the configuration file changes. Override it
     /// to carry something over.
     fn reconnect(
@@ -74,7 +85,8 @@ pub struct NodeGroup {
     /// The least and most size of a discovered group. The configuration's entry overrides them,
     /// and a group with neither is not served.
     pub bounds: Option<(u32, u32)>,
-    /// What a new member would be. Without it the group cannot grow from zero.
+    /// What a new member would be. Without it the group cannot grow from zero. Leave its name
+    /// empty if the cloud gives none: the template then has no instance-type label.
     pub instance_type: Option<InstanceType>,
     /// Where a new member would be.
     pub zone: Option<String>,
@@ -84,6 +96,12 @@ pub struct NodeGroup {
     pub labels: BTreeMap<String, String>,
     /// Taints that a new member's Node would have.
     pub taints: Vec<Taint>,
+    /// Options that the cloud keeps with the group. The configuration's entry overrides them
+    /// one by one.
+    pub options: GroupOptions,
+    /// Why no running member may be removed at present, such as a rolling update. The minimum is
+    /// then reported as the target, so that the autoscaler drains nothing. The group may grow.
+    pub hold: Option<String>,
 }
 
 impl NodeGroup {
@@ -100,6 +118,8 @@ impl NodeGroup {
             capacity_type: CapacityType::OnDemand,
             labels: BTreeMap::new(),
             taints: Vec::new(),
+            options: GroupOptions::default(),
+            hold: None,
         }
     }
 }
@@ -114,6 +134,10 @@ pub struct Member {
     pub state: State,
     /// Whether a machine exists. Only a member without one may be cancelled.
     pub has_machine: bool,
+    /// The ids that the member has in its other states, where its id changes. The autoscaler's
+    /// caches outlive an id, so each alias still leads to the group. Deleting an alias of a
+    /// running member removes nothing.
+    pub aliases: Vec<String>,
 }
 
 impl Member {
@@ -123,6 +147,7 @@ impl Member {
             id: id.into(),
             state,
             has_machine: true,
+            aliases: Vec::new(),
         }
     }
 
@@ -132,6 +157,7 @@ impl Member {
             id: id.into(),
             state,
             has_machine: false,
+            aliases: Vec::new(),
         }
     }
 }

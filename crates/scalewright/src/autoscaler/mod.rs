@@ -46,9 +46,13 @@ impl Service {
         self.0.groups().map_err(Error::into_status)
     }
 
+    fn identify(&self, node: &pb::ExternalGrpcNode) -> String {
+        self.0.fleet.identify(&node.provider_id, &node.annotations)
+    }
+
     fn group_of(&self, node: Option<&pb::ExternalGrpcNode>) -> Result<Option<Arc<Group>>, Status> {
         let groups = self.groups()?;
-        let id = node.and_then(|node| self.0.fleet.group_of(&node.provider_id));
+        let id = node.and_then(|node| self.0.fleet.group_of(&self.identify(node)));
         Ok(id.and_then(|id| groups.by_id.get(&id).cloned()))
     }
 }
@@ -164,7 +168,10 @@ impl CloudProvider for Service {
         let patience = patience(&request);
         let pb::NodeGroupDeleteNodesRequest { id, nodes } = request.into_inner();
         let group = self.group(&id)?;
-        let victims: Vec<_> = nodes.into_iter().map(victim).collect();
+        let victims: Vec<_> = nodes
+            .into_iter()
+            .map(|node| victim(self.identify(&node), node))
+            .collect();
         let result = self.0.fleet.delete(&group, &victims, patience).await;
         answer(
             result,
@@ -258,7 +265,7 @@ fn on_the_wire(size: u32) -> i32 {
     size.try_into().unwrap_or(i32::MAX)
 }
 
-fn victim(node: pb::ExternalGrpcNode) -> Victim {
+fn victim(id: String, node: pb::ExternalGrpcNode) -> Victim {
     let reason = match node.annotations.get(STAND_IN_REASON).map(String::as_str) {
         None => Reason::ScaleDown,
         Some("unregistered") => Reason::Unregistered,
@@ -266,7 +273,7 @@ fn victim(node: pb::ExternalGrpcNode) -> Victim {
         Some(_) => Reason::WholeGroup,
     };
     Victim {
-        id: node.provider_id,
+        id,
         node_name: node.name,
         reason,
     }

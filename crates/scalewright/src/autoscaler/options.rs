@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright_proto::{externalgrpc::NodeGroupAutoscalingOptions as Options, kubernetes as k8s};
 
-use crate::config::GroupOptions;
+use crate::GroupOptions;
 
 /// The defaults with the group's overrides, or `None` where any message would do harm.
 pub(super) fn apply(overrides: &GroupOptions, defaults: &Options) -> Option<Options> {

@@ -1,13 +1,11 @@
 //! The `nodeGroups` section.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use super::{
-    MAX_GROUP_SIZE, MAX_GROUPS, Taken, check_mark, error::Mistake, field::Field, keys, read_labels,
-};
-use crate::{CapacityType, Taint, labels};
+use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, error::Mistake, field::Field, keys, read_labels};
+use crate::{CapacityType, GroupOptions, Taint, labels};
 
 /// A node group as written. A cloud that has groups of its own supplies the type and the zone.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,25 +23,21 @@ pub(crate) struct GroupEntry<P> {
     pub provider: P,
 }
 
-/// The autoscaler's settings that one group overrides.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct GroupOptions {
-    pub scale_down_utilization_threshold: Option<f64>,
-    pub scale_down_gpu_utilization_threshold: Option<f64>,
-    pub scale_down_unneeded_time: Option<Duration>,
-    pub scale_down_unready_time: Option<Duration>,
-    pub max_node_provision_time: Option<Duration>,
-    pub zero_or_max_node_scaling: Option<bool>,
-    pub ignore_daemon_sets_utilization: Option<bool>,
-}
+/// Checks a group's id. The error holds the fix.
+pub(super) type IdRule = fn(&str) -> Result<(), String>;
 
-impl GroupOptions {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+/// The cloud chose the id of a group of its own, so nearly anything goes.
+pub(super) fn check_native_id(id: &str) -> Result<(), String> {
+    if id.is_empty() || id.trim() != id || id.contains(char::is_control) {
+        return Err("write the group's id as `--validate` prints it, on one line and with no space at either end".to_owned());
     }
+    Ok(())
 }
 
-pub(super) fn read<P: DeserializeOwned>(list: &Field) -> Result<Vec<GroupEntry<P>>, Mistake> {
+pub(super) fn read<P: DeserializeOwned>(
+    list: &Field,
+    id_rule: IdRule,
+) -> Result<Vec<GroupEntry<P>>, Mistake> {
     let items = list.items()?;
     if items.len() > MAX_GROUPS {
         return Err(list.mistake(format!(
@@ -52,13 +46,20 @@ pub(super) fn read<P: DeserializeOwned>(list: &Field) -> Result<Vec<GroupEntry<P
         )));
     }
     let mut ids = Taken::default();
-    items.iter().map(|item| entry(item, &mut ids)).collect()
+    items
+        .iter()
+        .map(|item| entry(item, id_rule, &mut ids))
+        .collect()
 }
 
-fn entry<P: DeserializeOwned>(item: &Field, ids: &mut Taken) -> Result<GroupEntry<P>, Mistake> {
+fn entry<P: DeserializeOwned>(
+    item: &Field,
+    id_rule: IdRule,
+    ids: &mut Taken,
+) -> Result<GroupEntry<P>, Mistake> {
     let block = item.block(&keys::NODE_GROUP)?;
     let id_field = block.required("id")?;
-    let id = id_field.text(check_mark)?;
+    let id = id_field.text(id_rule)?;
     ids.claim(&id, id_field)?;
 
     let max_size = size(block.required("maxSize")?)?;

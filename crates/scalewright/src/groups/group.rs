@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tracing::{info, warn};
 
-use crate::{CapacityType, Error, ErrorKind, Result, config::GroupOptions, shape::NodeShape};
+use crate::{CapacityType, Error, ErrorKind, GroupOptions, Result, shape::NodeShape};
 
 /// The groups that are served between two Refresh calls.
 #[derive(Debug, Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Group {
     pub min_size: u32,
     pub max_size: u32,
     pub options: GroupOptions,
+    /// Why the cloud lets no running member go at present.
+    pub hold: Option<String>,
     /// Absent for a cloud's own group that does not say what its machines are.
     pub blueprint: Option<Blueprint>,
 }
@@ -100,6 +102,9 @@ impl Group {
 
     /// `working` counts only registered, working nodes: clean-up must get below the minimum.
     pub(super) fn check_delete(&self, target: u32, working: u32) -> Result<()> {
+        if let Some(hold) = self.hold.as_ref().filter(|_| working > 0) {
+            return Err(refused(format!("group {} cannot shrink: {hold}", self.id)));
+        }
         if working == 0 || target.saturating_sub(working) >= self.min_size {
             return Ok(());
         }
@@ -135,6 +140,9 @@ fn refused(message: String) -> Error {
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} to {}", self.id, self.min_size, self.max_size)?;
+        if let Some(hold) = &self.hold {
+            write!(f, " (it cannot shrink: {hold})")?;
+        }
         let Some(blueprint) = &self.blueprint else {
             return f.write_str(", with no template");
         };
@@ -142,7 +150,10 @@ impl fmt::Display for Group {
             f,
             " of {} {}",
             blueprint.capacity_type.as_str(),
-            blueprint.instance_type
+            match blueprint.instance_type.as_str() {
+                "" => "machines",
+                name => name,
+            }
         )?;
         if let Some(zone) = &blueprint.zone {
             write!(f, " in {zone}")?;

@@ -55,6 +55,7 @@ pub(super) fn machine_groups<P>(
             min_size: entry.min_size,
             max_size: entry.max_size,
             options: entry.options.clone(),
+            hold: None,
             blueprint: Some(blueprint),
         })
     });
@@ -64,16 +65,14 @@ pub(super) fn machine_groups<P>(
     ))
 }
 
-/// A cloud's own group with its entry in the file, if it has one. `None` when nobody gave bounds.
+/// A cloud's own group with its entry in the file, if it has one, which is the `index`th. `None`
+/// when nobody gave bounds.
 pub(super) fn native_group<P>(
     config: &Config<P>,
+    index: Option<usize>,
     native: &NodeGroup,
 ) -> Result<Option<Group>, ConfigError> {
-    let found = config
-        .node_groups
-        .iter()
-        .enumerate()
-        .find(|(_, entry)| entry.id == native.id);
+    let found = index.and_then(|index| Some((index, config.node_groups.get(index)?)));
     let entry = found.map(|(_, entry)| entry);
     let problem = |key: &str, problem: String| match found {
         Some((index, entry)) => ConfigError::new(
@@ -116,14 +115,21 @@ pub(super) fn native_group<P>(
                 instance_type: Some(named),
                 ..
             }),
-        ) if *named != sold.name => {
+        ) if !sold.name.is_empty() && *named != sold.name => {
             let text = format!(
                 "the cloud's group makes `{}`, not `{named}`: remove this key",
                 sold.name
             );
             return Err(problem("instanceType", text));
         }
-        (Some(sold), _) => Some(sold.clone()),
+        (Some(sold), _) => {
+            let mut sold = sold.clone();
+            // An entry may name a type that the cloud only describes, to give it a price.
+            if let Some(named) = entry.and_then(|entry| entry.instance_type.as_ref()) {
+                sold.name.clone_from(named);
+            }
+            Some(sold)
+        }
         (None, Some(entry)) if entry.instance_type.is_some() => Some(
             find_type(config, &Catalog::new(), entry)
                 .map_err(|text| problem("instanceType", text))?,
@@ -144,11 +150,17 @@ pub(super) fn native_group<P>(
         draft
     });
     let blueprint = draft.map(|draft| draft.finish(config)).transpose();
+    // The protocol has no other way to keep the autoscaler from draining a group's nodes.
+    let floor = native.hold.as_ref().map_or(0, |_| native.target);
     Ok(Some(Group {
         id: native.id.clone(),
-        min_size,
-        max_size,
-        options: entry.map(|entry| entry.options.clone()).unwrap_or_default(),
+        min_size: min_size.max(floor),
+        max_size: max_size.max(floor),
+        options: entry.map_or_else(
+            || native.options.clone(),
+            |entry| entry.options.or(&native.options),
+        ),
+        hold: native.hold.clone(),
         blueprint: blueprint.map_err(|(key, text)| problem(key, text))?,
     }))
 }

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::{
-    CapacityType, Pacing, Quantity, Taint, TaintEffect,
-    config::{GroupOptions, JoinMethod, read},
+    CapacityType, GroupOptions, Pacing, Quantity, Taint, TaintEffect,
+    config::{JoinMethod, read},
 };
 
 #[test]

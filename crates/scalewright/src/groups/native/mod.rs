@@ -1,10 +1,11 @@
 //! Node groups that the cloud owns: the I/O around their ledgers.
 
+mod aliases;
 mod ledger;
 mod writes;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::Path,
     sync::Arc,
     time::Duration,
@@ -15,13 +16,13 @@ use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::error;
 
-use self::{ledger::GroupLedger, writes::Job};
+use self::{aliases::Aliases, ledger::GroupLedger, writes::Job};
 use super::{
     Activity, Fleet, Group, Groups, Instance, Roster, Victim, check_needs_no_restart,
     checked_pacing, resolve::native_group,
 };
 use crate::{
-    Context, Error, ErrorKind, NoParameters, NodeGroups, Pacing, Result,
+    Context, Error, ErrorKind, NoParameters, NodeGroup, NodeGroups, Pacing, Result,
     account::Account,
     config::{self, Config, ConfigError},
 };
@@ -41,9 +42,10 @@ struct FleetState {
     /// until our writes to them are over, in case they return.
     gone: BTreeSet<String>,
     /// The ids that the last good list was asked for.
-    asked: Vec<String>,
+    asked: HashSet<String>,
     groups: Option<Arc<Groups>>,
     roster: Roster,
+    aliases: Aliases,
     jobs: Vec<Job>,
     /// Problems already logged, so that each is reported once and not every loop.
     problems: BTreeSet<String>,
@@ -68,9 +70,10 @@ impl<G: NodeGroups> NativeFleet<G> {
             config,
             tracked: BTreeMap::new(),
             gone: BTreeSet::new(),
-            asked: Vec::new(),
+            asked: HashSet::new(),
             groups: None,
             roster: Roster::default(),
+            aliases: Aliases::default(),
             jobs: Vec::new(),
             problems: BTreeSet::new(),
         };
@@ -108,7 +111,7 @@ impl<G: NodeGroups> NativeFleet<G> {
 }
 
 fn parse<G: NodeGroups>(path: &Path, bytes: &[u8]) -> Result<(Config<NoParameters>, G::Settings)> {
-    let (config, settings) = config::parse(path, bytes)?;
+    let (config, settings) = config::parse_native(path, bytes)?;
     if let Some(join) = &config.join {
         let problem =
             "the cloud's own groups launch machines from their own templates: remove this block";
@@ -129,19 +132,34 @@ impl FleetState {
         self.tracked.contains_key(id) && !self.gone.contains(id)
     }
 
-    /// The groups to serve, and what is wrong with any. A group that was good stays as it was.
+    /// The groups to serve, and what is wrong with any. A group that was good stays as it was,
+    /// unless it can do without the part that is wrong.
     fn resolve(&self) -> (Groups, Vec<ConfigError>) {
         let (mut groups, mut problems) = (Groups::new([], &self.config.gpu_label), Vec::new());
+        let entries = self.config.node_groups.iter().enumerate();
+        let entries: HashMap<_, _> = entries.map(|(index, entry)| (&entry.id, index)).collect();
         for (id, tracked) in self.tracked.iter().filter(|(id, _)| self.exists(id)) {
-            let group = native_group(&self.config, tracked.ledger.latest())
-                .map(|group| group.map(Arc::new));
+            let (index, native) = (entries.get(id).copied(), tracked.ledger.latest());
+            let group = native_group(&self.config, index, native).map(|group| group.map(Arc::new));
             let group = group.unwrap_or_else(|problem| {
                 problems.push(problem);
-                self.groups.as_ref()?.by_id.get(id).cloned()
+                let untemplated = index.is_none().then(|| self.without_template(native));
+                untemplated
+                    .flatten()
+                    .or_else(|| self.groups.as_ref()?.by_id.get(id).cloned())
             });
             groups.by_id.extend(group.map(|group| (id.clone(), group)));
         }
         (groups, problems)
+    }
+
+    /// A discovered group that has members needs no template: the autoscaler copies one of its Nodes.
+    fn without_template(&self, native: &NodeGroup) -> Option<Arc<Group>> {
+        let mut native = (native.target > 0).then(|| native.clone())?;
+        native.instance_type = None;
+        native_group(&self.config, None, &native)
+            .ok()?
+            .map(Arc::new)
     }
 
     fn missing_groups(&self) -> impl Iterator<Item = ConfigError> {
@@ -174,12 +192,10 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         let cloud = cloud.map_err(|error| error.during(path.display()))?;
 
         let mut state = self.state.lock();
-        for tracked in config
-            .node_groups
-            .iter()
-            .filter_map(|entry| state.tracked.get(&entry.id))
-        {
-            native_group(&config, tracked.ledger.latest())?;
+        for (index, entry) in config.node_groups.iter().enumerate() {
+            if let Some(tracked) = state.tracked.get(&entry.id) {
+                native_group(&config, Some(index), tracked.ledger.latest())?;
+            }
         }
         state.config = config;
         self.account.replace(Arc::new(cloud), pacing);
@@ -201,12 +217,14 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
             });
             (named.collect(), known.collect())
         };
-        let listed = self.account.call(cloud.list(&named)).await;
+        let listed = self.account.call("list", cloud.list(&named)).await;
         let mut listed = listed.map_err(|error| error.during("listing groups"))?;
+        let named: HashSet<_> = named.into_iter().collect();
+        let seen: HashSet<_> = listed.iter().map(|group| group.id.clone()).collect();
         // Absence from a list proves nothing.
         let mut gone = BTreeSet::new();
         for (id, discovered) in known {
-            if listed.iter().any(|group| group.id == id) {
+            if seen.contains(&id) {
                 continue;
             }
             // It left the file, and perhaps our reach. A failing read would fail every list.
@@ -214,7 +232,7 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
                 gone.insert(id);
                 continue;
             }
-            let read = self.account.call(cloud.get(&id)).await;
+            let read = self.account.call("get", cloud.get(&id)).await;
             match read.map_err(|error| error.during(format_args!("reading group {id}")))? {
                 Some(group) if group.bounds.is_some() || named.contains(&id) => listed.push(group),
                 _ => drop(gone.insert(id)),
@@ -263,11 +281,12 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         }
         state.problems = problems;
 
-        state.roster = Roster::default();
+        (state.roster, state.aliases) = Default::default();
         let tracked = state.tracked.iter_mut();
         for (_, tracked) in tracked.filter(|(id, _)| !state.gone.contains(*id)) {
             tracked.ledger.publish();
             tracked.ledger.render(&mut state.roster);
+            state.aliases.add(tracked.ledger.latest());
         }
         Ok(state.groups.insert(Arc::new(groups)).clone())
     }
@@ -288,8 +307,20 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         &self.activity
     }
 
+    fn identify(&self, provider_id: &str, annotations: &BTreeMap<String, String>) -> String {
+        if self.group_of(provider_id).is_some() {
+            return provider_id.to_owned();
+        }
+        let alias = self.account.cloud().alias_of(annotations);
+        let state = self.state.lock();
+        let member = alias.and_then(|alias| state.aliases.member_for_node(&alias, provider_id));
+        member.unwrap_or(provider_id).to_owned()
+    }
+
     fn group_of(&self, id: &str) -> Option<String> {
-        self.state.lock().roster.group_of(id)
+        let state = self.state.lock();
+        let by_alias = || state.aliases.group_of(id).map(str::to_owned);
+        state.roster.group_of(id).or_else(by_alias)
     }
 
     fn target(&self, group: &str) -> u32 {

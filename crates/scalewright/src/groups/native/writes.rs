@@ -146,7 +146,7 @@ impl<G: NodeGroups> NativeFleet<G> {
         let began = Instant::now();
         let fresh = self
             .account
-            .call(self.account.cloud().get(group))
+            .call("get", self.account.cloud().get(group))
             .await?
             .ok_or_else(|| vanished(group))?;
         // The change would have to wait, and the read would be old by the time that it went.
@@ -183,9 +183,9 @@ impl<G: NodeGroups> NativeFleet<G> {
         loop {
             let cloud = self.account.cloud();
             let answer = match write {
-                Write::Grow(_) => self.account.call(cloud.grow(change)).await,
-                Write::Cancel(..) => self.account.call(cloud.cancel(change)).await,
-                Write::Remove(_) => self.account.call(cloud.remove(change)).await,
+                Write::Grow(_) => self.account.call("grow", cloud.grow(change)).await,
+                Write::Cancel(..) => self.account.call("cancel", cloud.cancel(change)).await,
+                Write::Remove(_) => self.account.call("remove", cloud.remove(change)).await,
             };
             let Err(error) = answer else { return Ok(()) };
             attempts += 1;

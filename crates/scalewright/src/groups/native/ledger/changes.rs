@@ -1,13 +1,10 @@
 //! From a write to the change that is sent, judged by a fresh read, and on to its outcome.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Effect, GroupLedger, Leaving, Write, live, may_remove, new_placeholder};
+use super::{Effect, GroupLedger, Leaving, Write, by_any_id, live, may_remove, new_placeholder};
 use crate::{
     Change, Error, ErrorKind, NodeGroup, Result, State,
     groups::{Instance, Status, Victim, group::check_decrease},
@@ -83,10 +80,10 @@ impl GroupLedger {
     /// Fails while a read may be older than the list that showed a victim: its absence would
     /// then drop the delete.
     fn check_visible(&self, victims: &[Victim], began: Instant, fresh: &NodeGroup) -> Result<()> {
-        let members: HashSet<_> = fresh.members.iter().map(|member| &member.id).collect();
+        let members = by_any_id(fresh);
         let in_doubt = |victim: &&Victim| {
             let leaving = self.leaving.get(&victim.id);
-            !members.contains(&victim.id)
+            !members.contains_key(&victim.id)
                 && leaving.is_some_and(|leaving| leaving.visible_at.is_some_and(|at| began < at))
         };
         victims.iter().find(in_doubt).map_or(Ok(()), |victim| {
@@ -99,15 +96,18 @@ impl GroupLedger {
 
     /// The victims that are still members. One that has started to run in the meantime is spared.
     fn confirm(&mut self, victims: &[Victim], fresh: &NodeGroup) -> Vec<String> {
-        let members: HashMap<_, _> = live(fresh).map(|member| (&member.id, member)).collect();
+        let members = by_any_id(fresh);
         let mut confirmed = Vec::new();
         for victim in victims {
             // A cancel took it meanwhile. A stale read still shows it, but the target has moved.
             if self.has_left(&victim.id) {
                 continue;
             }
-            match members.get(&victim.id) {
-                Some(member) if may_remove(member, victim) => confirmed.push(victim.id.clone()),
+            match members
+                .get(&victim.id)
+                .filter(|member| member.state != State::Deleting)
+            {
+                Some(member) if may_remove(member, victim) => confirmed.push(member.id.clone()),
                 Some(_) => drop(self.leaving.remove(&victim.id)),
                 None => {}
             }

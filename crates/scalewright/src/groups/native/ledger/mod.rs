@@ -191,11 +191,21 @@ fn live(group: &NodeGroup) -> impl Iterator<Item = &Member> {
         .filter(|member| member.state != State::Deleting)
 }
 
-/// A member that is deleted for its error was not drained, so it must not be running.
+/// Members under their ids and their aliases. An id wins over another member's alias.
+fn by_any_id(group: &NodeGroup) -> HashMap<&String, &Member> {
+    let members = || group.members.iter().filter(|member| !member.id.is_empty());
+    let aliases = members().flat_map(|member| member.aliases.iter().map(move |id| (id, member)));
+    aliases
+        .chain(members().map(|member| (&member.id, member)))
+        .collect()
+}
+
+/// A member that is deleted for its error, or by the id that it had before it ran, was not
+/// drained. So it must not be running.
 fn may_remove(member: &Member, victim: &Victim) -> bool {
     match member.state {
         State::Deleting => false,
-        State::Running => victim.reason != Reason::CreateError,
+        State::Running => victim.reason != Reason::CreateError && victim.id == member.id,
         _ => true,
     }
 }

@@ -1,13 +1,13 @@
 //! From a call to the writes that it needs. The target moves at once.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     time::Duration,
 };
 
 use tokio::time::Instant;
 
-use super::{GroupLedger, Leaving, Write, may_remove};
+use super::{GroupLedger, Leaving, Write, by_any_id, may_remove};
 use crate::{
     Result,
     groups::{Group, Reason, Status, Victim, group::check_decrease, roster::parse_placeholder},
@@ -46,12 +46,7 @@ impl GroupLedger {
         lag: Duration,
         now: Instant,
     ) -> Result<Vec<Write>> {
-        let members: HashMap<_, _> = self
-            .shown
-            .members
-            .iter()
-            .map(|member| (&member.id, member))
-            .collect();
+        let members = by_any_id(&self.shown);
         let (mut named, mut working) = (BTreeMap::new(), 0);
         for victim in victims {
             let is_placeholder =
@@ -62,7 +57,14 @@ impl GroupLedger {
             let member = members
                 .get(&victim.id)
                 .ok_or_else(|| group.stranger(&victim.id))?;
-            if may_remove(member, victim) && named.insert(&victim.id, victim.clone()).is_none() {
+            if !may_remove(member, victim) || self.leaving.contains_key(&member.id) {
+                continue;
+            }
+            let by_its_id = Victim {
+                id: member.id.clone(),
+                ..victim.clone()
+            };
+            if named.insert(&member.id, by_its_id).is_none() {
                 working += u32::from(
                     victim.reason == Reason::ScaleDown
                         && Status::from(&member.state) == Status::Running,
@@ -72,7 +74,10 @@ impl GroupLedger {
         group.check_delete(self.target(), working)?;
 
         for victim in victims {
-            if let Some(leaving) = self.leaving.get_mut(&victim.id) {
+            let id = members
+                .get(&victim.id)
+                .map_or(&victim.id, |member| &member.id);
+            if let Some(leaving) = self.leaving.get_mut(id) {
                 leaving.binding = true;
             }
         }
