@@ -1,132 +1,32 @@
 //! `scalewright lab`: a real autoscaler and control plane around a provider.
 
+mod args;
+
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use scalewright_lab::timeline::Entry;
 use scalewright_lab::{
-    AUTOSCALER_REPOSITORY, CONDA_FORGE, Cluster, Installer, Lab, MutualTls, Provider, Workload,
-    check_autoscaler, printable,
+    Cluster, Expander, Installer, Lab, Provider, Workload, check_autoscaler, check_karpenter,
+    printable,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
-const EXAMPLES: &str = "Examples:
-  scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.36.1 --scenario grow-and-shrink
-  scalewright lab --address 127.0.0.1:8086 --autoscaler ./cluster-autoscaler --workload shop.yaml
-  scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.34.1 -- --expander=price
-
-Exit status: 0 the scenario passed, 1 it failed, 2 the lab could not run, 130 it was interrupted.";
+pub use self::args::Args;
+use self::args::{Scenario, read_workload};
 
 const INTERRUPTED: u8 = 130;
-
-/// Run a real Cluster Autoscaler against your provider, in a throw-away cluster
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-#[command(group = clap::ArgGroup::new("which-autoscaler").required(true))]
-pub struct Args {
-    /// Your provider, on loopback. Its groups must be empty
-    #[arg(long, value_name = "HOST:PORT")]
-    address: String,
-
-    /// A Cluster Autoscaler program
-    #[arg(long, value_name = "PATH", group = "which-autoscaler")]
-    autoscaler: Option<PathBuf>,
-
-    /// Take Cluster Autoscaler out of this release's image, such as 1.36.1
-    #[arg(long, value_name = "VERSION", group = "which-autoscaler")]
-    autoscaler_version: Option<String>,
-
-    /// Run a scenario and exit, instead of staying up
-    #[arg(long, value_name = "NAME")]
-    scenario: Option<Scenario>,
-
-    /// Apply these manifests. A scenario uses them in place of its own pods
-    #[arg(long, value_name = "FILE")]
-    workload: Option<PathBuf>,
-
-    /// How long a scenario waits for growth, and then for shrinking
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration, requires = "scenario")]
-    timeout: Duration,
-
-    /// Leave the Node of a machine that is gone, for your own controller to remove
-    #[arg(long)]
-    keep_nodes: bool,
-
-    /// Save the timeline as JSON
-    #[arg(long, value_name = "FILE")]
-    timeline: Option<PathBuf>,
-
-    /// Keep each program's log in this folder
-    #[arg(long, value_name = "DIR")]
-    logs: Option<PathBuf>,
-
-    /// Also show the calls that only read
-    #[arg(long, short)]
-    verbose: bool,
-
-    /// Flags for the autoscaler
-    #[arg(last = true, value_name = "AUTOSCALER_FLAGS")]
-    flags: Vec<String>,
-
-    #[command(flatten)]
-    tls: Tls,
-
-    #[command(flatten)]
-    downloads: Downloads,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Mutual TLS")]
-struct Tls {
-    /// The client certificate to show the provider, as PEM
-    #[arg(long, value_name = "FILE", requires_all = ["tls_key", "tls_ca"])]
-    tls_cert: Option<PathBuf>,
-
-    /// That certificate's private key, as PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
-
-    /// The authority that signed the provider's certificate, as PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_ca: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Downloads")]
-struct Downloads {
-    /// Where programs are kept [default: ~/.cache/scalewright]
-    #[arg(
-        long,
-        value_name = "DIR",
-        env = "SCALEWRIGHT_CACHE",
-        hide_env_values = true
-    )]
-    cache: Option<PathBuf>,
-
-    /// Where etcd and Kubernetes come from, if they are not on PATH
-    #[arg(long, value_name = "URL", default_value = CONDA_FORGE)]
-    conda_channel: String,
-
-    /// Where --autoscaler-version finds its image
-    #[arg(long, value_name = "REPOSITORY", default_value = AUTOSCALER_REPOSITORY)]
-    autoscaler_repository: String,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Scenario {
-    /// Pods arrive and get machines; then they leave, and the machines must go too
-    GrowAndShrink,
-}
 
 /// A lab whose autoscaler has not started yet.
 struct Prepared {
     lab: Lab,
     autoscaler: PathBuf,
+    expander: Option<Expander>,
     workload: Option<Workload>,
     installed: Instant,
 }
@@ -172,7 +72,15 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     if let Some(program) = &args.autoscaler {
         check_autoscaler(program, &args.flags)?;
     }
-    let provider = Provider::new(&args.address, args.tls.read()?.as_ref())?;
+    let expander = args.expander.read()?;
+    if expander.is_some() {
+        Expander::check_flags(&args.flags)?;
+    }
+    let mut provider = Provider::new(&args.address, args.tls.read()?.as_ref())?;
+    if let Some(program) = &args.karpenter {
+        check_karpenter(program, &args.flags)?;
+        provider = provider.for_karpenter(args.class.read()?);
+    }
     provider.ensure_empty().await?;
     if let Some(file) = &args.timeline {
         // Not emptied: an earlier timeline stays until there is a new one.
@@ -195,10 +103,8 @@ async fn prepare(args: &Args) -> Result<Prepared> {
                 .autoscaler(&downloads.autoscaler_repository, version)
                 .await?
         }
-        None => args
-            .autoscaler
-            .clone()
-            .context("give --autoscaler or --autoscaler-version")?,
+        None => (args.autoscaler.clone().or(args.karpenter.clone()))
+            .context("give --autoscaler, --autoscaler-version or --karpenter")?,
     };
     let programs = installer.control_plane().await?;
 
@@ -218,6 +124,7 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     Ok(Prepared {
         lab,
         autoscaler,
+        expander,
         workload,
         installed,
     })
@@ -227,10 +134,18 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
     let Prepared {
         lab,
         autoscaler,
+        expander,
         workload,
         installed,
     } = prepared;
-    lab.start_autoscaler(autoscaler, &args.flags).await?;
+    if let Some(expander) = expander {
+        lab.start_expander(expander).await?;
+    }
+    if args.karpenter.is_some() {
+        lab.start_karpenter(autoscaler, &args.flags).await?;
+    } else {
+        lab.start_autoscaler(autoscaler, &args.flags).await?;
+    }
     say(format_args!(
         "Ready after {:.1} s.",
         installed.elapsed().as_secs_f64()
@@ -264,29 +179,6 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
             Ok(ExitCode::FAILURE)
         }
     }
-}
-
-impl Tls {
-    fn read(&self) -> Result<Option<MutualTls>> {
-        let (Some(certificate), Some(key), Some(authority)) =
-            (&self.tls_cert, &self.tls_key, &self.tls_ca)
-        else {
-            return Ok(None);
-        };
-        Ok(Some(MutualTls::new(
-            read(certificate)?,
-            read(key)?,
-            read(authority)?,
-        )))
-    }
-}
-
-fn read_workload(file: &Path) -> Result<Workload> {
-    Workload::parse(&read(file)?).with_context(|| format!("cannot use {}", file.display()))
-}
-
-fn read(file: &Path) -> Result<String> {
-    fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
 }
 
 /// Listens from now on for Ctrl-C, `kill`, and a terminal that closes.
