@@ -27,6 +27,14 @@ pub use generated::scalewright::{karpenter::v1 as karpenter, kubernetes};
 pub const FILE_DESCRIPTOR_SET: &[u8] =
     include_bytes!(concat!(env!("OUT_DIR"), "/externalgrpc.bin"));
 
+impl std::fmt::Display for karpenter::Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?}: {}", self.kind(), self.message)
+    }
+}
+
+impl std::error::Error for karpenter::Error {}
+
 impl std::fmt::Debug for karpenter::Credentials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Credentials")

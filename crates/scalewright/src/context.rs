@@ -3,9 +3,13 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use crate::{Credential, Error, ErrorKind, Result, config::Config};
+use crate::{Credential, Error, ErrorKind, Result, Secret, config::Config};
 
 /// The cluster, and the credentials of the account to connect to.
 #[derive(Clone, Debug)]
@@ -13,6 +17,8 @@ pub struct Context {
     cluster: String,
     folder: PathBuf,
     credentials: BTreeMap<String, Credential>,
+    /// For a NodeClass's Secret: whether the provider has asked for anything in it.
+    secret_read: Option<Arc<AtomicBool>>,
 }
 
 impl Context {
@@ -22,6 +28,7 @@ impl Context {
             cluster: cluster.into(),
             folder: PathBuf::new(),
             credentials: BTreeMap::new(),
+            secret_read: None,
         }
     }
 
@@ -37,7 +44,24 @@ impl Context {
             cluster: config.cluster.clone(),
             folder: config.path.parent().map(Path::to_owned).unwrap_or_default(),
             credentials: config.credentials.clone(),
+            secret_read: None,
         }
+    }
+
+    /// With a Secret's credentials in place of the file's, never beside them.
+    pub(crate) fn of_secret<P>(config: &Config<P>, values: &BTreeMap<String, Secret>) -> Self {
+        let fixed =
+            |(name, value): (&String, &Secret)| (name.clone(), Credential::fixed(value.clone()));
+        Self {
+            credentials: values.iter().map(fixed).collect(),
+            secret_read: Some(Arc::default()),
+            ..Self::of(config)
+        }
+    }
+
+    pub(crate) fn was_asked(&self) -> bool {
+        let read = self.secret_read.as_ref();
+        read.is_some_and(|read| read.load(Ordering::Relaxed))
     }
 
     /// The cluster's name.
@@ -45,14 +69,21 @@ impl Context {
         &self.cluster
     }
 
-    /// The credential of this name. Keep it and read it for each request, so that it can rotate.
+    /// The credential of this name, from the configuration or from a NodeClass's Secret. Take it
+    /// in `connect`, and read it for each request, so that it can rotate.
     ///
     /// # Errors
     ///
     /// Fails, saying what to add to the configuration, when there is none.
     pub fn credential(&self, name: &str) -> Result<Credential> {
+        if let Some(read) = &self.secret_read {
+            read.store(true, Ordering::Relaxed);
+        }
         self.credentials.get(name).cloned().ok_or_else(|| {
-            let fix = format!("add `credentials: {{{name}: {{file: PATH}}}}` or `{{env: NAME}}`");
+            let fix = match self.secret_read {
+                Some(_) => format!("add the key `{name}` to the class's Secret"),
+                None => format!("add `credentials: {{{name}: {{file: PATH}}}}` or `{{env: NAME}}`"),
+            };
             Error::new(
                 ErrorKind::Invalid,
                 format!("the credential `{name}` is missing: {fix}"),

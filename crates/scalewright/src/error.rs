@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use scalewright_proto::karpenter::error::Kind as Karpenter;
 use tonic::Code;
 
 use crate::Secret;
@@ -62,6 +63,7 @@ struct Handling {
     code: &'static str,
     class: i32,
     retried: bool,
+    karpenter: Karpenter,
 }
 
 const OUT_OF_RESOURCES: i32 = 1;
@@ -86,19 +88,20 @@ impl ErrorKind {
     // ANCHOR: table
     #[rustfmt::skip]
     const fn handling(self) -> Handling {
-        let (status, code, class, retried) = match self {
-            Self::OutOfStock     => (Code::ResourceExhausted,  "OUT_OF_STOCK",    OUT_OF_RESOURCES, false),
-            Self::QuotaExceeded  => (Code::ResourceExhausted,  "QUOTA_EXCEEDED",  OUT_OF_RESOURCES, false),
-            Self::Invalid        => (Code::InvalidArgument,    "INVALID",         OTHER,            false),
-            Self::Denied         => (Code::PermissionDenied,   "DENIED",          OTHER,            false),
-            Self::NotFound       => (Code::NotFound,           "NOT_FOUND",       OTHER,            false),
-            Self::Refused        => (Code::FailedPrecondition, "REFUSED",         OTHER,            false),
-            Self::RateLimited    => (Code::Unavailable,        "RATE_LIMITED",    OTHER,            true),
-            Self::Unavailable    => (Code::Unavailable,        "UNAVAILABLE",     OTHER,            true),
-            Self::OutcomeUnknown => (Code::Unknown,            "OUTCOME_UNKNOWN", OTHER,            true),
-            Self::Other          => (Code::Internal,           "OTHER",           OTHER,            false),
+        use Karpenter::{ClassNotReady, InsufficientCapacity, Unspecified};
+        let (status, code, class, retried, karpenter) = match self {
+            Self::OutOfStock     => (Code::ResourceExhausted,  "OUT_OF_STOCK",    OUT_OF_RESOURCES, false, InsufficientCapacity),
+            Self::QuotaExceeded  => (Code::ResourceExhausted,  "QUOTA_EXCEEDED",  OUT_OF_RESOURCES, false, InsufficientCapacity),
+            Self::Invalid        => (Code::InvalidArgument,    "INVALID",         OTHER,            false, ClassNotReady),
+            Self::Denied         => (Code::PermissionDenied,   "DENIED",          OTHER,            false, ClassNotReady),
+            Self::NotFound       => (Code::NotFound,           "NOT_FOUND",       OTHER,            false, ClassNotReady),
+            Self::Refused        => (Code::FailedPrecondition, "REFUSED",         OTHER,            false, Unspecified),
+            Self::RateLimited    => (Code::Unavailable,        "RATE_LIMITED",    OTHER,            true,  Unspecified),
+            Self::Unavailable    => (Code::Unavailable,        "UNAVAILABLE",     OTHER,            true,  Unspecified),
+            Self::OutcomeUnknown => (Code::Unknown,            "OUTCOME_UNKNOWN", OTHER,            true,  Unspecified),
+            Self::Other          => (Code::Internal,           "OTHER",           OTHER,            false, Unspecified),
         };
-        Handling { status, code, class, retried }
+        Handling { status, code, class, retried, karpenter }
     }
     // ANCHOR_END: table
 
@@ -120,6 +123,21 @@ impl ErrorKind {
     /// Whether the kit tries a write again after this kind of error.
     pub const fn is_retried(self) -> bool {
         self.handling().retried
+    }
+
+    /// The number of the `Error.Kind` that the Karpenter bridge gets when a launch fails this way.
+    pub const fn karpenter_kind(self) -> i32 {
+        self.handling().karpenter as i32
+    }
+
+    /// Whether another offering might do better.
+    pub(crate) fn is_lack_of_capacity(self) -> bool {
+        self.handling().karpenter == Karpenter::InsufficientCapacity
+    }
+
+    /// Whether Karpenter deletes a claim whose launch fails this way.
+    pub(crate) fn ends_claim(self) -> bool {
+        self.handling().karpenter != Karpenter::Unspecified
     }
 }
 
@@ -186,7 +204,10 @@ impl Error {
     }
 
     pub(crate) fn without(mut self, secret: &Secret) -> Self {
-        self.message = self.message.replace(secret.expose(), "[token]");
+        let secret = secret.expose().trim();
+        if !secret.is_empty() {
+            self.message = self.message.replace(secret, "[token]");
+        }
         self
     }
 

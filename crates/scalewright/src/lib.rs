@@ -2,7 +2,7 @@
 //!
 //! Implement [`Machines`] for a cloud that sells single machines, or [`NodeGroups`] for one that
 //! keeps groups at a size by itself. [`Provider`] turns either into a program that serves Cluster
-//! Autoscaler, and [`testing`] calls it as the autoscaler would.
+//! Autoscaler, and the first serves Karpenter too. [`testing`] calls it as they would.
 //!
 //! ```no_run
 //! # fn main_of<MyCloud: scalewright::Machines>() -> std::process::ExitCode {
@@ -22,21 +22,28 @@
 
 mod account;
 mod autoscaler;
+mod claims;
 mod config;
 mod context;
 mod credentials;
+#[cfg(feature = "kube")]
+mod dead_nodes;
 pub mod duration;
 mod error;
+pub mod expander;
+mod group_options;
 mod groups;
 #[cfg(feature = "http")]
 pub mod http;
 mod image;
 mod instance_type;
 mod join;
+mod karpenter;
 mod labels;
 mod machine;
 mod machines;
 mod marks;
+mod metrics;
 mod node_groups;
 mod pacing;
 mod program;
@@ -50,6 +57,7 @@ pub use config::configuration_table;
 pub use context::Context;
 pub use credentials::{Credential, Secret};
 pub use error::{Error, ErrorKind, Result};
+pub use group_options::GroupOptions;
 pub use image::Image;
 pub use instance_type::{CapacityType, InstanceType, Offering};
 pub use join::ProviderId;
@@ -57,6 +65,8 @@ pub use labels::{Taint, TaintEffect};
 pub use machine::{Machine, State};
 pub use machines::{Launch, Machines, NoParameters};
 pub use marks::Marks;
+#[doc(hidden)]
+pub use metrics::metrics_table;
 pub use node_groups::{Change, Member, NodeGroup, NodeGroups};
 pub use pacing::Pacing;
 pub use program::{Provider, Security};

@@ -9,7 +9,8 @@ use crate::{
     join::Join, shape::NodeShape,
 };
 
-/// A cloud that sells single machines. The kit makes node groups out of them.
+/// A cloud that sells single machines. The kit makes Cluster Autoscaler's node groups out of
+/// them, and launches them for Karpenter's claims.
 ///
 /// Write each method as a plain `async fn` that makes one honest attempt. Retries, timeouts,
 /// counting and ownership checks are the kit's. No method is called while the autoscaler waits
@@ -17,8 +18,8 @@ use crate::{
 pub trait Machines: Send + Sync + Sized + 'static {
     /// The configuration's top-level `provider` block: how to reach the account.
     type Settings: DeserializeOwned + Send;
-    /// A node group's `provider` block: how to launch its machines. Use [`NoParameters`] if there
-    /// is nothing to say.
+    /// How to launch machines: a node group's `provider` block, or a NodeClass's `parameters`.
+    /// Use [`NoParameters`] if there is nothing to say.
     type Parameters: DeserializeOwned + Clone + Send + Sync;
 
     /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
@@ -62,6 +63,16 @@ pub trait Machines: Send + Sync + Sized + 'static {
         Self::connect(settings, context)
     }
 
+    /// Names the cloud account, for Karpenter: any text that is not secret, differs between
+    /// accounts and outlasts a change of token. A machine counts as gone only if it is missing
+    /// from the account that it was made in.
+    ///
+    /// With `None`, every change to a Secret or to the settings is taken for another account
+    /// until the machine has been seen there.
+    fn account(&self) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
+    }
+
     /// The timings that suit this cloud, where the configuration gives none.
     fn pacing() -> Pacing {
         Pacing::default()
@@ -88,7 +99,7 @@ pub struct Launch<P> {
     pub zone: String,
     /// The terms of sale.
     pub capacity_type: CapacityType,
-    /// The node group's `provider` block.
+    /// The node group's `provider` block, or the NodeClass's `parameters`.
     pub parameters: P,
     pub(crate) shape: Arc<NodeShape>,
     pub(crate) join: Option<Arc<Join>>,
@@ -148,4 +159,20 @@ impl<P> Launch<P> {
             }
         }
     }
+}
+
+/// A name that is valid as a host name, a Node name and a label value, on every cloud we know.
+pub(crate) fn machine_name(cluster: &str, purpose: &str, unique: &str) -> String {
+    const LONGEST: usize = 63;
+
+    let lead = if cluster.starts_with(|first: char| first.is_ascii_lowercase()) {
+        ""
+    } else {
+        "k"
+    };
+    let stem: String = format!("{lead}{cluster}-{purpose}")
+        .chars()
+        .take(LONGEST - unique.len() - 1)
+        .collect();
+    format!("{}-{unique}", stem.trim_end_matches('-'))
 }

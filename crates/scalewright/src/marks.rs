@@ -6,9 +6,15 @@ const PREFIX: &str = "scalewright-";
 const CLUSTER: &str = "scalewright-cluster";
 const OWNER: &str = "scalewright-owner";
 const GROUP: &str = "scalewright-group";
+const CLUSTER_UID: &str = "scalewright-cluster-uid";
+const CLASS: &str = "scalewright-class";
+const CLAIM: &str = "scalewright-claim";
+const OFFERING: &str = "scalewright-offering";
+const LAUNCH: &str = "scalewright-launch";
 const CLUSTER_AUTOSCALER: &str = "cluster-autoscaler";
+const KARPENTER: &str = "karpenter";
 
-/// The key-value pairs that tie a machine to a cluster, an autoscaler and a node group.
+/// The key-value pairs that tie a machine to a cluster, an autoscaler, and a node group or a claim.
 ///
 /// A provider stores them on the machine at creation and hands them back when it reads the
 /// machine. It need not understand them. Keys and values are at most 63 lowercase letters, digits
@@ -91,6 +97,55 @@ impl Marks {
         let ours = get(CLUSTER) == Some(cluster) && get(OWNER) == Some(CLUSTER_AUTOSCALER);
         get(GROUP).filter(|group| ours && !group.is_empty())
     }
+
+    /// The marks of a machine that one of Karpenter's claims owns.
+    pub(crate) fn of_claim(cluster: &str, claim: &ClaimMarks) -> Self {
+        Self::from_pairs([
+            (CLUSTER, cluster),
+            (OWNER, KARPENTER),
+            (CLUSTER_UID, &claim.cluster_uid),
+            (CLASS, &claim.class),
+            (CLAIM, &claim.claim_uid),
+            (OFFERING, &claim.offering),
+            (LAUNCH, &claim.fingerprint),
+        ])
+    }
+
+    /// The machine's claim, if it belongs to the Karpenter of a cluster of this name.
+    pub(crate) fn claim_in(&self, cluster: &str) -> Option<ClaimMarks> {
+        let get = |key| self.0.get(key).filter(|value| !value.is_empty()).cloned();
+        if get(CLUSTER)? != cluster || get(OWNER)? != KARPENTER {
+            return None;
+        }
+        Some(ClaimMarks {
+            cluster_uid: get(CLUSTER_UID)?,
+            claim_uid: get(CLAIM)?,
+            // These describe the machine, and losing one does not disown it.
+            class: get(CLASS).unwrap_or_default(),
+            offering: get(OFFERING).unwrap_or_default(),
+            fingerprint: get(LAUNCH).unwrap_or_default(),
+        })
+    }
+
+    /// Whether the machine was surely made for something else, as when a cloud reuses an id.
+    pub(crate) fn is_of_another_than(&self, claim_uid: &str) -> bool {
+        match self.0.get(CLAIM) {
+            Some(claim) => !claim.is_empty() && claim != claim_uid,
+            None => self.0.contains_key(GROUP),
+        }
+    }
+}
+
+/// What the marks of one of Karpenter's machines say.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ClaimMarks {
+    pub cluster_uid: String,
+    pub class: String,
+    pub claim_uid: String,
+    /// A digest of the type, zone and capacity type, whose own spellings may not fit in a mark.
+    pub offering: String,
+    /// A digest of the launch parameters.
+    pub fingerprint: String,
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Resources, Taint};
+use crate::{Quantity, Resources, Taint};
 
 /// The one description behind both a group's template and its machines' launch data, so that
 /// the two cannot disagree.
@@ -17,6 +17,16 @@ pub(crate) struct NodeShape {
 }
 
 impl NodeShape {
+    /// The memory that is set aside as huge pages of any size.
+    pub fn huge_pages(&self) -> Quantity {
+        let sizes = self.capacity.iter();
+        sizes
+            .filter(|(name, _)| name.starts_with("hugepages-"))
+            .fold(Quantity::default(), |sum, (_, size)| {
+                sum.saturating_add(size)
+            })
+    }
+
     /// Each label as the kubelet takes it: `key=value`.
     pub fn written_labels(&self) -> impl Iterator<Item = String> {
         self.labels

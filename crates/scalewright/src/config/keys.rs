@@ -48,7 +48,7 @@ const fn key(
     }
 }
 
-pub(super) const SECTIONS: [&Section; 7] = [
+pub(super) const SECTIONS: [&Section; 8] = [
     &TOP_LEVEL,
     &INSTANCE_TYPE,
     &NODE_GROUP,
@@ -56,6 +56,7 @@ pub(super) const SECTIONS: [&Section; 7] = [
     &OPTIONS,
     &CREDENTIAL,
     &JOIN,
+    &KARPENTER,
 ];
 
 #[rustfmt::skip]
@@ -69,6 +70,7 @@ pub(super) const TOP_LEVEL: Section = Section {
         key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
         key("credentials", "map", NONE, "Where to find each secret that the provider asks for, by name."),
         key("join", "map", NONE, "How a new machine joins the cluster."),
+        key("karpenter", "map", NONE, "How the provider serves Karpenter."),
         key("provider", "map", NONE, "The provider's own settings."),
         key("listInterval", "duration", Paced(|pacing| duration::format(pacing.list_interval)), "The time between lists of the cloud while nothing happens."),
         key("listLag", "duration", Paced(|pacing| duration::format(pacing.list_lag)), "The longest that the cloud's reads trail its writes. Too short a value can make a second machine after a lost reply."),
@@ -152,6 +154,18 @@ pub(super) const JOIN: Section = Section {
         key("tokenFile", "path", Refused, "A file that holds the join token."),
         key("caCertHash", "`sha256:` and 64 hex digits", NONE, "The hash of the cluster CA's public key. `kubeadm` needs it."),
         key("templateFile", "path", Described("the method's script"), "Your own template for the launch data."),
+    ],
+};
+
+#[rustfmt::skip]
+pub(super) const KARPENTER: Section = Section {
+    name: "karpenter",
+    keys: &[
+        key("enabled", "boolean", Literal("true"), "Whether the bridge's service is on the port. A change needs a restart."),
+        key("zones", "list of label values", Described("the catalogue's, or those of `nodeGroups`"), "The only zones to offer. A type that the cloud lists in no zone is offered in all of these."),
+        key("soldOutFor", "duration above zero", Literal("3m"), "How long an offering that failed stays unavailable, and a class whose launch was refused stays not ready."),
+        key("requireSecret", "boolean", Literal("false"), "Every NodeClass must name a Secret. With no `credentials` and no `nodeGroups` besides, the provider has no account of its own and serves only Karpenter."),
+        key("secretSettings", "list of keys", NONE, "The keys of the top-level `provider` block that a Secret may set, such as `project`."),
     ],
 };
 

@@ -9,7 +9,10 @@ mod error;
 mod field;
 mod file;
 mod groups;
+mod karpenter;
 mod keys;
+mod opaque;
+mod own;
 mod pacing;
 mod syntax;
 #[cfg(test)]
@@ -30,7 +33,10 @@ pub(crate) use self::{
     deserializer::AS_WRITTEN,
     error::{ConfigError, closest, excerpt, suggest},
     file::{decode, read},
-    groups::{GroupEntry, GroupOptions},
+    groups::GroupEntry,
+    karpenter::KarpenterEntry,
+    opaque::{parameters, settings},
+    own::parse_own,
     types::TypeEntry,
 };
 use self::{error::Mistake, field::Field, pacing::PacingKeys};
@@ -56,10 +62,17 @@ pub(crate) struct Config<P> {
     pub node_groups: Vec<GroupEntry<P>>,
     pub credentials: BTreeMap<String, Credential>,
     pub join: Option<JoinEntry>,
+    pub karpenter: KarpenterEntry,
     pacing: PacingKeys,
 }
 
 impl<P> Config<P> {
+    /// Without one there is nothing for Cluster Autoscaler to scale, and only Karpenter is served.
+    pub fn has_own_account(&self) -> bool {
+        let only_secrets = self.karpenter.enabled && self.karpenter.require_secret;
+        !(only_secrets && self.credentials.is_empty() && self.node_groups.is_empty())
+    }
+
     /// The provider's `defaults`, with the file's keys laid over them.
     pub fn pacing(&self, defaults: Pacing) -> Result<Pacing, ConfigError> {
         self.pacing
@@ -73,12 +86,21 @@ pub(crate) fn parse<S: DeserializeOwned, P: DeserializeOwned>(
     path: &Path,
     bytes: &[u8],
 ) -> Result<(Config<P>, S), ConfigError> {
-    top_level(path, bytes).map_err(|mistake| mistake.in_file(path))
+    top_level(path, bytes, check_mark).map_err(|mistake| mistake.in_file(path))
+}
+
+/// Like [`parse`], for groups whose ids are the cloud's own and go in no tag.
+pub(crate) fn parse_native<S: DeserializeOwned, P: DeserializeOwned>(
+    path: &Path,
+    bytes: &[u8],
+) -> Result<(Config<P>, S), ConfigError> {
+    top_level(path, bytes, groups::check_native_id).map_err(|mistake| mistake.in_file(path))
 }
 
 fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
     path: &Path,
     bytes: &[u8],
+    id_rule: groups::IdRule,
 ) -> Result<(Config<P>, S), Mistake> {
     file::check_size(bytes)?;
     let root = Field::root(tree::parse(&decode(bytes)?)?);
@@ -97,19 +119,22 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
             .optional("instanceTypes", types::read)?
             .unwrap_or_default(),
         node_groups: top
-            .optional("nodeGroups", groups::read)?
+            .optional("nodeGroups", |list| groups::read(list, id_rule))?
             .unwrap_or_default(),
         credentials: top
             .optional("credentials", |field| access::credentials(field, folder))?
             .unwrap_or_default(),
         join: top.optional("join", |field| access::join(field, folder))?,
+        karpenter: top
+            .optional("karpenter", karpenter::read)?
+            .unwrap_or_default(),
         pacing: PacingKeys::read(&top)?,
     };
     Ok((config, top.provider()?))
 }
 
 /// Checks a name that is stored in every cloud's tags.
-fn check_mark(name: &str) -> Result<(), String> {
+pub(crate) fn check_mark(name: &str) -> Result<(), String> {
     if name.len() <= 63 && labels::is_lowercase_word(name) {
         return Ok(());
     }

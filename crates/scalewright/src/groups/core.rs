@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::{Fleet, Groups, Source};
-use crate::{Error, ErrorKind, Result, pacing::backoff};
+use crate::{Error, ErrorKind, Result, metrics::{self, Scrape}, pacing::backoff};
 
 /// Refresh must answer well within its deadline, even from a hung file system.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(3);
@@ -34,6 +34,7 @@ struct View {
     /// When the last good list began.
     listed_at: Option<Instant>,
     list_error: Option<Error>,
+    config_refused: bool,
 }
 
 impl Core {
@@ -57,6 +58,21 @@ impl Core {
         view.groups
             .clone()
             .ok_or_else(|| view.unavailable("the cloud has not been listed yet"))
+    }
+
+    pub fn config_ok(&self) -> bool {
+        !self.view.lock().config_refused
+    }
+
+    pub fn measure(&self, scrape: &mut Scrape) {
+        let limit = self.fleet.pacing().max_staleness;
+        scrape.set(&metrics::SNAPSHOT_MAX_AGE, &[], limit.as_secs_f64());
+        if let Some(at) = self.view.lock().listed_at {
+            scrape.set(&metrics::SNAPSHOT_AGE, &[], at.elapsed().as_secs_f64());
+        }
+        if let Ok(groups) = self.groups() {
+            super::gauges::measure(&groups, &*self.fleet, scrape);
+        }
     }
 
     // ANCHOR: refresh
@@ -116,6 +132,7 @@ impl Core {
         {
             error!("keeping the last good configuration: {error}");
         }
+        self.view.lock().config_refused = problem.is_some();
         loaded.problem = problem;
     }
 

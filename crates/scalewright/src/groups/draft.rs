@@ -13,9 +13,9 @@ use crate::{
 pub(crate) const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub(crate) const CAPACITY_TYPE_LABEL: &str = "scalewright.dev/capacity-type";
-const REGION_LABEL: &str = "topology.kubernetes.io/region";
-const ARCH_LABEL: &str = "kubernetes.io/arch";
-const OS_LABEL: &str = "kubernetes.io/os";
+pub(crate) const REGION_LABEL: &str = "topology.kubernetes.io/region";
+pub(crate) const ARCH_LABEL: &str = "kubernetes.io/arch";
+pub(crate) const OS_LABEL: &str = "kubernetes.io/os";
 
 /// The resources that Cluster Autoscaler counts as GPUs.
 const GPUS: [&str; 5] = [
@@ -28,7 +28,7 @@ const GPUS: [&str; 5] = [
 const DEFAULT_PODS: u64 = 110;
 
 /// A blueprint before the file's corrections and the checks.
-pub(super) struct Draft {
+pub(crate) struct Draft {
     pub sold: InstanceType,
     pub zone: Option<String>,
     pub capacity_type: CapacityType,
@@ -173,7 +173,10 @@ impl Draft {
         let spot =
             (self.capacity_type == CapacityType::Spot).then_some(self.capacity_type.as_str());
         let facts = [
-            (INSTANCE_TYPE_LABEL, Some(self.sold.name.as_str())),
+            (
+                INSTANCE_TYPE_LABEL,
+                Some(self.sold.name.as_str()).filter(|name| !name.is_empty()),
+            ),
             (ARCH_LABEL, Some(self.sold.architecture.as_str())),
             (ZONE_LABEL, self.zone.as_deref()),
             (CAPACITY_TYPE_LABEL, spot),

@@ -5,6 +5,7 @@
 
 mod core;
 mod draft;
+mod gauges;
 mod group;
 mod machines;
 mod native;
@@ -12,7 +13,7 @@ mod resolve;
 mod roster;
 mod source;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
@@ -20,7 +21,10 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
     core::Core,
-    draft::{CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, ZONE_LABEL},
+    draft::{
+        ARCH_LABEL, CAPACITY_TYPE_LABEL, Draft, INSTANCE_TYPE_LABEL, OS_LABEL, REGION_LABEL,
+        ZONE_LABEL,
+    },
     group::{Blueprint, Group, Groups},
     machines::MachineFleet,
     native::NativeFleet,
@@ -58,6 +62,10 @@ pub(crate) trait Fleet: Send + Sync {
     fn pacing(&self) -> Pacing;
     fn activity(&self) -> &Activity;
 
+    /// The id by which the fleet knows a Node that has this provider ID and these annotations.
+    fn identify(&self, provider_id: &str, _annotations: &BTreeMap<String, String>) -> String {
+        provider_id.to_owned()
+    }
     fn group_of(&self, id: &str) -> Option<String>;
     fn target(&self, group: &str) -> u32;
     fn instances(&self, group: &str) -> Vec<Instance>;
@@ -112,7 +120,7 @@ impl Activity {
 
 /// A provider's timings with the file's overrides. The file's values are checked as they are
 /// read; a provider's could stall the workers, spin the lists or overflow the clock.
-fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<Pacing, ConfigError> {
+pub(crate) fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<Pacing, ConfigError> {
     let pacing = config.pacing(defaults)?;
     let longest = Duration::from_secs(MAX_HOURS * 3600);
     let interval_fits = !pacing.list_interval.is_zero() && pacing.list_interval <= longest;
@@ -130,7 +138,7 @@ fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<Pacing, Con
 }
 
 /// The name is in every machine's marks, so an edit in passing would disown them all.
-fn check_needs_no_restart<P>(old: &Config<P>, new: &Config<P>) -> Result<(), ConfigError> {
+pub(crate) fn check_needs_no_restart<P>(old: &Config<P>, new: &Config<P>) -> Result<(), ConfigError> {
     if old.native_groups != new.native_groups {
         let problem = "this cannot change while the provider runs: change it back, or restart";
         return Err(ConfigError::new(&new.path, None, "nativeGroups", problem));

@@ -91,6 +91,9 @@ impl Roster {
     /// Lists or updates an instance, and moves the target to match. An id is listed only once.
     pub(super) fn put(&mut self, group: &str, key: Key, instance: Instance) {
         self.remove(group, key);
+        if let Status::Failed(error) = &instance.status {
+            crate::metrics::launch_failed(group, &instance.id, error);
+        }
         if let Some((other_group, other_key)) = self.places.get(&instance.id).cloned() {
             self.remove(&other_group, other_key);
         }

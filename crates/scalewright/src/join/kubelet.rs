@@ -28,7 +28,7 @@ const OPEN_LABELS: [&str; 11] = [
 ];
 
 /// A kubelet exits when it is given a label of Kubernetes' own that is not open to it.
-pub(super) fn check_label(key: &str) -> Result<(), String> {
+pub(crate) fn check_label(key: &str) -> Result<(), String> {
     let (domain, name) = key.split_once('/').unwrap_or_default();
     let within = |parent: &&str| {
         let subdomain = domain.strip_suffix(parent);
@@ -47,7 +47,7 @@ pub(super) fn check_label(key: &str) -> Result<(), String> {
 }
 
 /// The shape with at least the overhead that a kubelet takes unasked.
-pub(super) fn with_least_overhead(shape: &NodeShape) -> Result<NodeShape, String> {
+pub(crate) fn with_least_overhead(shape: &NodeShape) -> Result<NodeShape, String> {
     let stuck = shape.overhead.iter().find(|(name, amount)| {
         !amount.is_zero() && !["cpu", "memory", DISK, "pods"].contains(name)
     });
@@ -108,11 +108,7 @@ impl Settings {
 
 /// The memory that pods lose with nothing reserved.
 fn unreserved_memory(shape: &NodeShape) -> Quantity {
-    let huge_pages = shape
-        .capacity
-        .iter()
-        .filter(|(name, _)| name.starts_with("hugepages-"));
-    huge_pages.fold(MEMORY_THRESHOLD, |sum, (_, size)| sum.saturating_add(size))
+    MEMORY_THRESHOLD.saturating_add(shape.huge_pages())
 }
 
 /// The kubelet's default of a tenth, as an amount, so that the template can be exact.

@@ -16,6 +16,7 @@ use std::{
 
 use minijinja::{Value, context};
 
+pub(crate) use self::kubelet::{check_label, with_least_overhead};
 pub use self::provider_id::ProviderId;
 use self::template::{Language, Template};
 use crate::{

@@ -1,19 +1,23 @@
 //! Tools for testing a provider with no cluster and no network.
 //!
 //! [`Autoscaler`] makes Cluster Autoscaler's calls by hand, and [`Autoscaler::check_behaviour`] is a
-//! whole suite in one call. Everything runs on tokio's clock, so a test with paused time never
-//! sleeps.
+//! whole suite in one call. [`Karpenter`] makes the bridge's calls. Everything runs on tokio's
+//! clock, so a test with paused time never sleeps.
 
 mod autoscaler;
 mod behaviour;
+mod expander;
 mod instance;
+mod karpenter;
 
 use serde::de::DeserializeOwned;
 
 pub use self::{
     autoscaler::Autoscaler,
     behaviour::{Launches, Violation},
+    expander::{ExpanderCaller, Offer},
     instance::{Instance, InstanceState},
+    karpenter::{Karpenter, claim},
 };
 use crate::{Result, config};
 
@@ -22,9 +26,10 @@ use crate::{Result, config};
 ///
 /// # Errors
 ///
-/// Fails on any mistake that can be seen without the cloud's catalogue.
+/// Fails on any mistake that can be seen without the cloud's catalogue, except for a group id
+/// that would not fit in a machine's marks.
 pub fn parse_config<Settings: DeserializeOwned, Parameters: DeserializeOwned>(
     text: &str,
 ) -> Result<Settings> {
-    Ok(config::parse::<Settings, Parameters>("config.yaml".as_ref(), text.as_bytes())?.1)
+    Ok(config::parse_native::<Settings, Parameters>("config.yaml".as_ref(), text.as_bytes())?.1)
 }

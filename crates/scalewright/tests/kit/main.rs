@@ -3,10 +3,13 @@
 mod behaviour_suite;
 mod clouds;
 mod deletes;
+mod expander;
 #[cfg(feature = "http")]
 mod http;
+mod karpenter;
 mod launches;
 mod logs;
+mod native_discovery;
 mod native_groups;
 mod native_races;
 mod options;

@@ -56,5 +56,14 @@ join:
 # ANCHOR_END: join
   templateFile: join.sh.j2
 
+# ANCHOR: karpenter
+karpenter:
+  enabled: true
+  zones: [zone-a, zone-b]
+  soldOutFor: 5m
+  requireSecret: true
+  secretSettings: [project]
+# ANCHOR_END: karpenter
+
 provider:
   bootTime: 500ms

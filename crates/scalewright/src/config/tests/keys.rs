@@ -8,7 +8,7 @@ use super::*;
 use crate::config::{configuration_table, field::Field, keys::SECTIONS, tree};
 
 /// Where each table's keys are in `every-key.yaml`.
-const PLACES: [(&str, &[&str]); 7] = [
+const PLACES: [(&str, &[&str]); 8] = [
     ("top-level", &[""]),
     ("instance-type", &["/instanceTypes/0"]),
     ("node-group", &["/nodeGroups/0"]),
@@ -19,6 +19,7 @@ const PLACES: [(&str, &[&str]); 7] = [
         &["/credentials/token", "/credentials/billing"],
     ),
     ("join", &["/join"]),
+    ("karpenter", &["/karpenter"]),
 ];
 
 fn sample() -> Value {

@@ -28,7 +28,7 @@ use crate::{Context, Machine, Machines, Pacing, Result, account::Account, config
 const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
 
 pub(crate) struct MachineFleet<M: Machines> {
-    pub account: Account<M>,
+    pub account: Arc<Account<M>>,
     plan: Mutex<Plan<M>>,
     ledger: Mutex<Ledger>,
     /// Wakes the workers, and the calls that wait for a delete.
@@ -47,8 +47,9 @@ impl<M: Machines> MachineFleet<M> {
             Some(previous) => previous.reconnect(settings, &context).await,
             None => M::connect(settings, &context).await,
         };
+        let cloud = cloud.map_err(|error| error.during(path.display()))?;
         Ok(Self {
-            account: Account::new(cloud.map_err(|error| error.during(path.display()))?, pacing),
+            account: Arc::new(Account::new(cloud, pacing)),
             ledger: Mutex::new(Ledger::new(&config.cluster, pacing.list_lag)),
             plan: Mutex::new(Plan::new(config, join)),
             changed: watch::Sender::new(()),
@@ -71,7 +72,7 @@ impl<M: Machines> MachineFleet<M> {
         else {
             return Ok(());
         };
-        let read = self.account.call(cloud.catalog()).await;
+        let read = self.account.call("catalog", cloud.catalog()).await;
         self.plan.lock().catalog_answered(read, Instant::now())
     }
 
@@ -85,7 +86,7 @@ impl<M: Machines> MachineFleet<M> {
     }
 
     async fn read_machine(&self, id: &str) -> Result<Option<Machine>> {
-        self.account.call(self.account.cloud().get(id)).await
+        self.account.call("get", self.account.cloud().get(id)).await
     }
 
     async fn settle_doubt(&self, id: String) {
@@ -143,7 +144,7 @@ impl<M: Machines> Fleet for MachineFleet<M> {
             read.map_err(|error| error.during("reading the catalogue"))?;
         }
         let began = Instant::now();
-        let machines = self.account.call(self.account.cloud().list()).await;
+        let machines = self.account.call("list", self.account.cloud().list()).await;
         let machines = machines.map_err(|error| error.during("listing machines"))?;
         let mut doubts = self.update(|ledger, now| ledger.listed(began, machines, now));
         // Shuffled, so that reads which hang cannot starve the same others each time.

@@ -67,7 +67,7 @@ impl<M: Machines> MachineFleet<M> {
         };
         let answer = self
             .account
-            .call(self.account.cloud().create(&launch))
+            .call("create", self.account.cloud().create(&launch))
             .await;
         let answer = match (answer, &launch.join) {
             (Err(error), Some(join)) => Err(join.hide_token(error).await),
@@ -95,7 +95,7 @@ impl<M: Machines> MachineFleet<M> {
         };
         let answer = self
             .account
-            .call(self.account.cloud().delete(&machine))
+            .call("delete", self.account.cloud().delete(&machine))
             .await;
         // A delete that keeps failing brings no news, and must not keep lists frequent.
         if answer.is_ok() {

@@ -16,7 +16,6 @@ use crate::{
 /// About two minutes of backoff. After that another group is the better bet.
 const MOST_ATTEMPTS: u32 = 8;
 const RANDOM_CHARACTERS: usize = 10;
-const LONGEST_NAME: usize = 63;
 
 /// A create to send.
 pub(in crate::groups::machines) struct Order {
@@ -185,21 +184,11 @@ impl Ledger {
     }
 }
 
-/// A name that is valid as a host name, a Node name and a label value, on every cloud we know.
 fn launch_name(cluster: &str, group: &str) -> String {
-    let lead = if cluster.starts_with(|first: char| first.is_ascii_lowercase()) {
-        ""
-    } else {
-        "k"
-    };
-    let stem: String = format!("{lead}{cluster}-{group}")
-        .chars()
-        .take(LONGEST_NAME - RANDOM_CHARACTERS - 1)
-        .collect();
     let random: String = std::iter::repeat_with(|| fastrand::digit(36))
         .take(RANDOM_CHARACTERS)
         .collect();
-    format!("{}-{random}", stem.trim_end_matches('-'))
+    crate::machines::machine_name(cluster, group, &random)
 }
 
 #[cfg(test)]

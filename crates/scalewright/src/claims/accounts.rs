@@ -1,0 +1,184 @@
+//! One connection for each set of credentials: the provider's own, and those in Secrets.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+use tokio::time::{Instant, timeout};
+
+use super::{
+    SecretData,
+    connection::{Connection, Shared},
+    digest,
+    ledger::Ledger,
+    setup::Setup,
+    tasks::Tasks,
+    whole_digest,
+};
+use crate::{Context, Error, ErrorKind, Machines, Result, Secret, account::Account, config};
+
+/// Rotated credentials are forgotten after this long.
+const LONGEST_IDLE: Duration = Duration::from_secs(60 * 60);
+const MOST_CONNECTIONS: usize = 1000;
+const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
+
+/// A digest of the Secret, or nothing for the provider's own credentials.
+type Key = Option<String>;
+
+pub(super) struct Accounts<M: Machines> {
+    open: tokio::sync::Mutex<HashMap<Key, Open<M>>>,
+    shared: Shared,
+}
+
+struct Open<M: Machines> {
+    connection: Arc<Connection<M>>,
+    used: Instant,
+}
+
+/// A Secret's keys, split into those that set the provider's settings and those that do not.
+#[derive(Default)]
+struct Access {
+    settings: BTreeMap<String, String>,
+    credentials: BTreeMap<String, Secret>,
+}
+
+impl<M: Machines> Accounts<M> {
+    pub fn new(
+        setup: Arc<Setup>,
+        own: Option<Arc<Account<M>>>,
+        ledger: Arc<Mutex<Ledger>>,
+        tasks: Tasks,
+    ) -> Result<Self> {
+        let (shared, mut open) = (Shared { ledger, tasks }, HashMap::new());
+        if let Some(account) = own {
+            let (path, none) = (&setup.config.path, BTreeMap::new());
+            let settings = config::settings::<IgnoredAny>(path, &setup.bytes, &none)?;
+            let name = fallback_name(&settings.canonical, None);
+            let connection = Connection::new(account, setup, name, Vec::new(), &shared, None);
+            let (connection, used) = (Arc::new(connection), Instant::now());
+            open.insert(None, Open { connection, used });
+        }
+        let open = tokio::sync::Mutex::new(open);
+        Ok(Self { open, shared })
+    }
+
+    pub async fn connection(
+        &self,
+        setup: Arc<Setup>,
+        secret: Option<&SecretData>,
+    ) -> Result<Arc<Connection<M>>> {
+        if secret.is_none() && setup.config.karpenter.require_secret {
+            let problem = "this provider lends its own account to no class: add a `secretRef`";
+            return Err(Error::new(ErrorKind::Denied, problem));
+        }
+        let key = secret.map(|secret| {
+            let values = secret.values.iter();
+            let values = values.flat_map(|(name, value)| [name.as_str(), value.expose()]);
+            whole_digest(values.chain([secret.version.as_str()]))
+        });
+        let (mut open, used) = (self.open.lock().await, Instant::now());
+        if let Some(found) = open.get_mut(&key)
+            && found.connection.setup.loaded >= setup.loaded
+        {
+            found.used = used;
+            return Ok(found.connection.clone());
+        }
+        let previous = open.get(&key).map(|old| &*old.connection);
+        let connection = Arc::new(self.connect(setup, secret, previous).await?);
+        make_room(&mut open);
+        let kept = Open {
+            connection: connection.clone(),
+            used,
+        };
+        open.insert(key, kept);
+        Ok(connection)
+    }
+
+    async fn connect(
+        &self,
+        setup: Arc<Setup>,
+        secret: Option<&SecretData>,
+        previous: Option<&Connection<M>>,
+    ) -> Result<Connection<M>> {
+        let config = &setup.config;
+        let access = secret.map_or_else(Access::default, |secret| Access::of(secret, &setup));
+        let hidden = Vec::from_iter(access.credentials.values().cloned());
+        let settings = config::settings(&config.path, &setup.bytes, &access.settings)?;
+        let name = fallback_name(&settings.canonical, secret);
+        let context = match secret {
+            Some(_) => Context::of_secret(config, &access.credentials),
+            None => Context::of(config),
+        };
+        let connecting = async {
+            match previous {
+                Some(old) => (old.account.cloud().reconnect(settings.value, &context)).await,
+                None => M::connect(settings.value, &context).await,
+            }
+        };
+        let Ok(Ok(cloud)) =
+            timeout(TIME_TO_CONNECT, AssertUnwindSafe(connecting).catch_unwind()).await
+        else {
+            let problem = "the provider's `connect` hung or panicked";
+            return Err(Error::new(ErrorKind::Other, problem));
+        };
+        let cloud = cloud.map_err(|error| hidden.iter().fold(error, Error::without))?;
+
+        // Going on would put a tenant's machines into somebody else's account.
+        let only_settings = access.credentials.is_empty() && !access.settings.is_empty();
+        if secret.is_some() && !context.was_asked() && !only_settings {
+            let problem = "this provider, as it is configured, reads no credentials from a \
+                           Secret: remove the `secretRef`";
+            return Err(Error::new(ErrorKind::Invalid, problem));
+        }
+        let account = match previous {
+            Some(old) => {
+                old.account.replace(Arc::new(cloud), setup.pacing);
+                old.account.clone()
+            }
+            None => Arc::new(Account::new(cloud, setup.pacing)),
+        };
+        let shared = &self.shared;
+        Ok(Connection::new(
+            account, setup, name, hidden, shared, previous,
+        ))
+    }
+}
+
+impl Access {
+    fn of(secret: &SecretData, setup: &Setup) -> Self {
+        let mut access = Self::default();
+        for (name, value) in &secret.values {
+            if setup.config.karpenter.secret_settings.contains(name) {
+                let text = value.expose().trim().to_owned();
+                access.settings.insert(name.clone(), text);
+            } else {
+                access.credentials.insert(name.clone(), value.clone());
+            }
+        }
+        access
+    }
+}
+
+/// Stands for the account where the provider cannot name it. It is made from nothing secret.
+fn fallback_name(settings: &str, secret: Option<&SecretData>) -> Arc<str> {
+    let version = secret.map(|secret| secret.version.as_str());
+    format!("unnamed-{}", digest([settings].into_iter().chain(version))).into()
+}
+
+/// The provider's own connection stays: Cluster Autoscaler's groups share it.
+fn make_room<M: Machines>(open: &mut HashMap<Key, Open<M>>) {
+    open.retain(|key, open| key.is_none() || open.used.elapsed() < LONGEST_IDLE);
+    if open.len() >= MOST_CONNECTIONS {
+        let secrets = open.iter().filter(|(key, _)| key.is_some());
+        let oldest = secrets.min_by_key(|(_, open)| open.used);
+        if let Some(key) = oldest.map(|(key, _)| key.clone()) {
+            open.remove(&key);
+        }
+    }
+}

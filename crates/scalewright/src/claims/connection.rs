@@ -1,0 +1,266 @@
+//! One account's client, with what has been read through it.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, time::Instant};
+use tracing::warn;
+
+use super::{
+    Catalog, Entry,
+    catalog::Range,
+    digest,
+    ledger::Ledger,
+    setup::Setup,
+    tasks::{Latest, Task, Tasks},
+};
+use crate::{Error, ErrorKind, Machine, Machines, Result, Secret, State, account::Account};
+
+const CATALOG_INTERVAL: Duration = Duration::from_secs(5 * 60);
+
+/// What all connections have in common.
+#[derive(Clone)]
+pub(super) struct Shared {
+    pub ledger: Arc<Mutex<Ledger>>,
+    pub tasks: Tasks,
+}
+
+pub(super) struct Connection<M> {
+    pub account: Arc<Account<M>>,
+    pub setup: Arc<Setup>,
+    pub creates: Semaphore,
+    pub deletes: Semaphore,
+    fallback_name: Arc<str>,
+    /// A cloud may quote these in a message, which would end up in a status.
+    hidden: Vec<Secret>,
+    shared: Shared,
+    memory: Arc<Mutex<Memory>>,
+    catalog: Mutex<Option<Arc<Catalog>>>,
+    name_read: Latest<Arc<str>>,
+    list_read: Latest<Listed>,
+    catalog_read: Latest<Arc<Catalog>>,
+}
+
+/// What outlasts a change to the configuration.
+#[derive(Default)]
+struct Memory {
+    range: Option<Range>,
+    /// By offering.
+    sold_out_until: HashMap<String, Instant>,
+    /// By the fingerprint of the parameters.
+    refused_until: HashMap<String, (Instant, Error)>,
+}
+
+/// A list's machines go to the ledger. This is what is left.
+#[derive(Clone)]
+pub(super) struct Listed {
+    pub began: Instant,
+    pub account: Arc<str>,
+    pub ids: Arc<HashSet<String>>,
+}
+
+/// The catalogue, and the offerings in it that have lately failed.
+pub(crate) struct Stock {
+    pub catalog: Arc<Catalog>,
+    pub sold_out: BTreeSet<String>,
+}
+
+impl Stock {
+    pub fn revision(&self) -> String {
+        digest([&self.catalog.revision].into_iter().chain(&self.sold_out))
+    }
+}
+
+impl<M: Machines> Connection<M> {
+    pub fn new(
+        account: Arc<Account<M>>,
+        setup: Arc<Setup>,
+        fallback_name: Arc<str>,
+        hidden: Vec<Secret>,
+        shared: &Shared,
+        previous: Option<&Self>,
+    ) -> Self {
+        let memory = previous.map(|old| old.memory.clone()).unwrap_or_default();
+        let catalog = (memory.lock().range.as_ref()).map(|range| Catalog::new(range, &setup));
+        Self {
+            creates: Semaphore::new(setup.pacing.max_concurrency),
+            deletes: Semaphore::new(setup.pacing.max_concurrency),
+            account,
+            setup,
+            fallback_name,
+            hidden,
+            shared: shared.clone(),
+            memory,
+            catalog: Mutex::new(catalog.map(Arc::new)),
+            name_read: Latest::default(),
+            list_read: Latest::default(),
+            catalog_read: Latest::default(),
+        }
+    }
+
+    pub async fn call<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = self.account.call(name, method).await;
+        result.map_err(|error| self.hidden.iter().fold(error, Error::without))
+    }
+
+    /// A quota on reads says nothing about machines, and must not pass for a lack of them.
+    async fn read<T>(&self, name: &str, doing: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
+        self.call(name, method).await.map_err(|error| {
+            let error = error.during(doing);
+            match error.kind() {
+                ErrorKind::OutOfStock | ErrorKind::QuotaExceeded => {
+                    error.with_kind(ErrorKind::Unavailable)
+                }
+                _ => error,
+            }
+        })
+    }
+
+    pub fn check_not_held(&self) -> Result<()> {
+        if self.account.held_until() <= Instant::now() {
+            return Ok(());
+        }
+        let problem = "the cloud has asked for a pause";
+        Err(Error::new(ErrorKind::RateLimited, problem))
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Option<Machine>> {
+        let cloud = self.account.cloud();
+        self.read("get", "reading the machine", cloud.get(id)).await
+    }
+
+    /// The account's name, as of a recent read.
+    pub async fn name(self: &Arc<Self>) -> Result<Arc<str>> {
+        let interval = self.setup.pacing.list_interval;
+        self.name_read_when(|began| began.elapsed() < interval)
+            .await
+    }
+
+    /// The account's name now. A credential file may have been swapped under the client.
+    pub async fn present_name(self: &Arc<Self>) -> Result<Arc<str>> {
+        let asked = Instant::now();
+        self.name_read_when(|began| began > asked).await
+    }
+
+    async fn name_read_when(self: &Arc<Self>, fresh: impl Fn(Instant) -> bool) -> Result<Arc<str>> {
+        let start = || {
+            let this = self.clone();
+            self.shared.tasks.read(async move {
+                let cloud = this.account.cloud();
+                let name = this.read("account", "naming the account", cloud.account()).await?;
+                let name = name.filter(|name| !name.is_empty());
+                Ok(name.map_or_else(|| this.fallback_name.clone(), Arc::from))
+            })
+        };
+        self.name_read.get(fresh, start).await
+    }
+
+    /// Makes sure that the ledger has had a list whose time of beginning is `fresh`.
+    pub async fn list(self: &Arc<Self>, fresh: impl Fn(Instant) -> bool) -> Result<Listed> {
+        let start = || self.shared.tasks.read(self.clone().list_now());
+        self.list_read.get(fresh, start).await
+    }
+
+    async fn list_now(self: Arc<Self>) -> Result<Listed> {
+        let (began, cloud) = (Instant::now(), self.account.cloud());
+        let machines = self.read("list", "listing machines", cloud.list()).await?;
+        let account = self.present_name().await?;
+        let ours = machines.into_iter();
+        let ours = ours.filter_map(|machine| self.record(machine, &account, began));
+        let ids = Arc::new(ours.map(|entry| entry.id).collect());
+        Ok(Listed {
+            began,
+            account,
+            ids,
+        })
+    }
+
+    /// Tells the ledger of a machine that a read has shown, if Karpenter owns it.
+    pub fn record(&self, machine: Machine, account: &Arc<str>, began: Instant) -> Option<Entry> {
+        let marks = machine.marks.claim_in(&self.setup.config.cluster)?;
+        let failure = match &machine.state {
+            State::Failed(error) => Some(error.kind()),
+            _ => None,
+        };
+        let seen = Entry::new(machine, marks, account.clone(), Instant::now());
+        let (entry, is_news) = self.shared.ledger.lock().seen(seen, began)?;
+        // Some clouds accept an order, and find out later that they have no machine for it.
+        if is_news && failure.is_some_and(ErrorKind::is_lack_of_capacity) {
+            self.mark_sold_out([entry.marks.offering.as_str()]);
+        }
+        Some(entry)
+    }
+
+    /// Waits for the cloud only the first time.
+    pub async fn catalog(self: &Arc<Self>) -> Result<Arc<Catalog>> {
+        let fresh = |began: Instant| began.elapsed() < CATALOG_INTERVAL;
+        let start = || -> Task<_> { self.shared.tasks.read(self.clone().read_catalog()) };
+        let known = self.catalog.lock().clone();
+        let Some(known) = known else {
+            return self.catalog_read.get(fresh, start).await;
+        };
+        drop(self.catalog_read.renew(fresh, start));
+        Ok(known)
+    }
+
+    async fn read_catalog(self: Arc<Self>) -> Result<Arc<Catalog>> {
+        let cloud = self.account.cloud();
+        let types = match self.read("catalog", "reading the catalogue", cloud.catalog()).await {
+            Ok(types) => types,
+            Err(error) => {
+                let known = self.catalog.lock().clone();
+                return known
+                    .inspect(|_| warn!("keeping the last good catalogue: {error}"))
+                    .ok_or(error);
+            }
+        };
+        let mut memory = self.memory.lock();
+        let range = memory.range.get_or_insert_default();
+        range.update(types);
+        let catalog = Arc::new(Catalog::new(range, &self.setup));
+        let old = self.catalog.lock().replace(catalog.clone());
+        if old.is_none_or(|old| old.left_out != catalog.left_out) {
+            for problem in &catalog.left_out {
+                warn!("not offered to Karpenter: {problem}");
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub async fn stock(self: &Arc<Self>) -> Result<Stock> {
+        let catalog = self.catalog().await?;
+        let (mut memory, now) = (self.memory.lock(), Instant::now());
+        memory.sold_out_until.retain(|_, until| now < *until);
+        let sold_out = memory.sold_out_until.keys().cloned().collect();
+        Ok(Stock { catalog, sold_out })
+    }
+
+    fn remember_until(&self) -> Instant {
+        Instant::now() + self.setup.config.karpenter.sold_out_for
+    }
+
+    pub fn mark_sold_out<'a>(&self, offerings: impl IntoIterator<Item = &'a str>) {
+        let until = self.remember_until();
+        let marks = offerings.into_iter().map(|key| (key.to_owned(), until));
+        self.memory.lock().sold_out_until.extend(marks);
+    }
+
+    /// Remembers that the cloud will not launch with these parameters, or forgets it.
+    pub fn set_refusal(&self, fingerprint: &str, refusal: Option<Error>) {
+        let (refused, now) = (&mut self.memory.lock().refused_until, Instant::now());
+        refused.retain(|key, (until, _)| now < *until && key != fingerprint);
+        let until = self.remember_until();
+        refused.extend(refusal.map(|error| (fingerprint.to_owned(), (until, error))));
+    }
+
+    pub fn check_not_refused(&self, fingerprint: &str) -> Result<()> {
+        match self.memory.lock().refused_until.get(fingerprint) {
+            Some((until, error)) if Instant::now() < *until => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+}

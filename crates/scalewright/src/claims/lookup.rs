@@ -1,0 +1,192 @@
+//! Get, List and Delete: where "it is gone" needs proof.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, timeout};
+use tracing::{info, warn};
+
+use super::{Claims, Class, Entry, Report, connection::Connection, ledger::ClaimKey};
+use crate::{Error, ErrorKind, Machine, Machines, Result, State};
+
+/// How long Delete waits for the cloud to agree. Some answer only when the machine is gone.
+const DELETE_PATIENCE: Duration = Duration::from_secs(10);
+/// Machines that a list skipped are read for this long. The rest are reported as they were.
+const TIME_FOR_DOUBTS: Duration = Duration::from_secs(10);
+
+/// What Get finds, and in which account.
+pub(crate) struct Found {
+    pub account: Arc<str>,
+    pub report: Option<Report>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Deletion {
+    /// With the account in which the machine was just seen, if it was.
+    Pending(Option<Arc<str>>),
+    Gone(Arc<str>),
+}
+
+enum Read {
+    Shown(Entry, Machine),
+    /// Not shown, but too new for that to mean anything.
+    Assumed(Entry),
+    Gone(Arc<str>),
+}
+
+impl<M: Machines> Claims<M> {
+    /// Connects, and waits until reads show whatever an earlier process wrote.
+    async fn connect_settled(&self, class: &Class) -> Result<Arc<Connection<M>>> {
+        let connection = self.connect(class.secret.as_ref()).await?;
+        let lag = connection.setup.pacing.list_lag;
+        self.tasks.wait_until(self.started + lag).await?;
+        Ok(connection)
+    }
+
+    pub async fn get(&self, class: &Class, claim_uid: &str, id: &str) -> Result<Found> {
+        let connection = self.connect_settled(class).await?;
+        let entry = match self.read(&connection, &class.key(claim_uid), id).await? {
+            Read::Shown(entry, _) | Read::Assumed(entry) => entry,
+            Read::Gone(account) => {
+                let report = None;
+                return Ok(Found { account, report });
+            }
+        };
+        let (account, catalog) = (entry.account.clone(), connection.catalog().await.ok());
+        let report = Some(Report { entry, catalog });
+        Ok(Found { account, report })
+    }
+
+    async fn read(
+        &self,
+        connection: &Arc<Connection<M>>,
+        key: &ClaimKey,
+        id: &str,
+    ) -> Result<Read> {
+        let known = || self.ledger.lock().entry(key, id).cloned();
+        let (cluster, lag) = (
+            &connection.setup.config.cluster,
+            connection.setup.pacing.list_lag,
+        );
+        let began = Instant::now();
+        let found = connection.get(id).await?;
+        let is_meant = |machine: &&Machine| {
+            let marks = machine.marks.claim_in(cluster);
+            machine.id == id
+                && marks
+                    .is_some_and(|it| it.cluster_uid == key.cluster_uid && it.claim_uid == key.uid)
+        };
+        if let Some(machine) = found.as_ref().filter(is_meant) {
+            let account = connection.name().await?;
+            return Ok(match connection.record(machine.clone(), &account, began) {
+                Some(entry) => Read::Shown(entry, machine.clone()),
+                None => Read::Gone(account),
+            });
+        }
+        match known() {
+            Some(entry) if entry.is_gone() => return Ok(Read::Gone(entry.account)),
+            Some(entry) if entry.is_too_new(began, lag) => return Ok(Read::Assumed(entry)),
+            _ => {}
+        }
+        if found.is_some_and(|machine| !machine.marks.is_of_another_than(&key.uid)) {
+            self.ledger.lock().forget(key, id);
+            let problem = format!(
+                "{id} exists, but without this claim's marks, so it is left alone: restore its \
+                 marks, or delete it by hand"
+            );
+            return Err(Error::new(ErrorKind::Refused, problem));
+        }
+        let account = connection.present_name().await?;
+        if known().is_some_and(|entry| entry.account == account) {
+            self.ledger.lock().gone(key, id, Instant::now() + lag);
+        }
+        Ok(Read::Gone(account))
+    }
+
+    /// Returns the account, and its machines.
+    pub async fn list(&self, class: &Class) -> Result<(Arc<str>, Vec<Report>)> {
+        let connection = self.connect_settled(class).await?;
+        let (pacing, asked) = (connection.setup.pacing, Instant::now());
+        let listed = connection.list(|began| began > asked).await?;
+        let entries = || {
+            // A new machine may have been made with the class's last token, under another name.
+            let is_here = |entry: &&Entry| {
+                entry.account == listed.account
+                    || (entry.marks.class == class.name
+                        && entry.is_too_new(listed.began, pacing.list_lag))
+            };
+            let ledger = self.ledger.lock();
+            Vec::from_iter(ledger.alive_in(&class.cluster_uid).filter(is_here).cloned())
+        };
+
+        // Absence from a list proves nothing: pages shift.
+        let mut doubts = entries();
+        doubts.retain(|it| {
+            !listed.ids.contains(&it.id) && !it.is_too_new(listed.began, pacing.list_lag)
+        });
+        fastrand::shuffle(&mut doubts);
+        let connection = &connection;
+        let reads =
+            stream::iter(doubts).for_each_concurrent(pacing.max_concurrency, |entry| async move {
+                if let Err(error) = self.read(connection, &entry.key(), &entry.id).await {
+                    warn!(id = %entry.id, "an unlisted machine could not be read: {error}");
+                }
+            });
+        let _unfinished = timeout(TIME_FOR_DOUBTS, reads).await;
+
+        let (catalog, mut entries) = (connection.catalog().await.ok(), entries());
+        entries.sort_by(|one, other| one.id.cmp(&other.id));
+        let report = |entry| Report {
+            entry,
+            catalog: catalog.clone(),
+        };
+        let reports = entries.into_iter().map(report).collect();
+        Ok((listed.account, reports))
+    }
+
+    /// The delete goes on if the caller gives up, and the next call joins it.
+    pub async fn delete(
+        self: &Arc<Self>,
+        class: Class,
+        claim_uid: &str,
+        id: &str,
+    ) -> Result<Deletion> {
+        let (this, key, id) = (self.clone(), class.key(claim_uid), id.to_owned());
+        let flight = (key.clone(), id.clone());
+        let remove = async move {
+            let removed = this.remove(&class, &key, &id).await;
+            removed.inspect_err(|error| warn!(%id, "not deleted: {error}"))
+        };
+        let task = self.deletions.join(&self.tasks, flight, remove);
+        (timeout(DELETE_PATIENCE, task).await).unwrap_or(Ok(Deletion::Pending(None)))
+    }
+
+    /// Reads the machine first, every time: its marks may be gone, or its id someone else's.
+    async fn remove(&self, class: &Class, key: &ClaimKey, id: &str) -> Result<Deletion> {
+        let connection = self.connect_settled(class).await?;
+        let _turn = connection.deletes.acquire().await;
+        let began = Instant::now();
+        let (entry, machine) = match self.read(&connection, key, id).await? {
+            Read::Shown(entry, machine) => (entry, machine),
+            Read::Assumed(_) => return Ok(Deletion::Pending(None)),
+            Read::Gone(account) => return Ok(Deletion::Gone(account)),
+        };
+        if entry.needs_delete(began, connection.setup.pacing.list_lag) {
+            // The delete would have to wait, and the read would be old by the time that it went.
+            connection.check_not_held()?;
+            let cloud = connection.account.cloud();
+            let answer = match connection.call("delete", cloud.delete(&machine)).await {
+                // The next read is the judge of that.
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                Err(error) if error.kind() != ErrorKind::OutcomeUnknown => return Err(error),
+                answer => answer,
+            };
+            (self.ledger.lock()).delete_answered(key, id, answer.is_ok(), Instant::now());
+            answer?;
+            if *entry.state() != State::Deleting {
+                info!(%id, "deleting: Karpenter asked for it");
+            }
+        }
+        Ok(Deletion::Pending(Some(entry.account)))
+    }
+}

@@ -1,0 +1,54 @@
+//! The `karpenter` section.
+
+use std::time::Duration;
+
+use super::{error::Mistake, field::Field, keys};
+use crate::labels;
+
+const DEFAULT_SOLD_OUT_FOR: Duration = Duration::from_secs(3 * 60);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KarpenterEntry {
+    pub enabled: bool,
+    pub zones: Vec<String>,
+    pub sold_out_for: Duration,
+    pub require_secret: bool,
+    pub secret_settings: Vec<String>,
+}
+
+impl Default for KarpenterEntry {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            zones: Vec::new(),
+            sold_out_for: DEFAULT_SOLD_OUT_FOR,
+            require_secret: false,
+            secret_settings: Vec::new(),
+        }
+    }
+}
+
+impl KarpenterEntry {
+    /// Whether the file shows that somebody means to use Karpenter.
+    pub fn is_asked_for(&self) -> bool {
+        self.enabled && *self != Self::default()
+    }
+}
+
+pub(super) fn read(field: &Field) -> Result<KarpenterEntry, Mistake> {
+    let (block, default) = (field.block(&keys::KARPENTER)?, KarpenterEntry::default());
+    let flag = |key| block.optional(key, Field::read);
+    let names = |key| {
+        let name = |item: &Field| item.text(labels::check_value);
+        block.optional(key, |list| list.items()?.iter().map(name).collect())
+    };
+    Ok(KarpenterEntry {
+        enabled: flag("enabled")?.unwrap_or(default.enabled),
+        zones: names("zones")?.unwrap_or_default(),
+        sold_out_for: block
+            .optional("soldOutFor", Field::positive_duration)?
+            .unwrap_or(default.sold_out_for),
+        require_secret: flag("requireSecret")?.unwrap_or(default.require_secret),
+        secret_settings: names("secretSettings")?.unwrap_or_default(),
+    })
+}

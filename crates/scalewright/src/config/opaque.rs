@@ -1,0 +1,111 @@
+//! A provider's own blocks, when they do not come from the file alone.
+
+use std::{collections::BTreeMap, fmt::Write, path::Path, rc::Rc};
+
+use serde::de::DeserializeOwned;
+
+use super::{
+    ConfigError, decode,
+    error::Mistake,
+    field::Field,
+    file, keys,
+    tree::{self, Entry, Value},
+};
+
+/// A block in the provider's type, and a text that is the same for all ways to write it.
+pub(crate) struct Opaque<T> {
+    pub value: T,
+    pub canonical: String,
+}
+
+/// Reads a NodeClass's `parameters`. An error is the key at fault, and the problem.
+pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, String> {
+    let read = || {
+        file::check_size(json.as_bytes())?;
+        let json = if matches!(json.trim(), "" | "null") {
+            "{}"
+        } else {
+            json
+        };
+        let mut field = Field::root(tree::parse(&decode(json.as_bytes())?)?);
+        "parameters".clone_into(&mut field.path);
+        field.entries()?;
+        opaque(&field)
+    };
+    read().map_err(|mistake: Mistake| {
+        let ConfigError { key, problem, .. } = mistake.in_file(Path::new(""));
+        let key = if key.is_empty() { "parameters" } else { &key };
+        format!("{key}: {problem}")
+    })
+}
+
+/// Reads a file's top-level `provider` block, with some of its keys set from elsewhere.
+pub(crate) fn settings<S: DeserializeOwned>(
+    path: &Path,
+    bytes: &[u8],
+    overrides: &BTreeMap<String, String>,
+) -> Result<Opaque<S>, ConfigError> {
+    let read = || {
+        let root = Field::root(tree::parse(&decode(bytes)?)?);
+        let top = root.block(&keys::TOP_LEVEL)?;
+        let written = top.optional("provider", Field::entries)?;
+        let line = top.get("provider").map_or(root.line, |block| block.line);
+        let kept = written
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| !overrides.contains_key(&**key))
+            .map(|(key, Field { line, value, .. })| Entry { line, key, value });
+        let set = overrides.iter().map(|(key, text)| Entry {
+            line,
+            key: Rc::from(key.as_str()),
+            value: Value::Scalar {
+                text: Rc::from(text.as_str()),
+                plain: true,
+            },
+        });
+        opaque(&Field {
+            line,
+            path: "provider".to_owned(),
+            value: Value::Map(kept.chain(set).collect()),
+        })
+    };
+    read().map_err(|mistake: Mistake| mistake.in_file(path))
+}
+
+fn opaque<T: DeserializeOwned>(field: &Field) -> Result<Opaque<T>, Mistake> {
+    let mut canonical = String::new();
+    write_canonical(&field.value, &mut canonical);
+    Ok(Opaque {
+        value: field.read()?,
+        canonical,
+    })
+}
+
+/// Machines carry a digest of this, so any change to it would replace them all as drifted.
+fn write_canonical(value: &Value, out: &mut String) {
+    let text = |text: &str, out: &mut String| {
+        // Writing to a string cannot fail.
+        let _ = write!(out, "{}:{text}", text.len());
+    };
+    match value {
+        _ if value.is_null() => out.push('~'),
+        Value::Scalar { text: scalar, .. } => text(scalar, out),
+        Value::List(items) => {
+            out.push('[');
+            for item in items.iter() {
+                write_canonical(&item.value, out);
+            }
+            out.push(']');
+        }
+        Value::Map(entries) => {
+            let mut set = Vec::from_iter(entries.iter().filter(|entry| !entry.value.is_null()));
+            set.sort_by_key(|entry| &entry.key);
+            out.push('{');
+            for entry in set {
+                text(&entry.key, out);
+                write_canonical(&entry.value, out);
+            }
+            out.push('}');
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The Karpenter service, over the fake clouds.
+
+mod accounts;
+mod catalog;
+mod choosing;
+mod idempotence;
+mod lookups;
+mod storms;
+
+use std::time::Duration;
+
+use scalewright::{
+    proto::karpenter::{self as pb, error::Kind, requirement::Operator},
+    testing::{Karpenter, claim},
+};
+
+use crate::{clouds::Farm, support::wait};
+
+const TYPE: &str = "node.kubernetes.io/instance-type";
+const ZONE: &str = "topology.kubernetes.io/zone";
+const TERMS: &str = "karpenter.sh/capacity-type";
+
+/// The order of the names is not the order of the prices. `listLag` is the default, 30 s.
+const CONFIG: &str = "
+cluster: demo
+instanceTypes:
+  - {name: big, resources: {cpu: 8, memory: 32Gi}, pricePerHour: 0.2, labels: {example.com/cores: 8}}
+  - name: fpga
+    resources: {cpu: 8, memory: 64Gi, example.com/fpga: 2}
+    pricePerHour: 1.2
+  - name: tiny.v2
+    resources: {cpu: 2, memory: 4Gi}
+    overhead: {cpu: 100m}
+    pricePerHour: 0.03
+    spotPricePerHour: 0.01
+    labels: {example.com/cores: 2}
+karpenter: {zones: [zone-a, zone-b]}
+";
+
+async fn start() -> Karpenter<Farm> {
+    Karpenter::start(CONFIG, "").await.unwrap()
+}
+
+/// Reads trail by as much as the configuration allows.
+async fn start_lagging() -> Karpenter<Farm> {
+    let karpenter = start().await;
+    wait(60).await;
+    karpenter.cloud().weather().lag = Duration::from_secs(29);
+    karpenter
+}
+
+fn requiring(name: &str, requirements: &[(&str, Operator, &[&str])]) -> pb::Claim {
+    let requirement = |(key, operator, values): &(&str, Operator, &[&str])| pb::Requirement {
+        key: (*key).to_owned(),
+        operator: (*operator).into(),
+        values: values.iter().map(ToString::to_string).collect(),
+    };
+    pb::Claim {
+        requirements: requirements.iter().map(requirement).collect(),
+        ..claim(name, &[])
+    }
+}
+
+fn bought(machine: &pb::Machine) -> String {
+    [TERMS, TYPE, ZONE]
+        .map(|key| machine.labels[key].as_str())
+        .join(" ")
+}
+
+#[track_caller]
+fn kind<T: std::fmt::Debug>(result: Result<T, pb::Error>) -> Kind {
+    result.unwrap_err().kind()
+}
+
+fn ids(machines: Vec<pb::Machine>) -> Vec<String> {
+    machines.into_iter().map(|it| it.provider_id).collect()
+}
