@@ -98,7 +98,7 @@ async fn inventory(State(world): State<Shared>) -> Json<Inventory> {
 }
 
 async fn counters(State(world): State<Shared>) -> Json<Counters> {
-    Json(world.now().counters.clone())
+    Json(world.now().counters())
 }
 
 async fn reset_counters(State(world): State<Shared>) -> StatusCode {

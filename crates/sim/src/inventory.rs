@@ -93,8 +93,12 @@ pub struct Machine {
     pub group: Option<String>,
     /// Who made it.
     pub created_by: Actor,
+    /// When it was asked for, in seconds since 1970 by the simulator's clock.
+    pub ordered_at: f64,
     /// Who deleted it.
     pub deleted_by: Option<Actor>,
+    /// When its deletion began.
+    pub deleted_at: Option<f64>,
     /// How many accepted API requests deleted or retagged it. Zero for a machine left alone.
     pub writes: usize,
 }
@@ -139,4 +143,6 @@ pub struct Counters {
     pub by_route: BTreeMap<&'static str, u64>,
     /// By HTTP status. 0 counts the connections closed without a reply.
     pub by_status: BTreeMap<u16, u64>,
+    /// How many requests or machines each switch has affected, if any.
+    pub by_switch: BTreeMap<&'static str, u64>,
 }

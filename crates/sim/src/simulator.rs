@@ -89,12 +89,17 @@ impl Simulator {
 
     /// The requests so far.
     pub fn counters(&self) -> Counters {
-        self.world.now().counters.clone()
+        self.world.now().counters()
     }
 
     /// Counts from zero again. The rate limits keep their own count.
     pub fn reset_counters(&self) {
         self.world.now().reset_counters();
+    }
+
+    /// The cloud's clock, in seconds since 1970.
+    pub fn now(&self) -> f64 {
+        self.world.now().context.now.as_secs_f64()
     }
 
     /// Moves the cloud's clock forward, and nobody else's.

@@ -186,6 +186,8 @@ pub(crate) struct Switchboard {
     pub accounts: Vec<String>,
     /// The account whose request is being served.
     pub caller: Option<String>,
+    /// How often each switch has been taken.
+    pub struck: BTreeMap<&'static str, u64>,
 }
 
 impl Switchboard {
@@ -195,6 +197,7 @@ impl Switchboard {
             on: BTreeMap::new(),
             accounts: vec![FIRST_ACCOUNT.into()],
             caller: Some(FIRST_ACCOUNT.into()),
+            struck: BTreeMap::new(),
         }
     }
 
@@ -256,6 +259,7 @@ impl Switchboard {
             .get_mut(switch.name)
             .filter(|setting| applies(&setting.value))?;
         let value = setting.value.clone();
+        *self.struck.entry(switch.name).or_default() += 1;
         setting.times = setting.times.map(|times| times - 1);
         if setting.times == Some(0) {
             self.on.remove(switch.name);

@@ -89,7 +89,7 @@ impl Context {
 pub(crate) struct World {
     pub cloud: Cloud,
     pub context: Context,
-    pub counters: Counters,
+    counters: Counters,
     clock: Clock,
     api: Box<dyn Api>,
     rotations: u64,
@@ -127,7 +127,15 @@ impl World {
         Ok(())
     }
 
+    pub fn counters(&self) -> Counters {
+        Counters {
+            by_switch: self.context.switches.struck.clone(),
+            ..self.counters.clone()
+        }
+    }
+
     pub fn reset_counters(&mut self) {
+        self.context.switches.struck.clear();
         let by_route = self
             .cloud
             .routes()

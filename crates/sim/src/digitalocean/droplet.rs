@@ -136,6 +136,7 @@ impl Droplet {
     }
 
     pub fn record(&self, account: &str, now: Time) -> Machine {
+        let deletion = self.deletion.as_ref().filter(|it| it.from <= now);
         Machine {
             id: self.id.to_string(),
             name: self.name.clone(),
@@ -153,11 +154,9 @@ impl Droplet {
                 .collect(),
             group: None,
             created_by: self.created_by,
-            deleted_by: self
-                .deletion
-                .as_ref()
-                .filter(|deletion| deletion.from <= now)
-                .map(|deletion| deletion.by),
+            ordered_at: self.created_at.as_secs_f64(),
+            deleted_by: deletion.map(|deletion| deletion.by),
+            deleted_at: deletion.map(|deletion| deletion.from.as_secs_f64()),
             writes: self.writes,
         }
     }

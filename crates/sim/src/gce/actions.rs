@@ -75,7 +75,7 @@ impl Gce {
                     .into_iter()
                     .flat_map(|group| group.members.into_keys())
                 {
-                    self.retire(&(zone, name), Actor::Outside);
+                    self.retire(&(zone, name), Actor::Outside, now);
                 }
             }
             Action::RotateToken {} => self.gate.revoke_tokens(),
@@ -188,6 +188,7 @@ impl Gce {
                     listed_from: now,
                     last_failure: None,
                     wanted_by: Actor::Outside,
+                    wanted_at: now,
                 };
                 group.members.insert(name.clone(), member);
             }

@@ -36,8 +36,9 @@ pub struct Member {
     pub template_link: String,
     pub listed_from: Time,
     pub last_failure: Option<Failure>,
-    /// Who asked for its next instance.
+    /// Who asked for its next instance, and when.
     pub wanted_by: Actor,
+    pub wanted_at: Time,
 }
 
 impl ManagedGroup {

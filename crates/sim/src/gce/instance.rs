@@ -16,13 +16,16 @@ pub struct Instance {
     pub spec: Spec,
     pub group: Option<String>,
     pub status: &'static str,
+    /// Before `created_at` for the member of a group.
+    pub ordered_at: Time,
     pub created_at: Time,
     pub listed_from: Time,
     pub readable_from: Time,
     /// Its insert will fail: it shows in the API for a while, and is no machine.
     pub doomed: bool,
     pub created_by: Actor,
-    pub deleted_by: Option<Actor>,
+    /// Who began its deletion, and when.
+    pub deletion: Option<(Actor, Time)>,
     pub writes: usize,
 }
 
@@ -36,12 +39,13 @@ impl Instance {
             spec,
             group: None,
             status: "RUNNING",
+            ordered_at: now,
             created_at: now,
             listed_from: now,
             readable_from: now,
             doomed: false,
             created_by: Actor::Outside,
-            deleted_by: None,
+            deletion: None,
             writes: 0,
         }
     }
@@ -50,9 +54,9 @@ impl Instance {
         (self.zone, self.name.clone())
     }
 
-    pub fn begin_deletion(&mut self, by: Actor) {
+    pub fn begin_deletion(&mut self, by: Actor, now: Time) {
         self.status = "STOPPING";
-        self.deleted_by.get_or_insert(by);
+        self.deletion.get_or_insert((by, now));
         self.writes += usize::from(by == Actor::Api);
     }
 
@@ -65,7 +69,7 @@ impl Instance {
             machine_type: self.spec.machine_type.clone(),
             zone: self.zone.into(),
             state: match self.status {
-                _ if self.deleted_by.is_some() => State::Deleting,
+                _ if self.deletion.is_some() => State::Deleting,
                 "RUNNING" => State::Running,
                 "TERMINATED" => State::Stopped,
                 _ => State::Starting,
@@ -81,7 +85,9 @@ impl Instance {
                 .collect(),
             group: self.group.clone(),
             created_by: self.created_by,
-            deleted_by: self.deleted_by,
+            ordered_at: self.ordered_at.as_secs_f64(),
+            deleted_by: self.deletion.map(|(by, _)| by),
+            deleted_at: self.deletion.map(|(_, at)| at.as_secs_f64()),
             writes: self.writes,
         }
     }

@@ -68,7 +68,7 @@ impl Gce {
             .ok_or_else(|| errors::not_found(call))?;
         let (mut plan, _) = Plan::brief(context, call, format!("instances/{}", key.1), instance.id);
         if plan.failure.is_none() {
-            instance.begin_deletion(Actor::Api);
+            instance.begin_deletion(Actor::Api, context.now);
             let gone_at = context.now + lifecycle::delete_time(context);
             plan.done_at = Some(gone_at);
             self.plan(gone_at, Event::Vanish(key, plan.target_id));

@@ -59,7 +59,7 @@ impl Gce {
                 Event::Launch { group, name, id } => {
                     self.launch_member(context, group, name, id, now)
                 }
-                Event::Leave { group, name, id } => self.remove_member(&group, name, id),
+                Event::Leave { group, name, id } => self.remove_member(&group, name, id, at),
             }
         }
         context.now = now;
@@ -126,7 +126,10 @@ impl Gce {
 
     /// Removes an instance. A group that still wants it makes another.
     pub(super) fn lose(&mut self, context: &mut Context, key: &Key, by: Actor) {
-        let Some(name) = self.retire(key, by).and_then(|instance| instance.group) else {
+        let Some(name) = self
+            .retire(key, by, context.now)
+            .and_then(|instance| instance.group)
+        else {
             return;
         };
         let Some(group) = self.groups.get_mut(&name) else {
@@ -145,6 +148,7 @@ impl Gce {
             self.add_member(context, &name, replacement, Actor::Cloud, context.now);
         } else {
             (member.action, member.wanted_by) = (RECREATING, Actor::Cloud);
+            member.wanted_at = context.now;
             let launch = Event::Launch {
                 group: name,
                 name: key.1.clone(),
@@ -154,9 +158,9 @@ impl Gce {
         }
     }
 
-    pub(super) fn retire(&mut self, key: &Key, by: Actor) -> Option<Instance> {
+    pub(super) fn retire(&mut self, key: &Key, by: Actor, now: Time) -> Option<Instance> {
         let mut instance = self.instances.remove(key)?;
-        instance.deleted_by.get_or_insert(by);
+        instance.deletion.get_or_insert((by, now));
         if !instance.doomed {
             self.gone.push(crate::Machine {
                 state: State::Gone,
@@ -190,6 +194,7 @@ impl Gce {
             listed_from: context.now + lag.unwrap_or_default(),
             last_failure: None,
             wanted_by: by,
+            wanted_at: context.now,
         };
         managed.members.insert(name.clone(), member);
         self.plan(
@@ -222,7 +227,7 @@ impl Gce {
         };
         member.action = DELETING;
         if let Some(instance) = self.instances.get_mut(&(managed.zone, name.clone())) {
-            instance.begin_deletion(by);
+            instance.begin_deletion(by, context.now);
         }
         let leave = Event::Leave {
             group: group.into(),
@@ -331,6 +336,7 @@ impl Gce {
             let instance = Instance {
                 group: Some(group),
                 created_by: member.wanted_by,
+                ordered_at: member.wanted_at,
                 ..usual
             };
             self.boot(context, instance);
@@ -350,7 +356,7 @@ impl Gce {
         self.plan(context.now + delay, Event::Launch { group, name, id });
     }
 
-    fn remove_member(&mut self, group: &str, name: String, id: u64) {
+    fn remove_member(&mut self, group: &str, name: String, id: u64, now: Time) {
         let Some(managed) = self.groups.get_mut(group) else {
             return;
         };
@@ -361,7 +367,7 @@ impl Gce {
         {
             managed.members.remove(&name);
             let key = (managed.zone, name);
-            self.retire(&key, Actor::Cloud);
+            self.retire(&key, Actor::Cloud, now);
         }
     }
 }

@@ -144,3 +144,26 @@ async fn only_the_named_page_fails() {
         assert_eq!(sim.get(&second).await.status, 200);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_inventory_has_times_and_the_counters_say_what_struck() {
+    for cloud in CLOUDS {
+        let sim = Client::start(cloud).await;
+        sim.set(Setting::new("server-error").times(2)).unwrap();
+        let start = sim.now();
+        for _ in 0..3 {
+            sim.create("a").await;
+        }
+        assert_eq!(sim.counters().by_switch, [("server-error", 2)].into());
+        let made = sim.now();
+        sim.pass(100);
+        sim.delete(&sim.path_of("a")).await;
+        let deleted = sim.now();
+        sim.pass(100);
+
+        let machine = &sim.inventory().deleted[0];
+        assert!((start..=made).contains(&machine.ordered_at), "{cloud}");
+        let deleted_at = machine.deleted_at.unwrap();
+        assert!((made + 99.0..=deleted).contains(&deleted_at), "{cloud}");
+    }
+}
