@@ -9,8 +9,8 @@ use scalewright::{
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{
-    map_error,
-    model::{Action, Droplet, NewDroplet, OneDroplet, Page, Region, Size},
+    Settings, map_error,
+    model::{Account, Action, Droplet, NewDroplet, OneAccount, OneDroplet, Page, Region, Size},
 };
 
 const LARGEST_PAGE: u32 = 200;
@@ -24,11 +24,10 @@ pub struct Client {
 
 impl Client {
     // ANCHOR: client
-    pub fn new(url: &str, token: Credential) -> Result<Self> {
-        // A little under the cloud's limits, since it counts a request later than we do.
-        let api = Api::new(url, token, map_error)?
-            .with_rate_limit(240, Duration::from_secs(60))
-            .with_rate_limit(4900, Duration::from_secs(3600));
+    pub fn new(settings: &Settings, token: Credential) -> Result<Self> {
+        let api = Api::new(&settings.api_url, token, map_error)?
+            .with_rate_limit(settings.requests_per_minute.get(), Duration::from_secs(60))
+            .with_rate_limit(settings.requests_per_hour.get(), Duration::from_secs(3600));
         Ok(Self { api })
     }
     // ANCHOR_END: client
@@ -39,6 +38,17 @@ impl Client {
 
     pub async fn regions(&self) -> Result<Vec<Region>> {
         self.items("v2/regions").await
+    }
+
+    /// `None` if the token works, but lacks `account:read`.
+    pub async fn account(&self) -> Result<Option<Account>> {
+        match self.api.get("v2/account").send::<OneAccount>().await {
+            Ok(found) => Ok(Some(found.account)),
+            Err(error) if error.kind() == ErrorKind::Denied => {
+                self.check_droplets_are_visible().await.map(|()| None)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     pub async fn actions(&self, id: u64) -> Result<Vec<Action>> {
@@ -66,8 +76,7 @@ impl Client {
         let found = request.send_optional::<OneDroplet>().await?;
         if found.is_none() {
             // The cloud gives the same 404 for a wrong base URL, and then this fails too.
-            let probe = self.api.get("v2/droplets").query("per_page", 1);
-            probe.send::<Page<IgnoredAny>>().await?;
+            self.check_droplets_are_visible().await?;
         }
         Ok(found.map(|found| found.droplet))
     }
@@ -85,6 +94,11 @@ impl Client {
     pub async fn check_tags_are_visible(&self, tag: &str) -> Result<()> {
         let request = self.api.get(&format!("v2/tags/{tag}"));
         request.send_optional::<IgnoredAny>().await.map(drop)
+    }
+
+    async fn check_droplets_are_visible(&self) -> Result<()> {
+        let request = self.api.get("v2/droplets").query("per_page", 1);
+        request.send::<Page<IgnoredAny>>().await.map(drop)
     }
 
     async fn items<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {

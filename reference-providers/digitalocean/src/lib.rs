@@ -1,4 +1,4 @@
-//! A Cluster Autoscaler provider that makes node groups out of DigitalOcean droplets.
+//! A provider of DigitalOcean droplets, for Cluster Autoscaler and for Karpenter.
 //!
 //! | File | Holds |
 //! |---|---|
@@ -18,7 +18,7 @@
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() {
-//! let settings = || Settings { api_url: "http://127.0.0.1:8091".into() };
+//! let settings = || Settings { api_url: "http://127.0.0.1:8091".into(), ..Settings::default() };
 //! let context = Context::new("demo");
 //! let error = DigitalOcean::connect(settings(), &context).await.unwrap_err();
 //! assert!(error.message().starts_with("the credential `token` is missing"));

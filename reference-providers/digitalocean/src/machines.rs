@@ -34,7 +34,7 @@ impl Machines for DigitalOcean {
 
     async fn connect(settings: Settings, context: &Context) -> Result<Self> {
         Ok(Self {
-            client: Client::new(&settings.api_url, context.credential("token")?)?,
+            client: Client::new(&settings, context.credential("token")?)?,
             cluster_tag: Marks::of_cluster(context.cluster()).tags().concat(),
             boots: Boots::default(),
         })
@@ -114,6 +114,14 @@ impl Machines for DigitalOcean {
     async fn delete(&self, machine: &Machine) -> Result<()> {
         self.client.delete(droplet_id(&machine.id)?).await
     }
+
+    // ANCHOR: account
+    async fn account(&self) -> Result<Option<String>> {
+        // Droplets belong to the team. The user is the owner only of an account that has no team.
+        let account = self.client.account().await?;
+        Ok(account.map(|account| account.team.map_or(account.uuid, |team| team.uuid)))
+    }
+    // ANCHOR_END: account
 }
 
 impl DigitalOcean {

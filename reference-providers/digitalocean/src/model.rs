@@ -87,6 +87,23 @@ pub struct Region {
 }
 
 #[derive(Deserialize)]
+pub struct OneAccount {
+    pub account: Account,
+}
+
+#[derive(Deserialize)]
+pub struct Account {
+    /// The token's user, who may belong to several teams.
+    pub uuid: String,
+    pub team: Option<Team>,
+}
+
+#[derive(Deserialize)]
+pub struct Team {
+    pub uuid: String,
+}
+
+#[derive(Deserialize)]
 pub struct Page<T> {
     /// It has no default, so that a stranger's `{}` is an error and not an empty list.
     #[serde(

@@ -1,5 +1,7 @@
 //! The configuration's two `provider` blocks.
 
+use std::num::NonZeroUsize;
+
 use serde::Deserialize;
 
 // ANCHOR: settings
@@ -9,18 +11,26 @@ use serde::Deserialize;
 pub struct Settings {
     /// The API's base URL, without `/v2`.
     pub api_url: String,
+    /// The most requests to send in a minute.
+    pub requests_per_minute: NonZeroUsize,
+    /// The most to send in an hour.
+    pub requests_per_hour: NonZeroUsize,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        let api_url = "https://api.digitalocean.com".to_owned();
-        Self { api_url }
+        Self {
+            api_url: "https://api.digitalocean.com".to_owned(),
+            // A little under the cloud's limits, since it counts a request later than we do.
+            requests_per_minute: const { NonZeroUsize::new(240).unwrap() },
+            requests_per_hour: const { NonZeroUsize::new(4900).unwrap() },
+        }
     }
 }
 // ANCHOR_END: settings
 
 // ANCHOR: parameters
-/// A node group's block: how to launch its droplets.
+/// A node group's block, or a NodeClass's `parameters`: how to launch its droplets.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Parameters {

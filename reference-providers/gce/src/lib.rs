@@ -1,4 +1,5 @@
-//! A Cluster Autoscaler provider for Compute Engine. It has not been run against the live cloud.
+//! A Compute Engine provider, for Cluster Autoscaler and for Karpenter. It has not been run against
+//! the live cloud.
 //!
 //! | File | Holds |
 //! |---|---|

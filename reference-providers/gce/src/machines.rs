@@ -108,6 +108,10 @@ impl Machines for Instances {
         self.compute.finish(accepted).await?.map_or(Ok(()), Err)
     }
 
+    async fn account(&self) -> Result<Option<String>> {
+        Ok(Some(self.compute.settings.project.clone()))
+    }
+
     fn pacing() -> Pacing {
         let mut pacing = Pacing::default();
         // A create spends nearly all of its time waiting for its operation.

@@ -57,7 +57,7 @@ pub struct Discovery {
     pub max_size: u32,
 }
 
-/// A node group's block, when the group is made of single instances.
+/// How to launch single instances: a node group's block, or a NodeClass's `parameters`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Parameters {

@@ -8,7 +8,6 @@ use scalewright::{
     Context, Credential, ErrorKind, Machines, Secret,
     testing::{Autoscaler, InstanceState},
 };
-use scalewright_proving::tick_in_small_steps;
 use scalewright_sim::{Cloud, Plant, Setting, Simulator};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -182,7 +181,6 @@ async fn a_404_from_a_proxy_or_a_wrong_path_does_not_read_as_gone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_redirect_or_a_link_to_another_host_gets_no_request() {
-    tick_in_small_steps();
     let other = Simulator::start(Cloud::DigitalOcean).await.unwrap();
     let elsewhere = format!("{}/v2/droplets?page=2", other.api_url());
 
@@ -213,6 +211,7 @@ async fn connect(url: &str, token: &str) -> DigitalOcean {
     let context = Context::new("demo").with_credential("token", token);
     let settings = Settings {
         api_url: url.into(),
+        ..Settings::default()
     };
     DigitalOcean::connect(settings, &context).await.unwrap()
 }

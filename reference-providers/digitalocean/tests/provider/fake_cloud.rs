@@ -56,6 +56,7 @@ impl FakeCloud {
     pub async fn start() -> Self {
         let cloud = Shared::default();
         let routes = Router::new()
+            .route("/v2/account", get(account))
             .route("/v2/sizes", get(sizes))
             .route("/v2/regions", get(regions))
             .route("/v2/droplets", get(list).post(create))
@@ -94,6 +95,10 @@ impl FakeCloud {
     pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
         self.cloud.lock().unwrap()
     }
+}
+
+async fn account() -> Json<Value> {
+    Json(json!({"account": {"uuid": "the-user", "team": {"uuid": "the-team"}}}))
 }
 
 async fn sizes(query: Params) -> Response {

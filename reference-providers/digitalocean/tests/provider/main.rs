@@ -72,6 +72,13 @@ async fn a_create_carries_the_group_and_its_marks() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_account_is_the_team_and_not_the_user() {
+    let (_fake, autoscaler) = start().await;
+    let account = autoscaler.cloud().account().await.unwrap();
+    assert_eq!(account.as_deref(), Some("the-team"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_an_archived_droplet_is_gone() {
     let (fake, autoscaler) = start().await;
     autoscaler.increase("web", 1).await.unwrap();
