@@ -68,9 +68,13 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 		return nil, fmt.Errorf("listing NodeClaims, %w", err)
 	}
 	claims = slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
-	listings, gaps, err := p.listClasses(ctx, claims)
+	listings, failures, err := p.listClasses(ctx, claims)
 	if err != nil {
 		return nil, err
+	}
+	var gaps []error
+	for _, name := range slices.Sorted(maps.Keys(failures)) {
+		gaps = append(gaps, fmt.Errorf("listing the machines of the NodeClass %s, %w", name, failures[name]))
 	}
 
 	machines := map[string]Sighting{}
@@ -95,38 +99,38 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 			// Karpenter will not collect this claim, whatever the list says.
 		case listed:
 			gaps = append(gaps, p.checkAccount(claim, own.Account))
-		case len(gaps) == 0:
+		case failures[className] == nil:
 			gaps = append(gaps, fmt.Errorf("the NodeClass %s of the NodeClaim %s does not exist: create it again", className, claim.Name))
 		}
 	}
 	return &Survey{Machines: machines, Gaps: errors.Join(gaps...)}, nil
 }
 
-// listClasses returns the listings by class, and the failures that may hide a machine. A class
+// listClasses returns, by class, the listings and the failures that may hide a machine. A class
 // that was broken from the start hides none, and must not stop collection for all the others.
-func (p *CloudProvider) listClasses(ctx context.Context, claims []*karpv1.NodeClaim) (listings map[string]Listing, gaps []error, err error) {
+func (p *CloudProvider) listClasses(ctx context.Context, claims []*karpv1.NodeClaim) (map[string]Listing, map[string]error, error) {
 	var classes api.NodeClassList
 	if err := p.Kube.List(ctx, &classes); err != nil {
 		return nil, nil, fmt.Errorf("listing NodeClasses, %w", err)
 	}
-	results, failures := make([]Listing, len(classes.Items)), make([]error, len(classes.Items))
+	results, errs := make([]Listing, len(classes.Items)), make([]error, len(classes.Items))
 	workqueue.ParallelizeUntil(ctx, classesAtOnce, len(classes.Items), func(i int) {
-		results[i], failures[i] = p.ListClass(ctx, &classes.Items[i])
+		results[i], errs[i] = p.ListClass(ctx, &classes.Items[i])
 	})
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
 
-	listings = map[string]Listing{}
+	listings, failures := map[string]Listing{}, map[string]error{}
 	for i, class := range classes.Items {
 		uses := func(claim *karpv1.NodeClaim) bool { return api.ClassName(claim.Spec.NodeClassRef) == class.Name }
-		if failures[i] == nil {
+		if errs[i] == nil {
 			listings[class.Name] = results[i]
 		} else if class.Status.MayHaveMachines || slices.ContainsFunc(claims, uses) {
-			gaps = append(gaps, fmt.Errorf("listing the machines of the NodeClass %s, %w", class.Name, failures[i]))
+			failures[class.Name] = errs[i]
 		}
 	}
-	return listings, gaps, nil
+	return listings, failures, nil
 }
 
 // ListClass returns this cluster's machines in the class's account.

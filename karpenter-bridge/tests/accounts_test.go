@@ -1,0 +1,154 @@
+package tests
+
+import (
+	"testing"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"scalewright.dev/karpenter-bridge/internal/api"
+	"scalewright.dev/karpenter-bridge/internal/pb"
+)
+
+func (w *world) gone(err error) {
+	w.Helper()
+	if !cloudprovider.IsNodeClaimNotFoundError(err) {
+		w.Fatalf("got %v, want NodeClaimNotFoundError", err)
+	}
+}
+
+func TestEachClassReachesItsOwnAccount(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "blue-token")
+	w.addTenant("red", "red-token")
+	w.addTenant("also-red", "red-token")
+	claims := []*karpv1.NodeClaim{w.launch("a", "blue"), w.launch("b", "red"), w.launch("c", "plain")}
+	w.equal(w.listed(), []string{"stub://a", "stub://b", "stub://c"})
+
+	for _, claim := range claims {
+		id := claim.Status.ProviderID
+		w.equal(must(w.cloud.Get(ctx, id)).Status.ProviderID, id)
+		w.ok(w.cloud.Delete(ctx, claim))
+		w.gone(w.cloud.Delete(ctx, claim))
+		w.gone(errorOf(w.cloud.Get(ctx, id)))
+	}
+	w.equal(w.listed(), []string(nil))
+}
+
+func TestAnotherAccountIsNeverNotFound(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "first")
+	claim := w.launch("a", "blue")
+	w.setToken("blue", "second")
+
+	const wayOut = "kubectl annotate --overwrite nodeclaim a 'scalewright.dev/account=second'"
+	w.retried(w.cloud.Delete(ctx, claim), wayOut)
+	w.retried(errorOf(w.cloud.Get(ctx, "stub://a")), wayOut)
+	w.retried(errorOf(w.cloud.List(ctx)), wayOut)
+	w.equal(w.events[0].Reason, "AccountChanged")
+	w.equal(w.stub.ids(), []string{"stub://a"})
+
+	claim.Annotations[api.AccountAnnotation] = "second"
+	w.ok(w.kube.Update(ctx, claim))
+	w.gone(w.cloud.Delete(ctx, claim))
+	w.equal(w.listed(), []string(nil))
+}
+
+func TestSeeingAMachineRecordsItsAccountsNewName(t *testing.T) {
+	for name, see := range map[string]func(*world, *karpv1.NodeClaim) error{
+		"List":    func(w *world, _ *karpv1.NodeClaim) error { return errorOf(w.cloud.List(ctx)) },
+		"Get":     func(w *world, _ *karpv1.NodeClaim) error { return errorOf(w.cloud.Get(ctx, "stub://a")) },
+		"Delete":  func(w *world, claim *karpv1.NodeClaim) error { return w.cloud.Delete(ctx, claim) },
+		"Collect": func(w *world, _ *karpv1.NodeClaim) error { return w.collect() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.addTenant("blue", "first")
+			claim := w.launch("a", "blue")
+			w.setToken("blue", "rotated")
+			w.stub.plant(machine("stub://a", "rotated", "blue", "uid-a"))
+
+			w.ok(see(w, claim))
+			claim = w.reread(claim)
+			w.equal(claim.Annotations, map[string]string{api.AccountAnnotation: "rotated", api.FingerprintAnnotation: "first"})
+			w.stub.destroy("stub://a")
+			w.gone(w.cloud.Delete(ctx, claim))
+		})
+	}
+}
+
+func TestListFailsOnlyForAClassThatMayHideAMachine(t *testing.T) {
+	w := newWorld(t)
+	w.launch("a", "plain")
+	w.addTenant("never-used", "")
+	w.equal(w.listed(), []string{"stub://a"})
+
+	w.addTenant("blue", "blue-token")
+	claim := w.launch("b", "blue")
+	w.setToken("blue", "")
+	w.retried(errorOf(w.cloud.List(ctx)), "NodeClass blue")
+
+	// The machine is an orphan now, and still hidden.
+	w.ok(w.kube.Delete(ctx, claim))
+	w.reconcile("blue")
+	w.retried(errorOf(w.cloud.List(ctx)), "NodeClass blue")
+
+	w.setToken("blue", "blue-token")
+	w.ok(w.collect())
+	w.reconcile("blue")
+	w.setToken("blue", "")
+	w.equal(w.listed(), []string{"stub://a"})
+}
+
+func TestListFailsForAClaimWhoseClassWasForcedOut(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "blue-token")
+	w.launch("a", "plain")
+	w.launch("b", "blue")
+	w.stub.destroy("stub://a")
+	class := w.class("blue")
+	class.Finalizers = nil
+	w.ok(w.kube.Update(ctx, class))
+	w.ok(w.kube.Delete(ctx, class))
+	w.retried(errorOf(w.cloud.List(ctx)), "the NodeClass blue of the NodeClaim b does not exist")
+}
+
+func TestListMarksAMachineOnItsWayOut(t *testing.T) {
+	w := newWorld(t)
+	w.launch("a", "plain")
+	w.equal(must(w.cloud.List(ctx))[0].DeletionTimestamp.IsZero(), true)
+	w.stub.edit(func(machines map[string]*pb.Machine) { machines["stub://a"].State = pb.Machine_STATE_DELETING })
+	w.equal(must(w.cloud.List(ctx))[0].DeletionTimestamp.IsZero(), false)
+}
+
+func TestGetWithoutAClaimSearchesEveryClass(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "blue-token")
+	w.ok(w.kube.Delete(ctx, w.launch("a", "blue")))
+	w.equal(must(w.cloud.Get(ctx, "stub://a")).Status.ProviderID, "stub://a")
+	w.gone(errorOf(w.cloud.Get(ctx, "stub://never")))
+	w.setToken("blue", "")
+	w.retried(errorOf(w.cloud.Get(ctx, "stub://a")), "SecretNotFound")
+}
+
+func Test_KARP_BRIDGE_2_AMalformedReadProvesNothing(t *testing.T) {
+	w := newWorld(t)
+	claim := w.launch("a", "plain")
+	for _, spoil := range []func(*pb.ListResponse){
+		func(reply *pb.ListResponse) { reply.Account = "" },
+		func(reply *pb.ListResponse) { reply.Machines[0].ProviderId = "" },
+		func(reply *pb.ListResponse) { reply.Machines[0].ClusterUid = "" },
+	} {
+		alter(w.stub, "List", spoil)
+		w.retried(errorOf(w.cloud.List(ctx)), "MalformedReply")
+	}
+	alter(w.stub, "Get", func(reply *pb.GetResponse) { reply.Machine = nil })
+	w.retried(errorOf(w.cloud.Get(ctx, "stub://a")), "MalformedReply")
+
+	// An absent account does not even match an absent record.
+	claim.Annotations = nil
+	w.ok(w.kube.Update(ctx, claim))
+	w.stub.refuse(&pb.Error{Kind: pb.Error_KIND_NOT_FOUND}, "Get", "Delete")
+	w.retried(errorOf(w.cloud.Get(ctx, "stub://a")), "which account")
+	w.retried(w.cloud.Delete(ctx, claim), "which account")
+}
