@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::{Error, ErrorKind, Pacing, Result};
+use crate::{Error, ErrorKind, Pacing, Result, metrics};
 
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 /// A cloud's `retry-after` is obeyed up to here, so that one absurd value cannot stop us for good.
@@ -50,11 +50,11 @@ impl<C> Account<C> {
     }
 
     /// Runs one of the provider's methods under the account's rate limit and timeout.
-    pub async fn call<T>(&self, method: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn call<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
         while self.held_until() > Instant::now() {
             sleep_until(self.held_until()).await;
         }
-        let limit = self.pacing().cloud_timeout;
+        let (limit, began) = (self.pacing().cloud_timeout, Instant::now());
         let unknown = |message: String| Err(Error::new(ErrorKind::OutcomeUnknown, message));
         // A panic in a provider would otherwise end the worker that every group depends on.
         let result = match timeout(limit, AssertUnwindSafe(method).catch_unwind()).await {
@@ -65,6 +65,10 @@ impl<C> Account<C> {
                 humantime::format_duration(limit)
             )),
         };
+        let outcome = result.as_ref().map_or_else(|it| it.kind().code(), |_| "OK");
+        metrics::CLOUD_CALLS.with(&[name, outcome]).inc();
+        let seconds = began.elapsed().as_secs_f64();
+        metrics::CLOUD_CALL_DURATION.with(&[name]).observe(seconds);
         if let Err(error) = &result
             && error.kind() == ErrorKind::RateLimited
         {

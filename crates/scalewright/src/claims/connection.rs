@@ -108,7 +108,12 @@ impl<M: Machines> Connection<M> {
     }
 
     /// A quota on reads says nothing about machines, and must not pass for a lack of them.
-    async fn read<T>(&self, name: &str, doing: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn read<T>(
+        &self,
+        name: &str,
+        doing: &str,
+        method: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         self.call(name, method).await.map_err(|error| {
             let error = error.during(doing);
             match error.kind() {
@@ -151,7 +156,9 @@ impl<M: Machines> Connection<M> {
             let this = self.clone();
             self.shared.tasks.read(async move {
                 let cloud = this.account.cloud();
-                let name = this.read("account", "naming the account", cloud.account()).await?;
+                let name = this
+                    .read("account", "naming the account", cloud.account())
+                    .await?;
                 let name = name.filter(|name| !name.is_empty());
                 Ok(name.map_or_else(|| this.fallback_name.clone(), Arc::from))
             })
@@ -209,7 +216,10 @@ impl<M: Machines> Connection<M> {
 
     async fn read_catalog(self: Arc<Self>) -> Result<Arc<Catalog>> {
         let cloud = self.account.cloud();
-        let types = match self.read("catalog", "reading the catalogue", cloud.catalog()).await {
+        let types = match self
+            .read("catalog", "reading the catalogue", cloud.catalog())
+            .await
+        {
             Ok(types) => types,
             Err(error) => {
                 let known = self.catalog.lock().clone();

@@ -170,7 +170,10 @@ impl<M: Machines> Claims<M> {
         let account = self.tasks.unless_stopping(connection.name()).await??;
         connection.check_not_held()?;
         let cloud = connection.account.cloud();
-        let machine = match (connection.call("create", cloud.create(&launch)).await, &setup.join) {
+        let machine = match (
+            connection.call("create", cloud.create(&launch)).await,
+            &setup.join,
+        ) {
             (Err(error), Some(join)) => return Err(join.hide_token(error).await),
             (answer, _) => answer?,
         };

@@ -9,7 +9,11 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::{Fleet, Groups, Source};
-use crate::{Error, ErrorKind, Result, metrics::{self, Scrape}, pacing::backoff};
+use crate::{
+    Error, ErrorKind, Result,
+    metrics::{self, Scrape},
+    pacing::backoff,
+};
 
 /// Refresh must answer well within its deadline, even from a hung file system.
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(3);

@@ -135,7 +135,12 @@ impl<'a> Request<'a> {
             token_header(api.token_header.1, &token)?,
         );
 
-        let mut response = request.send().await.map_err(transport_error)?;
+        let sent = request.send().await;
+        let status = sent.as_ref().ok().map(Response::status);
+        let status = status.as_ref().map_or("none", |status| status.as_str());
+        let labels = [self.method.as_str(), status];
+        crate::metrics::CLOUD_HTTP_REQUESTS.with(&labels).inc();
+        let mut response = sent.map_err(transport_error)?;
         if response.status().is_success() {
             return read_body(&mut response).await;
         }

@@ -1,20 +1,18 @@
 //! The command line that every provider shares.
 
 use std::{
-    io::{IsTerminal, Write, stderr, stdout},
+    io::{Write, stdout},
     path::PathBuf,
     process::ExitCode,
 };
 
 use clap::Parser;
-use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
-use super::{Provider, Security};
+use super::{Provider, Security, ServerFlags, failed, serve::serve, termination, validate};
 use crate::{Error, ErrorKind, Result};
 
-/// Serves a cloud to Cluster Autoscaler over externalgrpc.
+/// Serves a cloud to Cluster Autoscaler, and to Karpenter through the bridge.
 #[derive(Parser)]
 #[command(
     version,
@@ -24,13 +22,12 @@ struct Flags {
     /// The configuration, in YAML or JSON. Changes take effect at the next Refresh
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
-    /// Where to serve
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8086")]
-    listen: String,
+    #[command(flatten)]
+    server: ServerFlags,
     /// Serve without TLS: anyone who can reach the port can delete machines
     #[arg(long, conflicts_with_all = ["tls_cert", "tls_key", "tls_client_ca"])]
     insecure: bool,
-    /// The provider's certificate chain, in PEM
+    /// The provider's certificate chain, in PEM. Changes to the three TLS files need no restart
     #[arg(long, value_name = "FILE", requires_all = ["tls_key", "tls_client_ca"])]
     tls_cert: Option<PathBuf>,
     /// The provider's private key, in PEM
@@ -39,36 +36,29 @@ struct Flags {
     /// The authorities whose client certificates are let in, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_client_ca: Option<PathBuf>,
-    /// Load the configuration, list the cloud once, print the groups and exit. Changes nothing
+    /// Delete each Node whose machine is confirmed gone. Needs the cargo feature `kube`
+    #[arg(long)]
+    remove_dead_nodes: bool,
+    /// Check the configuration, TLS files and credentials, print the groups and exit. Changes nothing
     #[arg(long)]
     validate: bool,
 }
 
 pub(super) fn run(provider: Provider) -> ExitCode {
+    if let Some(status) = super::server::sidecar::run_if_asked() {
+        return status;
+    }
     let flags = Flags::parse();
-    start_logging(if flags.validate {
+    let level = if flags.validate {
         LevelFilter::WARN
     } else {
         LevelFilter::INFO
-    });
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| other("starting threads", &error));
-    let result = runtime.and_then(|runtime| {
-        let result = runtime.block_on(execute(provider, flags));
-        // A read from a hung file system must not keep the process alive.
-        runtime.shutdown_background();
-        result
-    });
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    };
+    flags.server.run(level, execute(provider, &flags))
 }
 
-async fn execute(provider: Provider, flags: Flags) -> Result<()> {
-    let security = match (flags.tls_cert, flags.tls_key, flags.tls_client_ca) {
+async fn execute(provider: Provider, flags: &Flags) -> Result<()> {
+    let security = match (&flags.tls_cert, &flags.tls_key, &flags.tls_client_ca) {
         (Some(cert), Some(key), Some(client_ca)) => Security::mutual_tls(cert, key, client_ca)?,
         _ if flags.insecure || flags.validate => Security::insecure(),
         _ => {
@@ -76,55 +66,43 @@ async fn execute(provider: Provider, flags: Flags) -> Result<()> {
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
     };
+    let services = provider.load(&flags.config).await?;
+    if flags.remove_dead_nodes {
+        remove_dead_nodes(&services, flags.validate).await?;
+    }
     if flags.validate {
-        let report = super::validate::report(provider, &flags.config).await?;
+        let report = validate::report(services).await?;
         return stdout()
             .write_all(report.as_bytes())
-            .map_err(|error| other("printing the groups", &error));
+            .map_err(|error| failed("printing the groups", &error));
     }
-    let shutdown = termination().map_err(|error| other("watching for signals", &error))?;
-    let listener = TcpListener::bind(&flags.listen).await;
-    let listener =
-        listener.map_err(|error| other(&format!("cannot listen on {}", flags.listen), &error))?;
-    provider
-        .serve(&flags.config, listener, security, shutdown)
-        .await
+    let shutdown = termination()?;
+    serve(services, flags.server.bind().await?, security, shutdown).await
 }
 
-fn start_logging(default: LevelFilter) {
-    let filter = EnvFilter::builder()
-        .with_default_directive(default.into())
-        .from_env_lossy();
-    let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(stderr)
-        .with_target(false);
-    // It fails only when the provider's `main` has set up its own logging, which then stands.
-    let _ = logger.with_ansi(colour).try_init();
+/// The controller keeps nothing that a sudden end could lose, so it runs until the process ends.
+#[cfg(feature = "kube")]
+async fn remove_dead_nodes(services: &super::Services, only_check: bool) -> Result<()> {
+    let Some(core) = services.core.clone() else {
+        tracing::warn!("--remove-dead-nodes has nothing to do: Karpenter removes its own Nodes");
+        return Ok(());
+    };
+    let Some(cloud) = services.witness.clone() else {
+        let problem = "--remove-dead-nodes does not work with the cloud's own groups: \
+                       a machine that has left a group may still exist";
+        return Err(Error::new(ErrorKind::Invalid, problem));
+    };
+    let controller = crate::dead_nodes::DeadNodes::connect(core, cloud).await;
+    let controller = controller.map_err(|error| error.during("--remove-dead-nodes"))?;
+    if only_check {
+        return controller.check().await;
+    }
+    tokio::spawn(controller.run());
+    Ok(())
 }
 
-#[cfg(unix)]
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { drop(interrupt.recv().await) })
-}
-
-fn other(doing: &str, error: &std::io::Error) -> Error {
-    Error::new(ErrorKind::Other, format!("{doing}: {error}"))
+#[cfg(not(feature = "kube"))]
+async fn remove_dead_nodes(_: &super::Services, _: bool) -> Result<()> {
+    let problem = "--remove-dead-nodes needs a provider that was built with `--features kube`";
+    Err(Error::new(ErrorKind::Invalid, problem))
 }

@@ -1,24 +1,24 @@
 //! A provider as a program: flags, logs, TLS, health and shutdown.
 
 mod command;
+mod flags;
 mod security;
 mod serve;
+mod server;
+mod services;
 mod validate;
 
-use std::{path::Path, process::ExitCode, sync::Arc};
+use std::{path::Path, process::ExitCode};
 
-use futures_util::{FutureExt, future::BoxFuture};
-use serde::de::IgnoredAny;
 use tokio::net::TcpListener;
 
 pub use self::security::Security;
-use crate::{
-    Machines, NodeGroups, Result,
-    config::{self, ConfigError},
-    groups::{Core, Fleet, MachineFleet, NativeFleet, Source},
+use self::services::{Loader, Services};
+pub(crate) use self::{
+    flags::{ServerFlags, termination},
+    server::{Ports, RequestLimits, Server},
 };
-
-type Loader = for<'a> fn(&'a Path, &'a [u8]) -> BoxFuture<'a, Result<Arc<dyn Fleet>>>;
+use crate::{Error, ErrorKind, Machines, NodeGroups, Result, error::with_causes};
 
 /// A whole provider, made from one of the kit's traits.
 ///
@@ -30,36 +30,24 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// A provider whose groups the kit makes out of single machines.
+    /// A provider whose groups the kit makes out of single machines. It serves Karpenter too.
     pub fn machines<M: Machines>() -> Self {
-        let load: Loader = |path, bytes| {
-            async move {
-                Ok(Arc::new(MachineFleet::<M>::load(path, bytes, None).await?) as Arc<dyn Fleet>)
-            }
-            .boxed()
-        };
         Self {
-            machines: Some(load),
+            machines: Some(services::of_machines::<M>),
             node_groups: None,
         }
     }
 
     /// A provider whose groups are the cloud's own.
     pub fn node_groups<G: NodeGroups>() -> Self {
-        let load: Loader = |path, bytes| {
-            async move {
-                Ok(Arc::new(NativeFleet::<G>::load(path, bytes, None).await?) as Arc<dyn Fleet>)
-            }
-            .boxed()
-        };
         Self {
             machines: None,
-            node_groups: Some(load),
+            node_groups: Some(services::of_node_groups::<G>),
         }
     }
 
     /// A provider for a cloud that has both. It uses the cloud's own groups unless the
-    /// configuration says `nativeGroups: false`.
+    /// configuration says `nativeGroups: false`. Karpenter always gets single machines.
     pub fn both<G: NodeGroups, M: Machines>() -> Self {
         Self {
             machines: Self::machines::<M>().machines,
@@ -72,8 +60,8 @@ impl Provider {
         command::run(self)
     }
 
-    /// Serves Cluster Autoscaler on a bound listener until `shutdown` completes, then finishes
-    /// the writes under way. Calls fail, and health is `NOT_SERVING`, until the cloud has been
+    /// Serves on a bound listener until `shutdown` completes, then finishes the writes under way.
+    /// Cluster Autoscaler's calls fail, and health is `NOT_SERVING`, until the cloud has been
     /// listed once.
     ///
     /// # Errors
@@ -89,28 +77,14 @@ impl Provider {
     ) -> Result<()> {
         serve::serve(
             self.load(config.as_ref()).await?,
-            listener,
+            listener.into(),
             security,
             shutdown,
         )
         .await
     }
+}
 
-    async fn load(self, path: &Path) -> Result<Arc<Core>> {
-        let source = Source::File(path.to_owned());
-        let bytes = source.read().await?;
-        let (outline, IgnoredAny) = config::parse::<IgnoredAny, IgnoredAny>(path, &bytes)?;
-        let load = match outline.native_groups {
-            None => self.node_groups.or(self.machines),
-            Some(true) => self.node_groups,
-            Some(false) => self.machines,
-        };
-        let problem = "this provider has only the other kind of group: remove this key";
-        let load = load.ok_or_else(|| ConfigError::new(path, None, "nativeGroups", problem))?;
-        Ok(Arc::new(Core::new(
-            load(path, &bytes).await?,
-            source,
-            bytes,
-        )))
-    }
+pub(crate) fn failed(doing: &str, error: &dyn std::error::Error) -> Error {
+    Error::new(ErrorKind::Other, format!("{doing}: {}", with_causes(error)))
 }

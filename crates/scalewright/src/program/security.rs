@@ -1,15 +1,13 @@
 //! Who may call the provider.
 
-use std::path::Path;
+use std::{fmt, path::Path};
 
-use rustls_pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
-
-use crate::{Error, ErrorKind, Result};
+use super::server::Certificates;
+use crate::Result;
 
 /// How a provider's port is protected.
 #[derive(Clone)]
-pub struct Security(pub(super) Option<ServerTlsConfig>);
+pub struct Security(pub(super) Option<Certificates>);
 
 impl Security {
     /// No protection: anyone who can reach the port can delete machines.
@@ -20,43 +18,34 @@ impl Security {
     /// Mutual TLS, from PEM files: the provider's certificate chain, its key, and the authorities
     /// whose clients are let in. Cluster Autoscaler has no mode with a server certificate alone.
     ///
+    /// A server follows changes to the files, and keeps the old ones while the new cannot be used.
+    ///
     /// # Errors
     ///
-    /// Fails, naming the file, when one is unreadable or holds the wrong thing.
+    /// Fails, naming the file, when one is unreadable or holds the wrong thing, when the key is
+    /// not the certificate's, and when the certificate has expired.
     pub fn mutual_tls(
         cert: impl AsRef<Path>,
         key: impl AsRef<Path>,
         client_ca: impl AsRef<Path>,
     ) -> Result<Self> {
-        let identity = Identity::from_pem(
-            read::<CertificateDer>(cert.as_ref(), "certificate")?,
-            read::<PrivateKeyDer>(key.as_ref(), "private key")?,
-        );
-        let authority =
-            Certificate::from_pem(read::<CertificateDer>(client_ca.as_ref(), "certificate")?);
-        Ok(Self(Some(
-            ServerTlsConfig::new()
-                .identity(identity)
-                .client_ca_root(authority),
-        )))
+        let loaded = Certificates::load(cert.as_ref(), key.as_ref(), Some(client_ca.as_ref()))?;
+        Ok(Self(Some(loaded)))
+    }
+
+    /// TLS that lets every client in, which is all that Cluster Autoscaler offers an expander.
+    pub(crate) fn server_tls(cert: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self> {
+        let loaded = Certificates::load(cert.as_ref(), key.as_ref(), None)?;
+        Ok(Self(Some(loaded)))
     }
 }
 
-impl std::fmt::Debug for Security {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if self.0.is_some() {
-            "mutual TLS"
-        } else {
-            "insecure"
+impl fmt::Debug for Security {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match &self.0 {
+            Some(certificates) if certificates.is_mutual() => "mutual TLS",
+            Some(_) => "TLS",
+            None => "insecure",
         })
     }
-}
-
-fn read<T: PemObject>(path: &Path, what: &str) -> Result<Vec<u8>> {
-    let invalid =
-        |problem: String| Error::new(ErrorKind::Invalid, format!("{}: {problem}", path.display()));
-    let pem = std::fs::read(path).map_err(|error| invalid(error.to_string()))?;
-    // The parser's own message may quote the file, which may be a key.
-    T::from_pem_slice(&pem).map_err(|_| invalid(format!("there is no PEM {what} in this file")))?;
-    Ok(pem)
 }

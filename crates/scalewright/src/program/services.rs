@@ -55,7 +55,8 @@ pub(super) fn of_machines<M: Machines>(wanted: Wanted<'_>) -> BoxFuture<'_, Resu
             core = Some(wanted.core(Arc::new(fleet)));
         }
         if wanted.karpenter {
-            let claims = Claims::<M>::load(wanted.source(), wanted.bytes.to_vec(), own.clone()).await?;
+            let claims =
+                Claims::<M>::load(wanted.source(), wanted.bytes.to_vec(), own.clone()).await?;
             karpenter = Some(Arc::new(claims) as Arc<dyn Karpenter>);
         }
         Ok(Services {

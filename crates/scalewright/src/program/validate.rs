@@ -1,12 +1,24 @@
 //! `--validate`: the groups as the autoscaler would see them, for a person to read.
 
-use std::path::Path;
+use super::Services;
+use crate::{
+    Error, ErrorKind, Quantity, Result,
+    groups::{Blueprint, Core},
+};
 
-use super::Provider;
-use crate::{Error, ErrorKind, Quantity, Result, groups::Blueprint};
+pub(super) async fn report(services: Services) -> Result<String> {
+    let (core, karpenter) = (services.core, services.karpenter);
+    let mut report = String::new();
+    if let Some(core) = core {
+        report += &groups(&core).await?;
+    }
+    if let Some(karpenter) = karpenter {
+        report += &karpenter.report().await?;
+    }
+    Ok(report)
+}
 
-pub(super) async fn report(provider: Provider, config: &Path) -> Result<String> {
-    let core = provider.load(config).await?;
+async fn groups(core: &Core) -> Result<String> {
     core.start_once().await?;
     core.fleet.check_launches().await?;
     if let Some(problem) = core.fleet.problems().into_iter().next() {
@@ -73,7 +85,7 @@ fn line(title: &str, items: impl IntoIterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Context, InstanceType, Launch, Machine, Machines, NoParameters};
+    use crate::{Context, InstanceType, Launch, Machine, Machines, NoParameters, Provider};
 
     struct Empty;
 
@@ -118,7 +130,7 @@ nodeGroups:
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("config.yaml");
         std::fs::write(&path, config).unwrap();
-        report(Provider::machines::<Empty>(), &path).await
+        report(Provider::machines::<Empty>().load(&path).await?).await
     }
 
     #[tokio::test]

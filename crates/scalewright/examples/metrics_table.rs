@@ -1,0 +1,5 @@
+//! Prints the book's table of metrics.
+
+fn main() {
+    print!("{}", scalewright::metrics_table());
+}
