@@ -5,25 +5,33 @@ use scalewright_check::rules::{self, Needs};
 fn main() {
     let mut last_family = "";
     for rule in rules::all() {
-        let family = rule.id.split('-').next().unwrap_or_default();
+        let family = family(rule.id);
         if family != last_family {
             println!("\n## {}", title(family));
             last_family = family;
         }
+        let check = if rules::KARPENTER.rules.contains(&rule) {
+            "scalewright check --karpenter"
+        } else if rules::EXPANDER.rules.contains(&rule) {
+            "scalewright check --expander"
+        } else {
+            "scalewright check"
+        };
         let checked = match rule.needs {
-            Needs::Reads => "Checked by `scalewright check`".to_owned(),
+            Needs::Reads => format!("Checked by `{check}`"),
             Needs::Refresh => "Checked by `scalewright check --refresh`".to_owned(),
-            Needs::Mutation => "Checked by `scalewright check --mutate`".to_owned(),
+            Needs::Mutation => format!("Checked by `{check} --mutate`"),
             Needs::Cluster => "Checked by `scalewright doctor`".to_owned(),
             Needs::Inside(reason) => format!("Not checked: {reason}"),
             other => format!("Needs {other:?}"),
         };
         println!("\n### {}\n", rule.id);
         println!("**{}**\n", rule.summary.replace('<', "&lt;"));
-        println!(
-            "- {}; {}. Releases {}.",
-            rule.level, rule.basis, rule.releases
-        );
+        print!("- {}; {}.", rule.level, rule.basis);
+        if !rule.releases.is_empty() {
+            print!(" Releases {}.", rule.releases);
+        }
+        println!();
         println!("- If broken: {}", rule.harm);
         println!(
             "- Fix: {} [More](../{})",
@@ -36,6 +44,10 @@ fn main() {
             println!("- {checked}.");
         }
     }
+}
+
+fn family(id: &str) -> &str {
+    id.rsplit_once('-').map_or(id, |(family, _)| family)
 }
 
 fn title(family: &str) -> &str {
@@ -55,6 +67,16 @@ fn title(family: &str) -> &str {
         "ERR" => "Errors",
         "CLEANUP" => "Cleanup",
         "CLUSTER" => "The live cluster",
+        "EXP" => "Expanders",
+        "KARP-CREATE" => "Karpenter: Create",
+        "KARP-DELETE" => "Karpenter: Delete",
+        "KARP-GET" => "Karpenter: Get",
+        "KARP-LIST" => "Karpenter: List",
+        "KARP-TYPES" => "Karpenter: the catalogue",
+        "KARP-NODE" => "Karpenter: Nodes",
+        "KARP-DRIFT" => "Karpenter: drift",
+        "KARP-CLASS" => "Karpenter: classes",
+        "KARP-BRIDGE" => "Karpenter: the bridge",
         other => other,
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Error, Mutation, Release, Report, Target, Verdict,
+    Error, Mutation, Release, Report, Target,
     findings::{Findings, Policy},
     mutate, read,
     rules::{self, Needs},
@@ -18,18 +18,11 @@ use crate::{
 ///
 /// Fails unless every rule that was checked holds. The error prints the whole report.
 pub async fn verify(address: impl ToString) -> Result<Report, Error> {
-    let mutation = Mutation::new()
-        .max_machines(25)
-        .wait(Duration::from_secs(120));
     let mut check = Check::new(Target::new(address))
-        .mutate(mutation)
+        .mutate(Mutation::on_a_fake_cloud())
         .strict(true);
     check.start_up = Duration::from_secs(60);
-    let report = check.run().await?;
-    match report.verdict() {
-        Verdict::Holds => Ok(report),
-        _ => Err(Error::Failed(Box::new(report))),
-    }
+    check.run().await?.into_pass()
 }
 
 /// A check of one provider. By default it only reads, and may be pointed at one in use.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Error, Evidence, Limit, Outcome, Release, Releases, Report, Status,
     rules::{self, Level, Needs, Rule, Suite},
+    secrets::Secrets,
     text::printable,
 };
 
@@ -21,6 +22,7 @@ pub struct Findings {
     /// Why the check ended early.
     pub stopped: Option<String>,
     pub left_behind: Vec<String>,
+    pub secrets: Secrets,
     suite: &'static Suite,
     records: BTreeMap<&'static str, Record>,
     limits: Vec<Limit>,
@@ -47,6 +49,7 @@ impl Findings {
             policy,
             stopped: None,
             left_behind: Vec::new(),
+            secrets: Secrets::default(),
             suite,
             records: BTreeMap::new(),
             limits: Vec::new(),
@@ -69,7 +72,10 @@ impl Findings {
 
     /// A correct provider could do this on purpose, so it is a warning even under a MUST.
     pub fn suspect(&mut self, rule: &Rule, sent: impl AsRef<str>, got: impl AsRef<str>) {
-        let evidence = Evidence::new(sent.as_ref(), got.as_ref());
+        let evidence = Evidence::new(
+            &self.secrets.hide(sent.as_ref()),
+            &self.secrets.hide(got.as_ref()),
+        );
         let known = &mut self.record(rule).evidence;
         // Repeats come from polling, so they are recent, and a long list need not be searched.
         if !known.iter().rev().take(100).any(|old| *old == evidence) {
@@ -94,7 +100,7 @@ impl Findings {
 
     /// Says why the rule, or a part of it, was not tested.
     pub fn note(&mut self, rule: &Rule, note: impl AsRef<str>) {
-        let note = printable(note.as_ref());
+        let note = printable(&self.secrets.hide(note.as_ref()));
         let notes = &mut self.record(rule).notes;
         if !notes.contains(&note) {
             notes.push(note);
@@ -123,7 +129,7 @@ impl Findings {
 
     pub fn stop(&mut self, reason: impl AsRef<str>) {
         self.stopped
-            .get_or_insert_with(|| printable(reason.as_ref()));
+            .get_or_insert_with(|| printable(&self.secrets.hide(reason.as_ref())));
     }
 
     /// Ends the check when a rule outside the suite is broken, which the report would not show.
@@ -163,8 +169,9 @@ impl Findings {
             .map(|rule| self.outcome(rule, done))
             .collect();
         let ruled_out: Vec<_> = self.limits.iter().map(|limit| limit.releases).collect();
-        let knows_releases =
-            done.contains(&Needs::Reads) && self.policy.release.is_none() && self.stopped.is_none();
+        let knows_releases = self.suite.name == rules::AUTOSCALER.name
+            && self.policy.release.is_none()
+            && self.stopped.is_none();
         Report {
             suite: self.suite.name,
             address: printable(address),
@@ -177,7 +184,7 @@ impl Findings {
             left_behind: self
                 .left_behind
                 .iter()
-                .map(|text| printable(text))
+                .map(|text| printable(&self.secrets.hide(text)))
                 .collect(),
         }
     }

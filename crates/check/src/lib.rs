@@ -12,13 +12,18 @@
 //!
 //! [`Check`] has the settings, and is read-only unless it is given a [`Mutation`]. [`rules`] is
 //! the table that every message comes from.
+//!
+//! [`KarpenterCheck`] and [`verify_karpenter`] do the same for the service that the Karpenter
+//! bridge calls, and [`ExpanderCheck`] and [`verify_expander`] for a gRPC expander.
 
 mod check;
 mod connection;
 #[cfg(feature = "doctor")]
 mod doctor;
 mod error;
+mod expander;
 mod findings;
+mod karpenter;
 mod mutate;
 mod nodes;
 mod quantity;
@@ -26,6 +31,7 @@ mod read;
 mod release;
 mod report;
 pub mod rules;
+mod secrets;
 mod session;
 mod text;
 mod view;
@@ -35,6 +41,8 @@ pub use connection::{CloudConfig, Target};
 #[cfg(feature = "doctor")]
 pub use doctor::Doctor;
 pub use error::Error;
+pub use expander::{ExpanderCheck, verify_expander};
+pub use karpenter::{KarpenterCheck, Parameters, verify_karpenter};
 pub use mutate::{Interrupt, Mutation};
 pub use release::{Release, Releases};
 pub use report::{Evidence, Limit, Outcome, Report, Status, Verdict};

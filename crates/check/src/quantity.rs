@@ -36,6 +36,14 @@ pub fn exceeds(amount: f64, limit: f64) -> bool {
     amount > limit * (1.0 + 1e-12)
 }
 
+/// The largest whole number of thousandths that does not exceed `amount`, as a quantity.
+pub fn just_within(amount: f64) -> String {
+    match amount.fract() {
+        0.0 => amount.to_string(),
+        _ => format!("{}m", (amount * 1000.0 + 1e-6).floor()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -76,6 +76,8 @@ pub struct Releases {
 
 impl Releases {
     pub(crate) const ALL: Self = Self::between(FIRST, END);
+    /// For a rule on Karpenter.
+    pub(crate) const NONE: Self = Self::between(END, END);
     pub(crate) const OLD_FIELDS_ONLY: Self = Self::between(FIRST, release(34, 2));
     pub(crate) const NEW_FIELDS_ONLY: Self = Self::between(release(35, 0), END);
     /// These take `Unimplemented` for a failure, and have no provision time on the wire.
@@ -92,6 +94,11 @@ impl Releases {
     /// Whether `release` is one of these.
     pub fn contains(self, release: Release) -> bool {
         (self.first..self.end).contains(&release)
+    }
+
+    /// Whether there are none, as for a rule that concerns only Karpenter.
+    pub fn is_empty(self) -> bool {
+        self.first == self.end
     }
 
     /// Every release outside `excluded`, as runs.
@@ -112,6 +119,9 @@ impl Releases {
 
 impl fmt::Display for Releases {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return f.write_str("none");
+        }
         let last = match self.end {
             Release { minor, patch: 0 } => release(minor - 1, 0),
             Release { minor, patch } => release(minor, patch - 1),

@@ -14,13 +14,23 @@ use tonic::{
     Request, Status,
     client::Grpc,
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
-use super::{Failure, Kind, Peer, Target, handshake};
+use super::{Failure, Kind, Peer, Target, handshake, trust::Trust};
 use crate::{Error, text};
 
-const LARGEST_ANSWER: usize = 4 << 20;
+/// A gRPC service, and the most bytes that its real caller takes in one answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Service {
+    pub name: &'static str,
+    pub largest_answer: usize,
+}
+
+const EXTERNAL_GRPC: Service = Service {
+    name: SERVICE_NAME,
+    largest_answer: 4 << 20,
+};
 
 /// A method's name on the wire.
 pub(crate) type Method = &'static str;
@@ -28,6 +38,7 @@ type Answer<T> = Result<T, Failure>;
 
 pub(crate) struct Client {
     channel: Channel,
+    service: Service,
     deadline: Duration,
     given_up: Mutex<GivenUp>,
 }
@@ -50,6 +61,10 @@ pub(crate) struct RawTemplate {
 
 impl Client {
     pub async fn connect(target: &Target) -> Result<(Self, Peer), Error> {
+        Self::connect_to(target, EXTERNAL_GRPC).await
+    }
+
+    pub async fn connect_to(target: &Target, service: Service) -> Result<(Self, Peer), Error> {
         let peer = handshake::greet(target).await?;
         let channel = channel(target).map_err(|error| {
             Error::new(format!(
@@ -61,6 +76,7 @@ impl Client {
         Ok((
             Self {
                 channel,
+                service,
                 deadline: target.deadline,
                 given_up: Mutex::default(),
             },
@@ -93,12 +109,16 @@ impl Client {
         if self.has_given_up_on(method) {
             return Err(Kind::NotSent);
         }
-        let path = format!("/{SERVICE_NAME}/{method}")
+        let Service {
+            name,
+            largest_answer,
+        } = self.service;
+        let path = format!("/{name}/{method}")
             .try_into()
             .map_err(|_| Kind::NotSent)?;
         let mut request = Request::new(message);
         request.set_timeout(self.deadline);
-        let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(LARGEST_ANSWER);
+        let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(largest_answer);
         let began = Instant::now();
         let call = async {
             grpc.ready()
@@ -110,7 +130,7 @@ impl Client {
             Ok(Ok(response)) => Ok(response.into_inner()),
             // The server runs the same timer, and may report it first, under any code.
             Ok(Err(status)) if began.elapsed() < self.deadline.mul_f64(0.99) => {
-                Err(Kind::of(&status))
+                Err(Kind::of(&status, largest_answer))
             }
             _ => {
                 self.given_up().methods.insert(method);
@@ -215,13 +235,11 @@ fn channel(target: &Target) -> Result<Channel, tonic::transport::Error> {
     let mut endpoint = Endpoint::from_shared(format!("{scheme}://{}", target.address))?
         .user_agent(concat!("scalewright-check/", env!("CARGO_PKG_VERSION")))?;
     if let Some(tls) = &target.tls {
-        let mut config = ClientTlsConfig::new()
-            .domain_name(target.name())
-            .ca_certificate(Certificate::from_pem(&tls.ca));
+        let mut config = ClientTlsConfig::new().domain_name(target.name());
         if !tls.cert.is_empty() {
             config = config.identity(Identity::from_pem(&tls.cert, &tls.key));
         }
-        endpoint = endpoint.tls_config(config)?;
+        endpoint = endpoint.tls_config_with_verifier(config, Trust::new(tls))?;
     }
     Ok(endpoint.connect_lazy())
 }

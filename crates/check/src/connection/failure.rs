@@ -28,7 +28,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(status: &Status) -> Self {
+    pub(super) fn of(status: &Status, largest_answer: usize) -> Self {
         let message = status.message().to_owned();
         // tonic reports its own complaints about an answer as statuses too.
         let is_ours = [
@@ -41,7 +41,7 @@ impl Kind {
         match status.source() {
             Some(source) => Self::Disconnected(text::root_cause(source)),
             None if message.contains("decoded message length too large") => {
-                Self::Unreadable("an answer above 4 MiB".to_owned())
+                Self::Unreadable(format!("an answer above {} MiB", largest_answer >> 20))
             }
             None if is_ours => Self::Unreadable(format!("an answer that is not gRPC ({message})")),
             None => Self::Refused(status.code(), message),

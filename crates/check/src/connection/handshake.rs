@@ -4,7 +4,7 @@
 use std::{io, sync::Arc};
 
 use rustls::{
-    AlertDescription as Alert, CertificateError, ClientConfig, RootCertStore,
+    AlertDescription as Alert, CertificateError, ClientConfig,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
 };
 use tokio::{
@@ -14,7 +14,10 @@ use tokio::{
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::target::{Target, Tls};
+use super::{
+    target::{Target, Tls},
+    trust::Trust,
+};
 use crate::Error;
 
 /// HTTP/2's opening line, and an empty SETTINGS frame.
@@ -106,6 +109,9 @@ async fn greet_over_tls(
 ) -> Result<Vec<CertificateDer<'static>>, String> {
     let mut stream = match start_tls(target, tls, socket).await {
         Ok(stream) => stream,
+        Err(_) if tls.cert.is_empty() && speaks_plaintext(target).await => {
+            return Err("the server speaks plaintext, and the check spoke TLS".to_owned());
+        }
         Err(_) if speaks_plaintext(target).await => {
             return Err(
                 "the server speaks plaintext, and the check spoke TLS. Leave the \
@@ -150,13 +156,12 @@ async fn start_tls(
     tls: &Tls,
     socket: TcpStream,
 ) -> io::Result<TlsStream<TcpStream>> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(Tls::certificates(&tls.ca));
     let builder =
         ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
-            .with_root_certificates(roots);
+            .dangerous()
+            .with_custom_certificate_verifier(Trust::new(tls));
     let mut config = match PrivateKeyDer::from_pem_slice(&tls.key) {
         Ok(key) => builder
             .with_client_auth_cert(Tls::certificates(&tls.cert), key)
@@ -195,7 +200,11 @@ fn explain(error: &io::Error, target: &Target) -> String {
     use CertificateError::*;
     use rustls::Error::{AlertReceived, InconsistentKeys, InvalidCertificate};
 
+    let is_anonymous = target.tls.as_ref().is_some_and(|tls| tls.cert.is_empty());
     match tls_error(error) {
+        Some(AlertReceived(Alert::CertificateRequired | Alert::BadCertificate)) if is_anonymous => {
+            "the server demands a client certificate".to_owned()
+        }
         Some(InvalidCertificate(Expired | ExpiredContext { .. })) => {
             "the server's certificate has expired".to_owned()
         }

@@ -5,8 +5,9 @@ mod cloud_config;
 mod failure;
 mod handshake;
 mod target;
+mod trust;
 
-pub(crate) use client::{Client, Method};
+pub(crate) use client::{Client, Method, Service};
 pub use cloud_config::CloudConfig;
 pub(crate) use failure::{Failure, Kind};
 pub(crate) use handshake::Peer;

@@ -61,11 +61,25 @@ impl Target {
         key: impl AsRef<Path>,
         ca: impl AsRef<Path>,
     ) -> Result<Self, Error> {
-        let has_certificate = |pem: &[u8]| CertificateDer::from_pem_slice(pem).is_ok();
         let has_key = |pem: &[u8]| PrivateKeyDer::from_pem_slice(pem).is_ok();
         self.tls = Some(Tls {
             cert: read_pem(cert.as_ref(), "certificate", has_certificate)?,
             key: read_pem(key.as_ref(), "private key", has_key)?,
+            ca: read_pem(ca.as_ref(), "certificate", has_certificate)?,
+        });
+        Ok(self)
+    }
+
+    /// Uses TLS with no client certificate, as the autoscaler does with an expander. The PEM file
+    /// holds the server's certificate, or the authority that signed it.
+    ///
+    /// # Errors
+    ///
+    /// Fails when the file cannot be read, or holds no certificate.
+    pub fn server_tls(mut self, ca: impl AsRef<Path>) -> Result<Self, Error> {
+        self.tls = Some(Tls {
+            cert: Vec::new(),
+            key: Vec::new(),
             ca: read_pem(ca.as_ref(), "certificate", has_certificate)?,
         });
         Ok(self)
@@ -139,6 +153,10 @@ impl Tls {
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     fs::read(path).map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))
+}
+
+fn has_certificate(pem: &[u8]) -> bool {
+    CertificateDer::from_pem_slice(pem).is_ok()
 }
 
 fn read_pem(path: &Path, what: &str, holds_it: fn(&[u8]) -> bool) -> Result<Vec<u8>, Error> {

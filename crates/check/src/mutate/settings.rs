@@ -11,10 +11,10 @@ use std::{
 /// Permission to create and delete machines, and its limits.
 #[must_use]
 pub struct Mutation {
-    pub(super) groups: Vec<String>,
-    pub(super) max_machines: u32,
-    pub(super) wait: Duration,
-    pub(super) interrupt: Interrupt,
+    pub(crate) groups: Vec<String>,
+    pub(crate) max_machines: u32,
+    pub(crate) wait: Duration,
+    pub(crate) interrupt: Interrupt,
     progress: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -64,7 +64,11 @@ impl Mutation {
         self
     }
 
-    pub(super) fn say(&self, line: &str) {
+    pub(crate) fn on_a_fake_cloud() -> Self {
+        Self::new().max_machines(25).wait(Duration::from_secs(120))
+    }
+
+    pub(crate) fn say(&self, line: &str) {
         (self.progress)(&crate::text::printable(line));
     }
 }
@@ -86,7 +90,7 @@ impl Interrupt {
         self.0.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub(super) fn times(&self) -> usize {
+    pub(crate) fn times(&self) -> usize {
         self.0.load(Ordering::Relaxed)
     }
 }

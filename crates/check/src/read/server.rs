@@ -14,10 +14,10 @@ use crate::{
 };
 
 /// More than a look-up in memory takes, and less than a call to a cloud.
-const SLOW: Duration = Duration::from_millis(20);
+pub const SLOW: Duration = Duration::from_millis(20);
 /// A burst ends at this many quick answers, or this many slow ones.
-const QUICK_ENOUGH: usize = 4;
-const SLOW_ENOUGH: usize = 20;
+pub const QUICK_ENOUGH: usize = 4;
+pub const SLOW_ENOUGH: usize = 20;
 const UNKNOWN_GROUP: &str = "scalewright-check-no-such-group";
 
 /// Returns the GPU label.

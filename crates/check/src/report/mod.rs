@@ -6,7 +6,7 @@ mod junit;
 
 use std::fmt;
 
-use crate::{Release, Releases, rules::Rule, text::printable};
+use crate::{Error, Release, Releases, rules::Rule, text::printable};
 
 /// What a check found. `Display` gives the form for people, without colour.
 ///
@@ -154,6 +154,13 @@ impl Report {
     /// JUnit XML, with one test case for each rule, named by its id.
     pub fn to_junit(&self) -> String {
         junit::Junit(self).to_string()
+    }
+
+    pub(crate) fn into_pass(self) -> Result<Self, Error> {
+        match self.verdict() {
+            Verdict::Holds => Ok(self),
+            _ => Err(Error::Failed(Box::new(self))),
+        }
     }
 
     fn fails(&self, outcome: &Outcome) -> bool {

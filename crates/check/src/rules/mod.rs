@@ -7,12 +7,16 @@
 
 mod cluster;
 mod describing;
+mod expander;
+mod karpenter;
 mod reading;
 mod scaling;
 
 use std::fmt;
 
-pub(crate) use self::{cluster::*, describing::*, reading::*, scaling::*};
+pub(crate) use self::{
+    cluster::*, describing::*, expander::*, karpenter::*, reading::*, scaling::*,
+};
 use crate::Releases;
 
 /// One thing that a provider has to get right.
@@ -25,7 +29,7 @@ pub struct Rule {
     pub level: Level,
     /// Who asks for it.
     pub basis: Basis,
-    /// The releases that it concerns.
+    /// The releases of Cluster Autoscaler that it concerns.
     pub releases: Releases,
     /// What a provider does to keep it.
     pub summary: &'static str,
@@ -108,7 +112,52 @@ pub const DOCTOR: &Suite = &Suite {
     ],
 };
 
-const SUITES: &[&Suite] = &[AUTOSCALER, DOCTOR];
+/// What `scalewright check --expander` holds a gRPC expander to.
+pub const EXPANDER: &Suite = &Suite {
+    name: "expander",
+    rules: &[EXP_1, EXP_2, EXP_3, EXP_4, EXP_5, EXP_6],
+};
+
+/// What `scalewright check --karpenter` holds a provider behind the Karpenter bridge to.
+pub const KARPENTER: &Suite = &Suite {
+    name: "karpenter",
+    rules: &[
+        KARP_CREATE_1,
+        KARP_CREATE_2,
+        KARP_CREATE_3,
+        KARP_CREATE_4,
+        KARP_CREATE_5,
+        KARP_CREATE_6,
+        KARP_CREATE_7,
+        KARP_CREATE_8,
+        KARP_CREATE_9,
+        KARP_CREATE_10,
+        KARP_CREATE_11,
+        KARP_CREATE_12,
+        KARP_DELETE_1,
+        KARP_DELETE_2,
+        KARP_DELETE_3,
+        KARP_GET_1,
+        KARP_LIST_1,
+        KARP_LIST_2,
+        KARP_LIST_3,
+        KARP_TYPES_1,
+        KARP_TYPES_2,
+        KARP_TYPES_3,
+        KARP_TYPES_4,
+        KARP_TYPES_5,
+        KARP_NODE_1,
+        KARP_NODE_2,
+        KARP_DRIFT_1,
+        KARP_CLASS_1,
+        KARP_CLASS_2,
+        KARP_BRIDGE_1,
+        KARP_BRIDGE_2,
+        KARP_BRIDGE_3,
+    ],
+};
+
+const SUITES: &[&Suite] = &[AUTOSCALER, DOCTOR, EXPANDER, KARPENTER];
 
 /// Every rule, once.
 pub fn all() -> Vec<&'static Rule> {

@@ -2,7 +2,9 @@
 
 mod connection;
 mod correct;
+mod expander;
 mod faults;
+mod karpenter;
 mod provider;
 mod reports;
 mod safety;

@@ -1,0 +1,164 @@
+//! The NodeClass that the check poses as, and its wrong and changed forms.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use scalewright_proto::karpenter as pb;
+use serde_json::{Map, Value};
+
+use crate::Error;
+
+const NAME: &str = "scalewright-check";
+
+/// The `parameters` of a NodeClass, parsed from a YAML or JSON mapping.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parameters(Map<String, Value>);
+
+impl FromStr for Parameters {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        match serde_saphyr::from_str(text) {
+            Ok(Value::Object(map)) => Ok(Self(map)),
+            Ok(Value::Null) => Ok(Self::default()),
+            Ok(_) => Err(Error::new(
+                "class parameters are a mapping, such as {image: ubuntu}",
+            )),
+            Err(error) => {
+                let error = error.to_string();
+                let cause = error.lines().next().unwrap_or_default();
+                Err(Error::new(format!(
+                    "class parameters are not YAML or JSON: {cause}"
+                )))
+            }
+        }
+    }
+}
+
+impl Parameters {
+    fn to_json(&self) -> String {
+        Value::Object(self.0.clone()).to_string()
+    }
+}
+
+/// The same JSON in other bytes: keys in reverse order, and spaces.
+fn respelt(map: &Map<String, Value>) -> String {
+    let entry = |(key, value): (&String, &Value)| {
+        let key = Value::from(key.as_str());
+        match value {
+            Value::Object(inner) => format!("{key} : {}", respelt(inner)),
+            other => format!("{key} : {other}"),
+        }
+    };
+    let entries: Vec<_> = map.iter().rev().map(entry).collect();
+    format!("{{ {} }}", entries.join(" , "))
+}
+
+/// What the operator gave.
+#[derive(Default)]
+pub struct ClassSettings {
+    pub parameters: Parameters,
+    pub changed: Option<Parameters>,
+    pub invalid: Option<Parameters>,
+    pub credentials: BTreeMap<String, Vec<u8>>,
+}
+
+#[derive(Clone)]
+pub struct Class {
+    pub message: pb::Class,
+    /// How it differs from the good class, for a report.
+    pub twist: &'static str,
+}
+
+pub struct Classes {
+    pub good: Class,
+    pub respelt: Class,
+    pub changed: Option<Class>,
+    pub invalid: Class,
+    /// Whether `invalid` is known to be, and not only likely to be.
+    pub is_surely_invalid: bool,
+    pub wrong_credentials: Class,
+    pub other_cluster: Class,
+}
+
+impl Classes {
+    pub fn new(settings: &ClassSettings) -> Self {
+        let has_secret = !settings.credentials.is_empty();
+        let good = pb::Class {
+            cluster_uid: random_uid(),
+            name: NAME.into(),
+            parameters: settings.parameters.to_json(),
+            credentials: has_secret.then(|| secret(settings.credentials.clone())),
+        };
+        let with = |twist, change: &dyn Fn(&mut pb::Class)| {
+            let mut message = good.clone();
+            change(&mut message);
+            Class { message, twist }
+        };
+        let invalid = settings.invalid.as_ref().map_or_else(
+            || r#"{"scalewrightCheckNoSuchKey":true}"#.to_owned(),
+            Parameters::to_json,
+        );
+        Self {
+            good: with("", &|_| {}),
+            respelt: with("the same parameters in another order", &|class| {
+                class.parameters = respelt(&settings.parameters.0);
+            }),
+            changed: settings.changed.as_ref().map(|changed| {
+                with("changed parameters", &|class| {
+                    class.parameters = changed.to_json();
+                })
+            }),
+            invalid: with("invalid parameters", &|class| {
+                class.parameters = invalid.clone();
+            }),
+            is_surely_invalid: settings.invalid.is_some(),
+            wrong_credentials: with("wrong credentials", &|class| {
+                class.credentials = Some(wrong_secret(&settings.credentials));
+            }),
+            other_cluster: with("another cluster's UID", &|class| {
+                class.cluster_uid = random_uid();
+            }),
+        }
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.good.message.credentials.is_some()
+    }
+
+    pub fn cluster_uid(&self) -> &str {
+        &self.good.message.cluster_uid
+    }
+
+    pub fn secret_values(&self) -> impl Iterator<Item = &Vec<u8>> {
+        [&self.good, &self.wrong_credentials]
+            .into_iter()
+            .flat_map(|class| &class.message.credentials)
+            .flat_map(|credentials| credentials.data.values())
+    }
+}
+
+fn secret(data: BTreeMap<String, Vec<u8>>) -> pb::Credentials {
+    pb::Credentials {
+        data,
+        version: random_uid(),
+    }
+}
+
+/// Every value is wrong, so no real user is locked out. Read as a host, it resolves nowhere.
+fn wrong_secret(right: &BTreeMap<String, Vec<u8>>) -> pb::Credentials {
+    let value = format!("wrong-{:016x}.invalid", fastrand::u64(..)).into_bytes();
+    let mut keys: Vec<_> = right.keys().cloned().collect();
+    if keys.is_empty() {
+        keys.push("token".into());
+    }
+    secret(keys.into_iter().map(|key| (key, value.clone())).collect())
+}
+
+/// In the form of Kubernetes' own.
+pub fn random_uid() -> String {
+    let digits = |count| (0..count).map(|_| fastrand::digit(16)).collect::<String>();
+    [8, 4, 4, 4, 12].map(digits).join("-")
+}

@@ -1,0 +1,82 @@
+//! The probes that create and delete machines.
+//!
+//! Two things hold whatever the provider does. No request names a machine unless it was made for
+//! one of the check's own claims. And no Create is sent that could pass the budget, counting
+//! every machine that Create or List has shown.
+
+mod deleting;
+mod judging;
+mod launching;
+mod refusing;
+mod tidying;
+mod trial;
+mod watching;
+
+use trial::{Halt, Trial};
+
+use super::{read::Known, session::Session};
+use crate::{Error, Mutation, rules::*};
+
+/// Three to test with, and one that a faulty provider might add.
+const FEWEST_MACHINES: u32 = 4;
+
+pub fn validate(settings: &Mutation) -> Result<(), Error> {
+    if !settings.groups.is_empty() {
+        return Err(Error::new("Karpenter has no groups: leave --group out"));
+    }
+    if settings.max_machines < FEWEST_MACHINES {
+        return Err(Error::new(format!(
+            "the Karpenter check needs --max-machines of {FEWEST_MACHINES} or more"
+        )));
+    }
+    Ok(())
+}
+
+pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_out: Option<&str>) {
+    // Without these there is no telling which machine is cheap, or whether it meets a claim.
+    let mut blockers = [KARP_TYPES_2, KARP_TYPES_3].into_iter();
+    if let Some(rule) =
+        blockers.find(|rule| session.findings.is_broken(rule) && session.findings.wants(rule))
+    {
+        let reason = format!(
+            "it is not safe to create machines until {} is mended",
+            rule.id
+        );
+        return session.findings.stop(reason);
+    }
+    let mut trial = Trial::new(session, settings, known, sold_out);
+    if let Err(Halt(reason)) = probe(&mut trial).await {
+        trial.findings().stop(reason);
+    }
+    trial.tidy().await;
+
+    let findings = &mut session.findings;
+    for rule in [KARP_CREATE_2, KARP_DRIFT_1] {
+        findings.note(rule, "a restart was not tried");
+    }
+    for rule in [KARP_DELETE_2, KARP_GET_1, KARP_LIST_1, KARP_TYPES_1] {
+        findings.note(rule, "wrong credentials were the only cloud fault tried");
+    }
+}
+
+async fn probe(trial: &mut Trial<'_>) -> Result<(), Halt> {
+    trial.take_stock().await?;
+    let first = trial.launch_bare().await?;
+    trial.watch(&first).await?;
+
+    let second = trial.launch_twice_at_once(&first).await?;
+    trial.try_refusals().await?;
+    trial.try_wrong_deletes(&second).await?;
+    trial.delete_and_confirm(&second).await?;
+    trial
+        .expect_alive(&first, "Delete(), for another machine")
+        .await?;
+
+    let third = trial.launch_after_a_lost_reply(&first).await?;
+    trial.try_sold_out().await?;
+    trial.use_a_broken_class(&third).await?;
+    trial
+        .expect_alive(&first, "Delete(), for another machine")
+        .await?;
+    trial.delete_and_confirm(&first).await
+}

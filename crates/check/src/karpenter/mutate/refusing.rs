@@ -1,0 +1,116 @@
+//! Claims that must get no machine.
+
+use scalewright_proto::karpenter::error::Kind;
+
+use super::{
+    launching::cheap_offers,
+    trial::{Halt, Trial},
+};
+use crate::{karpenter::claims::Claim, rules::*};
+
+const NO_BUDGET: &str = "some claims were left out, to stay within --max-machines";
+
+impl Trial<'_> {
+    pub async fn try_refusals(&mut self) -> Result<(), Halt> {
+        self.say("sending claims that must be refused");
+        let catalog = self.catalog.clone();
+        let offer = cheap_offers(&catalog, self.sold_out)?[0];
+        for class in self.refused_classes.clone() {
+            let claim = Claim::usual("a usual claim", &[offer]);
+            if !self.has_room(KARP_CLASS_1).await? {
+                break;
+            }
+            let got = match self.create(&class, &claim).await? {
+                Err(problem) if problem.kind() == Kind::ClassNotReady => continue,
+                Err(problem) => problem.to_string(),
+                Ok(machine) => format!("{:?}", machine.provider_id),
+            };
+            self.findings()
+                .broken(KARP_CLASS_1, class.create(&claim).sent, got);
+        }
+        for (index, claim) in Claim::impossible(offer).iter().enumerate() {
+            if !self.has_room(KARP_CREATE_3).await? || !self.expect_no_capacity(claim).await? {
+                break;
+            }
+            if index == 0 {
+                self.fail_again(claim).await?;
+            }
+        }
+        self.survey().await.map(drop)
+    }
+
+    pub async fn try_sold_out(&mut self) -> Result<(), Halt> {
+        let Some(name) = self.sold_out else {
+            let note = "it needs a stock-out: name a type or a zone with --sold-out";
+            self.findings().note(KARP_CREATE_8, note);
+            return Ok(());
+        };
+        self.say(&format!("asking for {name:?}, which should be sold out"));
+        self.reread_catalog("a launch").await?;
+        let before = self.catalog.clone();
+        let wanted = before.on_sale().filter(|offer| offer.is_called(name));
+        let Some(offer) = wanted.min_by(|a, b| a.price().total_cmp(&b.price())) else {
+            let note = format!("{name:?} is marked as unavailable already");
+            self.findings().note(KARP_CREATE_8, note);
+            return Ok(());
+        };
+        if !self.has_room(KARP_CREATE_8).await? {
+            return Ok(());
+        }
+        let claim = Claim::usual(format!("a claim for {offer}, which is sold out"), &[offer]);
+        if !self.expect_no_capacity(&claim).await? {
+            let note = format!("the claim for {offer} did not get INSUFFICIENT_CAPACITY");
+            self.findings().undecided(KARP_CREATE_8, note);
+            return Ok(());
+        }
+        self.reread_catalog("a stock-out").await?;
+        self.findings().tested(KARP_CREATE_8);
+        self.findings()
+            .note(KARP_CREATE_8, "the mark's expiry was not awaited");
+        if self.catalog.sells(offer) {
+            let sent =
+                format!("GetCatalog(the known revision), after INSUFFICIENT_CAPACITY for {offer}");
+            self.findings()
+                .broken(KARP_CREATE_8, sent, "that offering, still available");
+        }
+        Ok(())
+    }
+
+    async fn has_room(&mut self, rule: &Rule) -> Result<bool, Halt> {
+        self.survey().await?;
+        let has_room = self.can_afford(1);
+        if !has_room {
+            self.findings().note(rule, NO_BUDGET);
+        }
+        Ok(has_room)
+    }
+
+    /// A machine that comes all the same is judged against its claim, as any other is.
+    async fn expect_no_capacity(&mut self, claim: &Claim) -> Result<bool, Halt> {
+        let class = self.classes.good.clone();
+        let Err(problem) = self.create(&class, claim).await? else {
+            return Ok(false);
+        };
+        if problem.kind() != Kind::InsufficientCapacity {
+            self.findings()
+                .broken(KARP_CREATE_6, class.create(claim).sent, problem.to_string());
+            return Ok(false);
+        }
+        self.findings().tested(KARP_CREATE_6);
+        self.findings().tested(KARP_CREATE_7);
+        Ok(true)
+    }
+
+    async fn fail_again(&mut self, claim: &Claim) -> Result<(), Halt> {
+        let class = self.classes.good.clone();
+        let mut problems = Vec::new();
+        for _ in 0..2 {
+            if self.has_room(KARP_CREATE_12).await? {
+                problems.extend(self.create(&class, claim).await?.err());
+            }
+        }
+        self.session
+            .compare_repeats(&class.create(claim).sent, &problems);
+        Ok(())
+    }
+}

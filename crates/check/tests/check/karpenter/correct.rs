@@ -1,0 +1,90 @@
+//! Providers that choose differently, and are all right.
+
+use futures_util::future::join_all;
+use scalewright_check::{Status, Verdict, rules::Needs, verify_karpenter};
+
+use super::{
+    provider::{PARAMETERS, Provider, Quirk::*},
+    read_only, thorough,
+};
+use crate::provider::findings;
+
+#[tokio::test]
+async fn every_legal_choice_passes_every_rule_that_can_be_checked() {
+    let choices = [
+        &[][..],
+        &[SpotFirst],
+        &[IgnoresUnknownKeys],
+        &[NoRevisionShortcut],
+        &[AnyTokenIsAnAccount],
+        &[FailsEveryOtherCall],
+        &[SlowDeletions],
+        &[CheapestSoldOut],
+    ];
+    join_all(choices.map(async |quirks| {
+        let provider = Provider::start(quirks).await;
+        let report = thorough(&provider).run().await.unwrap();
+        assert_eq!(report.verdict(), Verdict::Holds, "{quirks:?}\n{report}");
+        for outcome in &report.outcomes {
+            let expected = match outcome.rule.needs {
+                Needs::Inside(_) => Status::NotChecked,
+                _ => Status::Passed,
+            };
+            assert_eq!(
+                outcome.status, expected,
+                "{quirks:?} {}\n{report}",
+                outcome.rule.id
+            );
+        }
+        let cloud = provider.cloud();
+        assert_eq!((cloud.bought.len(), cloud.live.len()), (3, 0), "{quirks:?}");
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn what_was_not_tried_is_not_passed() {
+    let provider = Provider::start(&[ForgetsStockOut]).await;
+    let report = read_only(&provider).run().await.unwrap();
+    for outcome in report
+        .outcomes
+        .iter()
+        .filter(|it| it.rule.needs != Needs::Reads)
+    {
+        assert_eq!(outcome.status, Status::NotChecked, "{}", outcome.rule.id);
+        assert!(!outcome.notes.is_empty());
+    }
+    assert!(
+        !report.to_string().contains("Cluster Autoscaler"),
+        "{report}"
+    );
+
+    let provider = Provider::start(&[]).await;
+    let report = verify_karpenter(&provider.address, PARAMETERS)
+        .await
+        .unwrap();
+    assert!(
+        report
+            .to_string()
+            .contains("real drift needs --changed-parameters")
+    );
+}
+
+#[tokio::test]
+async fn parameters_that_are_known_to_be_invalid_must_be_refused() {
+    let provider = Provider::start(&[IgnoresUnknownKeys]).await;
+    let check = read_only(&provider).invalid_parameters("{}".parse().unwrap());
+    assert_eq!(findings(&check.run().await.unwrap()), ["KARP-CLASS-1"]);
+}
+
+#[tokio::test]
+async fn a_stock_out_that_does_not_happen_leaves_the_rule_unchecked() {
+    let provider = Provider::start(&[]).await;
+    let report = thorough(&provider).sold_out("medium").run().await.unwrap();
+    assert_eq!(
+        report.outcome("KARP-CREATE-8").unwrap().status,
+        Status::NotChecked,
+        "{report}"
+    );
+    assert!(provider.cloud().live.is_empty());
+}
