@@ -1,0 +1,189 @@
+//! Which objects are groups.
+
+use std::{fs, future::pending};
+
+use cluster_api_provider::ClusterApi;
+use scalewright::{Change, ErrorKind, NodeGroups, Security, proto::externalgrpc as pb};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tonic::Code;
+
+use crate::{
+    plane::{CURRENT, INFRASTRUCTURE, NO_POOLS, OLD},
+    world::*,
+};
+
+#[tokio::test]
+async fn capi_1_deployments_pools_and_ownerless_sets_are_each_listed_once() {
+    on_both_versions(async |world| {
+        let pool = world.group("MachinePool", "pool", 0, json!({})).await;
+        let set = world.group("MachineSet", "alone", 1, json!({})).await;
+        world.group("MachineDeployment", "off", 0, json!({})).await;
+        world.set_bound("off", "max", "0").await;
+        let web = world.web(1).await;
+        assert_eq!(group_ids(&world.provider().await).await, [web, pool, set]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn capi_2_bad_bounds_hide_only_their_own_group() {
+    on_both_versions(async |world| {
+        let web = world.web(0).await;
+        for (name, bound, value) in [("a", "max", "x"), ("b", "min", "-1"), ("c", "min", "10")] {
+            world.group("MachineDeployment", name, 1, json!({})).await;
+            world.set_bound(name, bound, value).await;
+        }
+        assert_eq!(group_ids(&world.provider().await).await, [web]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
+    on_both_versions(async |world| {
+        let second = World::new(world.flavour).await;
+        world.reach_into(&second).await;
+        let web = world.web(1).await;
+        let other = json!({"spec": {"clusterName": "other"}});
+        let foreign = world.group("MachineDeployment", "foreign", 1, other).await;
+        // Machines do not inherit this label.
+        let tier = json!({"metadata": {"labels": {"tier": "batch"}}});
+        let batch = second.group("MachineDeployment", "batch", 1, tier).await;
+        let unlabelled = second.web(1).await;
+
+        let discover = [
+            format!("clusterapi:namespace={},clusterName=demo", world.namespace),
+            format!("clusterapi:namespace={},tier=batch", second.namespace),
+        ];
+        let edits = json!({"provider": {"discover": discover}, "nodeGroups": [{"id": foreign, "maxSize": 5}]});
+        let provider = world.provider_with(edits).await;
+        let mut expected = [web, batch.clone()];
+        expected.sort();
+        assert_eq!(group_ids(&provider).await, expected);
+        assert_eq!(provider.group_of("test://zone-a/batch-01").await.unwrap(), Some(batch));
+
+        for id in [foreign, unlabelled] {
+            assert_eq!(provider.increase(&id, 1).await.unwrap_err().code(), Code::NotFound);
+            let direct = provider.cloud().grow(&Change::new(&id, 1, 2, Vec::new())).await;
+            assert_eq!(direct.unwrap_err().kind(), ErrorKind::NotFound);
+        }
+        assert_eq!(world.replicas("MachineDeployment", "foreign").await, 1);
+        assert_eq!(second.replicas("MachineDeployment", "web").await, 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn capi_4_a_paused_group_is_hidden_and_a_paused_cluster_refuses_writes() {
+    on_both_versions(async |world| {
+        let web = world.web(1).await;
+        let provider = world.provider().await;
+        let node = instance(&provider, &web, "web-01").await;
+        let paused = |value: Option<&str>| json!({"cluster.x-k8s.io/paused": value});
+
+        world.annotate("MachineDeployment", "web", paused(Some(""))).await;
+        shows(&provider, "no group", async || group_ids(&provider).await.is_empty()).await;
+        assert_eq!(provider.group_of(&node.id).await.unwrap(), None);
+        world.annotate("MachineDeployment", "web", paused(None)).await;
+        shows(&provider, "the group", async || group_ids(&provider).await.len() == 1).await;
+
+        let (metadata, spec) = (json!({"name": "demo"}), json!({"paused": true}));
+        let cluster = json!({"apiVersion": world.api_version(), "kind": "Cluster", "metadata": metadata, "spec": spec});
+        world.create(cluster).await;
+        for refusal in [provider.increase(&web, 1).await, provider.delete(&web, &[node]).await] {
+            assert!(refusal.unwrap_err().message().contains("its Cluster is paused"));
+        }
+        let min = async || provider.groups().await.unwrap()[0].min_size;
+        shows(&provider, "a raised minimum", async || min().await == 1).await;
+        world.patch("Cluster", "demo", json!({"spec": {"paused": false}})).await;
+        provider.increase(&web, 1).await.unwrap();
+        assert_eq!(world.replicas("MachineDeployment", "web").await, 2);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn capi_5_every_version_and_group_scales_from_zero_with_or_without_pools() {
+    for flavour in [CURRENT, OLD, NO_POOLS] {
+        let world = World::new(flavour).await;
+        world
+            .recipe(
+                INFRASTRUCTURE,
+                "web",
+                json!({"capacity": {"cpu": "8", "memory": "8Gi"}}),
+            )
+            .await;
+        let web = world.unsized_group("web", 0, json!({})).await;
+        let provider = world
+            .provider_with(json!({"provider": {"apiVersion": flavour.version}}))
+            .await;
+        provider.increase(&web, 2).await.unwrap();
+        world.reconcile().await;
+        assert_eq!(provider.settle(&web).await.unwrap().len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_serves_a_group_that_has_no_annotations() {
+    let world = World::new(CURRENT).await;
+    let bare = json!({"metadata": {"annotations": null}});
+    let web = world.group("MachineDeployment", "web", 0, bare).await;
+    let edits = json!({
+        "instanceTypes": [{"name": "small", "resources": {"cpu": 2, "memory": "4Gi"}}],
+        "nodeGroups": [{"id": web, "maxSize": 20, "instanceType": "small"}],
+    });
+    let provider = world.provider_with(edits).await;
+    provider.template(&web).await.unwrap();
+    provider.increase(&web, 20).await.unwrap();
+    assert_eq!(world.replicas("MachineDeployment", "web").await, 20);
+}
+
+#[tokio::test]
+async fn capi_21_calls_fail_until_every_store_is_full() {
+    let world = World::new(CURRENT).await;
+    let web = world.web(1).await;
+    // A server that takes connections and hangs up.
+    let broken = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let kubeconfig = world.folder.path().join("management.kubeconfig");
+    let working = fs::read_to_string(&kubeconfig).unwrap();
+    let mut edited: serde_json::Value = serde_json::from_str(&working).unwrap();
+    edited["clusters"][0]["cluster"]["server"] =
+        json!(format!("https://{}", broken.local_addr().unwrap()));
+    fs::write(&kubeconfig, edited.to_string()).unwrap();
+    tokio::spawn(async move { while broken.accept().await.is_ok() {} });
+
+    let file = world.folder.path().join("config.yaml");
+    fs::write(&file, world.config().to_string()).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let server = scalewright::Provider::node_groups::<ClusterApi>().serve(
+        &file,
+        listener,
+        Security::insecure(),
+        pending(),
+    );
+    let test = async {
+        let client = pb::cloud_provider_client::CloudProviderClient::connect(address)
+            .await
+            .unwrap();
+        let groups = async || client.clone().node_groups(pb::NodeGroupsRequest {}).await;
+        eventually("the cause", async || {
+            let failure = groups().await.unwrap_err();
+            assert_eq!(failure.code(), Code::Unavailable);
+            failure.message().contains("asking the API server")
+        })
+        .await;
+        fs::write(&kubeconfig, working).unwrap();
+        eventually("an answer", async || groups().await.is_ok()).await;
+        assert_eq!(groups().await.unwrap().into_inner().node_groups[0].id, web);
+    };
+    tokio::select! {
+        ended = server => panic!("the provider stopped: {ended:?}"),
+        () = test => {}
+    }
+
+    world.forbid("list", "machines").await;
+    let refused = Provider::node_groups(&world.config().to_string()).await;
+    assert!(refused.is_err_and(|error| error.message().contains("watching Machines")));
+}

@@ -1,0 +1,137 @@
+//! Gathers what describes a group, from the stores or from the server.
+
+use std::collections::HashSet;
+
+use kube::ResourceExt;
+use scalewright::{NodeGroup, Result};
+use tracing::warn;
+
+use super::{ClusterApi, Session};
+use crate::{
+    errors::read_error,
+    group::{self, Sources},
+    members,
+    model::{self, Family, Kind, Relatives, uid},
+    watches::Watches,
+};
+
+impl ClusterApi {
+    /// Whether an object is in scope, can be scaled, and has bounds from somewhere.
+    fn is_group(&self, kind: Kind, object: &model::Object) -> bool {
+        let annotated = [&self.keys.min_size, &self.keys.max_size]
+            .iter()
+            .any(|key| object.annotations().contains_key(*key));
+        self.scope
+            .contains(object, model::cluster_name(object, &self.keys))
+            && model::is_scalable(kind, object)
+            && (annotated || self.memory().named.contains(&model::group_id(kind, object)))
+    }
+
+    pub(super) fn stored_families(&self, watches: &Watches) -> Vec<Family> {
+        let [sets, machines, clusters] =
+            [Kind::Set, Kind::Machine, Kind::Cluster].map(|kind| watches.all(kind));
+        let uids: HashSet<_> = machines.iter().map(|machine| uid(machine)).collect();
+        self.memory()
+            .node_ids
+            .retain(|uid, _| uids.contains(uid.as_str()));
+
+        let relatives = Relatives::new(sets, machines, clusters);
+        let mut families = Vec::new();
+        for kind in Kind::SCALABLE {
+            let groups = watches
+                .all(kind)
+                .into_iter()
+                .filter(|object| self.is_group(kind, object));
+            families.extend(groups.map(|object| relatives.family(kind, object, &self.keys)));
+        }
+        families
+    }
+
+    pub(super) fn trails_a_write(&self, stored: &Family) -> bool {
+        self.memory()
+            .written
+            .get(&stored.id)
+            .is_some_and(|(written_uid, generation)| {
+                written_uid == uid(&stored.object)
+                    && stored.object.metadata.generation <= *generation
+            })
+    }
+
+    /// Reads one group from the server. `None` if it is not one of ours.
+    pub(super) async fn read(&self, session: &Session, id: &str) -> Result<Option<Family>> {
+        let parsed = model::parse_group_id(id);
+        let Some((kind, namespace, name)) =
+            parsed.filter(|(_, namespace, _)| self.scope.reaches(namespace))
+        else {
+            return Ok(None);
+        };
+        let object = session.management.get(kind, namespace, name).await?;
+        match object.filter(|object| self.is_group(kind, object)) {
+            Some(object) => session
+                .management
+                .family(kind, object, &self.keys)
+                .await
+                .map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The groups to serve, and what the operator should know about these objects.
+    pub(super) async fn describe(
+        &self,
+        session: &Session,
+        families: &[Family],
+    ) -> (Vec<NodeGroup>, HashSet<String>) {
+        self.infrastructure
+            .refresh(&session.management.client, families)
+            .await;
+        let (mut groups, mut all_notes) = (Vec::new(), HashSet::new());
+        for family in families {
+            let mut notes = Vec::new();
+            if let Err(error) = self.learn_node_ids(session, family).await {
+                notes.push(error.to_string());
+            }
+            let memory = self.memory();
+            let sources = Sources {
+                keys: &self.keys,
+                node_ids: &memory.node_ids,
+                template_status: self.infrastructure.status(family),
+                default_architecture: &self.settings.default_architecture,
+                is_named: memory.named.contains(&family.id),
+            };
+            groups.extend(group::describe(family, &sources, &mut notes));
+            all_notes.extend(notes.iter().map(|note| format!("{}: {note}", family.id)));
+        }
+        (groups, all_notes)
+    }
+
+    /// Asks the workload cluster about the Machines that have joined and state no provider ID.
+    async fn learn_node_ids(&self, session: &Session, family: &Family) -> Result<()> {
+        let Some(nodes) = &session.nodes else {
+            return Ok(());
+        };
+        for machine in &family.machines {
+            let (None, Some(name)) = (members::provider_id(machine), members::node_name(machine))
+            else {
+                continue;
+            };
+            if self.memory().node_ids.contains_key(uid(machine)) {
+                continue;
+            }
+            let node = nodes.get_opt(name).await;
+            let node = node.map_err(|error| read_error(&format!("reading Node {name}"), &error))?;
+            if let Some(id) = node.and_then(|node| node.spec?.provider_id) {
+                self.memory().node_ids.insert(uid(machine).to_owned(), id);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn log_once(&self, notes: HashSet<String>) {
+        let mut memory = self.memory();
+        for note in notes.difference(&memory.notes) {
+            warn!("{note}");
+        }
+        memory.notes = notes;
+    }
+}

@@ -1,0 +1,137 @@
+//! The stores that lists are answered from.
+
+use futures_util::{StreamExt, pin_mut};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject},
+    runtime::{
+        WatchStreamExt,
+        reflector::{Store, store::Writer},
+        watcher,
+    },
+};
+use scalewright::{Error, ErrorKind, Result};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    api::Management,
+    errors::read_error,
+    model::{Kind, Object},
+    scope::Scope,
+};
+
+/// A watch is renewed this often, which bounds how long a dead connection can look quiet.
+const WATCH_SECONDS: u32 = 60;
+
+/// `None` until the first list is complete.
+type Health = Option<Result<()>>;
+
+/// One watch for each kind and namespace. Dropping it ends them.
+pub struct Watches(Vec<Watch>);
+
+struct Watch {
+    kind: Kind,
+    store: Store<DynamicObject>,
+    health: watch::Receiver<Health>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Watches {
+    pub fn start(management: &Management, scope: &Scope) -> Self {
+        let mut watches = Vec::new();
+        for (&kind, resource) in &management.resources {
+            for namespace in scope.namespaces() {
+                let client = management.client.clone();
+                let api = match namespace {
+                    Some(namespace) => Api::namespaced_with(client, namespace, resource),
+                    None => Api::all_with(client, resource),
+                };
+                watches.push(Watch::start(kind, api, resource));
+            }
+        }
+        Self(watches)
+    }
+
+    /// Waits until every store is full, and fails if any is no longer kept up to date.
+    pub async fn check(&self) -> Result<()> {
+        for watch in &self.0 {
+            let mut health = watch.health.clone();
+            let known = health.wait_for(Option::is_some).await;
+            let health = known.ok().and_then(|health| health.clone());
+            health
+                .unwrap_or_else(|| Err(Error::new(ErrorKind::Unavailable, "a watch has ended")))?;
+        }
+        Ok(())
+    }
+
+    pub fn all(&self, kind: Kind) -> Vec<Object> {
+        let watches = self.0.iter().filter(|watch| watch.kind == kind);
+        watches.flat_map(|watch| watch.store.state()).collect()
+    }
+}
+
+impl Watch {
+    fn start(kind: Kind, api: Api<DynamicObject>, resource: &ApiResource) -> Self {
+        let writer = Writer::new(resource.clone());
+        let (report, health) = watch::channel(None);
+        Self {
+            kind,
+            store: writer.as_reader(),
+            health,
+            _task: AbortOnDropHandle::new(tokio::spawn(follow(kind, api, writer, report))),
+        }
+    }
+}
+
+// ANCHOR: follow
+/// Fills a store until the first error. A store whose watch is failing looks like any other, so
+/// the error is reported, and the next list starts afresh.
+async fn follow(
+    kind: Kind,
+    api: Api<DynamicObject>,
+    writer: Writer<DynamicObject>,
+    report: watch::Sender<Health>,
+) {
+    let config = watcher::Config::default().timeout(WATCH_SECONDS);
+    let events = watcher(api, config).modify(slim).reflect(writer);
+    pin_mut!(events);
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(watcher::Event::InitDone) => drop(report.send_replace(Some(Ok(())))),
+            Ok(_) => {}
+            // The server has forgotten where the watch was. The watcher lists again by itself.
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => {
+                report.send_replace(None);
+            }
+            Err(error) => {
+                report.send_replace(Some(Err(watch_error(kind, &error))));
+                return;
+            }
+        }
+    }
+}
+// ANCHOR_END: follow
+
+fn watch_error(kind: Kind, error: &watcher::Error) -> Error {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    let what = format!("watching {}s", kind.name());
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            read_error(&what, error)
+        }
+        error => Error::new(ErrorKind::Unavailable, format!("{what}: {error}")),
+    }
+}
+
+/// Drops the bulk of an object, which nothing here reads.
+fn slim(object: &mut DynamicObject) {
+    object.metadata.managed_fields = None;
+    if let Some(status) = object
+        .data
+        .get_mut("status")
+        .and_then(|status| status.as_object_mut())
+    {
+        status.retain(|key, _| !["conditions", "deprecated", "v1beta2"].contains(&key.as_str()));
+    }
+}

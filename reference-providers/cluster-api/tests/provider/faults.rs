@@ -1,0 +1,80 @@
+//! What a real API server cannot be made to do on demand: lag, lose a reply, and go down.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use cluster_api_provider::ClusterApi;
+use scalewright::{Change, ErrorKind, NodeGroups, testing::Autoscaler};
+use tokio::time::{sleep, timeout};
+
+use crate::fake_cloud::{FakeCloud, WEB};
+
+const STORED: (StatusCode, bool) = (StatusCode::GATEWAY_TIMEOUT, true);
+const NOT_STORED: (StatusCode, bool) = (StatusCode::GATEWAY_TIMEOUT, false);
+
+async fn start(replicas: i32) -> (FakeCloud, Autoscaler<ClusterApi>) {
+    let cloud = FakeCloud::start().await;
+    let autoscaler = Autoscaler::node_groups(&cloud.config().to_string())
+        .await
+        .unwrap();
+    autoscaler.increase(WEB, replicas).await.unwrap();
+    autoscaler.settle(WEB).await.unwrap();
+    (cloud, autoscaler)
+}
+
+async fn eventually(condition: impl AsyncFn() -> bool) {
+    let holds = async {
+        while !condition().await {
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    timeout(Duration::from_secs(60), holds).await.unwrap();
+}
+
+#[tokio::test]
+async fn capi_9_a_list_shows_our_write_while_the_watches_lag() {
+    let (cloud, autoscaler) = start(1).await;
+    cloud.world().watches_lag = true;
+    autoscaler.increase(WEB, 2).await.unwrap();
+    let listed = autoscaler.cloud().list(&[]).await.unwrap();
+    assert_eq!((listed[0].target, listed[0].members.len()), (3, 3));
+}
+
+#[tokio::test]
+async fn capi_13_a_timeout_moves_the_replicas_once_whether_or_not_the_write_was_stored() {
+    for fault in [STORED, NOT_STORED] {
+        let (cloud, autoscaler) = start(2).await;
+        let victim = autoscaler.instances(WEB).await.unwrap().split_off(1);
+        cloud.world().scale_faults = vec![fault];
+        autoscaler.increase(WEB, 1).await.unwrap();
+        autoscaler.settle(WEB).await.unwrap();
+        cloud.world().scale_faults = vec![fault];
+        autoscaler.delete(WEB, &victim).await.unwrap();
+        autoscaler.shut_down().await;
+        assert_eq!(cloud.world().replicas(), 2);
+        assert_eq!(cloud.world().machines(), ["web-1", "web-3"]);
+    }
+}
+
+#[tokio::test]
+async fn capi_14_the_mark_stays_while_an_earlier_attempt_may_still_land() {
+    let (cloud, autoscaler) = start(2).await;
+    cloud.world().scale_faults = vec![NOT_STORED, (StatusCode::FORBIDDEN, false)];
+    let change = Change::new(WEB, 1, 1, vec!["fake://web-2".to_owned()]);
+    for expected in [ErrorKind::OutcomeUnknown, ErrorKind::Denied] {
+        let failure = autoscaler.cloud().remove(&change).await.unwrap_err();
+        assert_eq!(failure.kind(), expected);
+        assert!(cloud.world().is_marked("web-2"));
+    }
+}
+
+#[tokio::test]
+async fn lists_fail_while_the_watches_are_down_and_recover_by_themselves() {
+    let (cloud, autoscaler) = start(1).await;
+    cloud.world().is_down = true;
+    eventually(async || autoscaler.cloud().list(&[]).await.is_err()).await;
+    cloud.world().is_down = false;
+    eventually(async || autoscaler.cloud().list(&[]).await.is_ok()).await;
+    autoscaler.increase(WEB, 1).await.unwrap();
+    assert_eq!(autoscaler.settle(WEB).await.unwrap().len(), 2);
+}
