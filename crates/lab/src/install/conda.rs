@@ -1,5 +1,7 @@
 //! Programs out of conda packages. These are statically linked, so nothing needs solving.
 
+mod helm;
+
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
