@@ -1,5 +1,6 @@
 //! The `scalewright` program: a thin shell with one module for each subcommand.
 
+mod certs;
 mod check;
 mod completions;
 mod doctor;
@@ -24,6 +25,7 @@ enum Command {
     Doctor(Box<doctor::Args>),
     Lab(Box<lab::Args>),
     Sim(sim::Args),
+    Certs(certs::Args),
     Completions(completions::Args),
 }
 
@@ -33,6 +35,7 @@ const COULD_NOT_RUN: u8 = 2;
 #[tokio::main]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Certs(args) => certs::run(args),
         Command::Check(args) => check::run(*args).await,
         Command::Completions(args) => completions::run(args),
         Command::Doctor(args) => doctor::run(*args).await,
