@@ -1,4 +1,4 @@
-//! A Cluster Autoscaler provider for a cloud that exists only in memory.
+//! A Cluster Autoscaler and Karpenter provider for a cloud that exists only in memory.
 //!
 //! `settings.rs` has the configuration's `provider` block, and `machines.rs` the cloud.
 //!
@@ -30,3 +30,6 @@ pub use settings::Settings;
 /// The text of `config.yaml`, for tests and examples.
 pub const SAMPLE_CONFIG: &str = include_str!("../config.yaml");
 // ANCHOR_END: modules
+
+/// The text of `config.karpenter.yaml`.
+pub const KARPENTER_CONFIG: &str = include_str!("../config.karpenter.yaml");

@@ -113,6 +113,10 @@ impl Machines for InMemory {
             }
         }
         // ANCHOR_END: quota
+        if self.settings.sold_out.contains(&launch.zone) {
+            let message = format!("{} has no machines left", launch.zone);
+            return Err(Error::new(ErrorKind::OutOfStock, message));
+        }
 
         cloud.made += 1;
         let id = format!("in-memory://{}", cloud.made);

@@ -14,5 +14,7 @@ pub struct Settings {
     pub boot_time: Duration,
     /// The most machines of each type. A type that is not named has no limit.
     pub quota: BTreeMap<String, usize>,
+    /// The zones that have no machines left.
+    pub sold_out: Vec<String>,
 }
 // ANCHOR_END: settings
