@@ -1,0 +1,8 @@
+//! The provider's real program, against a simulated cloud.
+
+mod floods;
+mod life;
+mod metrics;
+mod support;
+mod tls;
+mod upkeep;
