@@ -48,9 +48,36 @@ const ROLES: &[(&str, &str)] = &[
     ),
 ];
 
+/// For a provider whose cloud is a Kubernetes API, which it needs a role to use.
+const DECLARATIVE_ROLES: &[(&str, &str)] = &[
+    ("src/keys.rs", "the names of your annotations"),
+    ("src/model.rs", "your kinds, their owners and their fields"),
+    ("rbac.yaml", "the rights that those kinds need"),
+    ("src/members.rs", "a machine's states, and its provider ID"),
+    ("src/template.rs", "where a new Node's size is written"),
+    (
+        "src/scale.rs",
+        "how your controller is told which machine goes",
+    ),
+    ("config.yaml", "your cluster, and the objects to scale"),
+];
+
+const EXPANDER_ROLES: &[(&str, &str)] = &[
+    ("src/policy.rs", "the choice"),
+    ("src/settings.rs", "the configuration's keys"),
+    ("config.yaml", "your prices and rules"),
+];
+
 /// A numbered list, in Markdown.
 pub fn steps(provider: &Provider) -> String {
-    let roles = ROLES.iter().filter(|(file, _)| provider.has(file));
+    let roles = if provider.is_expander() {
+        EXPANDER_ROLES
+    } else if provider.has("rbac.yaml") {
+        DECLARATIVE_ROLES
+    } else {
+        ROLES
+    };
+    let roles = roles.iter().filter(|(file, _)| provider.has(file));
     let mut steps: Vec<_> = roles
         .map(|(file, role)| format!("`{file}`: {role}"))
         .collect();
@@ -79,6 +106,9 @@ pub fn safety(provider: &Provider) -> String {
     let advice = match provider.fake_cloud() {
         Some(fake) => {
             include_str!("templates/with-fake.md").replace("@FAKE@", &fake.to_string_lossy())
+        }
+        None if provider.is_expander() => {
+            "The tests read `tests/config.yaml`, so `config.yaml` is yours to change.".to_owned()
         }
         None if provider.has("tests/behaviour.rs") => [
             include_str!("templates/without-fake.md"),

@@ -25,7 +25,7 @@ pub fn rewrite(
 ) -> Result<String> {
     let renamed = Renamer::new(provider, name)?.text(&provider.manifest.to_string());
     let mut manifest: DocumentMut = renamed.parse()?;
-    manifest["package"]["description"] = value(name.description());
+    manifest["package"]["description"] = value(name.description(provider));
     manifest["package"]["rust-version"] = value(rust_version(repo)?);
     manifest.remove("example");
 

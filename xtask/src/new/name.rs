@@ -75,7 +75,10 @@ impl Name {
         self.0.to_upper_camel_case()
     }
 
-    pub fn description(&self) -> String {
+    pub fn description(&self, provider: &Provider) -> String {
+        if provider.is_expander() {
+            return format!("A Cluster Autoscaler expander for {}", self.type_name());
+        }
         format!(
             "A Kubernetes node-autoscaling provider for {}",
             self.type_name()

@@ -74,6 +74,12 @@ impl Provider {
         Path::new(PROVIDERS).join(&self.name)
     }
 
+    /// An expander chooses among groups. It has no cloud, so most advice does not apply to it.
+    pub fn is_expander(&self) -> bool {
+        let main = self.files.get(Path::new("src/main.rs"));
+        main.is_some_and(|main| main.contains("expander::run"))
+    }
+
     pub fn has(&self, file: &str) -> bool {
         self.files.contains_key(Path::new(file))
     }

@@ -19,6 +19,9 @@ const TEST_CONFIG_HEADER: &str = "\
 # so never give it a real URL or a real credential.
 ";
 
+const EXPANDER_TEST_CONFIG_HEADER: &str =
+    "# For the tests only, so that config.yaml is free to change.\n";
+
 pub fn files(provider: &Provider, name: &Name) -> Result<Files> {
     let renamer = Renamer::new(provider, name)?;
     let mut files = Files::new();
@@ -29,12 +32,17 @@ pub fn files(provider: &Provider, name: &Name) -> Result<Files> {
             text = renamer.rust(&text);
         }
         if path == Path::new("src/lib.rs") {
-            text = with_summary(&text, name);
+            text = with_summary(&text, &name.description(provider));
         }
         files.insert(path.clone(), text);
     }
     if provider.fake_cloud().is_none() {
-        give_tests_their_own_config(&mut files);
+        let header = if provider.is_expander() {
+            EXPANDER_TEST_CONFIG_HEADER
+        } else {
+            TEST_CONFIG_HEADER
+        };
+        give_tests_their_own_config(&mut files, header);
     }
     Ok(files)
 }
@@ -119,22 +127,22 @@ impl Renamer {
 }
 
 /// Replaces the first paragraph of the crate's documentation.
-fn with_summary(library: &str, name: &Name) -> String {
+fn with_summary(library: &str, summary: &str) -> String {
     let is_summary = |line: &&str| line.starts_with("//! ") && !line.contains("```");
     let rest: String = library
         .split_inclusive('\n')
         .skip_while(is_summary)
         .collect();
-    format!("//! {}.\n{rest}", name.description())
+    format!("//! {summary}.\n{rest}")
 }
 
 /// A pretend cloud's tests run on config.yaml. In a copy that file comes to describe a real
 /// cloud, and they would buy machines there.
-fn give_tests_their_own_config(files: &mut Files) {
+fn give_tests_their_own_config(files: &mut Files, header: &str) {
     let Some(config) = files.get(Path::new("config.yaml")) else {
         return;
     };
-    let config = format!("{TEST_CONFIG_HEADER}\n{config}");
+    let config = format!("{header}\n{config}");
     for (_, text) in files
         .iter_mut()
         .filter(|(path, _)| has_extension(path, "rs"))

@@ -11,8 +11,17 @@ use super::{Files, advice, manifest};
 use crate::markdown::{self, Flavor};
 use crate::repo::{self, Repo};
 
-const TEMPLATES: [(&str, &str); 5] = [
-    ("README.md", include_str!("templates/project.md")),
+const PROVIDER_README: &str = concat!(
+    include_str!("templates/project.md"),
+    "\n",
+    include_str!("templates/ending.md")
+);
+const EXPANDER_README: &str = concat!(
+    include_str!("templates/expander.md"),
+    "\n",
+    include_str!("templates/ending.md")
+);
+const TEMPLATES: [(&str, &str); 4] = [
     ("Dockerfile", include_str!("templates/Dockerfile")),
     (".dockerignore", include_str!("templates/dockerignore")),
     (".gitignore", include_str!("templates/gitignore")),
@@ -20,20 +29,26 @@ const TEMPLATES: [(&str, &str); 5] = [
 ];
 
 /// The sections of a provider's README that are as true of a copy.
-const KEPT_SECTIONS: [&str; 3] = ["Configuration", "Settings", "Flags"];
+const KEPT_SECTIONS: [&str; 4] = ["Configuration", "Settings", "Flags", "Reasons"];
 
 pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
     let url = repo.url()?;
     let reference = kept_sections(&with_web_links(provider, &url));
+    let (readme, port) = if provider.is_expander() {
+        (EXPANDER_README, 7000)
+    } else {
+        (PROVIDER_README, 8086)
+    };
     let values = [
+        ("@PORT@", port.to_string()),
         ("@PACKAGE@", name.package()),
-        ("@DESCRIPTION@", name.description()),
+        ("@DESCRIPTION@", name.description(provider)),
         ("@FROM@", provider.name.clone()),
         ("@RUST@", manifest::rust_version(repo)?),
         ("@STEPS@", advice::steps(provider)),
         ("@SAFETY@", advice::safety(provider)),
         ("@VALIDATE@", validate_note(provider)),
-        ("@SIMULATOR@", simulator_note(provider)),
+        ("@SETUP@", setup_note(provider)),
         (
             "@REFERENCE@",
             Renamer::new(provider, name)?.text(&reference),
@@ -41,7 +56,7 @@ pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
         ("@URL@", url),
     ];
     let mut files = Files::from([("LICENSE".into(), repo.read("LICENSE")?)]);
-    for (path, template) in TEMPLATES {
+    for (path, template) in TEMPLATES.into_iter().chain([("README.md", readme)]) {
         let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
         files.insert(path.into(), values.iter().fold(template.to_owned(), fill));
     }
@@ -59,9 +74,15 @@ fn validate_note(provider: &Provider) -> String {
         .to_owned()
 }
 
-fn simulator_note(provider: &Provider) -> String {
+/// What `config.yaml` needs before the provider can start.
+fn setup_note(provider: &Provider) -> String {
     let command = format!("scalewright sim {}", provider.name);
     let config = provider.files.get(Path::new("config.yaml"));
+    if config.is_some_and(|config| config.contains("management.kubeconfig")) {
+        return "`config.yaml` reads `management.kubeconfig`. Apply `rbac.yaml` to your management \
+                cluster,\nand save a kubeconfig for its account under that name.\n\n"
+            .to_owned();
+    }
     if !config.is_some_and(|config| config.contains(&command)) {
         return String::new();
     }

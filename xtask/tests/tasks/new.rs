@@ -215,6 +215,33 @@ fn tests_that_run_the_provider_itself_get_a_configuration_of_their_own() {
 }
 
 #[test]
+fn a_copy_of_an_expander_is_not_described_as_a_clouds_provider() {
+    let setting = Setting::new();
+    let write = |file, text| {
+        setting
+            .repo
+            .write(&format!("reference-providers/demo/{file}"), text)
+    };
+    write(
+        "src/main.rs",
+        "fn main() {\n    scalewright::expander::run()\n}\n",
+    );
+    write("src/policy.rs", "//! The choice.\n");
+    setting
+        .new_copy("acme --from demo --dir a", true)
+        .has("1. `src/policy.rs`")
+        .lacks("cloud");
+    setting
+        .read("a/README.md")
+        .has("A Cluster Autoscaler expander for Acme")
+        .has("check --expander")
+        .has("## Upgrade Scalewright")
+        .lacks("--insecure");
+    setting.read("a/Dockerfile").has("EXPOSE 7000");
+    setting.read("a/tests/config.yaml").lacks("machines");
+}
+
+#[test]
 fn it_warns_of_a_revision_that_others_cannot_get() {
     let setting = Setting::new();
     setting

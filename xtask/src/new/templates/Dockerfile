@@ -10,5 +10,5 @@ FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /src/target/release/@PACKAGE@ /usr/local/bin/
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
-EXPOSE 8086
+EXPOSE @PORT@
 ENTRYPOINT ["/usr/local/bin/@PACKAGE@"]
