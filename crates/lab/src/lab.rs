@@ -156,6 +156,7 @@ impl Lab {
                     .1
                     .take_if(|since| since.elapsed() > PATIENCE)
                     .is_some()
+                && self.is_first_to_explain(&pending)
             {
                 for line in self.explain().await {
                     self.shared.recorder.note(format!("still pending: {line}"));
@@ -205,6 +206,10 @@ impl Lab {
             .filter(|(_, state)| **state == wanted)
             .map(|(name, _)| name.clone())
             .collect()
+    }
+
+    fn is_first_to_explain(&self, pending: &[String]) -> bool {
+        std::mem::replace(&mut self.shared.state.lock().explained, pending.to_vec()) != pending
     }
 
     fn check(&self) -> Result<()> {

@@ -67,7 +67,10 @@ fn is_news(event: &core::Event) -> bool {
     let source = event.source.as_ref().and_then(|of| of.component.as_deref());
     match (source, event.type_.as_deref()) {
         (Some("karpenter"), Some("Warning")) => !ROUTINE.contains(&reason),
-        (Some("karpenter"), _) => DECISIONS.contains(&reason),
+        // Each comes twice, for the claim and for its Node.
+        (Some("karpenter"), _) => {
+            DECISIONS.contains(&reason) && event.involved_object.kind.as_deref() != Some("Node")
+        }
         _ => !ECHOES.contains(&reason),
     }
 }

@@ -35,6 +35,8 @@ pub struct State {
     pub keeps_nodes: bool,
     /// By `namespace/name`.
     pub pods: BTreeMap<String, PodState>,
+    /// The pending pods that were last explained, so that several waits say it once.
+    pub explained: Vec<String>,
     /// What the lab cannot do at the moment, and why.
     pub troubles: BTreeMap<String, String>,
     /// Whether the autoscaler has begun a loop, or the bridge has asked about a class.

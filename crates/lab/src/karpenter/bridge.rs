@@ -31,14 +31,13 @@ const WIRING: [&str; 8] = [
 ];
 
 /// Minutes become seconds, wherever Karpenter has a flag for them.
-const DEFAULTS: [&str; 7] = [
+const DEFAULTS: [&str; 6] = [
     "--disable-leader-election",
     "--metrics-port=0",
     "--health-probe-port=0",
-    "--batch-idle-duration=1s",
     "--batch-max-duration=3s",
     "--class-interval=5s",
-    "--orphan-interval=5s",
+    "--orphan-interval=20s",
 ];
 
 /// Fails if [`Lab::start_karpenter`] would refuse these, so that a caller can find out early.

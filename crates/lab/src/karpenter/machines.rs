@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
@@ -13,37 +13,69 @@ use scalewright_proto::kubernetes::{Node, Quantity, Taint};
 use serde_json::Value;
 use tokio::time::sleep;
 
+use super::Seen;
 use super::objects::Kind;
 use crate::kubelets::Nodes;
-use crate::state::Shared;
+use crate::state::{Shared, TICK};
 use crate::timeline::{Event, MachineState};
 use crate::{Provider, printable};
 
-/// A provider may ask its cloud on every List, so this is slower than the lab's usual pace.
-const PAUSE: Duration = Duration::from_secs(1);
+/// Each List may cost a provider several requests to its cloud, whose rate limit the launches need.
+const BUSY_PAUSE: Duration = Duration::from_secs(2);
+const IDLE_PAUSE: Duration = Duration::from_secs(20);
 
 /// Keeps one Node for each machine that the provider has listed as running and still lists.
 pub async fn follow_provider(provider: Provider, client: Client, shared: Arc<Shared>) {
     let mut nodes = Nodes::new(client.clone(), shared.clone());
+    let mut listed_at: Option<Instant> = None;
     loop {
-        let mut lists = Vec::new();
-        for (class, list) in list_accounts(&provider, &shared).await {
-            lists.extend(shared.report(&format!("list the machines of class {class}"), list));
-        }
-        let machines = take_in(lists, &shared);
-        if halt_on_strangers(&shared) {
-            return;
-        }
-        let listed = machines.keys().collect();
-        shared.report("remove a Node", nodes.remove_unlisted(&listed).await);
-        for (id, machine) in &machines {
-            if state_of(machine) == MachineState::Running && !nodes.has(id) {
-                let join = async { nodes.join(id, node(machine, &client, &shared).await?).await };
-                shared.report(&format!("make a Node for {id}"), join.await);
+        if listed_at.is_none_or(|at| at.elapsed() >= pause(&shared.state.lock().karpenter)) {
+            let mut lists = Vec::new();
+            for (class, list) in list_accounts(&provider, &shared).await {
+                lists.extend(shared.report(&format!("list the machines of class {class}"), list));
             }
+            listed_at = Some(Instant::now());
+            let machines = take_in(lists, &shared);
+            if halt_on_strangers(&shared) {
+                return;
+            }
+            match_machines(&machines, &mut nodes, &client, &shared).await;
         }
         shared.report("renew the Nodes' leases", nodes.renew_leases().await);
-        sleep(PAUSE).await;
+        sleep(TICK).await;
+    }
+}
+
+fn pause(seen: &Seen) -> Duration {
+    let is_changing = |machine| {
+        matches!(
+            state_of(machine),
+            MachineState::Creating | MachineState::Deleting
+        )
+    };
+    let was_written = seen
+        .written_at
+        .is_some_and(|at| at.elapsed() < IDLE_PAUSE / 2);
+    if was_written || !seen.is_settled() || seen.machines().any(is_changing) {
+        BUSY_PAUSE
+    } else {
+        IDLE_PAUSE
+    }
+}
+
+async fn match_machines(
+    machines: &BTreeMap<String, Machine>,
+    nodes: &mut Nodes,
+    client: &Client,
+    shared: &Shared,
+) {
+    let listed = machines.keys().collect();
+    shared.report("remove a Node", nodes.remove_unlisted(&listed).await);
+    for (id, machine) in machines {
+        if state_of(machine) == MachineState::Running && !nodes.has(id) {
+            let join = async { nodes.join(id, node(machine, client, shared).await?).await };
+            shared.report(&format!("make a Node for {id}"), join.await);
+        }
     }
 }
 
@@ -130,17 +162,22 @@ fn merge(
 fn halt_on_strangers(shared: &Shared) -> bool {
     let mut state = shared.state.lock();
     let seen = &state.karpenter;
-    let stranger = seen
+    let found = seen
         .machines()
-        .find(|machine| !seen.launches.contains_key(&machine.claim_uid));
-    let Some(stranger) = stranger.map(describe) else {
+        .find(|machine| !seen.has_launched(&machine.claim_uid));
+    let Some(machine) = found.map(describe) else {
         return false;
     };
-    state.halted = Some(format!(
-        "the provider lists {stranger}, but its claim_uid is not that of any Create in this lab. \
-         The lab has stopped, so that Karpenter does not delete it"
-    ));
+    state.halted = Some(stranger(&machine));
     true
+}
+
+/// Why the lab stops at that machine.
+pub fn stranger(machine: &str) -> String {
+    format!(
+        "the provider lists {machine}, but its claim_uid is not that of any Create in this lab. \
+         The lab has stopped, so that Karpenter does not delete it"
+    )
 }
 
 /// What the machine's kubelet would register.
@@ -197,6 +234,20 @@ mod tests {
             machines: ids.iter().map(machine).collect(),
             ..Default::default()
         }
+    }
+
+    #[test]
+    fn the_provider_is_asked_often_only_while_something_changes() {
+        let mut seen = Seen {
+            machines: merge(&BTreeMap::new(), vec![list("a", &["1"])]),
+            ..Default::default()
+        };
+        assert_eq!(pause(&seen), IDLE_PAUSE);
+        seen.machines
+            .get_mut("1")
+            .unwrap()
+            .set_state(Phase::Creating);
+        assert_eq!(pause(&seen), BUSY_PAUSE);
     }
 
     #[test]

@@ -13,13 +13,14 @@ mod provider;
 mod scenario;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use scalewright_proto::karpenter::{Claim, Class, Machine};
 
 pub use self::bridge::{NAME, check_karpenter};
 pub use self::claims::follow_claims;
 pub use self::class::NodeClass;
-pub use self::machines::{describe, follow_provider, leftovers};
+pub use self::machines::{describe, follow_provider, leftovers, stranger};
 pub use self::objects::cluster_uid;
 use crate::timeline::ClaimState;
 
@@ -36,6 +37,8 @@ pub struct Seen {
     machines: BTreeMap<String, Machine>,
     /// The states that each NodeClaim has reached, by name.
     claims: BTreeMap<String, Vec<ClaimState>>,
+    /// When the last Create or Delete began.
+    written_at: Option<Instant>,
     /// Whether the CRDs, the class and the pool have been applied.
     is_installed: bool,
 }
@@ -52,6 +55,24 @@ impl Seen {
 
     pub fn launch(&mut self, claim: Claim) {
         self.launches.insert(claim.uid.clone(), claim);
+    }
+
+    pub fn has_launched(&self, claim_uid: &str) -> bool {
+        self.launches.contains_key(claim_uid)
+    }
+
+    pub fn note_write(&mut self) {
+        self.written_at = Some(Instant::now());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.machines.is_empty() && self.claims.is_empty()
+    }
+
+    /// Pods can run on a Node that Karpenter goes on waiting for, and so never consolidates.
+    pub fn is_settled(&self) -> bool {
+        let is_initialized = |reached: &Vec<_>| reached.contains(&ClaimState::Initialized);
+        self.claims.values().all(is_initialized)
     }
 
     pub fn machines(&self) -> impl Iterator<Item = &Machine> {

@@ -93,7 +93,7 @@ impl Provider {
         let start = Instant::now();
         loop {
             match self.machines(class).await {
-                Err(error) if error.is::<Refusal>() && start.elapsed() < FIRST_LIST_GRACE => {
+                Err(error) if may_pass(&error) && start.elapsed() < FIRST_LIST_GRACE => {
                     sleep(Duration::from_millis(500)).await;
                 }
                 listed => return listed,
@@ -109,11 +109,14 @@ impl Provider {
 
 /// A failure that the provider itself put in a reply.
 #[derive(Debug)]
-struct Refusal(String);
+struct Refusal {
+    kind: Kind,
+    text: String,
+}
 
 impl Display for Refusal {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
@@ -123,7 +126,15 @@ fn refusal(method: &str, error: Option<wire::Error>, class: &Class) -> Result<()
     };
     let text = format!("{method} failed: {}: {}", error.reason, error.message);
     let text = printable(&Secrets::of(class).hide(&text));
-    Err(anyhow::anyhow!(Refusal(text)))
+    Err(anyhow::anyhow!(Refusal {
+        kind: error.kind(),
+        text
+    }))
+}
+
+fn may_pass(error: &anyhow::Error) -> bool {
+    let refusal = error.downcast_ref::<Refusal>();
+    refusal.is_some_and(|refusal| refusal.kind == Kind::Unspecified)
 }
 
 fn hidden(error: &anyhow::Error, class: &Class) -> anyhow::Error {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use scalewright_proto::karpenter::InstanceType;
 use serde_json::json;
 
-use super::{Seen, class};
+use super::class;
 use crate::Lab;
 use crate::quantity::thousandths;
 use crate::scenario::{MOST_PODS, Pods};
@@ -31,20 +31,6 @@ impl Lab {
                 "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}},
             }),
         })
-    }
-}
-
-impl Seen {
-    pub fn is_empty(&self) -> bool {
-        self.machines.is_empty() && self.claims.is_empty()
-    }
-
-    /// Pods can run on a Node that Karpenter goes on waiting for, and so never consolidates.
-    pub fn is_settled(&self) -> bool {
-        let initialized = crate::timeline::ClaimState::Initialized;
-        self.claims
-            .values()
-            .all(|reached| reached.contains(&initialized))
     }
 }
 

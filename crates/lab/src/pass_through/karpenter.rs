@@ -19,12 +19,27 @@ pub fn learn(method: &str, body: &[u8], state: &mut State) {
     };
     state.refreshed = true;
     state.secrets.learn(&class);
+    if matches!(method, "Create" | "Delete") {
+        state.karpenter.note_write();
+    }
     if method == "Create" {
         let claim = decode(body).and_then(|request: CreateRequest| request.claim);
         state.karpenter.launch(claim.unwrap_or_default());
         state.karpenter.watch(class);
     } else {
         state.karpenter.update(class);
+    }
+}
+
+/// The bridge may come on a stranger's machine before the lab does, and take it for an orphan.
+pub fn halt_on_strangers(method: &str, body: &[u8], state: &mut State) {
+    if method != "Delete" {
+        return;
+    }
+    let request: DeleteRequest = decode(body).unwrap_or_default();
+    if !state.karpenter.has_launched(&request.claim_uid) {
+        let reason = crate::karpenter::stranger(&crate::printable(&request.provider_id));
+        state.halted.get_or_insert(reason);
     }
 }
 
@@ -43,6 +58,14 @@ pub fn request(method: &str, body: &[u8]) -> String {
 /// The failure in a reply whose gRPC status is OK. Every reply has it in the same field.
 pub fn error(body: &[u8]) -> Option<Error> {
     decode::<WithError>(body)?.error
+}
+
+/// The error's reason, unless it only repeats the kind, and its message.
+pub fn cause(error: &Error) -> String {
+    if error.reason.is_empty() || error.reason == format!("{:?}", error.kind()) {
+        return error.message.clone();
+    }
+    format!("{}: {}", error.reason, error.message)
 }
 
 pub fn answer(method: &str, body: &[u8]) -> String {

@@ -147,6 +147,9 @@ async fn forward(
 /// Turns calls away once the lab has stopped, and notes what the rest of the lab waits for.
 fn admit(method: &str, is_karpenter: bool, body: &[u8], shared: &Shared) -> Result<(), Status> {
     let mut state = shared.state.lock();
+    if is_karpenter {
+        karpenter::halt_on_strangers(method, body, &mut state);
+    }
     if state.halted.is_some() {
         return Err(Status::unavailable("the lab has stopped"));
     }
@@ -195,9 +198,7 @@ impl Drop for Record<'_> {
     fn drop(&mut self) {
         let said = self.outcome.message();
         let answer = match &self.error {
-            Some(error) => self
-                .shared
-                .hide(&format!("{}: {}", error.reason, error.message)),
+            Some(error) => self.shared.hide(&karpenter::cause(error)),
             None if self.outcome.code() == Code::Ok => said.to_owned(),
             None => self.shared.hide(said),
         };

@@ -2,16 +2,20 @@ use parking_lot::Mutex;
 use scalewright_proto::externalgrpc::RefreshRequest;
 use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
 
+use scalewright_proto::karpenter::provider_client::ProviderClient;
+use scalewright_proto::karpenter::{Claim, DeleteRequest, ListRequest, ValidateClassRequest};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::Provider;
 use crate::timeline::{Event, Recorder};
+use crate::{NodeClass, Provider};
 
 /// Group "web", then field 99, which no release has.
 const REQUEST: &[u8] = b"\0\0\0\0\x08\x0a\x03web\x98\x06\x01";
 /// Size 7, then the same unknown field.
 const ANSWER: &[u8] = b"\0\0\0\0\x05\x08\x07\x98\x06\x01";
+/// CLASS_NOT_READY, with the reason "No" and the message "hunter2?".
+const REFUSAL: &[u8] = b"\0\0\0\0\x12\x0a\x10\x08\x03\x12\x02No\x1a\x08hunter2?";
 
 struct Bench {
     shared: Arc<Shared>,
@@ -20,7 +24,8 @@ struct Bench {
     _tasks: JoinSet<()>,
 }
 
-/// A pass-through before a server that fails Refresh, never ends Cleanup, and answers the rest.
+/// A pass-through before a server that fails Refresh, List and ValidateClass, never ends Cleanup,
+/// and answers the rest.
 async fn bench() -> Bench {
     let received = Arc::new(Mutex::new(Vec::new()));
     let log = received.clone();
@@ -33,12 +38,20 @@ async fn bench() -> Bench {
             if head.uri.path().ends_with("/Refresh") {
                 return Ok(Status::resource_exhausted("slow down").into_http());
             }
+            if head.uri.path().ends_with("/List") {
+                return Ok(Status::internal("hunter2 is refused").into_http());
+            }
+            let answer = if head.uri.path().ends_with("/ValidateClass") {
+                REFUSAL
+            } else {
+                ANSWER
+            };
             if head.uri.path().ends_with("/Cleanup") {
                 std::future::pending::<()>().await;
             }
             let mut trailers = HeaderMap::new();
             trailers.insert("grpc-status", 0.into());
-            let body = Full::new(Bytes::from(ANSWER)).with_trailers(async { Some(Ok(trailers)) });
+            let body = Full::new(Bytes::from(answer)).with_trailers(async { Some(Ok(trailers)) });
             Ok::<_, Status>(Response::new(Body::new(body)))
         }
     });
@@ -135,6 +148,30 @@ async fn an_error_keeps_its_code_and_message() {
 }
 
 #[tokio::test]
+async fn a_credential_is_passed_on_and_never_recorded_even_when_quoted() {
+    let bench = bench().await;
+    let class = NodeClass::default()
+        .with_secret("token", "hunter2\n")
+        .unwrap();
+    let class = Some(class.message("uid".to_owned()));
+    let mut client = ProviderClient::new(bench.channel.clone());
+    let request = ValidateClassRequest {
+        class: class.clone(),
+    };
+    let reply = client.validate_class(request).await.unwrap().into_inner();
+    assert_eq!(reply.error.unwrap().message, "hunter2?");
+    client.list(ListRequest { class }).await.unwrap_err();
+
+    let (_, sent) = bench.received.lock().remove(0);
+    assert!(String::from_utf8_lossy(&sent).contains("hunter2\n"));
+    let expected = [
+        "ValidateClass(lab) -> ClassNotReady: No: ***?",
+        "List(lab) -> Internal: *** is refused",
+    ];
+    assert_eq!(bench.calls(), expected);
+}
+
+#[tokio::test]
 async fn a_call_that_the_caller_gives_up_on_is_recorded() {
     let bench = bench().await;
     let call = tokio::spawn(bench.send("Cleanup"));
@@ -145,6 +182,27 @@ async fn a_call_that_the_caller_gives_up_on_is_recorded() {
         bench.calls(),
         ["Cleanup() -> DeadlineExceeded: the caller gave up waiting"]
     );
+}
+
+#[tokio::test]
+async fn a_delete_of_a_machine_that_the_lab_did_not_launch_stops_it() {
+    let bench = bench().await;
+    bench.shared.state.lock().karpenter.launch(Claim {
+        uid: "ours".to_owned(),
+        ..Default::default()
+    });
+    for claim in ["ours", "theirs"] {
+        let request = DeleteRequest {
+            provider_id: format!("cloud://{claim}"),
+            claim_uid: claim.to_owned(),
+            class: None,
+        };
+        let mut client = ProviderClient::new(bench.channel.clone());
+        client.delete(request).await.ok();
+        assert_eq!(bench.received.lock().len(), 1);
+    }
+    let halted = bench.shared.state.lock().halted.clone().unwrap();
+    assert!(halted.contains("cloud://theirs"), "{halted}");
 }
 
 #[tokio::test]

@@ -1,31 +1,11 @@
 use std::fs;
 use std::net::TcpListener;
-use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use scalewright_lab::{Cluster, Workload};
 
 use crate::support::*;
-
-/// The local addresses of these processes' listening sockets, as /proc spells them.
-fn listeners(processes: &[PathBuf]) -> Vec<String> {
-    let descriptors = processes
-        .iter()
-        .flat_map(|process| fs::read_dir(process.join("fd")).unwrap());
-    let open: Vec<_> = descriptors
-        .filter_map(|descriptor| fs::read_link(descriptor.ok()?.path()).ok())
-        .collect();
-    let tables = ["tcp", "tcp6"]
-        .map(|table| fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
-    let rows = tables
-        .iter()
-        .flat_map(|table| table.lines())
-        .map(|row| row.split_whitespace().collect::<Vec<_>>());
-    rows.filter(|row| row[3] == "0A" && open.contains(&format!("socket:[{}]", row[9]).into()))
-        .map(|row| row[1].to_owned())
-        .collect()
-}
 
 #[tokio::test]
 async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {

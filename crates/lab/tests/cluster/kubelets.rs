@@ -115,6 +115,35 @@ async fn a_machine_joins_keeps_its_lease_runs_a_pod_and_leaves() {
 }
 
 #[tokio::test]
+async fn a_kept_node_stops_being_ready_and_waits_for_somebody_else() {
+    let lab = lab(&bare().await).await;
+    lab.keep_nodes();
+    let caller = Caller::to(lab.provider_address()).await;
+    tokio::spawn(caller.clone().keep_refreshing());
+    let nodes = Api::<Node>::all(lab.cluster().client());
+    let node = || async { nodes.list(&Default::default()).await.unwrap().items.pop() };
+    let readiness = || async { Some(node().await?.status?.conditions?.remove(0).status) };
+    let is = async |status: &str| readiness().await.as_deref() == Some(status);
+    let has_left = || async { lab.timeline().to_json().unwrap().contains(r#""left""#) };
+
+    caller.increase("web", 1).await;
+    lab.wait_until("a Node", LIMIT, || is("True"))
+        .await
+        .unwrap();
+    caller.delete_all("web").await;
+    lab.wait_until("its silence", LIMIT, || is("Unknown"))
+        .await
+        .unwrap();
+    assert!(!has_left().await);
+
+    let name = node().await.unwrap().name_any();
+    nodes.delete(&name, &Default::default()).await.unwrap();
+    lab.wait_until("the lab to notice", LIMIT, has_left)
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
 async fn nodes_stay_when_the_provider_dies_and_its_last_machines_are_reported() {
     let config =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../../reference-providers/bare/config.yaml");

@@ -4,6 +4,8 @@
 //! `cargo xtask test --only cluster-tests`.
 
 mod control_plane;
+mod expander;
+mod karpenter;
 mod kubelets;
 mod program;
 mod real_autoscaler;

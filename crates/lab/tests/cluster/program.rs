@@ -14,10 +14,15 @@ const USERS_KUBECONFIG: &str = "not even YAML: [";
 
 /// The command, with the pinned control plane from the tests' cache.
 pub fn lab_command(address: &str, autoscaler: &Path) -> Command {
-    let mut command = Command::new(built("scalewright"));
+    let mut command = bare_lab_command(address);
+    command.arg("--autoscaler").arg(autoscaler);
     command
-        .args(["lab", "--address", address, "--autoscaler"])
-        .arg(autoscaler);
+}
+
+/// The same, before an autoscaler is chosen.
+pub fn bare_lab_command(address: &str) -> Command {
+    let mut command = Command::new(built("scalewright"));
+    command.args(["lab", "--address", address]);
     command.env("SCALEWRIGHT_CACHE", cache()).env("PATH", "");
     command
 }

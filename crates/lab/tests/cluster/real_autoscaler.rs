@@ -14,11 +14,11 @@ const VARIABLE: &str = "SCALEWRIGHT_AUTOSCALERS";
 
 /// Writes past the test harness, which hides what a passing test prints.
 #[allow(clippy::explicit_write, reason = "the harness captures eprintln!")]
-fn announce(text: &str) {
+pub fn announce(text: &str) {
     writeln!(io::stderr(), "\n{text}").unwrap();
 }
 
-fn autoscalers(test: &str) -> Vec<PathBuf> {
+pub fn autoscalers(test: &str) -> Vec<PathBuf> {
     let named = env::var_os(VARIABLE).unwrap_or_default();
     let programs: Vec<_> = env::split_paths(&named)
         .filter_map(|program| path::absolute(program).ok())

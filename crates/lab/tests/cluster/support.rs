@@ -268,6 +268,25 @@ pub fn processes_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The local addresses of these processes' listening sockets, as /proc spells them.
+pub fn listeners(processes: &[PathBuf]) -> Vec<String> {
+    let descriptors = processes
+        .iter()
+        .flat_map(|process| fs::read_dir(process.join("fd")).unwrap());
+    let open: Vec<_> = descriptors
+        .filter_map(|descriptor| fs::read_link(descriptor.ok()?.path()).ok())
+        .collect();
+    let tables = ["tcp", "tcp6"]
+        .map(|table| fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default());
+    let rows = tables
+        .iter()
+        .flat_map(|table| table.lines())
+        .map(|row| row.split_whitespace().collect::<Vec<_>>());
+    rows.filter(|row| row[3] == "0A" && open.contains(&format!("socket:[{}]", row[9]).into()))
+        .map(|row| row[1].to_owned())
+        .collect()
+}
+
 pub async fn assert_all_end(doomed: &[PathBuf]) {
     let all_gone = || {
         processes()

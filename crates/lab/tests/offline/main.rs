@@ -1,6 +1,7 @@
 //! What can be tested with no control plane and no network.
 
 mod input;
+mod karpenter;
 mod refusal;
 mod registry;
 mod timeline;

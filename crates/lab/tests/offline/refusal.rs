@@ -16,11 +16,11 @@ use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
 use crate::{assert_fails, message};
 
-type Answer = Result<Vec<u8>, Status>;
-type Script = fn(&str, &[String]) -> Option<Answer>;
+pub type Answer = Result<Vec<u8>, Status>;
+pub type Script = fn(&str, &[String]) -> Option<Answer>;
 
 /// A provider with one empty group, except where `script` answers. It is told the calls so far.
-async fn scripted(script: Script) -> (Provider, Arc<Mutex<Vec<String>>>) {
+pub async fn scripted(script: Script) -> (Provider, Arc<Mutex<Vec<String>>>) {
     let calls = Arc::new(Mutex::new(Vec::<String>::new()));
     let log = calls.clone();
     let service = tower::service_fn(move |request: http::Request<Body>| {
@@ -62,7 +62,7 @@ fn response(message: Vec<u8>) -> http::Response<Body> {
     ))
 }
 
-fn one_machine(id: &str) -> Answer {
+pub fn one_machine(id: &str) -> Answer {
     Ok(NodeGroupNodesResponse {
         instances: vec![Instance {
             id: id.into(),

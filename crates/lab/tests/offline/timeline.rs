@@ -28,6 +28,11 @@ fn the_short_account_leaves_out_reads() {
         "   4.0s  machine  cloud://1 failed: STOCK: sold out",
     ];
     assert_eq!(lines[3..6], expected);
+    let karpenter = [
+        "   9.4s  call     Create(lab-x7k2p) -> InsufficientCapacity: SoldOut: none left",
+        "   9.5s  claim    lab-9fq4d launched: small, spot, zone-a",
+    ];
+    assert_eq!(lines[10..12], karpenter);
 }
 
 #[test]

@@ -1,0 +1,245 @@
+//! A lab that runs the bridge, and the checks that hold for every story in it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use parking_lot::Mutex;
+use scalewright_lab::timeline::Timeline;
+use scalewright_lab::{Cluster, Lab, NodeClass, Provider, Workload};
+use scalewright_sim::{Setting, Simulator};
+use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::objects::*;
+use crate::support::*;
+
+/// A step takes up to a minute of Karpenter's fixed delays, whatever the load.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
+pub const POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
+pub const CLASSES: &str = "/apis/scalewright.dev/v1/nodeclasses";
+pub const NODES: &str = "/api/v1/nodes";
+pub const EVENTS: &str = "/api/v1/events";
+pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
+
+pub fn bridge() -> PathBuf {
+    let usual = || cache().with_file_name("karpenter-bridge");
+    let program = env::var_os("SCALEWRIGHT_BRIDGE").map_or_else(usual, PathBuf::from);
+    assert!(
+        program.exists(),
+        "{} is not built; run `cargo xtask test --only bridge`",
+        program.display()
+    );
+    program
+}
+
+/// A reference provider's sample configuration, for a cloud that shows its changes at once.
+pub fn config(provider: &str, file: &str, cloud: Option<&Simulator>) -> NamedTempFile {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../reference-providers")
+        .join(provider);
+    let text = fs::read_to_string(folder.join(file)).unwrap();
+    let mut config: Value = serde_saphyr::from_str(&text).unwrap();
+    if let Some(cloud) = cloud {
+        config["provider"]["apiUrl"] = json!(cloud.api_url());
+        config["credentials"]["token"]["file"] = json!(folder.join("sim-token.txt"));
+    }
+    // These stories list far more often than a cluster does.
+    if let ("digitalocean", Some(cloud)) = (provider, cloud) {
+        config["provider"]["requestsPerMinute"] = json!(4000);
+        cloud.set(Setting::new("minute-limit").value(5000)).unwrap();
+    }
+    config["listInterval"] = json!("2s");
+    config["listLag"] = json!("1s");
+    let copy = NamedTempFile::new().unwrap();
+    fs::write(&copy, format!("{config:#}")).unwrap();
+    copy
+}
+
+pub struct World {
+    pub lab: Lab,
+    logs: BridgeLog,
+}
+
+/// Shown when a test fails.
+struct BridgeLog {
+    folder: TempDir,
+    before_restart: Mutex<String>,
+}
+
+impl World {
+    pub async fn start(provider: &str, parameters: &Value) -> Self {
+        bridge();
+        let logs = BridgeLog {
+            folder: tempfile::tempdir().unwrap(),
+            before_restart: Mutex::default(),
+        };
+        let programs = programs().await;
+        let cluster = Cluster::start(&programs, Some(logs.folder.path())).await;
+        let class = NodeClass::parse(&parameters.to_string()).unwrap();
+        let provider = Provider::new(provider, None).unwrap().for_karpenter(class);
+        let lab = Lab::start(cluster.unwrap(), provider, |entry| println!("{entry}"));
+        let world = Self {
+            lab: lab.await.unwrap(),
+            logs,
+        };
+        world.restart_bridge().await;
+        world
+    }
+
+    pub async fn restart_bridge(&self) {
+        let so_far = self.logs.text();
+        *self.logs.before_restart.lock() = so_far;
+        let flags = [
+            "--log-level=debug",
+            "--provider-timeout=5s",
+            "--orphan-interval=5s",
+        ]
+        .map(String::from);
+        self.lab.start_karpenter(&bridge(), &flags).await.unwrap();
+    }
+
+    pub async fn apply(&self, objects: impl IntoIterator<Item = Value>) {
+        let items: Vec<_> = objects.into_iter().collect();
+        let workload = Workload::parse(&json!({"kind": "List", "items": items}).to_string());
+        workload.unwrap().apply(self.lab.cluster()).await.unwrap();
+    }
+
+    pub async fn list(&self, path: &str) -> Vec<Value> {
+        let request = http::Request::get(path).body(Vec::new()).unwrap();
+        let list: Value = self.lab.cluster().client().request(request).await.unwrap();
+        list["items"].as_array().unwrap().clone()
+    }
+
+    pub async fn get(&self, path: &str, name: &str) -> Option<Value> {
+        let named = format!("{path}?fieldSelector=metadata.name%3D{name}");
+        self.list(&named).await.pop()
+    }
+
+    pub async fn delete(&self, path: &str, name: &str) {
+        let request = http::Request::delete(format!("{path}/{name}")).body(Vec::new());
+        let client = self.lab.cluster().client();
+        client.request_text(request.unwrap()).await.unwrap();
+    }
+
+    /// Looks until there is something to see.
+    pub async fn until<T>(&self, what: &str, look: impl AsyncFn() -> Option<T>) -> T {
+        let found = Mutex::new(None);
+        let is_found = || async {
+            // Many stories wait at once, and the cores are needed elsewhere.
+            tokio::time::sleep(Duration::from_millis(400)).await;
+            let seen = look().await;
+            *found.lock() = seen;
+            found.lock().is_some()
+        };
+        self.lab.wait_until(what, PATIENCE, is_found).await.unwrap();
+        found.into_inner().unwrap()
+    }
+
+    pub async fn until_gone(&self, path: &str, name: &str) {
+        let is_gone = async || self.get(path, name).await.is_none().then_some(());
+        self.until(&format!("{name} to go"), is_gone).await;
+    }
+
+    /// The Initialized claim on whose Node that deployment's pod runs.
+    pub async fn claim_under(&self, app: &str) -> Value {
+        let pods =
+            format!("/api/v1/pods?labelSelector=app%3D{app}&fieldSelector=status.phase%3DRunning");
+        self.until(
+            &format!("{app} to run on an Initialized claim"),
+            async || {
+                let pod = self.list(&pods).await.pop()?;
+                self.list(CLAIMS).await.into_iter().find(|claim| {
+                    claim["status"]["nodeName"] == pod["spec"]["nodeName"]
+                        && holds(claim, "Initialized")
+                })
+            },
+        )
+        .await
+    }
+
+    /// Deletes a claim, and waits until no finalizer holds it or its Node.
+    pub async fn remove_claim(&self, claim: &Value) {
+        self.delete(CLAIMS, name(claim)).await;
+        self.until_removed(claim).await;
+    }
+
+    pub async fn until_removed(&self, claim: &Value) {
+        self.until_gone(CLAIMS, name(claim)).await;
+        self.until_gone(NODES, claim["status"]["nodeName"].as_str().unwrap())
+            .await;
+    }
+
+    /// KARP-NODE-1 and KARP-NODE-2. Gives the claim's Node.
+    pub async fn assert_node_matches(&self, claim: &Value) -> Value {
+        assert!(
+            holds(claim, "Registered") && holds(claim, "Initialized"),
+            "{claim:#}"
+        );
+        let mut nodes = self.list(NODES).await;
+        nodes.retain(|node| node["spec"]["providerID"] == provider_id(claim));
+        let [node] = nodes.try_into().unwrap();
+        // The Node's come from List, and the claim's from Create.
+        for amounts in ["capacity", "allocatable"] {
+            assert!(node["status"][amounts]["cpu"].is_string(), "{node:#}");
+            assert_eq!(node["status"][amounts], claim["status"][amounts]);
+        }
+        let events = self.list(EVENTS).await;
+        assert!(
+            events
+                .iter()
+                .all(|event| event["reason"] != "UnregisteredTaintMissing")
+        );
+        node
+    }
+
+    /// Stops the lab, once sure that the bridge kept to loopback and told nobody these tokens.
+    pub async fn finish(self, tokens: &[&str]) -> (Timeline, Vec<String>) {
+        let listeners = listeners(&processes_in(self.lab.cluster().folder()));
+        assert!(
+            listeners
+                .iter()
+                .all(|address| address.starts_with("0100007F:")),
+            "{listeners:?}"
+        );
+
+        let mut places = Vec::new();
+        for path in [CLAIMS, POOLS, CLASSES, NODES, EVENTS] {
+            places.push((path, json!(self.list(path).await).to_string()));
+        }
+        let ending = self.lab.stop().await;
+        let log = self.logs.text();
+        assert_has(&log, "launched nodeclaim");
+        assert!(!log.contains("DATA RACE"));
+        places.push(("the bridge's log", log));
+        places.push(("the timeline", ending.timeline.to_json().unwrap()));
+        for (place, text) in &places {
+            for token in tokens {
+                assert!(!text.contains(token), "{token} is in {place}");
+            }
+        }
+        (ending.timeline, ending.leftovers.unwrap())
+    }
+}
+
+impl BridgeLog {
+    fn text(&self) -> String {
+        let latest = fs::read_to_string(self.folder.path().join("karpenter-bridge.log"));
+        self.before_restart.lock().clone() + &latest.unwrap_or_default()
+    }
+}
+
+impl Drop for BridgeLog {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("{}", self.text());
+        }
+    }
+}
+
+pub fn story_of(timeline: &Timeline) -> String {
+    let line = |entry| format!("{entry}\n");
+    timeline.entries.iter().map(line).collect()
+}
