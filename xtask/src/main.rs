@@ -1,6 +1,8 @@
 //! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`], [`new`] and [`test`](mod@test).
 
+mod alerts;
 mod book;
+mod bridge;
 mod cargo;
 mod cluster_tests;
 mod doctest;
@@ -9,6 +11,7 @@ mod new;
 mod problem;
 mod repo;
 mod serve;
+mod soak;
 mod test;
 mod test_run;
 
@@ -64,6 +67,13 @@ enum Task {
         #[arg(long, value_name = "STEP", value_parser = test::step_names())]
         only: Vec<String>,
     },
+    /// Run the providers against their simulators, under faults and kills.
+    #[command(disable_help_flag = true)]
+    Soak {
+        /// The driver's flags; `--help` lists them.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
     /// Copy a reference provider into a project of your own.
     New(new::Request),
     #[command(hide = true)]
@@ -97,6 +107,7 @@ fn run(cli: Cli) -> Result<()> {
         Task::Serve { port } => serve::run(&repo, port),
         Task::Doctest => doctest::run(&workspace),
         Task::Test { all, only } => test::run(&workspace, all, &only),
+        Task::Soak { flags } => soak::run(&workspace, &flags),
         Task::New(request) => new::run(&repo, &request),
         Task::Skeptic(job) => job.run(time_limit),
     }

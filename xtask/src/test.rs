@@ -21,13 +21,17 @@ const STEPS: &[Step] = &[
 
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
+    ("bridge", crate::bridge::run),
     ("cluster-tests", cluster_tests::run),
+    ("soak", crate::soak::short),
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("kit-default-features", kit_with_default_features),
     ("copies", crate::new::trial::run),
+    ("alerts", crate::alerts::run),
     ("javascript-types", javascript_types),
+    ("go-checks", crate::bridge::check),
 ];
 
 const TYPESCRIPT: &str = "typescript@5.9.3";
@@ -157,7 +161,7 @@ fn cargo(workspace: &Workspace) -> Command {
     cargo::cargo(&workspace.repo.root)
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
+pub fn succeed(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
     let status = command
         .status()
