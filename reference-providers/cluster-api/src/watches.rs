@@ -1,5 +1,7 @@
 //! The stores that lists are answered from.
 
+use std::time::Duration;
+
 use futures_util::{StreamExt, pin_mut};
 use kube::{
     Api,
@@ -11,7 +13,7 @@ use kube::{
     },
 };
 use scalewright::{Error, ErrorKind, Result};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -23,6 +25,8 @@ use crate::{
 
 /// A watch is renewed this often, which bounds how long a dead connection can look quiet.
 const WATCH_SECONDS: u32 = 60;
+/// An API server answers 429 while it fills its own cache of a kind. It gets this many seconds.
+const MOST_WAITS: u32 = 10;
 
 /// `None` until the first list is complete.
 type Health = Option<Result<()>>;
@@ -85,7 +89,7 @@ impl Watch {
 }
 
 // ANCHOR: follow
-/// Fills a store until the first error. A store whose watch is failing looks like any other, so
+/// Fills a store until its watch fails. A store whose watch is failing looks like any other, so
 /// the error is reported, and the next list starts afresh.
 async fn follow(
     kind: Kind,
@@ -96,17 +100,23 @@ async fn follow(
     let config = watcher::Config::default().timeout(WATCH_SECONDS);
     let events = watcher(api, config).modify(slim).reflect(writer);
     pin_mut!(events);
+    let mut waits = 0;
     while let Some(event) = events.next().await {
         match event {
             Ok(watcher::Event::InitDone) => drop(report.send_replace(Some(Ok(())))),
-            Ok(_) => {}
+            Ok(_) => waits = 0,
             // The server has forgotten where the watch was. The watcher lists again by itself.
             Err(watcher::Error::WatchError(status)) if status.code == 410 => {
                 report.send_replace(None);
             }
             Err(error) => {
-                report.send_replace(Some(Err(watch_error(kind, &error))));
-                return;
+                let error = watch_error(kind, &error);
+                waits += 1;
+                if error.kind() != ErrorKind::RateLimited || waits > MOST_WAITS {
+                    report.send_replace(Some(Err(error)));
+                    return;
+                }
+                sleep(Duration::from_secs(1)).await;
             }
         }
     }
@@ -114,12 +124,13 @@ async fn follow(
 // ANCHOR_END: follow
 
 fn watch_error(kind: Kind, error: &watcher::Error) -> Error {
-    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     let what = format!("watching {}s", kind.name());
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
             read_error(&what, error)
         }
+        WatchError(status) => read_error(&what, &kube::Error::Api(status.clone())),
         error => Error::new(ErrorKind::Unavailable, format!("{what}: {error}")),
     }
 }

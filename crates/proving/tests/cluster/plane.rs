@@ -8,7 +8,10 @@ use std::{
 };
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Api;
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+};
 use scalewright_lab::{Cluster, ControlPlane, Installer};
 use serde_json::{Value, json};
 use tokio::{runtime::Runtime, sync::OnceCell};
@@ -96,14 +99,17 @@ async fn start() -> Cluster {
         api.create(&Default::default(), &definition).await.unwrap();
     }
     for spec in definitions.iter().map(|definition| &definition["spec"]) {
-        let (group, version) = (&spec["group"], &spec["versions"][0]["name"]);
-        let path = format!("{}/{}", group.as_str().unwrap(), version.as_str().unwrap());
+        let text = |pointer| spec.pointer(pointer).unwrap().as_str().unwrap();
+        let kind = GroupVersionKind::gvk(
+            text("/group"),
+            text("/versions/0/name"),
+            text("/names/kind"),
+        );
+        let resource = ApiResource::from_gvk_with_plural(&kind, text("/names/plural"));
+        let objects = Api::<DynamicObject>::all_with(client.clone(), &resource);
         let is_served = || async {
-            let listed = client.list_api_group_resources(&path).await;
-            let kinds = listed.map(|listed| listed.resources).unwrap_or_default();
-            kinds
-                .iter()
-                .any(|found| spec["names"]["kind"] == found.kind)
+            let is_discovered = kube::discovery::pinned_kind(&client, &kind).await.is_ok();
+            is_discovered && objects.list(&Default::default()).await.is_ok()
         };
         cluster.wait_until("a CRD", LIMIT, is_served).await.unwrap();
     }

@@ -7,11 +7,12 @@ use std::{
     io::{self, Write},
     net::SocketAddr,
     path,
+    sync::atomic::Ordering,
 };
 
 use cluster_api_provider::ClusterApi;
 use scalewright::Security;
-use scalewright_lab::{Cluster, Lab};
+use scalewright_lab::{Cluster, Lab, timeline::Entry};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -28,6 +29,16 @@ const ANNOTATIONS: &str =
 #[allow(clippy::explicit_write, reason = "the harness captures eprintln!")]
 fn announce(text: impl std::fmt::Display) {
     writeln!(io::stderr(), "{text}").unwrap();
+}
+
+/// Leaves out the autoscaler's reads, and the placeholders that come and go.
+fn announce_unless_routine(entry: &Entry) {
+    let line = entry.to_string();
+    let has = |text| line.contains(text);
+    let is_write = has("IncreaseSize(") || has("DeleteNodes(");
+    if is_write || !(has(" call ") || has(" ... ") || has("scalewright://")) {
+        announce(line);
+    }
 }
 
 /// Serves empty MachineDeployments of these names, with the controller running.
@@ -94,14 +105,14 @@ async fn a_real_autoscaler_takes_a_deployment_from_zero_to_three_and_back() {
                 .await
                 .unwrap();
             let provider = scalewright_lab::Provider::new(&address.to_string(), None).unwrap();
-            let lab = Lab::start(workload, provider, |entry| announce(entry))
+            let lab = Lab::start(workload, provider, announce_unless_routine)
                 .await
                 .unwrap();
             lab.start_autoscaler(&program, &[]).await.unwrap();
             lab.grow_and_shrink(None, LIMIT).await.unwrap();
             assert_eq!(lab.stop().await.leftovers.unwrap(), [""; 0]);
 
-            assert_eq!(world.made.load(std::sync::atomic::Ordering::Relaxed), 3);
+            assert_eq!(world.made.load(Ordering::Relaxed), 3);
             assert_eq!(world.replicas("MachineDeployment", "web").await, 0);
             assert_eq!(world.machine_names().await, [""; 0]);
         })

@@ -40,6 +40,8 @@ pub struct World {
     made: u32,
     pub watches_lag: bool,
     pub is_down: bool,
+    /// How many lists and watches to refuse, as a server does whose cache is cold.
+    pub warm_up: u32,
     /// What the next patches of the MachineSet are answered with, and whether each is stored.
     pub scale_faults: Vec<(StatusCode, bool)>,
     /// The Machines that the controller removed though nobody had marked them.
@@ -226,7 +228,11 @@ async fn list(
     Path((_, plural)): Path<(String, String)>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let world = shared.lock().unwrap();
+    let mut world = shared.lock().unwrap();
+    if world.warm_up > 0 {
+        world.warm_up -= 1;
+        return failure(StatusCode::TOO_MANY_REQUESTS);
+    }
     if world.is_down {
         return failure(StatusCode::SERVICE_UNAVAILABLE);
     }

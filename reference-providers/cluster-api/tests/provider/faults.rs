@@ -78,3 +78,11 @@ async fn lists_fail_while_the_watches_are_down_and_recover_by_themselves() {
     autoscaler.increase(WEB, 1).await.unwrap();
     assert_eq!(autoscaler.settle(WEB).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn the_first_list_outwaits_a_server_whose_cache_is_cold() {
+    let cloud = FakeCloud::start().await;
+    cloud.world().warm_up = 2;
+    let autoscaler = Autoscaler::<ClusterApi>::node_groups(&cloud.config().to_string()).await;
+    assert_eq!(autoscaler.unwrap().groups().await.unwrap()[0].id, WEB);
+}
