@@ -1,5 +1,7 @@
 //! `scalewright check`: holds a provider to the contract's rules.
 
+mod karpenter;
+
 use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -7,7 +9,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use scalewright_check::{Check, CloudConfig, Interrupt, Mutation, Release, Report, Target, rules};
+use scalewright_check::{
+    Check, CloudConfig, ExpanderCheck, Interrupt, KarpenterCheck, Mutation, Release, Report,
+    Target, rules,
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 const EXAMPLES: &str = "Examples:
@@ -15,14 +20,22 @@ const EXAMPLES: &str = "Examples:
   scalewright check --cloud-config cloud-config.yaml --autoscaler-version 1.36
   scalewright check --address 127.0.0.1:8086 --mutate --group web
   scalewright check --address 127.0.0.1:8086 --mutate --yes --strict --format junit
+  scalewright check --address 127.0.0.1:8086 --karpenter --class-parameters '{image: ubuntu}' --mutate
+  scalewright check --address localhost:7000 --expander --tls-ca ca.crt
 
 Without --refresh or --mutate it only reads, and may be pointed at a provider in use.
 Exit status: 0 if the rules hold, 1 if a MUST is broken, 2 if it could not check.";
 
-/// Check a provider, in any language, against what Cluster Autoscaler relies on
+/// Check a provider, in any language, against what Cluster Autoscaler or Karpenter relies on
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group(clap::ArgGroup::new("uses_groups").args(["mutate", "expander"])))]
 pub struct Args {
+    /// Check the service that the Karpenter bridge calls, in place of Cluster Autoscaler's
+    #[arg(long, conflicts_with_all = ["autoscaler_version", "refresh", "cloud_config", "group"])]
+    karpenter: bool,
+    /// Check a gRPC expander; --tls-ca is the file that --grpc-expander-cert names
+    #[arg(long, conflicts_with_all = ["karpenter", "autoscaler_version", "refresh", "cloud_config", "cert", "key"])]
+    expander: bool,
     /// Judge for one release, such as 1.36 [default: say which releases it can serve]
     #[arg(long, value_name = "VERSION")]
     autoscaler_version: Option<Release>,
@@ -33,6 +46,8 @@ pub struct Args {
     connection: Connection,
     #[command(flatten)]
     buying: Buying,
+    #[command(flatten)]
+    class: karpenter::Class,
     #[command(flatten)]
     reporting: Reporting,
 }
@@ -62,7 +77,7 @@ pub struct Connection {
     /// The name in the server's certificate [default: the address's host]
     #[arg(long, value_name = "NAME")]
     server_name: Option<String>,
-    /// The deadline for each call [default: 5s, or the file's grpc_timeout]
+    /// The deadline for each call [default: 5s, the file's grpc_timeout, or 30s with --karpenter]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
 }
@@ -70,11 +85,11 @@ pub struct Connection {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Creating and deleting")]
 struct Buying {
-    /// Also create and delete real machines. No autoscaler may be attached
+    /// Also create and delete real machines. Cluster Autoscaler may not be attached, unless with --karpenter
     #[arg(long)]
     mutate: bool,
-    /// Use this group; may be repeated [default: empty groups]
-    #[arg(long, value_name = "ID", requires = "mutate")]
+    /// Use this group, or offer it to an expander; may be repeated [default: empty groups, or made-up ones]
+    #[arg(long, value_name = "ID", requires = "uses_groups")]
     group: Vec<String>,
     /// The most machines to buy in all, even if the provider is faulty
     #[arg(long, value_name = "N", requires = "mutate", default_value_t = Mutation::DEFAULT_MAX_MACHINES)]
@@ -109,6 +124,17 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    let report = if args.karpenter {
+        check_for_karpenter(&args).await?
+    } else if args.expander {
+        check_expander(&args).await?
+    } else {
+        check_for_autoscaler(&args).await?
+    };
+    args.reporting.print(&report)
+}
+
+async fn check_for_autoscaler(args: &Args) -> Result<Report> {
     let target = args.connection.target()?;
     let mut check = Check::new(target.clone())
         .refresh(args.refresh)
@@ -116,14 +142,46 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(release) = args.autoscaler_version {
         check = check.release(release);
     }
-    for rule in &args.reporting.skip {
-        check = check.skip(rule);
-    }
     if args.buying.mutate {
-        args.buying.confirm(target.address())?;
+        args.buying.confirm_for_autoscaler(target.address())?;
         check = check.mutate(args.buying.mutation()?);
     }
-    args.reporting.print(&check.run().await?)
+    let skipped = args.reporting.skip.iter();
+    Ok(skipped.fold(check, Check::skip).run().await?)
+}
+
+async fn check_for_karpenter(args: &Args) -> Result<Report> {
+    let deadline = args
+        .connection
+        .timeout
+        .unwrap_or(KarpenterCheck::USUAL_DEADLINE);
+    let target = args.connection.target()?.deadline(deadline);
+    let mut check = args
+        .class
+        .check(target.clone())?
+        .strict(args.reporting.strict);
+    if args.buying.mutate {
+        let sold_out = args.class.sold_out.as_deref();
+        args.buying
+            .confirm_for_karpenter(target.address(), sold_out)?;
+        check = check.mutate(args.buying.mutation()?);
+    }
+    let skipped = args.reporting.skip.iter();
+    Ok(skipped.fold(check, KarpenterCheck::skip).run().await?)
+}
+
+async fn check_expander(args: &Args) -> Result<Report> {
+    let Connection {
+        address, cacert, ..
+    } = &args.connection;
+    let mut target = Target::new(address.as_deref().unwrap_or_default());
+    if let Some(root) = cacert {
+        target = target.server_tls(root)?;
+    }
+    let check = ExpanderCheck::new(args.connection.adjust(target)).strict(args.reporting.strict);
+    let check = args.buying.group.iter().fold(check, ExpanderCheck::group);
+    let skipped = args.reporting.skip.iter();
+    Ok(skipped.fold(check, ExpanderCheck::skip).run().await?)
 }
 
 fn known_rule(id: &str) -> Result<String, &'static str> {
@@ -137,18 +195,22 @@ fn tell(line: &str) {
 }
 
 impl Connection {
-    pub fn target(self) -> Result<Target> {
-        let mut target = match &self.cloud_config {
+    pub fn target(&self) -> Result<Target> {
+        let target = match &self.cloud_config {
             Some(file) => self.target_from_file(file)?,
             None => self.target_from_flags()?,
         };
-        if let Some(name) = self.server_name {
+        Ok(self.adjust(target))
+    }
+
+    fn adjust(&self, mut target: Target) -> Target {
+        if let Some(name) = &self.server_name {
             target = target.server_name(name);
         }
         if let Some(deadline) = self.timeout {
             target = target.deadline(deadline);
         }
-        Ok(target)
+        target
     }
 
     fn target_from_flags(&self) -> Result<Target> {
@@ -183,7 +245,7 @@ impl Connection {
 }
 
 impl Buying {
-    fn confirm(&self, address: &str) -> Result<()> {
+    fn confirm_for_autoscaler(&self, address: &str) -> Result<()> {
         let place = match self.group.as_slice() {
             [] => "empty groups".to_owned(),
             groups => groups.join(", "),
@@ -197,16 +259,34 @@ impl Buying {
                 "It never names a machine that is there now, but a faulty provider may delete the wrong one.",
             );
         }
+        self.confirm(
+            "confirmation that no autoscaler is attached",
+            "An autoscaler's machines would be taken for the check's own. Have you stopped the autoscaler?",
+        )
+    }
+
+    fn confirm_for_karpenter(&self, address: &str, sold_out: Option<&str>) -> Result<()> {
+        let most = self.max_machines;
+        tell(&format!(
+            "This check may buy up to {most} machines of the cheapest types through {address}, under a cluster UID of its own, and deletes them again."
+        ));
+        if let Some(name) = sold_out {
+            tell(&format!(
+                "It also asks for {name:?}, and will have bought one if that is not sold out after all."
+            ));
+        }
+        self.confirm("confirmation", "Go ahead?")
+    }
+
+    fn confirm(&self, need: &str, question: &str) -> Result<()> {
         if self.yes {
             return Ok(());
         }
         ensure!(
             io::stdin().is_terminal(),
-            "--mutate needs confirmation that no autoscaler is attached: pass --yes"
+            "--mutate needs {need}: pass --yes"
         );
-        eprint!(
-            "An autoscaler's machines would be taken for the check's own. Have you stopped the autoscaler? [y/N] "
-        );
+        eprint!("{question} [y/N] ");
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
@@ -215,14 +295,14 @@ impl Buying {
         Ok(())
     }
 
-    fn mutation(self) -> Result<Mutation> {
+    fn mutation(&self) -> Result<Mutation> {
         let mutation = Mutation::new()
             .max_machines(self.max_machines)
             .wait(self.wait)
             .progress(tell);
         Ok(self
             .group
-            .into_iter()
+            .iter()
             .fold(mutation, Mutation::group)
             .interrupt(on_signals()?))
     }

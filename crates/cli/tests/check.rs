@@ -1,5 +1,9 @@
 //! `scalewright check` and `scalewright completions`, run as a user would.
 
+#[path = "../../check/tests/check/karpenter/provider/mod.rs"]
+#[allow(dead_code)]
+mod karpenter;
+
 use std::fs;
 use std::process::Stdio;
 use std::time::Duration;
@@ -110,6 +114,79 @@ async fn ctrl_c_deletes_the_machines() {
     assert_eq!(output.status.code(), Some(2), "{output:?}");
     assert!(String::from_utf8_lossy(&output.stdout).contains("Incomplete: interrupted"));
     assert!(cloud.list().is_empty());
+}
+
+#[tokio::test]
+async fn karpenter_takes_its_class_from_flags_and_files() {
+    let provider = karpenter::Provider::start(&[]).await;
+    let (class, token) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+    fs::write(&class, karpenter::PARAMETERS).unwrap();
+    fs::write(&token, karpenter::TOKEN).unwrap();
+    let (class, token) = (class.path().display(), token.path().display());
+    let good = format!("--class-parameters @{class} --credential token={token}");
+    let thorough =
+        r#"--mutate --yes --strict --sold-out zone-c --changed-parameters {"image":"x"}"#;
+    for (flags, code, text) in [
+        (
+            format!("{good} --format json"),
+            0,
+            r#""suite": "karpenter""#,
+        ),
+        (
+            format!("{good} {thorough}"),
+            0,
+            "PASS: 27 passed, 5 not checked",
+        ),
+        (
+            format!("{good} --invalid-parameters @{class}"),
+            1,
+            "FAIL KARP-CLASS-1",
+        ),
+        (format!("{good} --mutate"), 2, "pass --yes"),
+        (format!("{good} --sold-out zone-c"), 2, "--mutate"),
+        (format!("{good} --credential token={token}"), 2, "twice"),
+        (format!("--class-parameters {class}"), 2, "write @"),
+        ("--class-parameters [1]".into(), 2, "are a mapping"),
+        ("--class-parameters {".into(), 2, "not YAML or JSON"),
+        ("--refresh".into(), 2, "cannot be used with"),
+        (String::new(), 2, "there is no image"),
+    ] {
+        let check = format!("check --karpenter --address {} {flags}", provider.address);
+        expect(&check, code, text).await;
+    }
+    assert!(provider.cloud().live.is_empty());
+
+    for mistake in ["token=s3cret", "s3cret", "s3cret=="] {
+        let check = format!(
+            "check --karpenter --address {} --credential {mistake}",
+            provider.address
+        );
+        let output = scalewright(&check).output().await.unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            said.contains("credential") && !said.contains("s3cret"),
+            "{said}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_expander_is_called_only_as_the_autoscaler_would() {
+    let address = serve("0s").await.0;
+    let root = NamedTempFile::new().unwrap();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    fs::write(&root, made.cert.pem()).unwrap();
+    let tls = format!("--expander --tls-ca {}", root.path().display());
+    for (flags, code, text) in [
+        ("--expander".to_owned(), 2, "only over TLS"),
+        (format!("{tls} --group web"), 1, "FAIL EXP-1"),
+        (format!("{tls} --tls-cert mine"), 2, "cannot be used with"),
+        (format!("{tls} --mutate"), 2, "cannot be used with"),
+        (format!("{tls} --credential a=b"), 2, "cannot be used with"),
+        ("--class-parameters {}".to_owned(), 2, "--karpenter"),
+    ] {
+        expect(&format!("check --address {address} {flags}"), code, text).await;
+    }
 }
 
 #[tokio::test]

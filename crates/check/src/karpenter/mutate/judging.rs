@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::trial::{Halt, Launch, Trial};
+use super::trial::{Fate, Halt, Launch, Trial};
 use crate::{
     findings::Findings,
     karpenter::{
@@ -59,6 +59,21 @@ impl Trial<'_> {
             "machines cannot be told apart until {} is mended",
             rule.id
         )))
+    }
+
+    /// A twin may have been listed before Create named the claim's machine, so every list counts.
+    pub fn judge_twins(&mut self, listed: &[pb::Machine]) {
+        for machine in listed.iter().filter(|it| it.state() != State::Deleting) {
+            let id = &machine.provider_id;
+            if let Some(Fate::Launched(own)) = self.fates.get(&machine.claim_uid)
+                && own != id
+                && listed.iter().any(|it| it.provider_id == *own)
+            {
+                let got = format!("{own:?} and {id:?} in List, both for that claim");
+                self.findings()
+                    .broken(KARP_CREATE_2, "Create(), repeated with one UID", got);
+            }
+        }
     }
 
     pub fn judge_speed(

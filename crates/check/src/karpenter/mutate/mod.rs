@@ -44,6 +44,11 @@ pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_
         );
         return session.findings.stop(reason);
     }
+    let twist = session.classes.wrong_credentials.twist;
+    let faults = match known.refused.iter().any(|class| class.twist == twist) {
+        true => "wrong credentials were the only cloud fault tried",
+        false => "no cloud fault was tried, since wrong credentials were not refused",
+    };
     let mut trial = Trial::new(session, settings, known, sold_out);
     if let Err(Halt(reason)) = probe(&mut trial).await {
         trial.findings().stop(reason);
@@ -55,7 +60,7 @@ pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_
         findings.note(rule, "a restart was not tried");
     }
     for rule in [KARP_DELETE_2, KARP_GET_1, KARP_LIST_1, KARP_TYPES_1] {
-        findings.note(rule, "wrong credentials were the only cloud fault tried");
+        findings.note(rule, faults);
     }
 }
 

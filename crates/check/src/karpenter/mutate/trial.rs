@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use scalewright_proto::karpenter::{self as pb, error::Kind};
+use scalewright_proto::karpenter::{self as pb, error::Kind, machine::State};
 use tokio::time::Instant;
 
 use crate::{
@@ -256,6 +256,7 @@ impl<'a> Trial<'a> {
 
     /// Takes up the machines that no Create returned, and says which rule each one breaks.
     pub fn account_for(&mut self, listed: &[pb::Machine]) {
+        self.judge_twins(listed);
         for machine in listed {
             let id = &machine.provider_id;
             if self.machines.contains_key(id) || self.untouchable.contains(id) {
@@ -271,6 +272,7 @@ impl<'a> Trial<'a> {
             };
             let findings = &mut self.session.findings;
             match fate {
+                _ if machine.state() == State::Deleting => {}
                 Fate::Unknown(_) => {}
                 Fate::Refused(sent) => {
                     findings.broken(
@@ -283,10 +285,7 @@ impl<'a> Trial<'a> {
                     let got = format!("{id:?} in List, for the same claim");
                     findings.broken(KARP_DELETE_3, format!("Delete({own:?})"), got);
                 }
-                Fate::Launched(own) if listed.iter().any(|it| it.provider_id == *own) => {
-                    let got = format!("{own:?} and {id:?} in List, both for that claim");
-                    findings.broken(KARP_CREATE_2, "Create(), repeated with one UID", got);
-                }
+                Fate::Launched(own) if listed.iter().any(|it| it.provider_id == *own) => {}
                 Fate::Launched(own) => {
                     let got = format!("{id:?}, where Create returned {own:?}");
                     findings.broken(KARP_LIST_2, "List()", got);

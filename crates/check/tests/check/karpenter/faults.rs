@@ -18,7 +18,12 @@ const FAULTS: &[(&str, &[Quirk])] = &[
     ("KARP-CREATE-1", &[ReusesIds, NoId]),
     (
         "KARP-CREATE-2",
-        &[NotIdempotent, RacesOnOverlap, KeyedByName],
+        &[
+            NotIdempotent,
+            RacesOnOverlap,
+            ForgetsAfterHangUp,
+            KeyedByName,
+        ],
     ),
     (
         "KARP-CREATE-3",

@@ -36,6 +36,7 @@ pub enum Quirk {
     NoId,
     NotIdempotent,
     RacesOnOverlap,
+    ForgetsAfterHangUp,
     KeyedByName,
     FirstEntryOnly,
     GtMeansGte,

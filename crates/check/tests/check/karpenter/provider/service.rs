@@ -54,7 +54,10 @@ impl Provider {
         if self.has(CloudIsDown) {
             return Err(self.error(Kind::Unspecified, "Down", "the cloud is down"));
         }
+        let is_forgotten =
+            |it: &Record| self.has(ForgetsAfterHangUp) && it.machine.provider_id.ends_with("/2");
         let is_its = |it: &&Record| match self.has(KeyedByName) {
+            _ if is_forgotten(it) => false,
             true => it.name == claim.name,
             false => it.machine.claim_uid == claim.uid && !self.has(NotIdempotent),
         };
@@ -76,7 +79,9 @@ impl Provider {
             }
         }
         let machine = self.launch(&class, &claim, fingerprint)?;
-        if self.has(WaitsForBoot) && self.cloud().bought.len() == 1 {
+        let bought = self.cloud().bought.len();
+        if (self.has(WaitsForBoot) && bought == 1) || (self.has(ForgetsAfterHangUp) && bought == 3)
+        {
             std::future::pending::<()>().await;
         }
         Ok(machine)
@@ -156,7 +161,9 @@ impl Provider {
                 Ok(())
             };
         }
-        let Record { machine, name, .. } = cloud.live.remove(position);
+        let Record {
+            mut machine, name, ..
+        } = cloud.live.remove(position);
         cloud.dead.push(machine.clone());
         if self.has(DeletesSiblings) {
             cloud
@@ -166,6 +173,7 @@ impl Provider {
         let is_first = cloud.dead.len() == 1;
         drop(cloud);
         if self.has(ReplacesDeleted) && is_first {
+            machine.set_state(State::Creating);
             self.buy(machine, &name);
         }
         Ok(())
