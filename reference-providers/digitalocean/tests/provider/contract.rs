@@ -1,9 +1,10 @@
 //! The provider against every rule that `scalewright check --mutate --strict` knows.
 
-use std::{error::Error, fs, future::pending};
+use std::{error::Error, fs, future::pending, net::SocketAddr};
 
 use digitalocean_provider::DigitalOcean;
 use scalewright::{Provider, Security};
+use scalewright_check::{KarpenterCheck, Report, Target};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
@@ -12,6 +13,25 @@ use crate::fake_cloud::FakeCloud;
 
 #[tokio::test]
 async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
+    serve_and(scalewright_check::verify).await
+}
+
+#[tokio::test]
+async fn it_keeps_karpenters_contract() -> Result<(), Box<dyn Error>> {
+    serve_and(async |address| {
+        KarpenterCheck::new(Target::new(address).deadline(KarpenterCheck::USUAL_DEADLINE))
+            .parameters("{image: '42', sshKeys: ['7']}".parse()?)
+            .changed_parameters("{image: '43', sshKeys: ['7']}".parse()?)
+            .credential("token", "fake-token")
+            .verify()
+            .await
+    })
+    .await
+}
+
+async fn serve_and(
+    check: impl AsyncFnOnce(SocketAddr) -> Result<Report, scalewright_check::Error>,
+) -> Result<(), Box<dyn Error>> {
     let fake = FakeCloud::start().await;
     let mut config: Value = serde_json::from_str(&fake.config)?;
     // The check runs in real time.
@@ -26,7 +46,7 @@ async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
     let server = provider.serve(&file, listener, Security::insecure(), pending());
     tokio::select! {
         ended = server => panic!("the provider stopped: {ended:?}"),
-        checked = scalewright_check::verify(address) => checked?,
+        checked = check(address) => checked?,
     };
     Ok(())
 }

@@ -8,8 +8,9 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{Path, Query, State},
+    extract::{Path, Query, Request, State},
     http::StatusCode,
+    middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -63,6 +64,7 @@ impl FakeCloud {
             .route("/v2/droplets/{id}", get(read).delete(delete))
             .route("/v2/droplets/{id}/actions", get(actions))
             .route("/v2/tags/{name}", get(Json(json!({"tag": {}}))))
+            .layer(from_fn(check_token))
             .with_state(cloud.clone());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
@@ -95,6 +97,13 @@ impl FakeCloud {
     pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
         self.cloud.lock().unwrap()
     }
+}
+
+async fn check_token(request: Request, next: Next) -> Response {
+    if request.headers()["authorization"] != "Bearer fake-token" {
+        return error(StatusCode::UNAUTHORIZED, "unauthorized", "Who are you?");
+    }
+    next.run(request).await
 }
 
 async fn account() -> Json<Value> {

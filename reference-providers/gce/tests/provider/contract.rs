@@ -1,9 +1,10 @@
 //! The provider against every rule that `scalewright check --mutate --strict` knows.
 
-use std::{error::Error, fs, future::pending};
+use std::{error::Error, fs, future::pending, net::SocketAddr};
 
 use gce_provider::{Instances, ManagedGroups};
 use scalewright::{Provider, Security};
+use scalewright_check::{KarpenterCheck, Report, Target};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -11,15 +12,32 @@ use crate::fake_cloud::FakeCloud;
 
 #[tokio::test]
 async fn managed_groups_keep_the_contract() -> Result<(), Box<dyn Error>> {
-    verify(true).await
+    serve_and(true, scalewright_check::verify).await
 }
 
 #[tokio::test]
 async fn single_instances_keep_the_contract() -> Result<(), Box<dyn Error>> {
-    verify(false).await
+    serve_and(false, scalewright_check::verify).await
 }
 
-async fn verify(native_groups: bool) -> Result<(), Box<dyn Error>> {
+#[tokio::test]
+async fn single_instances_keep_karpenters_contract() -> Result<(), Box<dyn Error>> {
+    let class = |key| format!("{{template: global/instanceTemplates/node, userDataKey: {key}}}");
+    serve_and(false, async |address| {
+        KarpenterCheck::new(Target::new(address).deadline(KarpenterCheck::USUAL_DEADLINE))
+            .parameters(class("user-data").parse()?)
+            .changed_parameters(class("other-data").parse()?)
+            .credential("token", "fake-token")
+            .verify()
+            .await
+    })
+    .await
+}
+
+async fn serve_and(
+    native_groups: bool,
+    check: impl AsyncFnOnce(SocketAddr) -> Result<Report, scalewright_check::Error>,
+) -> Result<(), Box<dyn Error>> {
     let cloud = FakeCloud::start().await;
     let mut config = cloud.config(native_groups);
     config["nativeGroups"] = json!(native_groups);
@@ -41,7 +59,7 @@ async fn verify(native_groups: bool) -> Result<(), Box<dyn Error>> {
     let server = provider.serve(&file, listener, Security::insecure(), pending());
     tokio::select! {
         ended = server => panic!("the provider stopped: {ended:?}"),
-        checked = scalewright_check::verify(address) => checked?,
+        checked = check(address) => checked?,
     };
     Ok(())
 }

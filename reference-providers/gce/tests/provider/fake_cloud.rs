@@ -111,6 +111,10 @@ async fn answer(
 ) -> Answer {
     let mut project = project.lock().unwrap();
     project.authorization = headers["authorization"].to_str().unwrap().to_owned();
+    // The checker tries such a token, and expects a refusal.
+    if project.authorization.starts_with("Bearer wrong-") {
+        return (StatusCode::UNAUTHORIZED, Json(Value::Null));
+    }
     if let Some(status) = project.refuse_with {
         return (status, Json(Value::Null));
     }
