@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, time::Duration};
 
 use gce_provider::{Instances, ManagedGroups};
 use scalewright::testing::{Autoscaler, Instance, InstanceState};
-use scalewright_proving::tick_in_small_steps;
 use scalewright_sim::{Actor, Cloud, Plant, Setting, Simulator};
 use tokio::time::{Instant, sleep};
 
@@ -103,7 +102,6 @@ impl World {
 }
 
 pub async fn setup<M: Mode>() -> (World, Autoscaler<M>) {
-    tick_in_small_steps();
     let world = World::new().await;
     let autoscaler = world.start().await;
     (world, autoscaler)
@@ -172,7 +170,6 @@ async fn slow_creates_do_not_hold_up_an_increase<M: Mode>() {
 }
 
 async fn a_lost_reply_makes_one_machine<M: Mode>() {
-    tick_in_small_steps();
     // One loss is mended by the `requestId`. Three use up a request's retries, and reach the kit.
     for losses in [1, 3] {
         for lag in [0.0, LIST_LAG / 2.0, LIST_LAG] {
@@ -219,7 +216,6 @@ async fn a_failed_delete_is_retried_and_stays_listed<M: Mode>() {
 }
 
 async fn a_failed_list_never_reads_as_no_machines<M: Mode>() {
-    tick_in_small_steps();
     let world = World::new().await;
     let config = world.config::<M>() + "maxStaleness: 15s\n";
     let autoscaler = M::start(&config).await.unwrap();
@@ -278,7 +274,6 @@ async fn foreign_machines_cannot_be_deleted<M: Mode>() {
 }
 
 async fn a_decrease_after_a_partial_stock_out_spares_what_runs<M: Mode>() {
-    tick_in_small_steps();
     for (refusal, code) in [("sold-out", "OUT_OF_STOCK"), ("quota", "QUOTA_EXCEEDED")] {
         let world = World::new().await;
         let autoscaler = world.start::<M>().await;

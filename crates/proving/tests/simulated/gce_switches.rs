@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use scalewright::testing::Launches;
-use scalewright_proving::tick_in_small_steps;
 use scalewright_sim::{Cloud, Effect, Setting, Switch};
 use tokio::time::sleep;
 
@@ -40,12 +39,10 @@ fn plan(switch: &Switch) -> (Launches, Vec<Setting>) {
 }
 
 async fn with_every_switch_off<M: Mode>() {
-    tick_in_small_steps();
     check::<M>("no switch", Launches::Run, Vec::new(), false).await;
 }
 
 async fn with_each_switch_on<M: Mode>() {
-    tick_in_small_steps();
     for switch in Cloud::Gce.switches() {
         let (launches, settings) = plan(switch);
         let is_fault = switch.effect == Effect::Fault;
