@@ -1,0 +1,82 @@
+//! The soak's driver. `cargo xtask soak` builds it, and the providers beside it.
+
+use std::{env, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use scalewright_proving::soak::{Mode, Soak};
+
+/// Runs the providers against their simulators under faults and kills, and judges by the inventory.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask soak")]
+struct Flags {
+    /// Decides the order of calls, faults and kills [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many calls each provider gets
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    operations: u32,
+    /// How often each provider is killed [default: once in 500 calls]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    kills: Option<u32>,
+    /// The providers to run, one after another [default: all]
+    #[arg(long, value_delimiter = ',')]
+    cloud: Vec<Mode>,
+    /// The provider's `listLag`. The cloud lags by up to 200ms, so a lower value should do harm
+    #[arg(long, value_name = "DURATION", default_value = "300ms", value_parser = humantime::parse_duration)]
+    list_lag: Duration,
+}
+
+// One thread, so that the cloud has served a killed process's last requests before the next starts.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let mut flags = Flags::parse();
+    if flags.cloud.is_empty() {
+        flags.cloud = Mode::ALL.into();
+    }
+    let seed = flags.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let mut outcome = ExitCode::SUCCESS;
+    for mode in flags.cloud {
+        let soak = Soak {
+            mode,
+            seed,
+            operations: flags.operations as usize,
+            kills: flags.kills.unwrap_or(flags.operations / 500) as usize,
+            list_lag: flags.list_lag,
+        };
+        let again = command(&soak);
+        eprintln!("Running {again}");
+        if let Err(error) = run(&soak).await {
+            eprintln!("error: {error:#}\nTo follow the same plan again: {again}");
+            outcome = ExitCode::FAILURE;
+        }
+    }
+    outcome
+}
+
+async fn run(soak: &Soak) -> Result<()> {
+    let executable = env::current_exe()?.with_file_name(soak.mode.program());
+    let folder = tempfile::Builder::new().prefix("soak-").tempdir()?;
+    let verdict = soak
+        .run(&executable, folder.path())
+        .await
+        .and_then(|report| {
+            println!("{report}");
+            report.verdict()
+        });
+    verdict.with_context(|| format!("see {}", folder.keep().display()))
+}
+
+fn command(soak: &Soak) -> String {
+    let Soak {
+        mode,
+        seed,
+        operations,
+        kills,
+        list_lag,
+    } = soak;
+    format!(
+        "cargo xtask soak --cloud {mode} --seed {seed} --operations {operations} --kills {kills} --list-lag {}ms",
+        list_lag.as_millis()
+    )
+}

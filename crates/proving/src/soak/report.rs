@@ -1,0 +1,120 @@
+//! What a run did, and the verdict.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use anyhow::{Result, ensure};
+use scalewright_sim::{Actor, Counters, Inventory, Machine};
+
+use super::{Finding, Soak, judge::mark, line::Tally};
+
+const WRITES: [&str; 5] = [
+    "Create",
+    "Delete",
+    "NodeGroupDecreaseTargetSize",
+    "NodeGroupDeleteNodes",
+    "NodeGroupIncreaseSize",
+];
+
+/// What a run did. Print it for the figures.
+#[derive(Debug)]
+pub struct Report {
+    pub(super) soak: Soak,
+    pub(super) digest: u64,
+    /// Without the calls that clear up at the end.
+    pub(super) calls: BTreeMap<&'static str, Tally>,
+    pub(super) counters: Counters,
+    pub(super) inventory: Inventory,
+    pub(super) findings: Vec<Finding>,
+    pub(super) took: Duration,
+}
+
+impl Report {
+    /// The verdict.
+    ///
+    /// # Errors
+    ///
+    /// Fails on any harm, and on a run in which a caller got no machine, since that proves nothing.
+    pub fn verdict(&self) -> Result<()> {
+        ensure!(self.findings.is_empty(), "the inventory shows harm");
+        let (for_groups, for_claims) = self.bought();
+        ensure!(
+            for_groups > 0 && for_claims > 0,
+            "a caller got no machine, so the run proves nothing: raise --operations, or lower --kills"
+        );
+        Ok(())
+    }
+
+    fn count(&self, wanted: impl Fn(&Machine) -> bool) -> usize {
+        let Inventory {
+            machines, deleted, ..
+        } = &self.inventory;
+        let all = machines.iter().chain(deleted);
+        all.filter(|machine| wanted(machine)).count()
+    }
+
+    fn bought(&self) -> (usize, usize) {
+        let for_claims =
+            self.count(|it| it.created_by == Actor::Api && mark(it, "claim").is_some());
+        (self.inventory.created - for_claims, for_claims)
+    }
+
+    fn write_calls(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "  {:<28}{:>8}{:>11}", "call", "sent", "succeeded")?;
+        let (mut all, mut writes) = (Tally::default(), Tally::default());
+        let mut row =
+            |name, it: Tally| writeln!(f, "  {name:<28}{:>8}{:>11}", it.sent, it.succeeded);
+        for (method, tally) in &self.calls {
+            row(*method, *tally)?;
+            let of_writes = WRITES.contains(method).then_some(&mut writes);
+            for sum in of_writes.into_iter().chain([&mut all]) {
+                sum.sent += tally.sent;
+                sum.succeeded += tally.succeeded;
+            }
+        }
+        row("all", all)?;
+        row("of which writes", writes)
+    }
+
+    fn write_cloud(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (for_groups, for_claims) = self.bought();
+        let foreign = self.count(|it| it.created_by == Actor::Outside);
+        writeln!(
+            f,
+            "  machines: {for_groups} bought for groups, {for_claims} for claims, {foreign} foreign"
+        )?;
+        let by_status = self.counters.by_status.iter();
+        let failed = by_status.filter(|(status, _)| !matches!(status, 200..300 | 404));
+        let failed: u64 = failed.map(|(_, count)| count).sum();
+        let total = self.counters.total;
+        writeln!(f, "  cloud requests: {total}, of which {failed} failed")?;
+
+        let switches = self.soak.mode.cloud().switches().map(|switch| switch.name);
+        let (struck, idle): (Vec<_>, Vec<_>) =
+            switches.partition(|name| self.counters.by_switch.contains_key(name));
+        let (struck, all) = (struck.len(), struck.len() + idle.len());
+        write!(f, "  switches that struck: {struck} of {all}")?;
+        if !idle.is_empty() {
+            write!(f, " (not {})", idle.join(", "))?;
+        }
+        writeln!(f)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Soak {
+            mode, seed, kills, ..
+        } = self.soak;
+        let (digest, seconds) = (self.digest, self.took.as_secs());
+        writeln!(
+            f,
+            "{mode}: seed {seed}, plan {digest:016x}, {kills} kills, {seconds} s"
+        )?;
+        self.write_calls(f)?;
+        self.write_cloud(f)?;
+        if self.findings.is_empty() {
+            writeln!(f, "  no machine was leaked, doubled or wrongly deleted")?;
+        }
+        (self.findings.iter()).try_for_each(|finding| writeln!(f, "  {finding}"))
+    }
+}

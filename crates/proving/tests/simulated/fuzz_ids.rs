@@ -1,0 +1,136 @@
+//! Each provider's reading of provider IDs, which anyone who can edit a Node or a claim may choose.
+//!
+//! An id must be refused, or else name one machine that no other text names. The judge is the
+//! request that the provider sends.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{Router, http::StatusCode, http::Uri};
+use digitalocean_provider::DigitalOcean;
+use gce_provider::Instances;
+use proptest::{
+    prelude::*,
+    sample::{Index, select},
+    test_runner::{Config, RngSeed, TestRunner},
+};
+use scalewright::{Context, Credential, ErrorKind, Secret};
+use serde_json::json;
+use tokio::{net::TcpListener, runtime::Runtime};
+
+use crate::karpenter::Vendor;
+
+const TOKENS: &[&str] = &[
+    "",
+    "0",
+    "+",
+    "-",
+    " ",
+    "/",
+    "/..",
+    ".",
+    "..",
+    "?",
+    "#",
+    "%2F",
+    "%2e",
+    "\\",
+    "\n",
+    "\t",
+    ":",
+    "@",
+    "é",
+    "18446744073709551616",
+];
+
+#[test]
+fn digitalocean() {
+    fuzz::<DigitalOcean>("digitalocean://[1-9][0-9]{0,18}", |path| match path {
+        ["v2", "droplets", number] => Some(format!("digitalocean://{number}")),
+        _ => None,
+    });
+}
+
+#[test]
+fn gce() {
+    fuzz::<Instances>(
+        "gce://[a-z]{1,4}/[a-z-]{1,4}/[a-z0-9-]{1,4}",
+        |path| match path {
+            [.., "projects", project, "zones", zone, "instances", name] => {
+                Some(format!("gce://{project}/{zone}/{name}"))
+            }
+            _ => None,
+        },
+    );
+}
+
+/// `id_of` gives the provider ID of the machine that a request's path is about.
+fn fuzz<V: Vendor>(sound: &'static str, id_of: fn(&[&str]) -> Option<String>) {
+    let runtime = Runtime::new().unwrap();
+    let requests = Arc::new(Mutex::new(Vec::new()));
+    let provider: V = runtime.block_on(connect(requests.clone()));
+
+    let edits = prop::collection::vec((any::<Index>(), 0..3usize, select(TOKENS)), 0..3);
+    let result = TestRunner::new(config()).run(&(sound, edits), |(sound, edits)| {
+        let mut id = Vec::from_iter(sound.chars());
+        for (place, removed, token) in edits {
+            let start = place.index(id.len() + 1);
+            id.splice(start..id.len().min(start + removed), token.chars());
+        }
+        let id = String::from_iter(id);
+
+        let error = runtime.block_on(provider.get(&id)).unwrap_err();
+        let sent: Vec<Uri> = std::mem::take(&mut requests.lock().unwrap());
+        let [request] = &sent[..] else {
+            prop_assert!(sent.is_empty() && id != sound, "{id:?} led to {sent:?}");
+            prop_assert_eq!(error.kind(), ErrorKind::Invalid);
+            return Ok(());
+        };
+        let path = Vec::from_iter(request.path().split('/').skip(1).map(unescape));
+        let named = id_of(&Vec::from_iter(path.iter().map(String::as_str)));
+        prop_assert_eq!((named, request.query()), (Some(id), None));
+        Ok(())
+    });
+    result.unwrap();
+}
+
+/// A provider whose cloud notes each request, and refuses it for good.
+async fn connect<V: Vendor>(requests: Arc<Mutex<Vec<Uri>>>) -> V {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut settings = V::settings();
+    settings["apiUrl"] = json!(format!("http://{}", listener.local_addr().unwrap()));
+    settings["requestsPerMinute"] = json!(u32::MAX);
+    if V::CLOUD == scalewright_sim::Cloud::DigitalOcean {
+        settings["requestsPerHour"] = json!(u32::MAX);
+    }
+    let cloud = Router::new().fallback(async move |uri: Uri| {
+        requests.lock().unwrap().push(uri);
+        StatusCode::BAD_REQUEST
+    });
+    tokio::spawn(axum::serve(listener, cloud).into_future());
+    let token = Credential::fixed(Secret::new("unused"));
+    let context = Context::new("demo").with_credential("token", token);
+    let settings = serde_json::from_value(settings).unwrap();
+    V::connect(settings, &context).await.unwrap()
+}
+
+fn unescape(segment: &str) -> String {
+    let mut pieces = segment.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap());
+    for piece in pieces {
+        let (code, rest) = piece.split_at(2);
+        bytes.push(u8::from_str_radix(code, 16).unwrap());
+        bytes.extend(rest.as_bytes());
+    }
+    String::from_utf8(bytes).unwrap()
+}
+
+fn config() -> Config {
+    let mut config = Config {
+        failure_persistence: None,
+        ..Config::default()
+    };
+    if matches!(config.rng_seed, RngSeed::Random) {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
+}

@@ -1,0 +1,29 @@
+//! `cargo xtask soak`: builds the driver in crates/proving and the providers, and runs the driver.
+
+use std::ffi::OsStr;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, Workspace};
+
+const PACKAGE: &str = "scalewright-proving";
+/// Long enough to turn on every switch.
+const SHORT_RUN: [&str; 6] = ["--seed", "1", "--operations", "2000", "--kills", "4"];
+
+pub fn run(workspace: &Workspace, flags: &[impl AsRef<OsStr>]) -> Result<()> {
+    let mut packages = workspace.packages()?.iter();
+    let package = packages.find(|package| package.name == PACKAGE);
+    let package = package.with_context(|| format!("there is no package {PACKAGE}"))?;
+    let mut artifacts = workspace.build_programs()?.iter();
+    let driver = artifacts.find_map(|artifact| artifact.program(package, "bin"));
+    let driver = driver.with_context(|| format!("{PACKAGE} has no program"))?;
+    let status = cargo::command(driver).args(flags).status();
+    let status = status.with_context(|| format!("cannot run {}", driver.display()))?;
+    ensure!(status.success(), "the soak ended with {status}");
+    Ok(())
+}
+
+/// The step of `cargo xtask test --all`.
+pub fn short(workspace: &Workspace) -> Result<()> {
+    run(workspace, &SHORT_RUN)
+}
