@@ -128,8 +128,7 @@ impl Sidecar {
     }
 
     async fn connect_if_current(&self) -> Result<TcpStream, &'static str> {
-        let connection = TcpStream::connect(self.autoscaler).await;
-        let connection = connection.map_err(|_| SILENT)?;
+        let connection = self.look().await.ok_or(SILENT)?;
         let files = self.read().await;
         match (files, &*self.at_start.borrow()) {
             (Ok(_), None) => Err(UNKNOWN),

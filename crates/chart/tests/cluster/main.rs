@@ -1,0 +1,17 @@
+//! The chart on a real control plane.
+//!
+//! No container runs. `container` starts each program as its pod describes it, and `kubelets`
+//! tells the cluster what a kubelet would.
+
+mod autoscaler;
+mod cert_manager;
+mod container;
+mod files;
+mod helm;
+mod karpenter;
+mod kubelets;
+mod one_writer;
+mod options;
+mod shop;
+mod site;
+mod values;

@@ -1,0 +1,116 @@
+//! What the chart renders and refuses, with no cluster.
+
+use crate::helm::{items, named, offline, render};
+
+const AUTOSCALER: &str = "-f cluster-autoscaler.yaml";
+const KARPENTER: &str = "-f karpenter.yaml";
+
+/// Sound values, one mistake, and what the message must say.
+#[rustfmt::skip]
+const MISTAKES: &[(&str, &str, &str)] = &[
+    ("", "logFormat=text", "provider.image must name an image"),
+    ("", "provider.image=a:1", "provider.config is empty"),
+    ("", "provider.image=a:1,provider.config=config.yaml", "use --set-file"),
+    (AUTOSCALER, "provider.replicas=2", "'replicas' not allowed"),
+    (AUTOSCALER, "mode=Karpenter", "must be one of 'cluster-autoscaler', 'karpenter', 'external'"),
+    (AUTOSCALER, "provider.image=localhost:5000/provider", "with a tag or a digest"),
+    (AUTOSCALER, "provider.removeDeadNodes=yes", "'/provider/removeDeadNodes': got string, want boolean"),
+    (AUTOSCALER, "provider.extraArgs={--insecure}", "has --insecure, which the chart sets"),
+    (AUTOSCALER, r"provider.files.config\.yaml=x", "made from provider.config"),
+    (AUTOSCALER, "provider.kit=false", "clusterAutoscaler.sidecarImage must name"),
+    (AUTOSCALER, "provider.kit=false,provider.removeDeadNodes=true", "built on the kit"),
+    (AUTOSCALER, "clusterAutoscaler.image=", "clusterAutoscaler.image must name"),
+    (AUTOSCALER, "clusterAutoscaler.timeout=30", "'/clusterAutoscaler/timeout'"),
+    (AUTOSCALER, "clusterAutoscaler.extraArgs={--leader_elect=false}", "has --leader-elect,"),
+    (AUTOSCALER, "placement.avoidLabels=null", "avoidLabels"),
+    (AUTOSCALER, "tls.source=none,networkPolicy.enabled=false", "any pod could delete machines"),
+    (AUTOSCALER, "karpenter.image=a:1", "set mode=karpenter"),
+    (AUTOSCALER, "mode=external", "the chart runs no Cluster Autoscaler"),
+    (AUTOSCALER, "mode=external,clusterAutoscaler.image=", "networkPolicy.clients must select"),
+    (AUTOSCALER, "expander.enabled=true", "expander.image must name"),
+    (AUTOSCALER, "expander.enabled=true,expander.image=a:1,expander.config.a=1,tls.source=none", "needs TLS"),
+    (AUTOSCALER, "monitoring.podMonitor=true", "networkPolicy.scrapers"),
+    (AUTOSCALER, "monitoring.rules=deploy/alerts.yaml", "--set-file monitoring.rules"),
+    (KARPENTER, "mode=external,karpenter.image=", "set placement.nodeSelector"),
+    (KARPENTER, "karpenter.image=", "karpenter.image must name"),
+    (KARPENTER, "expander.enabled=true", "Karpenter has no expanders"),
+    (KARPENTER, "provider.removeDeadNodes=true", "removes its own Nodes"),
+    (KARPENTER, "tls.source=none", "karpenter.secrets needs TLS"),
+    (KARPENTER, "karpenter.extraArgs={-secret-namespaces=a}", "has --secret-namespaces,"),
+];
+
+#[tokio::test]
+async fn each_mistake_is_refused_with_its_cause() {
+    for (values, mistake, cause) in MISTAKES {
+        let rendered = offline(&format!("template demo ../chart {values} --set {mistake}")).await;
+        let complaint = rendered.expect_err(mistake);
+        assert!(complaint.contains(cause), "{mistake}: {complaint}");
+    }
+    for release in ["1st".to_owned(), "a.b".to_owned(), "a".repeat(44)] {
+        let rendered = offline(&format!("template {release} ../chart {AUTOSCALER}")).await;
+        assert!(rendered.unwrap_err().contains("the release's name must"));
+    }
+}
+
+#[tokio::test]
+async fn every_container_is_read_only_and_probed() {
+    let mut containers = 0;
+    for values in [KARPENTER, "-f cluster-autoscaler.yaml -f expander.yaml"] {
+        let lint = offline(&format!("lint --strict ../chart {values}")).await;
+        lint.unwrap();
+        for object in render(values).await {
+            let pod = &object["spec"]["template"]["spec"];
+            for container in items(&pod["containers"]).chain(items(&pod["initContainers"])) {
+                assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+                let probes = ["livenessProbe", "startupProbe"];
+                assert!(probes.iter().any(|probe| container[probe].is_object()));
+                containers += 1;
+            }
+        }
+    }
+    assert_eq!(containers, 6);
+}
+
+#[tokio::test]
+async fn only_what_is_read_once_restarts_a_pod() {
+    let restarted = async |base: &str, change: &str| {
+        let before = render(base).await;
+        let after = render(&format!("{base} --set {change}")).await;
+        [
+            ("StatefulSet", "demo-provider"),
+            ("Deployment", "demo-autoscaler"),
+        ]
+        .map(|(kind, name)| named(&before, kind, name) != named(&after, kind, name))
+    };
+    let config = "provider.config.listLag=9s";
+    assert_eq!(restarted(AUTOSCALER, config).await, [false, false]);
+    let timeout = "clusterAutoscaler.timeout=9s";
+    assert_eq!(restarted(AUTOSCALER, timeout).await, [false, true]);
+    let no_kit =
+        format!("{AUTOSCALER} --set provider.kit=false,clusterAutoscaler.sidecarImage=a:1");
+    assert_eq!(restarted(&no_kit, config).await, [true, false]);
+}
+
+#[tokio::test]
+async fn the_priority_expander_may_watch_its_config_map() {
+    for choice in [
+        "--set clusterAutoscaler.extraArgs={--expander=priority}",
+        "-f expander.yaml --set expander.fallback=priority",
+    ] {
+        let objects = render(&format!("{AUTOSCALER} {choice}")).await;
+        let role = named(&objects, "Role", "scalewright:demo-autoscaler");
+        let watches = |rule: &serde_json::Value| items(&rule["verbs"]).any(|verb| verb == "watch");
+        assert!(items(&role["rules"]).any(watches), "{choice}");
+    }
+}
+
+#[tokio::test]
+async fn ipv6_addresses_get_brackets_where_a_port_follows() {
+    let objects = render(&format!("{KARPENTER} --set bindAddress=::")).await;
+    let has = |kind, name, flag: &str| {
+        let pod = &named(&objects, kind, name)["spec"]["template"]["spec"];
+        items(&pod["containers"][0]["args"]).any(|arg| arg == flag)
+    };
+    assert!(has("StatefulSet", "demo-provider", "--listen=[::]:8086"));
+    assert!(has("Deployment", "demo-bridge", "--bind-address=::"));
+}

@@ -1,0 +1,2 @@
+# For --remove-dead-nodes.
+- {apiGroups: [""], resources: [nodes], verbs: [list, patch, delete]}

@@ -1,0 +1,18 @@
+apiVersion: scalewright.dev/v1
+kind: NodeClass
+metadata:
+  name: ubuntu
+spec:
+  parameters: {image: ubuntu-24-04-x64}
+  secretRef: {namespace: scalewright, name: cloud-token}
+---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: general
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: scalewright.dev, kind: NodeClass, name: ubuntu}
+      requirements: []
+  limits: {cpu: 40}
