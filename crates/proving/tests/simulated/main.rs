@@ -8,4 +8,5 @@ mod gce_switches;
 mod karpenter;
 mod karpenter_faults;
 mod samples;
+mod smallest;
 mod soak_judge;
