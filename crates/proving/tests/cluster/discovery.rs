@@ -184,6 +184,6 @@ async fn capi_21_calls_fail_until_every_store_is_full() {
     }
 
     world.forbid("list", "machines").await;
-    let refused = Provider::node_groups(&world.config().to_string()).await;
+    let refused = Provider::start(&world.config().to_string()).await;
     assert!(refused.is_err_and(|error| error.message().contains("watching Machines")));
 }

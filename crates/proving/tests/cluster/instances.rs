@@ -177,7 +177,7 @@ async fn a_node_with_no_provider_id_is_found_and_deleted_by_its_annotations() {
         };
         provider
             .grpc()
-            .node_group_delete_nodes(request)
+            .node_group_delete_nodes(patient(request))
             .await
             .unwrap();
         world.reconcile().await;

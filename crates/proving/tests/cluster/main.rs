@@ -7,6 +7,7 @@ mod controller;
 mod discovery;
 mod instances;
 mod plane;
+mod provider;
 mod scaling;
 mod templates;
 mod whole;

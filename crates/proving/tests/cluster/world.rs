@@ -6,7 +6,6 @@ use std::{
     time::Duration,
 };
 
-use cluster_api_provider::ClusterApi;
 use k8s_openapi::api::{
     authorization::v1::SubjectAccessReview, core::v1::ServiceAccount, rbac::v1::ClusterRole,
 };
@@ -15,18 +14,17 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch},
     config::Kubeconfig,
 };
-use scalewright::testing::{Autoscaler, Instance};
+use scalewright::testing::Instance;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
 use crate::plane::{self, CURRENT, Flavour, LIMIT, OLD, plural};
+pub use crate::provider::{Provider, patient};
 
 const RBAC: &str = include_str!("../../../../reference-providers/cluster-api/rbac.yaml");
 const ACCOUNT: &str = "cluster-api-provider";
 pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
-
-pub type Provider = Autoscaler<ClusterApi>;
 
 /// Runs a test on v1beta2, and on v1beta1 under another API group.
 pub async fn on_both_versions(test: impl AsyncFn(World)) {
@@ -225,7 +223,7 @@ impl World {
     pub async fn provider_with(&self, edits: Value) -> Provider {
         let mut config = self.config();
         merge(&mut config, edits);
-        Autoscaler::node_groups(&config.to_string()).await.unwrap()
+        Provider::start(&config.to_string()).await.unwrap()
     }
 
     /// A key under the API group.

@@ -36,6 +36,7 @@ async fn capi_9_a_list_shows_our_write_while_the_watches_lag() {
     let (cloud, autoscaler) = start(1).await;
     cloud.world().watches_lag = true;
     autoscaler.increase(WEB, 2).await.unwrap();
+    eventually(async || cloud.world().replicas() == 3).await;
     let listed = autoscaler.cloud().list(&[]).await.unwrap();
     assert_eq!((listed[0].target, listed[0].members.len()), (3, 3));
 }
