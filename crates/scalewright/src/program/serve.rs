@@ -69,8 +69,10 @@ pub(super) async fn serve(
         }
     };
     tokio::select! {
-        error = failure => Err(error),
+        // The server first, so that "ready" is never logged before the address.
+        biased;
         served = server.serve_then(shutdown, last_writes) => served,
+        error = failure => Err(error),
     }
 }
 
