@@ -22,6 +22,12 @@ fn bridge_program() -> PathBuf {
     program
 }
 
+async fn consolidate_after(site: &Site, wait: &str) {
+    let change = json!({"spec": {"disruption": {"consolidateAfter": wait}}});
+    let pool = "/apis/karpenter.sh/v1/nodepools/general";
+    site.call("PATCH", pool, change).await.unwrap();
+}
+
 #[tokio::test]
 async fn the_bridge_scales_up_and_down_with_the_charts_rights() {
     let (site, program) = (Site::start().await, bridge_program());
@@ -49,10 +55,10 @@ async fn the_bridge_scales_up_and_down_with_the_charts_rights() {
 
     site.apply(&helm::read("deploy/examples/node-pool.yaml"))
         .await;
-    let hurry = json!({"spec": {"disruption": {"consolidateAfter": "1s"}}});
-    let pool = "/apis/karpenter.sh/v1/nodepools/general";
-    site.call("PATCH", pool, hurry).await.unwrap();
+    // On a slow machine, the new Node could be given up as empty before the pod is on it.
+    consolidate_after(&site, "Never").await;
     shop::open(&site).await;
+    consolidate_after(&site, "1s").await;
     let (_, metrics) = bridge.fetch(&json!("metrics"), "/metrics").await.unwrap();
     assert!(metrics.contains("karpenter_nodeclaims_created_total"));
     shop::close(&site).await;

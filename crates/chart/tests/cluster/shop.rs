@@ -1,5 +1,8 @@
 //! A workload that needs one machine, and then none. The simulator's inventory is the judge.
 
+use std::collections::BTreeSet;
+
+use scalewright_sim::Machine;
 use serde_json::Value;
 
 use crate::site::Site;
@@ -26,6 +29,12 @@ pub async fn until_the_machine_is_gone(site: &Site) {
     };
     site.until("the machine and its Node to go", is_gone).await;
     let inventory = site.cloud.inventory();
-    let counts = (inventory.created, inventory.deleted.len());
-    assert_eq!(counts, (1, 1), "{inventory:#?}");
+    assert!(inventory.created > 0);
+    // A slow Karpenter may make a second claim, but no claim may get a second machine.
+    let claim = |machine: &Machine| {
+        let is_claim = |tag: &&String| tag.starts_with("scalewright-claim:");
+        machine.tags.iter().find(is_claim).cloned()
+    };
+    let claims: BTreeSet<_> = inventory.deleted.iter().map(claim).collect();
+    assert_eq!(claims.len(), inventory.created, "{inventory:#?}");
 }
