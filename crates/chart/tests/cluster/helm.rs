@@ -42,7 +42,7 @@ pub fn built(name: &str) -> PathBuf {
 
 /// What a program prints, or else its complaint.
 pub async fn output(command: &mut Command) -> Result<String, String> {
-    let output = command.env_clear().output().await.unwrap();
+    let output = command.output().await.unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     if output.status.success() {
         Ok(text(&output.stdout))
@@ -54,6 +54,8 @@ pub async fn output(command: &mut Command) -> Result<String, String> {
 /// Runs Helm in deploy/examples. `line` is split at spaces.
 pub async fn helm(kubeconfig: &Path, line: &str) -> Result<String, String> {
     let mut helm = Command::new(installer().pinned_helm().await.unwrap());
+    // With no home, it would keep its cache in the repository.
+    helm.env_clear().env("HOME", kubeconfig.parent().unwrap());
     helm.current_dir(repository().join("deploy/examples"));
     helm.args(["--namespace", NAMESPACE, "--kubeconfig"]);
     output(helm.arg(kubeconfig).args(line.split_whitespace())).await
@@ -61,7 +63,7 @@ pub async fn helm(kubeconfig: &Path, line: &str) -> Result<String, String> {
 
 /// For the commands that call no cluster.
 pub async fn offline(line: &str) -> Result<String, String> {
-    helm(Path::new("/dev/null"), line).await
+    helm(&tools().join("no-kubeconfig"), line).await
 }
 
 pub async fn render(values: &str) -> Vec<Value> {

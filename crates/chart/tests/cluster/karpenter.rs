@@ -31,7 +31,7 @@ async fn consolidate_after(site: &Site, wait: &str) {
 #[tokio::test]
 async fn the_bridge_scales_up_and_down_with_the_charts_rights() {
     let (site, program) = (Site::start().await, bridge_program());
-    let crds = helm::output(Command::new(&program).arg("--print-crds")).await;
+    let crds = helm::output(Command::new(&program).env_clear().arg("--print-crds")).await;
     site.apply(&crds.unwrap()).await;
     cert_manager::install(&site).await;
     let hurry = "--set karpenter.extraArgs={--batch-max-duration=2s}";
