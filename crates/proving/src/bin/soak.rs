@@ -22,7 +22,7 @@ struct Flags {
     /// The providers to run, one after another [default: all]
     #[arg(long, value_delimiter = ',')]
     cloud: Vec<Mode>,
-    /// The provider's `listLag`. The cloud lags by up to 200ms, so a lower value should do harm
+    /// The provider's `listLag`. The cloud lags by up to 200ms
     #[arg(long, value_name = "DURATION", default_value = "300ms", value_parser = humantime::parse_duration)]
     list_lag: Duration,
 }
