@@ -77,6 +77,21 @@ func TestSeeingAMachineRecordsItsAccountsNewName(t *testing.T) {
 	}
 }
 
+func TestAListThatVouchesForAMachineElsewhereLeavesItsAccount(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "first")
+	claim := w.launch("a", "blue")
+	w.setToken("blue", "second")
+	alter(w.stub, "List", func(reply *pb.ListResponse) {
+		if reply.Account == "second" {
+			reply.Machines = append(reply.Machines, machine("stub://a", "first", "blue", "uid-a"))
+		}
+	})
+
+	w.equal(w.listed(), []string{"stub://a"})
+	w.retried(w.cloud.Delete(ctx, w.reread(claim)), `last seen in the account "first"`)
+}
+
 func TestListFailsOnlyForAClassThatMayHideAMachine(t *testing.T) {
 	w := newWorld(t)
 	w.launch("a", "plain")

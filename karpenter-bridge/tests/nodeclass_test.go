@@ -114,7 +114,7 @@ func TestADeletedClassWaitsForAMachineThatNoListShowsYet(t *testing.T) {
 	w.expectReady("plain", "False", "Terminating", "a failed launch")
 
 	w.stub.inject(nil, "List")
-	w.clock.Step(3 * time.Minute)
+	w.clock.Step(11 * time.Minute)
 	w.ok(w.collect())
 	w.reconcile("plain")
 	w.equal(w.class("plain") == nil, true)

@@ -21,14 +21,22 @@ pub(crate) fn hold_for(retry_after: Option<Duration>) -> Duration {
 
 pub(crate) struct Account<C> {
     connection: Mutex<(Arc<C>, Pacing)>,
-    held_until: Mutex<Instant>,
+    held_until: Arc<Mutex<Instant>>,
 }
 
 impl<C> Account<C> {
     pub fn new(cloud: C, pacing: Pacing) -> Self {
         Self {
             connection: Mutex::new((Arc::new(cloud), pacing)),
-            held_until: Mutex::new(Instant::now()),
+            held_until: Arc::new(Mutex::new(Instant::now())),
+        }
+    }
+
+    /// Another client for the same account. A pause that the cloud asks of one holds both.
+    pub fn with_client(&self, cloud: C, pacing: Pacing) -> Self {
+        Self {
+            held_until: self.held_until.clone(),
+            ..Self::new(cloud, pacing)
         }
     }
 

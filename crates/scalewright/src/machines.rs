@@ -63,12 +63,12 @@ pub trait Machines: Send + Sync + Sized + 'static {
         Self::connect(settings, context)
     }
 
-    /// Names the cloud account, for Karpenter: any text that is not secret, differs between
-    /// accounts and outlasts a change of token. A machine counts as gone only if it is missing
-    /// from the account that it was made in.
+    /// Names the cloud account: text that is not secret, and outlasts a change of token. A
+    /// machine counts as gone only if it is missing from the account that it was last seen in, so
+    /// put in whatever limits where [`get`](Self::get) looks, such as a regional endpoint.
     ///
-    /// With `None`, every change to a Secret or to the settings is taken for another account
-    /// until the machine has been seen there.
+    /// With `None`, every change to the credentials or to the settings is taken for another
+    /// account until the machine has been seen there.
     fn account(&self) -> impl Future<Output = Result<Option<String>>> + Send {
         async { Ok(None) }
     }

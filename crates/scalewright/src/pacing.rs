@@ -48,8 +48,12 @@ impl Pacing {
     /// grows, so that a machine that never boots cannot use up the cloud's allowance.
     pub(crate) fn pause(&self, since_last_write: Option<Duration>) -> Duration {
         since_last_write.map_or(self.list_interval, |quiet| {
-            (quiet / 4).clamp(self.list_interval / 12, self.list_interval)
+            (quiet / 4).clamp(self.shortest_pause(), self.list_interval)
         })
+    }
+
+    pub(crate) fn shortest_pause(&self) -> Duration {
+        self.list_interval / 12
     }
 }
 

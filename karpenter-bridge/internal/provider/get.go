@@ -39,7 +39,7 @@ func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 	case reply.Machine.GetProviderId() != providerID:
 		return nil, remote.Malformed(class, errors.New("it does not hold the machine that was asked for"))
 	}
-	if err := p.recordAccount(ctx, claim, cmp.Or(reply.Account, reply.Machine.Account)); err != nil {
+	if err := p.recordAccount(ctx, claim, cmp.Or(reply.Machine.Account, reply.Account)); err != nil {
 		return nil, err
 	}
 	return p.describe(reply.Machine), nil

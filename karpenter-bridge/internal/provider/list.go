@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,8 +92,9 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 		_, seen := machines[id]
 		switch {
 		case listed && own.Machines[id] != nil:
-			// Only the claim's own class counts: Delete will ask through that one.
-			if err := p.recordAccount(ctx, claim, own.Account); err != nil {
+			// Only the claim's own class counts: Delete will ask through that one. A list may vouch
+			// for a new machine that was last seen in another account.
+			if err := p.recordAccount(ctx, claim, cmp.Or(own.Machines[id].Account, own.Account)); err != nil {
 				log.FromContext(ctx).Error(err, "failed recording an account")
 			}
 		case seen || !claim.DeletionTimestamp.IsZero():

@@ -8,8 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// How long after a failed Create its machine may still turn up in a list.
-const settleTime = 2 * time.Minute
+// How long after a failed Create its machine may still turn up in a list. A provider goes on with a
+// launch whose call has timed out.
+const settleTime = 10 * time.Minute
 
 // unansweredLaunches are those that failed in a way that does not rule out a machine.
 type unansweredLaunches struct {

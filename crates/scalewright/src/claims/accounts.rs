@@ -1,7 +1,7 @@
 //! One connection for each set of credentials: the provider's own, and those in Secrets.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     panic::AssertUnwindSafe,
     sync::Arc,
     time::Duration,
@@ -13,11 +13,11 @@ use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    SecretData,
+    Class, SecretData,
     connection::{Connection, Shared},
-    digest,
     ledger::Ledger,
     setup::Setup,
+    stand_in::StandInName,
     tasks::Tasks,
     whole_digest,
 };
@@ -26,6 +26,7 @@ use crate::{Context, Error, ErrorKind, Machines, Result, Secret, account::Accoun
 /// Rotated credentials are forgotten after this long.
 const LONGEST_IDLE: Duration = Duration::from_secs(60 * 60);
 const MOST_CONNECTIONS: usize = 1000;
+const MOST_CLASSES: usize = 1000;
 const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 
 /// A digest of the Secret, or nothing for the provider's own credentials.
@@ -39,6 +40,8 @@ pub(super) struct Accounts<M: Machines> {
 struct Open<M: Machines> {
     connection: Arc<Connection<M>>,
     used: Instant,
+    /// The names of the classes that have used it.
+    classes: HashSet<String>,
 }
 
 /// A Secret's keys, split into those that set the provider's settings and those that do not.
@@ -59,10 +62,9 @@ impl<M: Machines> Accounts<M> {
         if let Some(account) = own {
             let (path, none) = (&setup.config.path, BTreeMap::new());
             let settings = config::settings::<IgnoredAny>(path, &setup.bytes, &none)?;
-            let name = fallback_name(&settings.canonical, None);
+            let name = StandInName::new(&settings.canonical, None, &setup.config);
             let connection = Connection::new(account, setup, name, Vec::new(), &shared, None);
-            let (connection, used) = (Arc::new(connection), Instant::now());
-            open.insert(None, Open { connection, used });
+            open.insert(None, Open::new(connection));
         }
         let open = tokio::sync::Mutex::new(open);
         Ok(Self { open, shared })
@@ -71,8 +73,9 @@ impl<M: Machines> Accounts<M> {
     pub async fn connection(
         &self,
         setup: Arc<Setup>,
-        secret: Option<&SecretData>,
+        class: Option<&Class>,
     ) -> Result<Arc<Connection<M>>> {
+        let secret = class.and_then(|class| class.secret.as_ref());
         if secret.is_none() && setup.config.karpenter.require_secret {
             let problem = "this provider lends its own account to no class: add a `secretRef`";
             return Err(Error::new(ErrorKind::Denied, problem));
@@ -82,22 +85,23 @@ impl<M: Machines> Accounts<M> {
             let values = values.flat_map(|(name, value)| [name.as_str(), value.expose()]);
             whole_digest(values.chain([secret.version.as_str()]))
         });
-        let (mut open, used) = (self.open.lock().await, Instant::now());
+        let mut open = self.open.lock().await;
         if let Some(found) = open.get_mut(&key)
             && found.connection.setup.loaded >= setup.loaded
         {
-            found.used = used;
-            return Ok(found.connection.clone());
+            return Ok(found.lend(class));
         }
         let previous = open.get(&key).map(|old| &*old.connection);
-        let connection = Arc::new(self.connect(setup, secret, previous).await?);
+        let connection = self.connect(setup, secret, previous).await?;
+        let of_class = |old: &&Open<M>| class.is_some_and(|it| old.classes.contains(&it.name));
+        if previous.is_none()
+            && let Some(last) = open.values().filter(of_class).max_by_key(|old| old.used)
+        {
+            connection.inherit_range(&last.connection);
+        }
         make_room(&mut open);
-        let kept = Open {
-            connection: connection.clone(),
-            used,
-        };
-        open.insert(key, kept);
-        Ok(connection)
+        let new = open.entry(key).insert_entry(Open::new(connection));
+        Ok(new.into_mut().lend(class))
     }
 
     async fn connect(
@@ -110,7 +114,7 @@ impl<M: Machines> Accounts<M> {
         let access = secret.map_or_else(Access::default, |secret| Access::of(secret, &setup));
         let hidden = Vec::from_iter(access.credentials.values().cloned());
         let settings = config::settings(&config.path, &setup.bytes, &access.settings)?;
-        let name = fallback_name(&settings.canonical, secret);
+        let name = StandInName::new(&settings.canonical, secret, config);
         let context = match secret {
             Some(_) => Context::of_secret(config, &access.credentials),
             None => Context::of(config),
@@ -137,16 +141,33 @@ impl<M: Machines> Accounts<M> {
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
         let account = match previous {
-            Some(old) => {
-                old.account.replace(Arc::new(cloud), setup.pacing);
-                old.account.clone()
-            }
-            None => Arc::new(Account::new(cloud, setup.pacing)),
+            // Cluster Autoscaler's groups may share the old client, and may refuse this file.
+            Some(old) => old.account.with_client(cloud, setup.pacing),
+            None => Account::new(cloud, setup.pacing),
         };
+        let account = Arc::new(account);
         let shared = &self.shared;
         Ok(Connection::new(
             account, setup, name, hidden, shared, previous,
         ))
+    }
+}
+
+impl<M: Machines> Open<M> {
+    fn new(connection: Connection<M>) -> Self {
+        Self {
+            connection: Arc::new(connection),
+            used: Instant::now(),
+            classes: HashSet::new(),
+        }
+    }
+
+    fn lend(&mut self, class: Option<&Class>) -> Arc<Connection<M>> {
+        self.used = Instant::now();
+        if let Some(class) = class.filter(|_| self.classes.len() < MOST_CLASSES) {
+            self.classes.insert(class.name.clone());
+        }
+        self.connection.clone()
     }
 }
 
@@ -165,13 +186,7 @@ impl Access {
     }
 }
 
-/// Stands for the account where the provider cannot name it. It is made from nothing secret.
-fn fallback_name(settings: &str, secret: Option<&SecretData>) -> Arc<str> {
-    let version = secret.map(|secret| secret.version.as_str());
-    format!("unnamed-{}", digest([settings].into_iter().chain(version))).into()
-}
-
-/// The provider's own connection stays: Cluster Autoscaler's groups share it.
+/// The provider's own connection stays, since its client may hold what no new one would.
 fn make_room<M: Machines>(open: &mut HashMap<Key, Open<M>>) {
     open.retain(|key, open| key.is_none() || open.used.elapsed() < LONGEST_IDLE);
     if open.len() >= MOST_CONNECTIONS {

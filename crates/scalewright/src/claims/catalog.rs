@@ -23,9 +23,10 @@ const WELL_KNOWN: [&str; 3] = [
 
 /// Every type and offering that the cloud has listed since the start. Karpenter would replace
 /// the Nodes of one that left, so it stays, as unavailable.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Range(BTreeMap<String, Listed>);
 
+#[derive(Clone)]
 struct Listed {
     kind: InstanceType,
     withdrawn: bool,

@@ -16,6 +16,7 @@ use super::{
     digest,
     ledger::Ledger,
     setup::Setup,
+    stand_in::StandInName,
     tasks::{Latest, Task, Tasks},
 };
 use crate::{Error, ErrorKind, Machine, Machines, Result, Secret, State, account::Account};
@@ -34,7 +35,7 @@ pub(super) struct Connection<M> {
     pub setup: Arc<Setup>,
     pub creates: Semaphore,
     pub deletes: Semaphore,
-    fallback_name: Arc<str>,
+    stand_in: StandInName,
     /// A cloud may quote these in a message, which would end up in a status.
     hidden: Vec<Secret>,
     shared: Shared,
@@ -48,7 +49,9 @@ pub(super) struct Connection<M> {
 /// What outlasts a change to the configuration.
 #[derive(Default)]
 struct Memory {
-    range: Option<Range>,
+    range: Range,
+    /// Whether this account's own catalogue is in the range.
+    was_read: bool,
     /// By offering.
     sold_out_until: HashMap<String, Instant>,
     /// By the fingerprint of the parameters.
@@ -79,19 +82,22 @@ impl<M: Machines> Connection<M> {
     pub fn new(
         account: Arc<Account<M>>,
         setup: Arc<Setup>,
-        fallback_name: Arc<str>,
+        stand_in: StandInName,
         hidden: Vec<Secret>,
         shared: &Shared,
         previous: Option<&Self>,
     ) -> Self {
         let memory = previous.map(|old| old.memory.clone()).unwrap_or_default();
-        let catalog = (memory.lock().range.as_ref()).map(|range| Catalog::new(range, &setup));
+        let catalog = {
+            let memory = memory.lock();
+            memory.was_read.then(|| Catalog::new(&memory.range, &setup))
+        };
         Self {
             creates: Semaphore::new(setup.pacing.max_concurrency),
             deletes: Semaphore::new(setup.pacing.max_concurrency),
             account,
             setup,
-            fallback_name,
+            stand_in,
             hidden,
             shared: shared.clone(),
             memory,
@@ -100,6 +106,12 @@ impl<M: Machines> Connection<M> {
             list_read: Latest::default(),
             catalog_read: Latest::default(),
         }
+    }
+
+    /// Takes over the types that a class could buy with its last Secret, whose Nodes still run.
+    pub fn inherit_range(&self, old: &Self) {
+        let range = old.memory.lock().range.clone();
+        self.memory.lock().range = range;
     }
 
     pub async fn call<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
@@ -159,8 +171,10 @@ impl<M: Machines> Connection<M> {
                 let name = this
                     .read("account", "naming the account", cloud.account())
                     .await?;
-                let name = name.filter(|name| !name.is_empty());
-                Ok(name.map_or_else(|| this.fallback_name.clone(), Arc::from))
+                Ok(match name.filter(|name| !name.is_empty()) {
+                    Some(name) => name.into(),
+                    None => this.stand_in.read().await,
+                })
             })
         };
         self.name_read.get(fresh, start).await
@@ -229,9 +243,9 @@ impl<M: Machines> Connection<M> {
             }
         };
         let mut memory = self.memory.lock();
-        let range = memory.range.get_or_insert_default();
-        range.update(types);
-        let catalog = Arc::new(Catalog::new(range, &self.setup));
+        memory.range.update(types);
+        memory.was_read = true;
+        let catalog = Arc::new(Catalog::new(&memory.range, &self.setup));
         let old = self.catalog.lock().replace(catalog.clone());
         if old.is_none_or(|old| old.left_out != catalog.left_out) {
             for problem in &catalog.left_out {

@@ -48,7 +48,7 @@ impl<M: Machines> Claims<M> {
     }
 
     async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<Report> {
-        let connection = self.connect(class.secret.as_ref()).await?;
+        let connection = self.connect(Some(class)).await?;
         let catalog = Some(connection.catalog().await?);
         let entry = match self.look_for(&connection, key).await? {
             Some(entry) => entry,

@@ -37,7 +37,7 @@ enum Read {
 impl<M: Machines> Claims<M> {
     /// Connects, and waits until reads show whatever an earlier process wrote.
     async fn connect_settled(&self, class: &Class) -> Result<Arc<Connection<M>>> {
-        let connection = self.connect(class.secret.as_ref()).await?;
+        let connection = self.connect(Some(class)).await?;
         let lag = connection.setup.pacing.list_lag;
         self.tasks.wait_until(self.started + lag).await?;
         Ok(connection)
@@ -106,8 +106,11 @@ impl<M: Machines> Claims<M> {
     /// Returns the account, and its machines.
     pub async fn list(&self, class: &Class) -> Result<(Arc<str>, Vec<Report>)> {
         let connection = self.connect_settled(class).await?;
-        let (pacing, asked) = (connection.setup.pacing, Instant::now());
-        let listed = connection.list(|began| began > asked).await?;
+        let pacing = connection.setup.pacing;
+        // Classes share accounts, and a list for each would use up the cloud's allowance.
+        let (asked, settled) = (Instant::now(), self.started + pacing.list_lag);
+        let fresh = |began| began >= settled && began + pacing.shortest_pause() > asked;
+        let listed = connection.list(fresh).await?;
         let entries = || {
             // A new machine may have been made with the class's last token, under another name.
             let is_here = |entry: &&Entry| {

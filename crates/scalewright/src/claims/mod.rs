@@ -13,6 +13,7 @@ mod ledger;
 mod lookup;
 mod requirements;
 mod setup;
+mod stand_in;
 mod tasks;
 
 use std::{collections::BTreeSet, fmt::Write, sync::Arc};
@@ -84,9 +85,10 @@ impl<M: Machines> Claims<M> {
         })
     }
 
-    async fn connect(&self, secret: Option<&SecretData>) -> Result<Arc<Connection<M>>> {
+    /// With no class, it is the provider's own account.
+    async fn connect(&self, class: Option<&Class>) -> Result<Arc<Connection<M>>> {
         let setup = self.reloader.latest::<M>().await;
-        self.accounts.connection(setup, secret).await
+        self.accounts.connection(setup, class).await
     }
 
     pub fn config_ok(&self) -> bool {
@@ -114,7 +116,7 @@ impl<M: Machines> Claims<M> {
     /// Returns the class's account.
     pub async fn validate(&self, class: &Class) -> Result<Arc<str>> {
         let fingerprint = class.launch::<M>()?.fingerprint;
-        let connection = self.connect(class.secret.as_ref()).await?;
+        let connection = self.connect(Some(class)).await?;
         let interval = connection.setup.pacing.list_interval;
         // A list is the cheapest proof that the credentials still work.
         let listed = connection.list(|began| began.elapsed() < interval).await?;
@@ -132,7 +134,7 @@ impl<M: Machines> Claims<M> {
     }
 
     pub async fn stock(&self, class: &Class) -> Result<Stock> {
-        self.connect(class.secret.as_ref()).await?.stock().await
+        self.connect(Some(class)).await?.stock().await
     }
 
     /// Fails on parameters that could launch no replacement.

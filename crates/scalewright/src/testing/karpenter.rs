@@ -83,7 +83,7 @@ impl<M: Machines> Karpenter<M> {
         })
     }
 
-    /// The client for the provider's own account, to look at its cloud or change it.
+    /// The client that the provider started with, to look at its cloud or change it.
     pub fn cloud(&self) -> Arc<M> {
         self.process.own.cloud()
     }

@@ -243,3 +243,37 @@ async fn a_machine_joins_with_the_claims_labels_and_taints_and_karpenters_own() 
     }
     assert!(!script.contains("node-role"), "a kubelet would not start");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_swap_of_the_providers_own_token_is_another_account_and_a_restart_is_not() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "red-1").unwrap();
+    let credentials = format!("credentials: {{token: {{file: {:?}}}}}", file.path());
+    let config = CONFIG.replace("demo", "swapped") + &credentials;
+    let mut karpenter = Karpenter::<Bank>::start(&config, UBUNTU).await.unwrap();
+    let machine = karpenter.create(&claim("a", &[])).await.unwrap();
+    wait(60).await;
+
+    std::fs::write(&file, "blue-1").unwrap();
+    assert_ne!(missing_from(&karpenter, &machine).await, machine.account);
+
+    std::fs::write(&file, "red-1").unwrap();
+    Bank::farm("swapped", "red").destroy(&machine.provider_id);
+    karpenter.restart().await.unwrap();
+    assert_eq!(missing_from(&karpenter, &machine).await, machine.account);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_type_that_is_no_longer_listed_outlasts_a_rotated_token() {
+    let (mut karpenter, farm) = (bank("withdrawn", "").await, Bank::farm("withdrawn", "red"));
+    let sizes = serde_json::from_str(r#"{"cpu": 2, "memory": "4Gi"}"#).unwrap();
+    farm.world().catalog = vec![scalewright::InstanceType::new("old", sizes)];
+    karpenter.class.credentials = token("red-1");
+    assert_eq!(karpenter.catalog().await.unwrap().len(), 4);
+
+    farm.world().catalog.clear();
+    karpenter.class.credentials = token("red-2");
+    assert_eq!(karpenter.catalog().await.unwrap().len(), 4);
+    (karpenter.class.name, karpenter.class.credentials) = ("other".to_owned(), token("red-3"));
+    assert_eq!(karpenter.catalog().await.unwrap().len(), 3);
+}

@@ -180,7 +180,7 @@ async fn a_stock_out_that_shows_later_marks_the_offering_too() {
     let failure = scalewright::Error::new(ErrorKind::OutOfStock, "no host");
     karpenter.cloud().world().server(&machine.provider_id).state =
         Some(scalewright::State::Failed(failure));
-    wait(1).await;
+    wait(6).await;
     assert_eq!(
         karpenter.list().await.unwrap()[0].state(),
         pb::machine::State::Failed

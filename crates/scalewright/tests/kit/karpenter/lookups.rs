@@ -99,7 +99,7 @@ async fn a_stopped_machine_is_still_listed() {
     let karpenter = start().await;
     karpenter.create(&claim("a", &[])).await.unwrap();
     karpenter.cloud().world().server("farm://1").state = Some(State::Stopped);
-    wait(1).await;
+    wait(6).await;
     assert_eq!(
         karpenter.list().await.unwrap()[0].state(),
         pb::machine::State::Stopped
@@ -175,9 +175,21 @@ async fn a_claims_duplicate_is_listed_and_can_be_deleted_alone() {
     karpenter.create(&claim("a", &[])).await.unwrap();
     let marks = karpenter.cloud().world().servers[0].marks.clone();
     karpenter.cloud().plant(marks);
-    wait(1).await;
+    wait(6).await;
     let listed = karpenter.list().await.unwrap();
     assert_eq!(listed[1].claim_uid, "a");
     delete_until_gone(&karpenter, &listed[1]).await;
     assert_eq!(karpenter.cloud().live_ids(), ["farm://1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn eager_callers_share_a_list_and_still_see_each_new_machine() {
+    let karpenter = start_lagging().await;
+    for count in 1..=100 {
+        let claim = claim(&format!("c{count}"), &[]);
+        karpenter.create(&claim).await.unwrap();
+        assert_eq!(karpenter.list().await.unwrap().len(), count);
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    assert_eq!(karpenter.cloud().weather().count(Method::List), 2);
 }

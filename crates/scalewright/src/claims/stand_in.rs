@@ -1,0 +1,38 @@
+//! A name for an account that its provider cannot name. It changes when the account may have.
+
+use std::sync::Arc;
+
+use super::{SecretData, digest};
+use crate::{Credential, config::Config};
+
+/// The name ends up on Nodes, where anybody can read it. Sixteen bits notice nearly every swap of
+/// a token, and are too few to confirm a guess at one.
+const CREDENTIAL_DIGITS: usize = 4;
+
+pub(super) struct StandInName {
+    settings: String,
+    /// Those of the configuration, whose files can change under a client.
+    credentials: Vec<Credential>,
+}
+
+impl StandInName {
+    pub fn new<P>(settings: &str, secret: Option<&SecretData>, config: &Config<P>) -> Self {
+        let version = secret.map(|secret| secret.version.as_str());
+        let own = config.credentials.values().filter(|_| secret.is_none());
+        Self {
+            settings: digest([settings].into_iter().chain(version)),
+            credentials: own.cloned().collect(),
+        }
+    }
+
+    pub async fn read(&self) -> Arc<str> {
+        let mut values = Vec::new();
+        for credential in &self.credentials {
+            // One that the provider needs has just worked, so this one is not in use.
+            values.extend(credential.read().await.ok());
+        }
+        let mut mark = digest(values.iter().map(|value| value.expose()));
+        mark.truncate(CREDENTIAL_DIGITS);
+        format!("unnamed-{}-{mark}", self.settings).into()
+    }
+}
