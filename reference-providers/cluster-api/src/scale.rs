@@ -135,7 +135,7 @@ impl<'a> Scaler<'a> {
         }
 
         // 3. See to it that they do go.
-        self.delete(family, &plan.leaving).await;
+        self.delete(family, &plan.leaving).await?;
         Ok(true)
     }
     // ANCHOR_END: apply
@@ -171,13 +171,21 @@ impl<'a> Scaler<'a> {
 
     /// A MachineSet removes a marked Machine only while it has too many. If it is short of
     /// Machines, or grows again first, the drained Machine would stay for good.
-    pub async fn delete(&self, family: &Family, uids: &HashSet<&str>) {
+    pub async fn delete(&self, family: &Family, uids: &HashSet<&str>) -> Result<()> {
         let is_due = |machine: &&Object| uids.contains(uid(machine)) && !is_deleting(machine);
         for machine in family.machines.iter().filter(is_due) {
-            if let Err(error) = self.management.delete(machine).await {
-                warn!(group = %family.id, "leaving a marked Machine to its controller: {error}");
+            match self.management.delete(machine).await {
+                Ok(_) => {}
+                // The decrement is made. The kit repeats the change, which then only deletes.
+                Err(error) if error.kind().is_retried() => {
+                    return Err(error.with_kind(ErrorKind::OutcomeUnknown));
+                }
+                Err(error) => {
+                    warn!(group = %family.id, "leaving a marked Machine to its controller: {error}")
+                }
             }
         }
+        Ok(())
     }
 
     /// Takes back this attempt's marks, once the decrement is known not to have been made.

@@ -42,8 +42,7 @@ impl ClusterApi {
                 .ok_or_else(|| failure(ErrorKind::NotFound, "is gone, paused or out of scope"))?;
             // The change was made, and its reply was lost.
             if family.annotation(keys::LAST_CHANGE) == Some(&change.token) {
-                scaler.delete(&family, &family.counted()).await;
-                return Ok(());
+                return scaler.delete(&family, &family.counted()).await;
             }
             let places = members::places(&family, &self.memory().node_ids);
             let plan = scale::plan(
