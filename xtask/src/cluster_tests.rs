@@ -11,6 +11,7 @@ pub const LEFT_OUT: &str =
     "Left out: the tests on a real control plane, which download one. `--all` runs them.";
 
 pub fn run(workspace: &Workspace) -> Result<()> {
+    let bridge = crate::bridge::build(workspace.repo)?;
     let mut ran = 0;
     let mut failed = Vec::new();
     for package in workspace.packages()? {
@@ -25,6 +26,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
             let status = package
                 .command(harness)
                 .current_dir(package.dir())
+                .env("SCALEWRIGHT_BRIDGE", &bridge)
                 .status()
                 .with_context(|| format!("cannot run {}", harness.display()))?;
             ran += 1;

@@ -1,11 +1,14 @@
 //! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`], [`new`] and [`test`](mod@test).
 
 mod alerts;
+mod bench;
 mod book;
 mod bridge;
+mod browser;
 mod cargo;
 mod cluster_tests;
 mod doctest;
+mod javascript;
 mod markdown;
 mod new;
 mod problem;
@@ -14,6 +17,7 @@ mod serve;
 mod soak;
 mod test;
 mod test_run;
+mod workflows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,6 +53,9 @@ enum Task {
         /// Rewrite the transcripts and tables in book/generated instead.
         #[arg(long, conflicts_with = "check")]
         update: bool,
+        /// Do not run rustdoc; keep the API documentation of an earlier build, if there is any.
+        #[arg(long)]
+        skip_api: bool,
     },
     /// Serve the book on loopback, and reload it when a page or a quoted file changes.
     Serve {
@@ -70,6 +77,13 @@ enum Task {
     /// Run the providers against their simulators, under faults and kills.
     #[command(disable_help_flag = true)]
     Soak {
+        /// The driver's flags; `--help` lists them.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
+    /// Replay the autoscaler's loop against providers, and measure them.
+    #[command(disable_help_flag = true)]
+    Bench {
         /// The driver's flags; `--help` lists them.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         flags: Vec<String>,
@@ -103,11 +117,13 @@ fn run(cli: Cli) -> Result<()> {
     match cli.task {
         Task::Book { check: true, .. } => book::check(&workspace),
         Task::Book { update: true, .. } => book::update(&workspace),
+        Task::Book { skip_api: true, .. } => book::build_without_rustdoc(&repo),
         Task::Book { .. } => book::build(&repo),
         Task::Serve { port } => serve::run(&repo, port),
         Task::Doctest => doctest::run(&workspace),
         Task::Test { all, only } => test::run(&workspace, all, &only),
         Task::Soak { flags } => soak::run(&workspace, &flags),
+        Task::Bench { flags } => bench::run(&repo, &flags),
         Task::New(request) => new::run(&repo, &request),
         Task::Skeptic(job) => job.run(time_limit),
     }

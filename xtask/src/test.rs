@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::{self, SELECTION, Workspace};
-use crate::repo::has_extension;
+use crate::cargo::{self, Workspace};
 use crate::{book, cluster_tests, doctest, test_run};
 
 type Step = (&'static str, fn(&Workspace) -> Result<()>);
@@ -26,15 +25,15 @@ const ALL_STEPS: &[Step] = &[
     ("soak", crate::soak::short),
     ("rustfmt", rustfmt),
     ("clippy", clippy),
-    ("rustdoc", rustdoc),
+    ("rustdoc", book::api::check),
     ("kit-default-features", kit_with_default_features),
     ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),
-    ("javascript-types", javascript_types),
+    ("javascript", crate::javascript::check),
+    ("browser", crate::browser::run),
+    ("workflows", crate::workflows::check),
     ("go-checks", crate::bridge::check),
 ];
-
-const TYPESCRIPT: &str = "typescript@5.9.3";
 
 pub fn step_names() -> Vec<&'static str> {
     STEPS
@@ -115,46 +114,9 @@ fn clippy(workspace: &Workspace) -> Result<()> {
     )
 }
 
-fn rustdoc(workspace: &Workspace) -> Result<()> {
-    let mut command = cargo(workspace);
-    command
-        .args(["doc", "--no-deps", "--keep-going"])
-        .args(SELECTION);
-    succeed(command.env("RUSTDOCFLAGS", "-D warnings"))
-}
-
 /// Alone, the kit cannot lean on a feature that another crate turns on.
 fn kit_with_default_features(workspace: &Workspace) -> Result<()> {
     succeed(cargo(workspace).args(["check", "--package", "scalewright"]))
-}
-
-fn javascript_types(workspace: &Workspace) -> Result<()> {
-    let repo = workspace.repo;
-    let tools = repo.path("target/tools").join(TYPESCRIPT);
-    let tsc = tools.join("node_modules/.bin/tsc");
-    if !tsc.exists() {
-        let mut npm = Command::new("npm");
-        npm.args([
-            "install",
-            "--no-audit",
-            "--no-fund",
-            "--ignore-scripts",
-            TYPESCRIPT,
-        ]);
-        succeed(npm.arg("--prefix").arg(&tools)).context("this step needs Node.js and npm")?;
-    }
-    let mut scripts = [repo.files("book")?, repo.files("xtask")?].concat();
-    scripts.retain(|file| has_extension(file, "js") || has_extension(file, "ts"));
-    let mut command = Command::new(tsc);
-    command.args([
-        "--noEmit",
-        "--allowJs",
-        "--checkJs",
-        "--strict",
-        "--noUnusedLocals",
-    ]);
-    command.args(["--target", "es2022", "--skipLibCheck"]);
-    succeed(command.args(scripts).current_dir(&repo.root))
 }
 
 fn cargo(workspace: &Workspace) -> Command {

@@ -20,7 +20,10 @@ pub enum Mode {
 /// Checks that a page includes each generated or recorded file.
 pub fn check_used(repo: &Repo, pages: &[Page]) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
-    for file in [repo.files(GENERATED)?, repo.files(RECORDED)?].concat() {
+    let mut recordings = repo.files(RECORDED)?;
+    // A folder there holds the inputs of a table, which no page includes.
+    recordings.retain(|file| file.parent() == Some(Path::new(RECORDED)));
+    for file in [repo.files(GENERATED)?, recordings].concat() {
         let place = Place::new(&file, 1);
         if !pages
             .iter()

@@ -8,6 +8,7 @@ use anyhow::Result;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
+use super::api;
 use super::page::Page;
 use crate::markdown::{self, Document, Flavor, Link};
 use crate::problem::{Place, Problem};
@@ -95,6 +96,10 @@ impl Checker<'_> {
             Destination::Local { path, fragment } => (path, fragment),
         };
         let within_site = from.starts_with(PAGES) && path.starts_with(PAGES);
+        // Rustdoc has not run yet. The browser tests follow these links.
+        if within_site && path.starts_with(Path::new(PAGES).join(api::FOLDER)) {
+            return Ok(());
+        }
         if within_site && has_extension(&path, "html") && !self.repo.path(&path).exists() {
             path.set_extension("md");
         }

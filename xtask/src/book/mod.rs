@@ -1,6 +1,8 @@
 //! `cargo xtask book`: builds the site, and checks that it tells the truth.
 
 mod anchors;
+pub mod api;
+mod archive;
 mod blocks;
 mod command;
 mod expand;
@@ -11,19 +13,52 @@ pub mod page;
 pub mod site;
 mod summary;
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::{Context, Result};
 
 pub use self::anchors::is_marker;
 use self::generated::Mode;
-use self::site::Builder;
+use self::site::{Builder, Scope};
 use crate::cargo::Workspace;
 use crate::problem::fail_on;
 use crate::repo::Repo;
 
-const SITE: &str = "target/book";
+pub const SITE: &str = "target/book";
 
+/// Builds the whole site. The pages come first, so that a broken one is reported at once.
 pub fn build(repo: &Repo) -> Result<()> {
-    Builder::new(repo).build(&repo.path(SITE))?;
+    assemble(repo, || {
+        println!("Documenting the API, which takes minutes the first time (--skip-api skips it).");
+        api::document(repo).map(drop)
+    })
+}
+
+/// Builds the site with whatever API documentation an earlier build left.
+pub fn build_without_rustdoc(repo: &Repo) -> Result<()> {
+    assemble(repo, || Ok(()))
+}
+
+fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()> {
+    // Built aside, so that a failure leaves the last site whole.
+    fs::create_dir_all(repo.path("target"))?;
+    let staging = tempfile::TempDir::with_prefix_in("book-", repo.path("target"))?;
+    let site = staging.path().join(archive::FOLDER);
+    let mut builder = Builder::new(repo);
+    builder.read(&BTreeSet::new())?;
+    builder.render(&site, Scope::Published)?;
+    document_api()?;
+    if !api::copy(repo, &site)? {
+        println!("The API documentation is left out; `cargo xtask book` adds it.");
+    }
+    archive::add(staging.path())?;
+
+    let published = repo.path(SITE);
+    if published.exists() {
+        fs::remove_dir_all(&published).with_context(|| format!("cannot replace {SITE}"))?;
+    }
+    fs::rename(site, published)?;
     println!("The book is in {SITE}; open {SITE}/index.html.");
     Ok(())
 }
@@ -42,7 +77,7 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     problems.extend(generated::rerun(workspace, Mode::Check)?);
     fail_on(problems)?;
     println!("Checked {} pages.", pages.len());
-    build(repo)
+    build_without_rustdoc(repo)
 }
 
 pub fn update(workspace: &Workspace) -> Result<()> {

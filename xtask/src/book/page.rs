@@ -1,5 +1,6 @@
 //! A page as its author wrote it, with its includes looked up.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -20,18 +21,20 @@ pub struct Page {
     pub problems: Vec<Problem>,
 }
 
-/// Loads every page, whether or not the summary lists it.
-pub fn load_all(repo: &Repo) -> Result<Vec<Page>> {
+/// The file of every page, whether or not the summary lists it.
+pub fn files(repo: &Repo) -> Result<Vec<PathBuf>> {
     let mut files = repo.files(PAGES)?;
     files.retain(|file| has_extension(file, "md") && file != SUMMARY);
-    files
-        .into_iter()
-        .map(|file| Page::load(repo, file))
-        .collect()
+    Ok(files)
+}
+
+pub fn load_all(repo: &Repo) -> Result<Vec<Page>> {
+    let files = files(repo)?.into_iter();
+    files.map(|file| Page::load(repo, file)).collect()
 }
 
 impl Page {
-    fn load(repo: &Repo, path: PathBuf) -> Result<Self> {
+    pub fn load(repo: &Repo, path: PathBuf) -> Result<Self> {
         let text = repo.read(&path)?;
         let document = markdown::parse(&text, Flavor::MdBook);
         let (includes, problems) = include::find(repo, &path, &text, &document);
@@ -42,6 +45,17 @@ impl Page {
             includes,
             problems,
         })
+    }
+
+    /// Whether the page is one of these files, or includes one.
+    pub fn is_made_from(&self, files: &BTreeSet<PathBuf>) -> bool {
+        let mut included = self.includes.iter().map(|include| &include.file);
+        files.contains(&self.path) || included.any(|file| files.contains(file))
+    }
+
+    pub fn has_diagram(&self) -> bool {
+        let mut blocks = self.document.blocks.iter();
+        blocks.any(|block| block.label == "mermaid")
     }
 
     pub fn at(&self, line: usize) -> Place {

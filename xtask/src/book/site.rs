@@ -1,23 +1,48 @@
-//! Renders the site with mdBook.
+//! Renders the book's pages with mdBook.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use mdbook_driver::MDBook;
-use mdbook_driver::book::BookItem;
+use mdbook_driver::book::{Book, BookItem, Chapter};
 use mdbook_driver::config::Config;
 use mdbook_mermaid::Mermaid;
+use serde_json::json;
 
 use super::expand::expand;
-use super::page;
+use super::page::{self, Page};
+use super::{api, archive};
 use crate::cargo;
 use crate::problem::fail_on;
 use crate::repo::{self, PAGES, Repo};
 
-/// Builds the site, as often as asked.
+pub const MERMAID_SCRIPT: &str = "mermaid.min.js";
+
+/// Scripts to append to mdBook's libraries. As `additional-js` they would run after the first use.
+const EXTENSIONS: [(&str, &str); 2] = [
+    ("highlight.js", "book/theme/protobuf.js"),
+    ("elasticlunr.min.js", "book/theme/ranking.js"),
+];
+
+/// How much to render. The search index takes longer than all of the pages together.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Every page, the search index, and the page that offers the archive.
+    Published,
+    /// Every page, and the search index.
+    Indexed,
+    /// Every page, and an empty index.
+    Unindexed,
+    /// Only these pages come out right. The table of contents does not.
+    Pages(&'a BTreeSet<PathBuf>),
+}
+
+/// Renders the pages as they were when it last read them.
 pub struct Builder<'a> {
     repo: &'a Repo,
+    pages: Vec<Page>,
     mermaid_script: Option<PathBuf>,
 }
 
@@ -25,51 +50,98 @@ impl<'a> Builder<'a> {
     pub fn new(repo: &'a Repo) -> Self {
         Self {
             repo,
+            pages: Vec::new(),
             mermaid_script: None,
         }
     }
 
-    /// Replaces what is in the folder `site` with the book.
-    pub fn build(&mut self, site: &Path) -> Result<()> {
-        let repository = self.repo.url()?;
-        let mut config: Config = self
-            .repo
-            .read("book.toml")?
-            .parse()
-            .context("in book.toml")?;
-        config.build.build_dir = site.to_owned();
-        config.build.use_default_preprocessors = false;
-        config.set("output.html.git-repository-url", &repository)?;
-        let mut book = MDBook::load_with_config(&self.repo.root, config)?;
+    pub fn pages(&self) -> &[Page] {
+        &self.pages
+    }
 
-        let pages = page::load_all(self.repo)?;
+    /// Reads the pages that are new, or made from one of the `changed` files.
+    pub fn read(&mut self, changed: &BTreeSet<PathBuf>) -> Result<()> {
+        self.pages.retain(|page| !page.is_made_from(changed));
+        for file in page::files(self.repo)? {
+            if !self.pages.iter().any(|page| page.path == file) {
+                self.pages.push(Page::load(self.repo, file)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces what is in the folder `site`.
+    pub fn render(&mut self, site: &Path, scope: Scope) -> Result<()> {
+        let repository = self.repo.url()?;
+        let config = self.config(site, &repository, scope)?;
+        let mut book = MDBook::load_with_config(&self.repo.root, config)?;
+        book.book.push_item(BookItem::Separator);
+        if matches!(scope, Scope::Published) {
+            book.book.push_item(archive::chapter());
+        }
+        book.book.push_item(api::chapter());
+        if let Scope::Pages(wanted) = scope {
+            keep_with_neighbours(&mut book.book, wanted);
+        }
+
         let mut problems = Vec::new();
         let mut has_diagram = false;
         book.book.for_each_mut(|item| {
             let BookItem::Chapter(chapter) = item else {
                 return;
             };
-            let path = chapter
-                .path
-                .as_ref()
-                .and_then(|path| repo::normalize(&Path::new(PAGES).join(path)));
-            let Some(page) = pages.iter().find(|page| Some(&page.path) == path.as_ref()) else {
+            let path = source_of(chapter);
+            let Some(page) = self.pages.iter().find(|p| Some(&p.path) == path.as_ref()) else {
                 return;
             };
             problems.extend(page.problems.iter().cloned());
-            if page.problems.is_empty() {
+            let is_wanted = !matches!(scope, Scope::Pages(wanted) if !wanted.contains(&page.path));
+            if is_wanted && page.problems.is_empty() {
                 chapter.content = expand(page, &repository);
-                has_diagram |= chapter.content.contains("mermaid");
+                has_diagram |= page.has_diagram();
+            } else {
+                chapter.content.clear();
             }
         });
         fail_on(problems)?;
 
         book.with_preprocessor(Mermaid).build()?;
         if has_diagram {
-            fs::copy(self.mermaid_script()?, site.join("mermaid.min.js"))
+            fs::copy(self.mermaid_script()?, site.join(MERMAID_SCRIPT))
                 .context("cannot copy Mermaid's script")?;
         }
+        self.add_theme_files(site)?;
         redirect_index(&book, site)
+    }
+
+    fn config(&self, site: &Path, repository: &str, scope: Scope) -> Result<Config> {
+        let text = self.repo.read("book.toml")?;
+        let mut config: Config = text.parse().context("in book.toml")?;
+        config.build.build_dir = site.to_owned();
+        config.build.use_default_preprocessors = false;
+        config.set("output.html.git-repository-url", repository)?;
+        // Files keep their names, so that `serve` can replace one and leave the rest.
+        config.set("output.html.hash-files", false)?;
+        let unindexed_folder = match scope {
+            Scope::Published | Scope::Indexed => api::FOLDER,
+            // Turning search off would take its box off the pages too.
+            Scope::Unindexed | Scope::Pages(_) => "",
+        };
+        let chapters = json!({ unindexed_folder: { "enable": false } });
+        config.set("output.html.search.chapter", chapters)?;
+        Ok(config)
+    }
+
+    /// Adds what mdBook's theme has no place for.
+    fn add_theme_files(&self, site: &Path) -> Result<()> {
+        let not_found = self.repo.read("book/theme/404.html")?;
+        fs::write(site.join("404.html"), not_found)?;
+        for (library, extension) in EXTENSIONS {
+            let bundled = fs::read_to_string(site.join(library))?;
+            let extension = self.repo.read(extension)?;
+            fs::write(site.join(library), format!("{bundled}\n;{extension}"))?;
+        }
+        Ok(())
     }
 
     /// The script ships in the mdbook-mermaid crate, but not in its API.
@@ -83,11 +155,35 @@ impl<'a> Builder<'a> {
                     .iter()
                     .find(|package| package.name == "mdbook-mermaid");
                 let package = package.context("cargo does not know mdbook-mermaid")?;
-                package.dir().join("src/bin/assets/mermaid.min.js")
+                package.dir().join("src/bin/assets").join(MERMAID_SCRIPT)
             }
         };
         Ok(self.mermaid_script.insert(script))
     }
+}
+
+fn source_of(chapter: &Chapter) -> Option<PathBuf> {
+    repo::normalize(&Path::new(PAGES).join(chapter.source_path.as_ref()?))
+}
+
+/// Makes drafts, which mdBook skips, of all but the wanted pages and those that their arrows name.
+fn keep_with_neighbours(book: &mut Book, wanted: &BTreeSet<PathBuf>) {
+    let order: Vec<_> = book.chapters().map(source_of).collect();
+    let mut kept = BTreeSet::new();
+    for (index, source) in order.iter().enumerate() {
+        if source.as_ref().is_some_and(|file| wanted.contains(file)) {
+            kept.extend(order.iter().take(index + 2).skip(index.saturating_sub(1)));
+        }
+    }
+    // The first page decides what index.html is.
+    kept.extend(order.first());
+    book.for_each_mut(|item| {
+        if let BookItem::Chapter(chapter) = item
+            && !kept.contains(&source_of(chapter))
+        {
+            chapter.path = None;
+        }
+    });
 }
 
 /// mdBook copies the first page to index.html. From a subfolder, that breaks its relative links.

@@ -1,28 +1,25 @@
 //! `cargo xtask serve`: serves the last good build, and tells open pages about each new one.
 
+mod deferred;
+mod preview;
+mod routes;
 mod watch;
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
-use axum::body::Body;
-use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
 use serde::Serialize;
-use tokio::sync::watch::{Receiver, Sender, channel};
-use tower_http::services::{ServeDir, ServeFile};
+use tokio::sync::watch::{Sender, channel};
 
+use self::deferred::Deferred;
+use self::preview::Preview;
 use self::watch::Watcher;
-use crate::book::site::Builder;
-use crate::repo::{Repo, has_extension};
+use crate::repo::Repo;
 
 #[derive(Clone, Default, Serialize)]
 struct Status {
@@ -46,18 +43,20 @@ pub fn run(repo: &Repo, port: u16) -> Result<()> {
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
 
-    // Not target/book: that is the site to publish, and these pages carry the reload script.
+    // Not target/book: that is the site to publish.
     let folder = repo.path("target/serve").join(address.port().to_string());
     let (sender, status) = channel(Status::default());
     let mut watcher = Watcher::new(repo);
-    let mut builder = Builder::new(repo);
-    rebuild(&mut builder, &folder, &sender);
+    let mut preview = Preview::new(repo, folder.clone());
+    rebuild(&mut preview, &mut watcher, BTreeSet::new(), &sender);
 
-    let server = thread::spawn(move || serve(listener, status));
+    let deferred = Deferred::new(repo.clone(), folder);
+    let server = thread::spawn(move || routes::serve(listener, status, deferred));
     println!("Serving the book at http://{address}/ (Ctrl-C stops it)");
     while !server.is_finished() {
-        if watcher.poll() {
-            rebuild(&mut builder, &folder, &sender);
+        let changed = watcher.poll();
+        if !changed.is_empty() {
+            rebuild(&mut preview, &mut watcher, changed, &sender);
         }
     }
     server
@@ -65,27 +64,20 @@ pub fn run(repo: &Repo, port: u16) -> Result<()> {
         .unwrap_or_else(|_| bail!("the server panicked"))
 }
 
-fn rebuild(builder: &mut Builder, folder: &Path, status: &Sender<Status>) {
-    let start = Instant::now();
-    // Builds alternate between two folders, so that the one being served is always whole.
-    let served = status.borrow().site.clone();
-    let site = folder.join(if served == Some(folder.join("a")) {
-        "b"
-    } else {
-        "a"
-    });
-    let build = SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_nanos()
-        .to_string();
-    match builder
-        .build(&site)
-        .and_then(|()| add_reload_script(&site, &build))
-    {
-        Ok(()) => {
+fn rebuild(
+    preview: &mut Preview,
+    watcher: &mut Watcher,
+    changed: BTreeSet<PathBuf>,
+    status: &Sender<Status>,
+) {
+    let (start, now) = (Instant::now(), SystemTime::now());
+    let site = preview.update(changed);
+    watcher.follow(preview.included(), now);
+    match site {
+        Ok(site) => {
+            let build = now.duration_since(SystemTime::UNIX_EPOCH);
             status.send_replace(Status {
-                build,
+                build: build.unwrap_or_default().as_nanos().to_string(),
                 site: Some(site),
                 error: None,
             });
@@ -96,59 +88,4 @@ fn rebuild(builder: &mut Builder, folder: &Path, status: &Sender<Status>) {
             status.send_modify(|status| status.error = Some(format!("{error:#}")));
         }
     }
-}
-
-fn add_reload_script(folder: &Path, build: &str) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            add_reload_script(&path, build)?;
-        } else if has_extension(&path, "html") {
-            let html = fs::read_to_string(&path)?;
-            if let Some((page, end)) = html.rsplit_once("</body>") {
-                fs::write(&path, format!("{page}{}</body>{end}", reload_script(build)))?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn reload_script(build: &str) -> String {
-    format!(
-        "<script data-build=\"{build}\">{}</script>",
-        include_str!("reload.js")
-    )
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn serve(listener: TcpListener, status: Receiver<Status>) -> Result<()> {
-    let routes = Router::new()
-        .route("/__status", get(report))
-        .fallback(file)
-        .with_state(status);
-    Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?)
-}
-
-async fn report(State(status): State<Receiver<Status>>) -> Json<Status> {
-    Json(status.borrow().clone())
-}
-
-async fn file(State(status): State<Receiver<Status>>, request: Request) -> Response {
-    let Some(site) = status.borrow().site.clone() else {
-        let page = format!(
-            "<!DOCTYPE html><title>The book does not build</title><body>{}</body>",
-            reload_script("")
-        );
-        return (StatusCode::SERVICE_UNAVAILABLE, Html(page)).into_response();
-    };
-    let mut files = ServeDir::new(&site).not_found_service(ServeFile::new(site.join("404.html")));
-    let mut response = match files.try_call(request).await {
-        Ok(response) => response.map(Body::new),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
-    };
-    // A cache compares times in whole seconds, and would hide a quick second edit.
-    response
-        .headers_mut()
-        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    response
 }

@@ -1,69 +1,68 @@
 //! Notices changes by polling, which also works in containers, on network disks, and with
 //! editors that save by renaming.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use crate::book::page;
 use crate::repo::Repo;
 
 const INTERVAL: Duration = Duration::from_millis(150);
 
-/// Each file with its time and size, if it exists.
-type Snapshot = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+/// A file's time and size.
+type Stamp = (SystemTime, u64);
 
 pub struct Watcher<'a> {
     repo: &'a Repo,
-    included: Vec<PathBuf>,
-    seen: Snapshot,
+    included: BTreeSet<PathBuf>,
+    /// The watched files that existed at the last look.
+    seen: BTreeMap<PathBuf, Stamp>,
 }
 
 impl<'a> Watcher<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        // The book's own files are stamped before the pages are read, so that no edit is missed.
         let mut watcher = Self {
             repo,
-            included: Vec::new(),
-            seen: Vec::new(),
+            included: BTreeSet::new(),
+            seen: BTreeMap::new(),
         };
-        let mut seen = watcher.snapshot();
-        // A page that cannot be read fails the build, which reports it.
-        let pages = page::load_all(repo).unwrap_or_default();
-        watcher.included = pages
-            .into_iter()
-            .flat_map(|page| page.includes)
-            .map(|include| include.file)
-            .collect();
-        seen.extend(watcher.stamp(watcher.included.clone()));
-        watcher.seen = seen;
+        watcher.seen = watcher.look();
         watcher
     }
 
-    /// Waits a moment, and says whether anything that the site is made from has changed.
-    pub fn poll(&mut self) -> bool {
-        thread::sleep(INTERVAL);
-        let changed = self.snapshot() != self.seen;
-        if changed {
-            *self = Self::new(self.repo);
+    /// Watches these files beside the book's own. They were read after `read_at`.
+    pub fn follow(&mut self, included: BTreeSet<PathBuf>, read_at: SystemTime) {
+        for file in included.difference(&self.included) {
+            // One that may have been written since it was read stays unseen, and so is a change.
+            if let Some(stamp) = self.stamp(file).filter(|(time, _)| *time < read_at) {
+                self.seen.entry(file.clone()).or_insert(stamp);
+            }
         }
+        self.included.extend(included);
+    }
+
+    /// Waits a moment, and returns the files that have changed, come or gone.
+    pub fn poll(&mut self) -> BTreeSet<PathBuf> {
+        thread::sleep(INTERVAL);
+        let now = self.look();
+        let files = now.keys().chain(self.seen.keys());
+        let changed = files.filter(|file| now.get(*file) != self.seen.get(*file));
+        let changed = changed.cloned().collect();
+        self.seen = now;
         changed
     }
 
-    fn snapshot(&self) -> Snapshot {
-        let settings = vec!["book.toml".into(), "Cargo.toml".into()];
-        let book = self.repo.files("book").unwrap_or_default();
-        self.stamp([settings, book, self.included.clone()].concat())
+    fn look(&self) -> BTreeMap<PathBuf, Stamp> {
+        let mut files = self.repo.files("book").unwrap_or_default();
+        files.extend(["book.toml".into(), "Cargo.toml".into()]);
+        files.extend(self.included.iter().cloned());
+        let stamped = |file: PathBuf| self.stamp(&file).map(|stamp| (file, stamp));
+        files.into_iter().filter_map(stamped).collect()
     }
 
-    fn stamp(&self, files: Vec<PathBuf>) -> Snapshot {
-        let stamp = |file: PathBuf| {
-            let metadata = self.repo.path(&file).metadata().ok();
-            (
-                file,
-                metadata.and_then(|metadata| Some((metadata.modified().ok()?, metadata.len()))),
-            )
-        };
-        files.into_iter().map(stamp).collect()
+    fn stamp(&self, file: &Path) -> Option<Stamp> {
+        let metadata = self.repo.path(file).metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len()))
     }
 }

@@ -33,6 +33,7 @@ fn a_sound_book_passes() {
         "# ANCHOR: size\nsize: 1\n# ANCHOR_END: size\n",
     );
     book.write("book/recorded/run.txt", "$ autoscaler\nscaled\n");
+    book.write("book/recorded/inputs/timeline.json", "{}");
     book.write(
         "README.md",
         "# Read -- me\n\n[a](book/src/start/page.md#page) [b](#read----me) [c](deploy)",

@@ -42,11 +42,8 @@ impl Fixture {
         // The space catches paths that are split or left unquoted.
         let fixture = Self(TempDir::with_prefix("a book").unwrap());
         let real = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        let theme = fs::read_dir(real.join("book/theme")).unwrap();
-        let theme = theme.map(|entry| Path::new("book/theme").join(entry.unwrap().file_name()));
-        for file in theme.chain(["book.toml".into()]) {
-            fixture.write(&file, &fs::read_to_string(real.join(&file)).unwrap());
-        }
+        fixture.copy(&real, Path::new("book/theme"));
+        fixture.copy(&real, Path::new("book.toml"));
         fixture.write("Cargo.toml", WORKSPACE);
         fixture.package("xtask");
         fixture.package("crates/scalewright");
@@ -58,6 +55,15 @@ impl Fixture {
         );
         fixture.write(PAGE, &format!("# Page\n\n{}", listing("src/lib.rs:grow")));
         fixture
+    }
+
+    fn copy(&self, root: &Path, path: &Path) {
+        match fs::read_dir(root.join(path)) {
+            Ok(entries) => {
+                entries.for_each(|entry| self.copy(root, &path.join(entry.unwrap().file_name())));
+            }
+            Err(_) => self.write(path, &fs::read_to_string(root.join(path)).unwrap()),
+        }
     }
 
     /// Adds an empty library, named after its folder.

@@ -5,6 +5,7 @@ mod doctest;
 mod fixture;
 mod generated;
 mod new;
+mod publish;
 mod serve;
 mod site;
 mod test;

@@ -96,6 +96,65 @@ fn it_follows_pages_and_sources_and_outlives_a_failed_build() {
 }
 
 #[test]
+fn an_edit_renders_its_own_page_as_a_full_build_would_and_no_other() {
+    let book = Fixture::new();
+    for name in ["b", "c", "d", "e"] {
+        book.add_page(
+            &format!("{name}.md"),
+            &format!("# {name}\n\nText {name}.\n"),
+        );
+    }
+    let server = Server::start(&book);
+    let port = server.address.rsplit(':').next().unwrap();
+    let served = |page| book.path(format!("target/serve/{port}/a/{page}"));
+    let written = |page| served(page).metadata().unwrap().modified().unwrap();
+    let (contents, neighbour) = (server.get("/toc.html").0, written("c.html"));
+
+    book.append(
+        "book/src/d.md",
+        "```mermaid\ngraph LR\n  New --> Diagram\n```",
+    );
+    server.wait_for("/d.html", "Diagram");
+    server.get("/mermaid.min.js").has("200 OK");
+    assert_eq!(written("c.html"), neighbour);
+    assert!(contents.contains("b.html") && server.get("/toc.html").0.contains("b.html"));
+    book.passes("book --skip-api");
+    let edited = std::fs::read_to_string(served("d.html")).unwrap();
+    assert_eq!(edited, book.read("target/book/d.html"));
+
+    // Were an untouched page to carry an older name, it would reload for ever.
+    let build = server.build();
+    server
+        .get("/c.html")
+        .has(&format!("data-build=\"{build}\""));
+}
+
+#[test]
+fn it_follows_the_summary_and_the_theme() {
+    let book = Fixture::new();
+    let server = Server::start(&book);
+    book.add_page("later.md", "# Later\n\nAdded.\n");
+    server.wait_for("/toc.html", "later.html");
+    server.get("/later.html").has("Added.");
+    book.append("book/theme/book.css", ".added {}");
+    server.wait_for("/book/theme/book.css", ".added {}");
+}
+
+#[test]
+fn the_search_index_and_the_api_are_built_when_asked_for() {
+    let book = Fixture::new();
+    let server = Server::start(&book);
+    server.get("/searchindex.js").has("size + 1");
+    book.append(PAGE, "Quokka.");
+    server.wait_for("/searchindex.js", "Quokka");
+
+    assert!(!book.path("target/api").exists());
+    let front_page = "/api/scalewright/index.html";
+    server.get(front_page).has("Rustdoc is running");
+    server.wait_for(front_page, "A crate.");
+}
+
+#[test]
 fn it_starts_on_a_book_that_does_not_build() {
     let book = Fixture::new();
     book.replace(PAGE, ":grow", ":typo");

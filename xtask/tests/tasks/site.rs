@@ -3,7 +3,7 @@
 use crate::fixture::{Fixture, LIB, PAGE, Text, include, listing};
 
 fn built_page(book: &Fixture) -> Text {
-    book.passes("book");
+    book.passes("book --skip-api");
     Text(book.read("target/book/start/page.html"))
 }
 
@@ -74,7 +74,7 @@ fn diagrams_use_a_local_script_that_no_page_loads_up_front() {
 #[test]
 fn the_index_leads_to_a_first_page_in_a_subfolder() {
     let book = Fixture::new();
-    book.passes("book");
+    book.passes("book --skip-api");
     Text(book.read("target/book/index.html")).has("url=start/page.html");
 }
 

@@ -1,0 +1,117 @@
+//! The API documentation, which is the `api` folder of the site.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, ensure};
+use mdbook_driver::book::Chapter;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::cargo::{self, SELECTION, Workspace};
+use crate::repo::{Repo, has_extension};
+
+pub const FOLDER: &str = "api";
+
+/// Not target/doc, where a plain `cargo doc` also leaves the documentation of every dependency.
+const TARGET_DIR: &str = "target/api";
+
+/// The entry in the table of contents. Rustdoc's front page for the kit replaces its text.
+pub fn chapter() -> Chapter {
+    let text = "# API documentation\n\nThis copy was built without it. Run `cargo xtask book`.\n";
+    let path = format!("{FOLDER}/scalewright/index.md");
+    Chapter::new("API documentation", text.into(), path, Vec::new())
+}
+
+/// The `rustdoc` step. The site is made from its output, so CI runs rustdoc once.
+pub fn check(workspace: &Workspace) -> Result<()> {
+    let warnings = document(workspace.repo)?;
+    ensure!(warnings == 0, "rustdoc's warnings are above");
+    Ok(())
+}
+
+/// Runs rustdoc on whatever has changed, and returns the number of its warnings.
+pub fn document(repo: &Repo) -> Result<usize> {
+    let output = cargo::cargo(&repo.root)
+        .args(["doc", "--no-deps", "--keep-going", "--message-format=json"])
+        .args(SELECTION)
+        .args(["--target-dir", TARGET_DIR])
+        // Only the documentation goes there: the dependencies are shared with every other build.
+        .env("CARGO_BUILD_BUILD_DIR", build_directory(repo)?)
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    let mut warnings = 0;
+    for line in String::from_utf8_lossy(&output.stdout).lines() {
+        if line.starts_with(r#"{"reason":"compiler-message""#) {
+            let report: Value = serde_json::from_str(line).context("in cargo's output")?;
+            let text = report["message"]["rendered"].as_str();
+            eprint!("{}", text.unwrap_or_default());
+            warnings += 1;
+        }
+    }
+    ensure!(
+        output.status.success(),
+        "the API documentation does not build; cargo's messages say why"
+    );
+    Ok(warnings)
+}
+
+fn build_directory(repo: &Repo) -> Result<PathBuf> {
+    let args = ["metadata", "--format-version=1", "--no-deps"];
+    let metadata: Value =
+        serde_json::from_str(&cargo::stdout(cargo::cargo(&repo.root).args(args))?)?;
+    let folder = metadata["build_directory"].as_str();
+    Ok(folder.context("cargo names no build directory")?.into())
+}
+
+/// Copies what rustdoc last wrote into the site, and says whether there was anything.
+pub fn copy(repo: &Repo, site: &Path) -> Result<bool> {
+    let docs = Path::new(TARGET_DIR).join("doc");
+    let files = repo.files(&docs)?;
+    for file in &files {
+        let name = file.strip_prefix(&docs)?;
+        let copy = site.join(FOLDER).join(name);
+        fs::create_dir_all(copy.parent().unwrap_or(site))?;
+        // Rustdoc's fonts would be most of a page's weight, so the reader's own stand in.
+        if has_extension(file, "html") {
+            let html = without_font_preloads(fs::read_to_string(repo.path(file))?);
+            fs::write(copy, with_link_to_book(html, name))?;
+        } else if has_extension(file, "css") {
+            let mut css = without_fonts(&repo.read(file)?);
+            if css.contains(".sidebar-crate") {
+                css += &repo.read("book/theme/api.css")?;
+            }
+            fs::write(copy, css)?;
+        } else if !has_extension(file, "woff2") && name != ".lock" {
+            fs::copy(repo.path(file), copy)?;
+        }
+    }
+    Ok(!files.is_empty())
+}
+
+fn without_fonts(css: &str) -> String {
+    static FONT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"@font-face\s*\{[^}]*\}").unwrap());
+    FONT.replace_all(css, "").into_owned()
+}
+
+fn without_font_preloads(mut html: String) -> String {
+    const END: &str = "</script>";
+    if let Some(start) = html.find("<script>if(window.location.protocol")
+        && let Some(length) = html[start..].find(END)
+    {
+        html.replace_range(start..start + length + END.len(), "");
+    }
+    html
+}
+
+fn with_link_to_book(mut html: String, page: &Path) -> String {
+    if let Some(offset) = html.find("<div class=\"sidebar-crate\">") {
+        let root = "../".repeat(page.components().count());
+        let link = format!("<a class=\"to-book\" href=\"{root}index.html\">← The book</a>");
+        html.insert_str(offset, &link);
+    }
+    html
+}
