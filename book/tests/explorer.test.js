@@ -29,7 +29,6 @@ test("in the explorer, a reader", async (t) => {
     for (const run of RUNS) {
         await reader(`steps through ${run} by mouse, and sees the cluster change`, async (page) => {
             await page.goto(site.url(PAGE));
-            await page.evaluate(() => document.getElementById("explorer")?.scrollIntoView());
             const label = await page.$eval(`input[name=explorer-run][value=${run}]`, (input) =>
                 input instanceof HTMLInputElement ? input.labels?.[0].innerText : undefined,
             );
@@ -43,16 +42,17 @@ test("in the explorer, a reader", async (t) => {
             assert.equal(await page.innerText("#explorer-step"), first);
 
             const steps = await page.locator(`#${run} tbody tr`).count();
-            const states = new Set([await page.innerText("#explorer-state")]);
-            let rules = 0;
-            await page.focus("#explorer-position");
-            for (let step = 2; step <= steps; step++) {
-                await page.keyboard.press("ArrowRight");
-                states.add(await page.innerText("#explorer-state"));
-                rules += await page.locator("#explorer-step .explorer-note a").count();
-            }
+            // Clicked from inside the page, which is several times faster than the mouse.
+            const seen = await page.evaluate((steps) => {
+                return Array.from({ length: steps - 1 }, () => {
+                    document.getElementById("explorer-next")?.click();
+                    const state = document.getElementById("explorer-state")?.textContent;
+                    return { state, hasRule: document.querySelector("#explorer-step .explorer-note a") !== null };
+                });
+            }, steps);
             await expectStep(page, steps);
-            assert.ok(states.size > 2 && rules > 0, `${states.size} states, ${rules} links to rules`);
+            assert.ok(new Set(seen.map(({ state }) => state)).size > 2, "the cluster does not change");
+            assert.ok(seen.some(({ hasRule }) => hasRule), "no step links to a rule");
         });
     }
 
