@@ -87,16 +87,29 @@ fn parse(text: &str) -> Result<Duration, String> {
             "d" => return Err("write days as hours, such as `24h`".to_owned()),
             _ => return Err(FORMS.to_owned()),
         };
-        let count: f64 = number.parse().map_err(|_| FORMS)?;
-        // The cast saturates, and the next check catches that.
-        let nanos = (count * unit.as_nanos() as f64).round() as u64;
-        total += Duration::from_nanos(nanos);
+        total += Duration::from_nanos(nanos_in(number, unit).ok_or(FORMS)?);
         if total > LONGEST {
             return Err(format!("write at most `{MAX_HOURS}h`, which is ten years"));
         }
         rest = tail;
     }
     Ok(total)
+}
+
+/// `number`, which is digits and points, times `unit`. It is rounded to the nearest nanosecond,
+/// and saturates. A float would be some nanoseconds out from about a hundred days on.
+fn nanos_in(number: &str, unit: Duration) -> Option<u64> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if whole.len() + fraction.len() == 0 || fraction.contains('.') {
+        return None;
+    }
+    let unit = u64::try_from(unit.as_nanos()).ok()?;
+    let times_unit = |digit: u8| u64::from(digit - b'0') * unit;
+    let whole = whole.bytes().map(times_unit);
+    let whole = whole.fold(0u64, |sum, it| sum.saturating_mul(10).saturating_add(it));
+    let fraction = fraction.bytes().map(times_unit);
+    let tenths = fraction.rfold(0, |sum, it| sum / 10 + it);
+    Some(whole.saturating_add((tenths + 5) / 10))
 }
 
 /// The duration in a form that [`deserialize`] reads.
@@ -148,6 +161,12 @@ mod tests {
             assert_eq!(duration, Duration::from_millis(millis), "{written}");
             assert_eq!(format(duration), printed);
         }
+    }
+
+    #[test]
+    fn a_long_time_keeps_its_last_nanosecond() {
+        let read = deserialize(json!("31536000.000000001s")).unwrap();
+        assert_eq!(read, Duration::new(31_536_000, 1));
     }
 
     #[test]

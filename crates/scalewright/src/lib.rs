@@ -31,6 +31,8 @@ mod dead_nodes;
 pub mod duration;
 mod error;
 pub mod expander;
+#[cfg(test)]
+mod fuzz;
 mod group_options;
 mod groups;
 #[cfg(feature = "http")]

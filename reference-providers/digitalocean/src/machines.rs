@@ -148,10 +148,11 @@ fn provider_id(droplet_id: u64) -> String {
     format!("{ID_PREFIX}{droplet_id}")
 }
 
-fn droplet_id(provider_id: &str) -> Result<u64> {
-    let number = provider_id.strip_prefix(ID_PREFIX);
-    number.and_then(|text| text.parse().ok()).ok_or_else(|| {
-        let problem = format!("{provider_id:?} is not {ID_PREFIX} and a number");
+fn droplet_id(id: &str) -> Result<u64> {
+    let number = id.strip_prefix(ID_PREFIX).and_then(|it| it.parse().ok());
+    // `+7` and `007` parse too, but a droplet must have only one id.
+    number.filter(|it| provider_id(*it) == id).ok_or_else(|| {
+        let problem = format!("{id:?} is not {ID_PREFIX} and a number");
         Error::new(ErrorKind::Invalid, problem)
     })
 }

@@ -13,7 +13,7 @@ use proptest::{
     sample::{Index, select},
     test_runner::{Config, RngSeed, TestRunner},
 };
-use scalewright::{Context, Credential, ErrorKind, Secret};
+use scalewright::{Context, Credential, ErrorKind, Machines, Secret};
 use serde_json::json;
 use tokio::{net::TcpListener, runtime::Runtime};
 
@@ -61,6 +61,17 @@ fn gce() {
             _ => None,
         },
     );
+}
+
+#[tokio::test]
+async fn a_droplets_number_has_one_spelling() {
+    let requests = Arc::default();
+    let provider: DigitalOcean = connect(Arc::clone(&requests)).await;
+    for id in ["digitalocean://+7", "digitalocean://007"] {
+        let error = provider.get(id).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Invalid);
+    }
+    assert!(requests.lock().unwrap().is_empty());
 }
 
 /// `id_of` gives the provider ID of the machine that a request's path is about.

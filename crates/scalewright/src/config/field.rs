@@ -10,6 +10,9 @@ use super::{
     tree::{Node, Value},
 };
 
+/// Every item of a list has its own path, so a long one would multiply a document's memory.
+const LONGEST_PATH: usize = 160;
+
 #[derive(Clone)]
 pub(super) struct Field {
     pub line: u64,
@@ -66,7 +69,7 @@ impl Field {
     pub fn items(&self) -> Result<Vec<Field>, Mistake> {
         let item = |(index, node): (usize, &Node)| Self {
             line: node.line,
-            path: format!("{}[{index}]", self.path),
+            path: self.path_to(&format!("[{index}]")),
             value: node.value.clone(),
         };
         match &self.value {
@@ -142,8 +145,16 @@ impl Field {
         let dot = if self.path.is_empty() { "" } else { "." };
         Self {
             line,
-            path: format!("{}{dot}{}", self.path, key_excerpt(key)),
+            path: self.path_to(&format!("{dot}{}", key_excerpt(key))),
             value: value.clone(),
+        }
+    }
+
+    fn path_to(&self, step: &str) -> String {
+        if self.path.len() < LONGEST_PATH {
+            [&self.path, step].concat()
+        } else {
+            [self.path.trim_end_matches('…'), "…"].concat()
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write, path::Path, rc::Rc};
 use serde::de::DeserializeOwned;
 
 use super::{
-    ConfigError, decode,
+    ConfigError, MAX_FILE_BYTES, decode,
     error::Mistake,
     field::Field,
     file, keys,
@@ -27,7 +27,10 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
         } else {
             json
         };
-        let mut field = Field::root(tree::parse(&decode(json.as_bytes())?)?);
+        // A tenant may have written it, so it gets less room than the operator's file.
+        let text = escape_for_yaml(&decode(json.as_bytes())?);
+        let root = tree::parse_within(&text, MAX_FILE_BYTES)?;
+        let mut field = Field::root(root);
         "parameters".clone_into(&mut field.path);
         field.entries()?;
         opaque(&field)
@@ -37,6 +40,30 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
         let key = if key.is_empty() { "parameters" } else { &key };
         format!("{key}: {problem}")
     })
+}
+
+/// A string in JSON may hold some characters that YAML's parser takes only as escapes.
+fn escape_for_yaml(text: &str) -> String {
+    let object = text.trim_start().strip_prefix('{');
+    if !object.is_some_and(|rest| rest.trim_start().starts_with('"')) {
+        return text.to_owned();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    let (mut in_string, mut after_backslash) = (false, false);
+    for character in text.chars() {
+        let is_awkward = matches!(
+            character,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        );
+        if is_awkward && in_string && !after_backslash {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+        in_string ^= character == '"' && !after_backslash;
+        after_backslash = character == '\\' && !after_backslash;
+    }
+    escaped
 }
 
 /// Reads a file's top-level `provider` block, with some of its keys set from elsewhere.

@@ -16,8 +16,8 @@ use super::{
     syntax,
 };
 
-/// What a node counts towards `MAX_EXPANDED_BYTES`, besides its text.
-const NODE_BYTES: usize = 16;
+/// What a node counts towards the limit on size, besides its text: about what it takes once read.
+const NODE_BYTES: usize = 64;
 
 /// Cheap to clone: an alias shares its anchor's contents.
 #[derive(Clone)]
@@ -59,8 +59,14 @@ impl Value {
 
 /// The file's one document. Empty ones, which a stray `---` makes, do not count.
 pub(super) fn parse(text: &str) -> Result<Node, Mistake> {
+    parse_within(text, MAX_EXPANDED_BYTES)
+}
+
+/// Like [`parse`], with another limit on the size that aliases may expand it to.
+pub(super) fn parse_within(text: &str, most_bytes: usize) -> Result<Node, Mistake> {
     let mut builder = Builder {
         text,
+        most_bytes,
         events: Parser::new_from_str(text),
         anchors: HashMap::new(),
         bytes: 0,
@@ -82,6 +88,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Mistake> {
 
 struct Builder<'a> {
     text: &'a str,
+    most_bytes: usize,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     /// The size so far, with aliases written out.
@@ -226,10 +233,11 @@ impl<'a> Builder<'a> {
         if depth > MAX_DEPTH {
             return Err(syntax::too_deep());
         }
-        if self.bytes > MAX_EXPANDED_BYTES {
+        if self.bytes > self.most_bytes {
             return Err(Mistake::new(format!(
-                "with its aliases written out, the file is over the limit of {} MiB; use fewer",
-                MAX_EXPANDED_BYTES >> 20
+                "with its aliases written out, the file is over the limit of {} MiB, at \
+                 {NODE_BYTES} bytes or more for each key and value; use fewer",
+                self.most_bytes >> 20
             )));
         }
         Ok(())

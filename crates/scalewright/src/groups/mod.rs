@@ -19,6 +19,8 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 
+#[cfg(test)]
+pub(crate) use self::roster::placeholder;
 pub(crate) use self::{
     core::Core,
     draft::{
@@ -120,7 +122,10 @@ impl Activity {
 
 /// A provider's timings with the file's overrides. The file's values are checked as they are
 /// read; a provider's could stall the workers, spin the lists or overflow the clock.
-pub(crate) fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<Pacing, ConfigError> {
+pub(crate) fn checked_pacing<P>(
+    config: &Config<P>,
+    defaults: Pacing,
+) -> Result<Pacing, ConfigError> {
     let pacing = config.pacing(defaults)?;
     let longest = Duration::from_secs(MAX_HOURS * 3600);
     let interval_fits = !pacing.list_interval.is_zero() && pacing.list_interval <= longest;
@@ -138,7 +143,10 @@ pub(crate) fn checked_pacing<P>(config: &Config<P>, defaults: Pacing) -> Result<
 }
 
 /// The name is in every machine's marks, so an edit in passing would disown them all.
-pub(crate) fn check_needs_no_restart<P>(old: &Config<P>, new: &Config<P>) -> Result<(), ConfigError> {
+pub(crate) fn check_needs_no_restart<P>(
+    old: &Config<P>,
+    new: &Config<P>,
+) -> Result<(), ConfigError> {
     if old.native_groups != new.native_groups {
         let problem = "this cannot change while the provider runs: change it back, or restart";
         return Err(ConfigError::new(&new.path, None, "nativeGroups", problem));

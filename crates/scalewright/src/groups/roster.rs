@@ -42,7 +42,7 @@ impl Instance {
 }
 
 /// The id of a launch that has no machine yet.
-pub(super) fn placeholder(group: &str, name: &str) -> String {
+pub(crate) fn placeholder(group: &str, name: &str) -> String {
     format!("{PLACEHOLDER}{group}/{name}")
 }
 

@@ -70,3 +70,67 @@ mod tests {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use std::{sync::LazyLock, time::Duration};
+
+    use proptest::prelude::*;
+    use rcgen::{CertificateParams, DnType, KeyPair, date_time_ymd};
+
+    use super::*;
+    use crate::fuzz::{config, damaged};
+
+    /// The last second of the year 9999.
+    const LATEST: u64 = 253_402_300_799;
+    const TOKENS: &[&str] = &["\x17", "\x18", "0", "9", "Z", "+", "é", "\u{80}", "\u{83}"];
+    static KEY: LazyLock<KeyPair> = LazyLock::new(|| KeyPair::generate().unwrap());
+
+    fn seconds() -> impl Strategy<Value = Duration> {
+        prop_oneof![0..3_000_000_000u64, 0..=LATEST].prop_map(Duration::from_secs)
+    }
+
+    /// The least that the reader needs, so that most damage lands in the date or a length.
+    fn skeleton(end: Duration) -> Vec<u8> {
+        let wrap = |tag: u8, content: &[u8]| [&[tag, content.len() as u8], content].concat();
+        let time = humantime::format_rfc3339(SystemTime::UNIX_EPOCH + end).to_string();
+        let time = wrap(0x18, time.replace(['-', ':', 'T'], "").as_bytes());
+        let validity = wrap(0x30, &[&[UTC_TIME, 0], &time[..]].concat());
+        let signed = [&[0x02, 0, 0x30, 0, 0x30, 0], &validity[..]].concat();
+        wrap(0x30, &wrap(0x30, &signed))
+    }
+
+    proptest! {
+        #![proptest_config(config(1))]
+
+        #[test]
+        fn the_date_is_the_one_that_was_signed(end in seconds(), name_length in 0..400usize) {
+            let mut params = CertificateParams::default();
+            params.not_after = date_time_ymd(1970, 1, 1) + end;
+            // The issuer comes first, and its length decides how lengths are written.
+            params.distinguished_name.push(DnType::CommonName, "n".repeat(name_length));
+            let certificate = params.self_signed(&*KEY).unwrap().into();
+            prop_assert_eq!(not_after(&certificate), Some(SystemTime::UNIX_EPOCH + end));
+            prop_assert_eq!(not_after(&skeleton(end).into()), not_after(&certificate));
+        }
+
+        #[test]
+        fn a_damaged_certificate_has_no_date_or_one_that_is_in_it(
+            bytes in prop_oneof![
+                damaged(seconds().prop_map(skeleton), TOKENS),
+                (seconds(), any::<prop::sample::Index>(), any::<u8>()).prop_map(|(end, at, byte)| {
+                    let mut bytes = skeleton(end);
+                    *at.get_mut(&mut bytes) = byte;
+                    bytes
+                }),
+            ],
+        ) {
+            if let Some(end) = not_after(&bytes[..].into()) {
+                let printed = humantime::format_rfc3339_seconds(end).to_string();
+                // Without the century, which may be implied, and the second, which may be a leap.
+                let digits = &printed.replace(['-', ':', 'T'], "")[2..12];
+                prop_assert!(bytes.windows(10).any(|it| it == digits.as_bytes()), "{printed}");
+            }
+        }
+    }
+}
