@@ -118,7 +118,8 @@ impl Ledger {
     }
 
     pub fn verdict(&self, keys: &[Key]) -> Verdict {
-        if self.members_of(keys).any(|member| {
+        // This runs after every change. Deletes go in order, so from the back it ends at once.
+        if self.members_of(keys).rev().any(|member| {
             member
                 .removal
                 .as_ref()
@@ -171,7 +172,7 @@ impl Ledger {
             .map_or(Ok(()), Err)
     }
 
-    fn members_of(&self, keys: &[Key]) -> impl Iterator<Item = &Member> {
+    fn members_of(&self, keys: &[Key]) -> impl DoubleEndedIterator<Item = &Member> {
         keys.iter().filter_map(|key| self.members.get(key))
     }
 
