@@ -1,0 +1,106 @@
+//! The loop on several servers, which take turns so that all meet the same machine.
+
+use anyhow::{Context, Result};
+
+use crate::{
+    cluster::Cluster,
+    figures::{Samples, number, print_table, ratio},
+    process::peak_memory,
+    replay::replay,
+    server::{Program, Server},
+};
+
+pub const HEADING: [&str; 7] = [
+    "nodes",
+    "server",
+    "calls",
+    "loop ms",
+    "CPU µs/call",
+    "peak MiB",
+    "cloud requests",
+];
+
+/// One server's loops at one size.
+#[derive(Default)]
+pub struct Loops {
+    pub calls: usize,
+    pub milliseconds: Samples,
+    pub cpu: Samples,
+    pub memory: Option<f64>,
+    pub cloud_requests: Samples,
+}
+
+impl Loops {
+    pub fn row(&self, nodes: usize, server: &str) -> Vec<String> {
+        let cloud_requests = self.cloud_requests.median();
+        vec![
+            nodes.to_string(),
+            server.to_owned(),
+            self.calls.to_string(),
+            self.milliseconds.to_string(),
+            self.cpu.to_string(),
+            number(self.memory),
+            cloud_requests.map_or(number(None), |count| count.to_string()),
+        ]
+    }
+}
+
+pub async fn run(sizes: &[usize], rounds: usize, others: &[Program]) -> Result<()> {
+    let programs = [&[Program::Floor, Program::KIT], others].concat();
+    let (mut rows, mut ratios) = (Vec::new(), Vec::new());
+    for &nodes in sizes {
+        let results = take_turns(&programs, &Cluster::of_size(nodes), rounds).await?;
+        let kit = &results[1];
+        for (program, loops) in programs.iter().zip(&results) {
+            rows.push(loops.row(nodes, program.name()));
+            if *program != Program::KIT {
+                ratios.push(vec![
+                    nodes.to_string(),
+                    format!("kit/{}", program.name()),
+                    ratio(kit.milliseconds.median(), loops.milliseconds.median()),
+                    ratio(kit.cpu.median(), loops.cpu.median()),
+                    ratio(kit.memory, loops.memory),
+                ]);
+            }
+        }
+    }
+    print_table(&HEADING, &rows);
+    print_table(&["nodes", "ratio", "loop", "CPU", "memory"], &ratios);
+    Ok(())
+}
+
+async fn take_turns(programs: &[Program], cluster: &Cluster, rounds: usize) -> Result<Vec<Loops>> {
+    let mut servers = Vec::new();
+    for program in programs {
+        let server = Server::start(program, cluster).await?;
+        // A first loop warms it up, and does not count.
+        turn(&server, cluster, &mut Loops::default()).await?;
+        servers.push((server, Loops::default()));
+    }
+    for round in 0..rounds {
+        for place in 0..programs.len() {
+            let (server, loops) = &mut servers[(round + place) % programs.len()];
+            turn(server, cluster, loops).await?;
+        }
+    }
+    Ok(servers.into_iter().map(|(_, loops)| loops).collect())
+}
+
+/// One loop, with the one list and the one scrape that go with it.
+async fn turn(server: &Server, cluster: &Cluster, loops: &mut Loops) -> Result<()> {
+    server.rest().await?;
+    let (cpu, requests) = (server.cpu_clock(), server.cloud.requests_answered());
+    server.cloud.allow_list();
+    let replayed = replay(&server.client, cluster, server.program != Program::Floor).await;
+    let replayed = replayed.with_context(|| server.program.name().to_owned())?;
+    server.scrape().await?;
+    server.rest().await?;
+
+    loops.calls = replayed.calls.len();
+    loops.milliseconds.add(replayed.time().as_secs_f64() * 1e3);
+    loops.cpu.add(cpu.micros_per(loops.calls));
+    loops.memory = peak_memory(server.pid());
+    let requests = server.cloud.requests_answered() - requests;
+    loops.cloud_requests.add(requests as f64);
+    Ok(())
+}
