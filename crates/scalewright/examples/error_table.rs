@@ -3,7 +3,9 @@
 use scalewright::{ErrorKind, proto::karpenter::error::Kind};
 
 fn main() {
-    println!("| Kind | Status of a call | `errorCode` of an instance | Class | Retried | Karpenter's Create |");
+    println!(
+        "| Kind | Status of a call | `errorCode` of an instance | Class | Retried | Karpenter's Create |"
+    );
     println!("|---|---|---|---|---|---|");
     for kind in ErrorKind::ALL {
         let (number, code, class) = (kind.grpc_status(), kind.code(), kind.class());

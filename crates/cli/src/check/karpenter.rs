@@ -1,7 +1,7 @@
 //! The flags of `scalewright check --karpenter`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use scalewright_check::{KarpenterCheck, Parameters, Target};

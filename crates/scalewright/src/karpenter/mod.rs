@@ -74,7 +74,9 @@ macro_rules! reply {
         let result: Result<pb::$reply> = async { $work }.await;
         if let Err(error) = &result {
             let method = stringify!($reply).trim_end_matches("Response");
-            crate::metrics::KARPENTER_ERRORS.with(&[method, error.kind().code()]).inc();
+            crate::metrics::KARPENTER_ERRORS
+                .with(&[method, error.kind().code()])
+                .inc();
         }
         Ok(Response::new(result.unwrap_or_else(|error| pb::$reply {
             error: Some($error(&error)),

@@ -260,6 +260,7 @@ async fn a_swap_of_the_providers_own_token_is_another_account_and_a_restart_is_n
     std::fs::write(&file, "red-1").unwrap();
     Bank::farm("swapped", "red").destroy(&machine.provider_id);
     karpenter.restart().await.unwrap();
+    wait(31).await;
     assert_eq!(missing_from(&karpenter, &machine).await, machine.account);
 }
 
