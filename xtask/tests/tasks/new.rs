@@ -220,7 +220,7 @@ fn a_copy_of_an_expander_is_not_described_as_a_clouds_provider() {
     let write = |file, text| {
         setting
             .repo
-            .write(&format!("reference-providers/demo/{file}"), text)
+            .write(format!("reference-providers/demo/{file}"), text)
     };
     write(
         "src/main.rs",

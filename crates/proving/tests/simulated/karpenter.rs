@@ -15,6 +15,8 @@ use tempfile::NamedTempFile;
 use tokio::time::sleep;
 
 pub const LIST_LAG: u64 = 4;
+/// Calls share a list for a twelfth of `listInterval`, so news takes this long to show.
+pub const NEXT_LIST: u64 = 6;
 pub const SOLD_OUT_FOR: u64 = 30;
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
@@ -220,6 +222,7 @@ async fn a_droplet_whose_create_errors_later_is_listed_as_failed() {
     let (world, karpenter) = setup::<DigitalOcean>().await;
     world.set(Setting::new("create-errors"));
     let machine = karpenter.create(&small::<DigitalOcean>("a")).await.unwrap();
+    seconds(NEXT_LIST).await;
     karpenter.list().await.unwrap();
     seconds(61).await;
     let listed = karpenter.list().await.unwrap();
@@ -284,5 +287,6 @@ async fn karp_list_1_one_gce_zone_that_is_down_fails_the_list() {
     let (world, karpenter) = setup::<Instances>().await;
     karpenter.create(&small::<Instances>("a")).await.unwrap();
     world.set(Setting::new("zone-down").value(Instances::ZONES[1]));
+    seconds(NEXT_LIST).await;
     assert_eq!(kind(karpenter.list().await), Some(Kind::Unspecified));
 }

@@ -7,7 +7,9 @@ use scalewright_proto::karpenter::{self as pb, error::Kind};
 use scalewright_sim::Setting;
 use tokio::time::sleep;
 
-use crate::karpenter::{LIST_LAG, SOLD_OUT_FOR, Vendor, World, kind, seconds, setup, small, zone};
+use crate::karpenter::{
+    LIST_LAG, NEXT_LIST, SOLD_OUT_FOR, Vendor, World, kind, seconds, setup, small, zone,
+};
 
 /// Ways in which a request fails without effect: 401, 403, 429, 500, 502 and 503.
 const FAILURES: [&str; 6] = [
@@ -255,6 +257,7 @@ async fn karp_list_2_a_destroyed_machine_leaves_the_list<V: Vendor>() {
     seconds(LIST_LAG).await;
     world.sim.destroy(&destroyed.provider_id).unwrap();
     world.sim.power_off(&stopped.provider_id).unwrap();
+    seconds(NEXT_LIST).await;
 
     let machines = karpenter.list().await.unwrap();
     let shown = Vec::from_iter(machines.iter().map(|it| (&it.provider_id, it.state())));
