@@ -1,6 +1,5 @@
 //! The least that a provider can be. It takes the same flags and configuration as any other.
 
-// ANCHOR: provider
 use std::process::ExitCode;
 
 use scalewright::{
@@ -8,6 +7,7 @@ use scalewright::{
 };
 use tokio::sync::Mutex;
 
+// ANCHOR: provider
 /// Yours holds a client for your cloud's API.
 pub struct Cloud(Mutex<Vec<Machine>>);
 
