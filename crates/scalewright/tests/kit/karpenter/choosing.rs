@@ -33,7 +33,7 @@ async fn a_bare_claim_gets_the_cheapest_offering_fully_described() {
 async fn every_operator_narrows_the_choice() {
     use Operator::*;
     let karpenter = start().await;
-    let cases: [(&[(&str, Operator, &[&str])], &str); 11] = [
+    let cases: [(&[Requirement], &str); 11] = [
         (&[(ZONE, In, &["zone-b"])], "spot tiny.v2 zone-b"),
         (&[(TERMS, NotIn, &["spot"])], "on-demand tiny.v2 zone-a"),
         (&[(CORES, NotIn, &["2", "8"])], "on-demand fpga zone-a"),

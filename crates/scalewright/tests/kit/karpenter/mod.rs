@@ -49,8 +49,11 @@ async fn start_lagging() -> Karpenter<Farm> {
     karpenter
 }
 
-fn requiring(name: &str, requirements: &[(&str, Operator, &[&str])]) -> pb::Claim {
-    let requirement = |(key, operator, values): &(&str, Operator, &[&str])| pb::Requirement {
+/// Key, operator and values.
+type Requirement<'a> = (&'a str, Operator, &'a [&'a str]);
+
+fn requiring(name: &str, requirements: &[Requirement]) -> pb::Claim {
+    let requirement = |(key, operator, values): &Requirement| pb::Requirement {
         key: (*key).to_owned(),
         operator: (*operator).into(),
         values: values.iter().map(ToString::to_string).collect(),
