@@ -68,6 +68,9 @@ impl Site<'_, '_> {
         }
         for_node::check_members(self.session, &self.group.listed, &self.view).await;
         self.await_machines().await?;
+        if let Some(surplus) = self.surplus() {
+            return Err(surplus);
+        }
         for_node::check_members(self.session, &self.group.listed, &self.view).await;
         self.clear_failures().await
     }

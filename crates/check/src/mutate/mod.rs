@@ -95,9 +95,9 @@ pub(crate) async fn run(
             continue;
         }
         let mut site = Site::new(session, &mut run, group);
-        let outcome = probe(&mut site).await;
+        let halt = probe(&mut site).await.err().or_else(|| site.surplus());
         site.tidy().await;
-        if let Err(Halt(reason)) = outcome {
+        if let Some(Halt(reason)) = halt.or_else(|| site.surplus()) {
             session.findings.stop(reason);
         }
     }

@@ -13,6 +13,7 @@ use crate::{
     read::{Group, instances},
     rules::*,
     session::Session,
+    text::count,
     view::{Instance, View},
 };
 
@@ -40,6 +41,8 @@ pub(super) struct Site<'a, 'b> {
     pub awaited: Option<i32>,
     /// Instances that were seen being created after the first write.
     seen_creating: BTreeSet<String>,
+    /// Instances that the clean-up found it could not account for.
+    spared: BTreeSet<String>,
     /// The gap between target and instances that a reported fault left.
     pub known_gap: i64,
     /// Set when the provider refuses the autoscaler's stand-in nodes.
@@ -88,6 +91,7 @@ impl<'a, 'b> Site<'a, 'b> {
             asked: 0,
             awaited: None,
             seen_creating: BTreeSet::new(),
+            spared: BTreeSet::new(),
             known_gap: 0,
             needs_labels: false,
             replaces: false,
@@ -211,7 +215,7 @@ impl<'a, 'b> Site<'a, 'b> {
     }
 
     /// Records what is there before the first write. A placeholder could yet turn into a machine
-    /// with a new id, and pass for one of the check's, so the group has to be at rest.
+    /// with a new ID, and pass for one of the check's, so the group has to be at rest.
     pub async fn take_stock(&mut self) -> Result<(), Halt> {
         self.may_go_on()?;
         self.refresh_and_look().await?;
@@ -265,9 +269,33 @@ impl<'a, 'b> Site<'a, 'b> {
     /// some may be old machines that were listed late, so only those seen booting count.
     pub fn ours(&self) -> Vec<Instance> {
         let all_explained = self.newcomers().count() <= self.asked;
-        let is_ours =
-            |instance: &&Instance| all_explained || self.seen_creating.contains(&instance.id);
+        let is_ours = |instance: &&Instance| {
+            self.seen_creating.contains(&instance.id)
+                || (all_explained && !self.spared.contains(&instance.id))
+        };
         self.newcomers().filter(is_ours).cloned().collect()
+    }
+
+    /// Deleting the check's own machines makes the count fit again, but explains no other.
+    pub fn spare_surplus(&mut self) {
+        if self.surplus().is_some() {
+            let ids = Vec::from_iter(self.newcomers().map(|instance| instance.id.clone()));
+            self.spared.extend(ids);
+        }
+    }
+
+    /// Why the probes must end, if the group holds more than the check's requests can explain.
+    pub fn surplus(&self) -> Option<Halt> {
+        let found = self.newcomers().count();
+        (found > self.asked).then(|| {
+            self.halt(&format!(
+                "has {}, where the check asked for {}. Either something else is scaling it, or \
+                 the provider sent a create again that had worked: look for two machines with one \
+                 name, and on the kit raise `listLag`",
+                count(found, "new instance"),
+                self.asked
+            ))
+        })
     }
 
     /// The node that names an instance in a deletion.

@@ -121,6 +121,7 @@ impl Site<'_, '_> {
         if !self.reread().await {
             return Step::Refused;
         }
+        self.spare_surplus();
         if self.is_restored() {
             return Step::Done;
         }
@@ -206,6 +207,7 @@ impl Site<'_, '_> {
 
     fn list_leftovers(&mut self, answers: &Answers, waited: Duration) {
         let (id, view, base) = (self.id(), &self.view, &self.base);
+        let ours = self.ours();
         let describe = |instance: &Instance| {
             let mut line = format!("group {id:?}: instance {}", instance.id);
             if instance.is_deleting() {
@@ -213,6 +215,8 @@ impl Site<'_, '_> {
                     " is still listed as deleting after {} s, so its machine may still exist",
                     waited.as_secs()
                 );
+            } else if ours.iter().all(|own| own.id != instance.id) {
+                line += " was not deleted, since it cannot be told from someone else's machine";
             }
             if let Some(error) = instance.error_text() {
                 line += &format!("; it reports {error}");

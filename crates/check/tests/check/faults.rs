@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, future::ready, stream};
 use scalewright_check::{
     Verdict,
-    rules::{self, Needs},
+    rules::{self, Needs, Suite},
 };
 
 use crate::{
@@ -67,14 +67,14 @@ const FAULTS: &[(&str, &[Quirk])] = &[
 
 #[test]
 fn every_rule_that_is_checked_has_a_faulty_provider() {
-    for rule in rules::AUTOSCALER.rules {
-        let has_one = FAULTS.iter().any(|(id, _)| *id == rule.id);
-        assert_eq!(
-            has_one,
-            !matches!(rule.needs, Needs::Inside(_)),
-            "{}",
-            rule.id
-        );
+    assert_each_checked_rule_is_among(rules::AUTOSCALER, FAULTS);
+}
+
+pub fn assert_each_checked_rule_is_among<T>(suite: &Suite, faults: &[(&str, T)]) {
+    for rule in suite.rules {
+        let has_one = faults.iter().any(|(id, _)| *id == rule.id);
+        let is_checked = !matches!(rule.needs, Needs::Inside(_));
+        assert_eq!(has_one, is_checked, "{}", rule.id);
     }
 }
 

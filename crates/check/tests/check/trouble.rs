@@ -30,6 +30,25 @@ async fn machines_that_stay_listed_as_deleting_are_left_behind() {
 }
 
 #[tokio::test]
+async fn a_machine_that_nobody_asked_for_ends_the_check_is_explained_and_is_spared() {
+    let provider = Provider::start(&[ShowsAnExtraMachine]).await;
+    let report = provider.mutate().await;
+    assert_incomplete(&report, &["DELETE-1"]);
+    let reason = report.stopped.as_ref().unwrap();
+    assert!(
+        reason.contains("has 4 new instances, where the check asked for 3"),
+        "{report}"
+    );
+    assert_eq!(
+        report.left_behind[0],
+        "group \"web\": instance test://machine/4 was not deleted, since it cannot be told from \
+         someone else's machine"
+    );
+    let left = Vec::from_iter(provider.cloud().machines.iter().map(|it| it.number));
+    assert_eq!(left, [4], "{report}");
+}
+
+#[tokio::test]
 async fn refused_deletions_are_shown_and_not_hammered() {
     let provider = Provider::start(&[MayNotDelete]).await;
     let report = provider.mutate().await;

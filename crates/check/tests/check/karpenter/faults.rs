@@ -1,10 +1,7 @@
 //! Faulty providers for each rule. Each must draw that finding and no other.
 
 use futures_util::{StreamExt, future::ready, stream};
-use scalewright_check::{
-    Verdict,
-    rules::{self, Needs},
-};
+use scalewright_check::{Verdict, rules};
 
 use super::{
     provider::{Provider, Quirk, Quirk::*},
@@ -68,15 +65,7 @@ const FAULTS: &[(&str, &[Quirk])] = &[
 #[test]
 fn every_rule_that_is_checked_has_a_faulty_provider() {
     assert_eq!(rules::KARPENTER.rules.len(), 32);
-    for rule in rules::KARPENTER.rules {
-        let has_one = FAULTS.iter().any(|(id, _)| *id == rule.id);
-        assert_eq!(
-            has_one,
-            !matches!(rule.needs, Needs::Inside(_)),
-            "{}",
-            rule.id
-        );
-    }
+    crate::faults::assert_each_checked_rule_is_among(rules::KARPENTER, FAULTS);
 }
 
 #[tokio::test]

@@ -34,6 +34,7 @@ pub enum Quirk {
     WrongImage,
     MayNotDelete,
     NeverFinishesDeleting,
+    ShowsAnExtraMachine,
     // Faults.
     HangsOnGpuLabel,
     HugeAnswer,
@@ -155,7 +156,7 @@ impl Provider {
         self.cloud.lock().unwrap()
     }
 
-    /// Adds a running machine that the check did not ask for, and returns its id.
+    /// Adds a running machine that the check did not ask for, and returns its ID.
     pub fn add_machine(&self, group: &str) -> String {
         let mut cloud = self.cloud();
         cloud.add(group, 0, false);
@@ -209,7 +210,7 @@ pub fn mutation() -> Mutation {
     Mutation::new().wait(Duration::from_secs(5))
 }
 
-/// The ids of the rules that failed or drew a warning.
+/// The IDs of the rules that failed or drew a warning.
 pub fn findings(report: &Report) -> Vec<&'static str> {
     let found = report
         .outcomes

@@ -154,6 +154,10 @@ impl Provider {
         for machine in &mut cloud.machines {
             machine.boots_in = machine.boots_in.saturating_sub(1);
         }
+        let all_run = cloud.machines.iter().all(|machine| machine.boots_in == 0);
+        if self.has(ShowsAnExtraMachine) && cloud.numbers == 3 && all_run {
+            cloud.add("web", 0, false);
+        }
         cloud.skew = match (std::mem::take(&mut cloud.coming_skew), cloud.skew) {
             (0, (skew, lasts @ 2..)) => (skew, lasts - 1),
             (skew, _) => (skew, 1),
