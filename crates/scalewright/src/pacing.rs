@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+/// The advice when a create was sent again although the first had worked.
+pub(crate) const RAISE_LIST_LAG: &str =
+    "if the kit made both, the first took longer than `listLag` to be listed, so raise that";
+
 /// The timings that suit a cloud. A provider supplies the defaults, and the configuration keys
 /// of the same names override them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Pacing {
     /// The time between lists while nothing happens. After a write, lists come up to twelve

@@ -9,8 +9,9 @@ use std::{
 };
 
 use tokio::time::Instant;
+use tracing::warn;
 
-use crate::{Error, ErrorKind, Machine, State, marks::ClaimMarks};
+use crate::{Error, ErrorKind, Machine, State, marks::ClaimMarks, pacing};
 
 /// Karpenter gives up on a launch after five minutes.
 const ATTEMPTS_KEPT: Duration = Duration::from_secs(30 * 60);
@@ -89,7 +90,7 @@ impl Entry {
     }
 
     /// Whether a delete should follow a read that began then. One that trails the last delete
-    /// may show a machine whose id now belongs to another.
+    /// may show a machine whose ID now belongs to another.
     pub(super) fn needs_delete(&self, began: Instant, lag: Duration) -> bool {
         self.state != State::Deleting && self.delete_sent.is_none_or(|sent| began >= sent + lag)
     }
@@ -136,6 +137,14 @@ impl Ledger {
         self.prune(entry.known_since);
         self.attempts.remove(&key);
         self.forget(&key, &entry.id);
+        if let Some(first) = self.machine_of(&key)
+            && ![first.state(), entry.state()].contains(&&State::Deleting)
+        {
+            warn!(
+                claim_uid = %key.uid, id = %entry.id, first = %first.id,
+                "one claim has two machines: {}", pacing::RAISE_LIST_LAG
+            );
+        }
         self.machines.entry(key).or_default().push(entry);
     }
 
@@ -197,7 +206,7 @@ impl Ledger {
             self.attempts.remove(key);
             return error;
         }
-        // A cloud's request ids would change the claim's status each time, and defeat the backoff.
+        // A cloud's request IDs would change the claim's status each time, and defeat the backoff.
         let last = &mut self.attempts_of(key, now).error;
         last.take_if(|last| last.kind() != error.kind());
         last.get_or_insert(error).clone()

@@ -3,8 +3,12 @@
 use std::{io, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use scalewright::testing::{Karpenter, claim};
 
-use crate::support::*;
+use crate::{
+    clouds::{Farm, Fault, Method},
+    support::*,
+};
 
 #[derive(Clone, Default)]
 struct Log(Arc<Mutex<Vec<u8>>>);
@@ -20,6 +24,19 @@ impl io::Write for Log {
 }
 
 impl Log {
+    /// Records this thread's log until the second value is dropped.
+    fn capture() -> (Self, impl Sized) {
+        let log = Self::default();
+        let writer = log.clone();
+        let subscriber = tracing_subscriber::fmt()
+            .with_ansi(false)
+            .with_writer(move || writer.clone())
+            .finish();
+        // With one subscriber alive, tracing caches what other tests' threads think of each log line.
+        let second = tracing::Dispatch::new(tracing_subscriber::registry());
+        (log, (second, tracing::subscriber::set_default(subscriber)))
+    }
+
     /// Counts the lines that have all of these parts.
     fn count(&self, parts: &[&str]) -> usize {
         let text = String::from_utf8(self.0.lock().clone()).unwrap();
@@ -31,16 +48,7 @@ impl Log {
 
 #[tokio::test(start_paused = true)]
 async fn machines_removed_groups_overrides_and_broken_files_are_each_explained_once() {
-    let log = Log::default();
-    let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt()
-        .with_ansi(false)
-        .with_writer(move || writer.clone())
-        .finish();
-    // With one subscriber alive, tracing caches what other tests' threads think of each log line.
-    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    let _guard = tracing::subscriber::set_default(subscriber);
-
+    let (log, _guard) = Log::capture();
     let autoscaler = farm().await;
     let made = running(&autoscaler, 1).await;
     autoscaler.delete("web", &made).await.unwrap();
@@ -88,4 +96,42 @@ async fn machines_removed_groups_overrides_and_broken_files_are_each_explained_o
         ]),
         1
     );
+}
+
+/// Loses the next create's reply, and lets reads trail by far more than `listLag`.
+async fn outlast_list_lag(cloud: &Farm) {
+    wait(300).await;
+    cloud.weather().lag = Duration::from_secs(200);
+    cloud.weather().once(Method::Create, Fault::LoseReply);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_made_two_machines_names_both_and_the_cause() {
+    let (log, _guard) = Log::capture();
+    let autoscaler = farm().await;
+    outlast_list_lag(&autoscaler.cloud()).await;
+    autoscaler.increase("web", 1).await.unwrap();
+    for _ in 0..4 {
+        catch_up(&autoscaler).await;
+    }
+    assert_eq!(autoscaler.target("web").await.unwrap(), 2);
+    let warning = ["WARN", "two machines", "listLag", "farm://1", "farm://2"];
+    assert_eq!(log.count(&warning), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_got_two_machines_names_both_and_the_cause() {
+    let (log, _guard) = Log::capture();
+    let config = format!("{CONFIG}karpenter: {{zones: [zone-a]}}");
+    let karpenter = Karpenter::<Farm>::start(&config, "").await.unwrap();
+    outlast_list_lag(&karpenter.cloud()).await;
+    let claim = claim("a", &[]);
+    karpenter.create(&claim).await.unwrap_err();
+    karpenter.create(&claim).await.unwrap();
+    for _ in 0..3 {
+        wait(200).await;
+        assert_eq!(karpenter.list().await.unwrap().len(), 2);
+    }
+    let warning = ["WARN", "two machines", "listLag", "farm://1", "farm://2"];
+    assert_eq!(log.count(&warning), 1);
 }

@@ -120,7 +120,7 @@ impl Ledger {
             Ok(machine) if !machine.id.is_empty() => return self.attach(key, machine, now),
             Ok(_) => Error::new(
                 ErrorKind::OutcomeUnknown,
-                "the provider's create returned an empty id",
+                "the provider's create returned an empty ID",
             ),
             Err(error) => error,
         };
@@ -159,9 +159,9 @@ impl Ledger {
 
     /// Gives a launch its machine.
     pub(super) fn attach(&mut self, key: Key, machine: Machine, now: Instant) {
-        // The cloud gave this id out again, so its last holder is gone.
+        // The cloud gave this ID out again, so its last holder is gone.
         if let Some(previous) = self.by_id.get(&machine.id).copied() {
-            self.depart(previous, "its id now belongs to another machine", now);
+            self.depart(previous, "its ID now belongs to another machine", now);
         }
         let Some(member) = self.members.get_mut(&key) else {
             return;

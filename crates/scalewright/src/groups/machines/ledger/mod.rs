@@ -30,6 +30,8 @@ pub(super) struct Ledger {
     cluster: String,
     members: BTreeMap<Key, Member>,
     next_key: Key,
+    /// The newest member whose name has been compared with the others'.
+    names_compared_to: Key,
     /// Members that have a machine, by its provider ID.
     by_id: HashMap<String, Key>,
     /// Members that this process launched, by the launch's name.
@@ -57,6 +59,7 @@ impl Ledger {
             cluster: cluster.to_owned(),
             members: BTreeMap::new(),
             next_key: 0,
+            names_compared_to: 0,
             by_id: HashMap::new(),
             by_name: HashMap::new(),
             departed: HashMap::new(),

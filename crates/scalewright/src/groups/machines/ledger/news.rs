@@ -1,6 +1,9 @@
 //! What lists and reads teach the ledger. Absence from a list proves nothing.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 use tracing::{info, warn};
@@ -12,6 +15,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Machine, State,
     groups::{Reason, roster::Key},
+    pacing::RAISE_LIST_LAG,
 };
 
 /// How long a gone machine is remembered, on top of `listLag`. Cluster Autoscaler caches
@@ -20,7 +24,7 @@ const MEMORY: Duration = Duration::from_secs(10 * 60);
 const GONE: &str = "the cloud no longer has it";
 
 impl Ledger {
-    /// Takes in a complete list that began at `began`. Returns the ids that only a read can settle.
+    /// Takes in a complete list that began at `began`. Returns the IDs that only a read can settle.
     pub fn listed(&mut self, began: Instant, machines: Vec<Machine>, now: Instant) -> Vec<String> {
         let mut doubts = Vec::new();
         let mut seen = HashSet::new();
@@ -35,6 +39,8 @@ impl Ledger {
                 Some(_) => {}
             }
         }
+
+        self.warn_of_twins();
 
         let mut lost_creates = Vec::new();
         for (key, member) in self.members.iter().filter(|(key, _)| !seen.contains(*key)) {
@@ -106,7 +112,7 @@ impl Ledger {
             Some(other)
                 if (&other.id, &other.name) != (&existing.machine.id, &existing.machine.name) =>
             {
-                "its id now belongs to another machine"
+                "its ID now belongs to another machine"
             }
             Some(machine) if machine.marks.group_in(&self.cluster) != Some(group) => {
                 "it no longer carries this group's marks, and is left alone"
@@ -120,6 +126,23 @@ impl Ledger {
             self.depart(key, why, now);
         }
         false
+    }
+
+    /// Each launch has a name of its own, so a twin is the sign of a create that was sent twice.
+    fn warn_of_twins(&mut self) {
+        let compared = std::mem::replace(&mut self.names_compared_to, self.next_key);
+        if compared == self.next_key {
+            return;
+        }
+        let mut ids = HashMap::new();
+        for (key, member) in &self.members {
+            let Some(Machine { id, name, .. }) = member.existing().map(|it| &it.machine) else {
+                continue;
+            };
+            if let Some(first) = ids.insert(name, id).filter(|_| *key > compared) {
+                warn!(group = %member.group, %name, %id, %first, "two machines have one name: {RAISE_LIST_LAG}");
+            }
+        }
     }
 
     fn departure_of(&self, machine: &Machine) -> Option<Instant> {
@@ -160,7 +183,7 @@ impl Ledger {
             }
             return Some(key);
         }
-        // Two machines claim one id. The holder now counts as unlisted, so a read will settle it.
+        // Two machines claim one ID. The holder now counts as unlisted, so a read will settle it.
         if holder.is_some() {
             return None;
         }

@@ -75,7 +75,7 @@ impl Ledger {
                 Err(group.stranger(&victim.id))
             };
         };
-        // Where ids are reused, a late repeat of a delete would name the id's next holder.
+        // Where IDs are reused, a late repeat of a delete would name the ID's next holder.
         if let Some(existing) = self.members.get(&key).and_then(Member::existing)
             && matches!(shown.status, Status::Creating | Status::Running)
             && departed
@@ -194,7 +194,7 @@ impl Ledger {
         self.removals.next_due()
     }
 
-    /// A member whose delete is due, and the id to read first.
+    /// A member whose delete is due, and the ID to read first.
     pub fn take_removal(&mut self, now: Instant) -> Option<(Key, String)> {
         let key = self.removals.pop_due(now)?;
         Some((key, self.members.get(&key)?.existing()?.machine.id.clone()))
@@ -257,7 +257,7 @@ impl Ledger {
         match answer {
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
                 removal.binding = true;
-                // An earlier read could still show it after its id has gone to someone else.
+                // An earlier read could still show it after its ID has gone to someone else.
                 self.removal_failed(key, error, self.list_lag, now);
             }
             Err(error) if error.kind() != ErrorKind::NotFound => {
