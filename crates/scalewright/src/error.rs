@@ -126,6 +126,7 @@ impl ErrorKind {
     }
 
     /// The number of the `Error.Kind` that the Karpenter bridge gets when a launch fails this way.
+    #[doc(hidden)]
     pub const fn karpenter_kind(self) -> i32 {
         self.handling().karpenter as i32
     }
@@ -204,10 +205,7 @@ impl Error {
     }
 
     pub(crate) fn without(mut self, secret: &Secret) -> Self {
-        let secret = secret.expose().trim();
-        if !secret.is_empty() {
-            self.message = self.message.replace(secret, "[token]");
-        }
+        self.message = secret.blank_in(&self.message);
         self
     }
 

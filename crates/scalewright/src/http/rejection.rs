@@ -5,16 +5,17 @@ use std::{fmt, time::Duration};
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
-use crate::ErrorKind;
+use crate::{ErrorKind, Secret};
 
 /// A cloud's refusal, for the provider's one function that turns it into an [`Error`](crate::Error).
 ///
-/// It displays as its status and the start of its body.
-#[derive(Debug)]
+/// It displays as its status and the start of its body. Some clouds repeat the token: it is blanked
+/// there, and in the error that you return.
 pub struct Rejection {
     status: u16,
     pub(super) headers: HeaderMap,
     body: String,
+    pub(super) token: Option<Secret>,
 }
 
 impl Rejection {
@@ -24,6 +25,7 @@ impl Rejection {
             status,
             headers: HeaderMap::new(),
             body: body.into(),
+            token: None,
         }
     }
 
@@ -74,12 +76,23 @@ impl fmt::Display for Rejection {
         if (300..400).contains(&self.status) {
             return f.write_str(": a redirect, which is never followed; correct the base URL");
         }
-        let start = &self.body[..self.body.floor_char_boundary(200)];
+        // Blanked first, since the cut could leave half a token.
+        let body = match &self.token {
+            Some(token) => token.blank_in(&self.body),
+            None => self.body.clone(),
+        };
+        let start = &body[..body.floor_char_boundary(200)];
         let words: Vec<_> = start.split_whitespace().collect();
         if words.is_empty() {
             Ok(())
         } else {
             write!(f, ": {}", words.join(" "))
         }
+    }
+}
+
+impl fmt::Debug for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rejection({self})")
     }
 }

@@ -146,10 +146,11 @@ impl<'a> Request<'a> {
         }
         // The status is an answer even if the body is cut off.
         let body = read_body(&mut response).await.unwrap_or_default();
-        let body = String::from_utf8_lossy(&body).replace(token.expose(), "[token]");
-        let mut rejection = Rejection::new(response.status().as_u16(), body);
+        let mut rejection =
+            Rejection::new(response.status().as_u16(), String::from_utf8_lossy(&body));
         rejection.headers = std::mem::take(response.headers_mut());
-        let mut error = (api.map_error)(&rejection);
+        rejection.token = Some(token.clone());
+        let mut error = (api.map_error)(&rejection).without(&token);
         if let Some(wait) = rejection.retry_after() {
             error = error.with_retry_after(wait);
         }
@@ -159,7 +160,7 @@ impl<'a> Request<'a> {
         Err(error)
     }
 
-    /// Escapes each segment, so that an id from outside cannot reach another resource.
+    /// Escapes each segment, so that an ID from outside cannot reach another resource.
     fn url(&self) -> Result<Url> {
         if self
             .path
@@ -240,7 +241,7 @@ async fn read_body(response: &mut Response) -> Result<Vec<u8>> {
 /// The cloud said yes, so an answer that makes no sense leaves the outcome open.
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|error| {
-        // serde quotes a string of the wrong type, and answers can hold launch data.
+        // serde quotes a string of the wrong type, and answers can hold user data.
         let text = error.to_string();
         let problem = match (text.find('"'), text.rfind('"')) {
             (Some(first), Some(last)) => format!("{}…{}", &text[..first], &text[last + 1..]),

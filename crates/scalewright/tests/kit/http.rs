@@ -144,6 +144,32 @@ async fn the_token_follows_no_redirect_and_is_in_no_message() {
 }
 
 #[tokio::test]
+async fn the_mapping_reads_the_body_as_it_came_whatever_the_token() {
+    let server = server(vec![(404, vec![], r#"{"code": "not_found"}"#)]).await;
+    let by_code = |rejection: &Rejection| {
+        let body: serde_json::Value = rejection.json().unwrap();
+        assert!(!format!("{rejection:?}").contains("found"));
+        let code = body["code"].as_str().unwrap();
+        let kind = match code {
+            "not_found" => ErrorKind::NotFound,
+            _ => ErrorKind::Other,
+        };
+        Error::new(kind, code)
+    };
+    let api = Api::new(
+        &server.url,
+        Credential::fixed(Secret::new("found")),
+        by_code,
+    )
+    .unwrap();
+    let error = api.get("a").send::<u32>().await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.message()),
+        (ErrorKind::NotFound, "GET /a: not_[token]")
+    );
+}
+
+#[tokio::test]
 async fn a_token_file_is_read_for_each_request() {
     let (server, file) = (
         server(vec![(204, vec![], "")]).await,
