@@ -53,6 +53,7 @@ mod quantity;
 mod resources;
 mod shape;
 pub mod testing;
+mod wire;
 
 #[doc(hidden)]
 pub use config::configuration_table;

@@ -6,7 +6,7 @@ use crate::groups::{Instance, Status};
 
 /// Cluster Autoscaler drops a larger answer, so in a large stock-out the messages are cut to fit.
 const LARGEST_ANSWER: usize = 4 << 20;
-/// The most that an instance takes besides its id and its message.
+/// The most that an instance takes besides its ID and its message.
 const BYTES_PER_INSTANCE: usize = 48;
 
 pub(super) fn encode(instances: Vec<Instance>) -> Vec<pb::Instance> {

@@ -1,21 +1,18 @@
 //! Prices of nodes and pods, for the price expander.
 
-use std::collections::BTreeMap;
-
 use prost::Message;
 use prost_types::Timestamp;
 use scalewright_proto::{externalgrpc as pb, kubernetes as k8s};
 use tonic::Status;
 
 use crate::{
-    CapacityType, Quantity,
+    CapacityType, Error,
     groups::{Blueprint, CAPACITY_TYPE_LABEL, Group, Groups, INSTANCE_TYPE_LABEL, ZONE_LABEL},
+    wire,
 };
 
 /// The expander divides by a pod's price, so even on free machines it must not be zero.
 const LEAST_POD_PRICE_PER_HOUR: f64 = 1e-9;
-
-type Requests = BTreeMap<String, f64>;
 
 /// `group` is the node's own, if it has one. Usually it is a template, with only labels to go by.
 pub(super) fn node_price(
@@ -73,19 +70,18 @@ pub(super) fn pod_price(
             Status::invalid_argument(format!("the pod cannot be decoded: {error}"))
         })?
     };
-    let mut requests = pod_requests(&pod.spec.unwrap_or_default())?;
-    requests.retain(|_, amount| *amount > 0.0);
+    let requests = wire::pod_requests(&pod.spec.unwrap_or_default()).map_err(Error::into_status)?;
 
     let cost_on = |blueprint: &Blueprint| {
         let (mut share, mut lacking) = (0.0f64, 0);
-        for (name, amount) in &requests {
+        for (name, amount) in requests.iter().filter(|(_, amount)| !amount.is_zero()) {
             match blueprint
                 .shape
                 .capacity
                 .get(name)
                 .filter(|capacity| !capacity.is_zero())
             {
-                Some(capacity) => share = share.max(amount / capacity.as_f64()),
+                Some(capacity) => share = share.max(amount.as_f64() / capacity.as_f64()),
                 None => lacking += 1,
             }
         }
@@ -127,45 +123,4 @@ fn hours(start: Moment, end: Moment) -> Result<f64, Status> {
             "the request needs a start time, and an end time after it",
         )),
     }
-}
-
-/// What the scheduler reserves for a pod: the peak over its start-up and its life.
-fn pod_requests(spec: &k8s::PodSpec) -> Result<Requests, Status> {
-    let requests_of = |resources: &Option<k8s::ResourceRequirements>| match resources {
-        Some(resources) => parse(&resources.requests),
-        None => Ok(Requests::new()),
-    };
-    let (mut running, mut peak) = (Requests::new(), Requests::new());
-    for container in &spec.init_containers {
-        let mut step = running.clone();
-        merge(&mut step, requests_of(&container.resources)?, |a, b| a + b);
-        if container.restart_policy == "Always" {
-            running.clone_from(&step);
-        }
-        merge(&mut peak, step, f64::max);
-    }
-    for container in &spec.containers {
-        merge(&mut running, requests_of(&container.resources)?, |a, b| {
-            a + b
-        });
-    }
-    merge(&mut peak, running, f64::max);
-    peak.extend(requests_of(&spec.resources)?);
-    merge(&mut peak, parse(&spec.overhead)?, |a, b| a + b);
-    Ok(peak)
-}
-
-fn merge(into: &mut Requests, other: Requests, combine: fn(f64, f64) -> f64) {
-    for (name, amount) in other {
-        let slot = into.entry(name).or_default();
-        *slot = combine(*slot, amount);
-    }
-}
-
-fn parse(quantities: &BTreeMap<String, k8s::Quantity>) -> Result<Requests, Status> {
-    let parse_one = |(name, quantity): (&String, &k8s::Quantity)| {
-        let quantity: Quantity = quantity.string.parse().map_err(crate::Error::into_status)?;
-        Ok((name.clone(), quantity.as_f64()))
-    };
-    quantities.iter().map(parse_one).collect()
 }

@@ -19,7 +19,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// The id of the group that would grow.
+    /// The ID of the group that would grow.
     pub fn group(&self) -> &str {
         &self.group
     }

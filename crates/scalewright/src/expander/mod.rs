@@ -46,7 +46,6 @@ mod request;
 mod service;
 mod template;
 mod verdict;
-mod wire;
 
 use serde::de::DeserializeOwned;
 

@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use prost::bytes::Bytes;
 use scalewright_proto::kubernetes as k8s;
 
-use super::wire;
-use crate::{Quantity, Resources, Result, Taint};
+use crate::{Resources, Result, Taint, wire};
 
 /// A pending pod.
 ///
@@ -95,7 +94,7 @@ impl Pod {
     ///
     /// Fails when an amount is not a quantity.
     pub fn requests(&self) -> Result<Resources> {
-        requests(&self.spec)
+        wire::pod_requests(&self.spec)
     }
 
     /// The whole `v1.Pod` in protobuf, for fields that have no method here. Never log it.
@@ -107,40 +106,5 @@ impl Pod {
 impl fmt::Debug for Pod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pod").finish_non_exhaustive()
-    }
-}
-
-fn requests(spec: &k8s::PodSpec) -> Result<Resources> {
-    let requests_of = |resources: &Option<k8s::ResourceRequirements>| match resources {
-        Some(resources) => wire::resources(&resources.requests),
-        None => Ok(Resources::new()),
-    };
-    let (mut running, mut peak) = (Resources::new(), Resources::new());
-    for container in &spec.init_containers {
-        let own = requests_of(&container.resources)?;
-        if container.restart_policy == "Always" {
-            merge(&mut running, &own, Quantity::saturating_add);
-            continue;
-        }
-        // It runs beside the sidecars that started before it.
-        for (name, amount) in own.iter() {
-            let step = amount.saturating_add(running.get(name).unwrap_or_default());
-            peak.insert(name, step.max(peak.get(name).unwrap_or_default()));
-        }
-    }
-    for container in &spec.containers {
-        let own = requests_of(&container.resources)?;
-        merge(&mut running, &own, Quantity::saturating_add);
-    }
-    merge(&mut peak, &running, Quantity::max);
-    merge(&mut peak, &requests_of(&spec.resources)?, |_, whole| whole);
-    let overhead = wire::resources(&spec.overhead)?;
-    merge(&mut peak, &overhead, Quantity::saturating_add);
-    Ok(peak)
-}
-
-fn merge(into: &mut Resources, other: &Resources, combine: fn(Quantity, Quantity) -> Quantity) {
-    for (name, amount) in other.iter() {
-        into.insert(name, combine(into.get(name).unwrap_or_default(), amount));
     }
 }

@@ -11,10 +11,11 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, level_filters::LevelFilter};
 
-use super::{Expander, MAX_REQUEST_BYTES, loaded::Loaded, service::Service, wire::invalid};
+use super::{Expander, MAX_REQUEST_BYTES, loaded::Loaded, service::Service};
 use crate::{
     Result, Security, metrics,
     program::{Ports, RequestLimits, Server, ServerFlags, termination},
+    wire::invalid,
 };
 
 /// Chooses among Cluster Autoscaler's scale-up options, as its gRPC expander.

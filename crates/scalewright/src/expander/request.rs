@@ -9,8 +9,8 @@ use prost::{
 };
 use scalewright_proto::expander::BestOptionsRequest;
 
-use super::{Candidate, wire::invalid};
-use crate::{Result, config::MAX_GROUPS};
+use super::Candidate;
+use crate::{Result, config::MAX_GROUPS, wire::invalid};
 
 /// Options, pods and templates together. Real ones reach the limit on bytes long before this.
 const MAX_PARTS: usize = 1_000_000;
@@ -28,7 +28,7 @@ pub(super) fn candidates(encoded: Bytes) -> Result<Vec<Candidate>> {
     for option in request.options {
         let group = option.node_group_id;
         if group.len() > MAX_ID_BYTES {
-            let problem = format!("a group's id is over the limit of {MAX_ID_BYTES} bytes");
+            let problem = format!("a group's ID is over the limit of {MAX_ID_BYTES} bytes");
             return Err(invalid(problem));
         }
         if !seen.insert(group.clone()) {

@@ -76,7 +76,7 @@ impl<E: Expander> UnaryService<Bytes> for BestOptions<E> {
             let answer = answered.unwrap_or_else(panicked);
             let answer = answer.inspect(report::answer).inspect_err(report::failure);
 
-            // The autoscaler reads only the ids, and up to 1.26 takes at most 4 MiB.
+            // The autoscaler reads only the IDs, and up to 1.26 takes at most 4 MiB.
             let groups = answer.map_err(Error::into_status)?.groups;
             let options = groups.into_iter().map(|node_group_id| ExpansionOption {
                 node_group_id,

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use scalewright_proto::kubernetes as k8s;
 
-use super::wire;
-use crate::{Resources, Result, Taint, TaintEffect, config::excerpt, groups::INSTANCE_TYPE_LABEL};
+use crate::{
+    Resources, Result, Taint, TaintEffect, config::excerpt, groups::INSTANCE_TYPE_LABEL, wire,
+};
 
 /// What the autoscaler expects of a group's next Node: a copy of a real one, or the provider's
 /// template. Nothing is taken off for DaemonSet pods.
