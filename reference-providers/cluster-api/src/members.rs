@@ -69,7 +69,7 @@ fn member(machine: &Object, provider_id: Option<&str>) -> Member {
         ),
         None if is_deleting(machine) => (&*deleting, State::Deleting),
         None if !joined => (&*pending, State::Creating),
-        // An empty id is counted but not listed. A made-up one would get a healthy Node deleted.
+        // An empty ID is counted but not listed. A made-up one would get a healthy Node deleted.
         None => (provider_id.unwrap_or_default(), State::Running),
     };
     let mut member = if joined || provider_id.is_some() {

@@ -50,7 +50,7 @@ impl Kind {
     }
 }
 
-/// A group's id, as the in-tree provider writes it: `Kind/namespace/name`.
+/// A group's ID, as the in-tree provider writes it: `Kind/namespace/name`.
 pub fn group_id(kind: Kind, object: &DynamicObject) -> String {
     format!(
         "{}/{}/{}",
@@ -111,10 +111,10 @@ pub fn is_scalable(kind: Kind, object: &DynamicObject) -> bool {
 
 /// What groups own and belong to, indexed.
 pub struct Relatives {
-    /// By the owner's id.
+    /// By the owner's ID.
     sets: HashMap<String, Vec<Object>>,
     machines: HashMap<String, Vec<Object>>,
-    /// By id.
+    /// By ID.
     clusters: HashMap<String, Object>,
 }
 

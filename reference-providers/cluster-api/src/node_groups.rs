@@ -105,7 +105,13 @@ impl NodeGroups for ClusterApi {
             }
         }
         self.infrastructure.keep_only(&families);
-        let (groups, notes) = self.describe(&session, &families).await;
+        let (groups, mut notes) = self.describe(&session, &families).await;
+        if families.is_empty() {
+            notes.insert(format!(
+                "nothing within `provider.discover` has the annotations {} and {}",
+                self.keys.min_size, self.keys.max_size
+            ));
+        }
         self.log_once(notes);
         Ok(groups)
     }

@@ -87,10 +87,11 @@ impl Connection {
     }
 
     async fn read_kubeconfig(&self, path: PathBuf) -> Result<Config, String> {
-        use kube::config::KubeconfigError::Parse;
+        use kube::config::KubeconfigError::{Parse, ReadConfig};
         let explain = |error| match error {
             // The parser quotes the file, which holds credentials.
             Parse(_) => format!("{} is not a valid kubeconfig", path.display()),
+            ReadConfig(cause, _) => format!("cannot read {}: {cause}", path.display()),
             error => format!("{}: {}", path.display(), with_causes(&error)),
         };
         let file = Kubeconfig::read_from(&path).map_err(explain)?;

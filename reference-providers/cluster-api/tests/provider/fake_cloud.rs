@@ -44,6 +44,9 @@ pub struct World {
     pub warm_up: u32,
     /// What the next patches of the MachineSet are answered with, and whether each is stored.
     pub scale_faults: Vec<(StatusCode, bool)>,
+    /// What the next deletions of Machines fail with.
+    pub delete_faults: Vec<StatusCode>,
+    pub controller_is_down: bool,
     /// The Machines that the controller removed though nobody had marked them.
     pub bystanders: Vec<String>,
 }
@@ -130,6 +133,10 @@ impl World {
             .keys()
             .filter(|(plural, _)| plural == "machines");
         keys.map(|(_, name)| name.clone()).collect()
+    }
+
+    pub fn annotation(&self, key: &str) -> Value {
+        self.all("machinesets")[0]["metadata"]["annotations"][key].clone()
     }
 
     pub fn is_marked(&self, machine: &str) -> bool {
@@ -280,6 +287,9 @@ async fn one(
     };
     let mut fault = None;
     if method == Method::DELETE {
+        if let Some(code) = world.delete_faults.pop() {
+            return failure(code);
+        }
         world.remove(&plural, &name);
     } else if method == Method::PATCH {
         let patch: Value = serde_json::from_slice(&body).unwrap();
@@ -295,6 +305,8 @@ async fn one(
             world.store(&plural, &name, object.clone());
         }
     }
-    world.reconcile();
+    if !world.controller_is_down {
+        world.reconcile();
+    }
     fault.map_or_else(|| Json(object).into_response(), |(code, _)| failure(code))
 }

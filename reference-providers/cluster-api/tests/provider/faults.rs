@@ -70,6 +70,29 @@ async fn capi_14_the_mark_stays_while_an_earlier_attempt_may_still_land() {
 }
 
 #[tokio::test]
+async fn the_annotations_that_outlive_an_upgrade_keep_their_form() {
+    let (cloud, autoscaler) = start(3).await;
+    let victims = ["fake://web-2", "fake://web-3"].map(str::to_owned);
+    let change = Change::new(WEB, 2, 1, victims.to_vec());
+    autoscaler.cloud().remove(&change).await.unwrap();
+    let stored = |key| cloud.world().annotation(key);
+    assert_eq!(stored("scalewright.dev/removed-machines"), "web-2,web-3");
+    assert_eq!(stored("scalewright.dev/last-change"), change.token);
+}
+
+#[tokio::test]
+async fn a_failed_deletion_is_sent_again_without_a_second_decrement() {
+    let (cloud, autoscaler) = start(2).await;
+    let victim = autoscaler.instances(WEB).await.unwrap().split_off(1);
+    cloud.world().controller_is_down = true;
+    cloud.world().delete_faults = vec![StatusCode::SERVICE_UNAVAILABLE];
+    autoscaler.delete(WEB, &victim).await.unwrap();
+    eventually(async || cloud.world().machines() == ["web-1"]).await;
+    assert_eq!(cloud.world().delete_faults.len(), 0);
+    assert_eq!(cloud.world().replicas(), 1);
+}
+
+#[tokio::test]
 async fn lists_fail_while_the_watches_are_down_and_recover_by_themselves() {
     let (cloud, autoscaler) = start(1).await;
     cloud.world().is_down = true;
