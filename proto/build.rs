@@ -24,6 +24,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Ordered maps make equal messages encode to equal bytes.
     tonic_prost_build::configure()
         .btree_map(".")
+        // So that a new call or enum value breaks nobody's build.
+        .generate_default_stubs(true)
+        .enum_attribute(".", "#[non_exhaustive]")
         // Pods and nodes stay slices of the request, which can be tens of megabytes.
         .bytes(".grpcplugin")
         // Each has a `Debug` of its own, which hides the secrets.

@@ -11,17 +11,19 @@
 //! let answer = NodeGroupTemplateNodeInfoResponse {
 //!     node_bytes: node.encode_to_vec(),
 //!     node_info: Some(node),
+//!     ..Default::default()
 //! };
 //! // The same two bytes, once as field 1 and once as field 2.
 //! assert_eq!(answer.encode_to_vec(), [0x0a, 2, 0x0a, 0, 0x12, 2, 0x0a, 0]);
 //! ```
 //!
-//! Messages gain fields when upstream's do. End struct literals with `..Default::default()` in
-//! code that must build against later versions.
+//! Messages gain fields when upstream's do, so end each struct literal with `..Default::default()`.
+//! Take [`prost`] and [`tonic`] from here, and their versions will always match these types'.
 
 pub use generated::clusterautoscaler::cloudprovider::v1::externalgrpc;
 pub use generated::grpcplugin as expander;
 pub use generated::scalewright::{karpenter::v1 as karpenter, kubernetes};
+pub use {prost, prost_types, tonic};
 
 /// The encoded `FileDescriptorSet` of `externalgrpc` and its imports, for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] =

@@ -50,12 +50,20 @@ mod text;
 pub mod timeline;
 mod workload;
 
-pub use autoscaler::check_autoscaler;
 pub use cluster::{Cluster, ControlPlane};
 pub use expander::Expander;
-pub use install::{AUTOSCALER_REPOSITORY, CONDA_FORGE, Installer};
-pub use karpenter::{NodeClass, check_karpenter};
+pub use install::Installer;
+pub use karpenter::NodeClass;
+/// The version of the client that [`Cluster`] hands out.
+pub use kube;
 pub use lab::{Ending, Lab};
 pub use provider::{MutualTls, Provider};
-pub use text::printable;
 pub use workload::Workload;
+// For the `scalewright` program alone.
+#[doc(hidden)]
+pub use {
+    autoscaler::check_autoscaler,
+    install::{AUTOSCALER_REPOSITORY, CONDA_FORGE},
+    karpenter::check_karpenter,
+    text::printable,
+};

@@ -260,7 +260,7 @@ impl From<Instance> for Machine {
             InstanceState::InstanceCreating => MachineState::Creating,
             InstanceState::InstanceDeleting => MachineState::Deleting,
             // The status is optional, and the autoscaler expects a Node for an instance without.
-            InstanceState::InstanceRunning | InstanceState::Unspecified => MachineState::Running,
+            _ => MachineState::Running,
         };
         Self {
             id: instance.id,

@@ -2,7 +2,7 @@
 
 use bare_provider::Provider;
 use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
-use tonic::Request;
+use scalewright_proto::tonic::Request;
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -14,6 +14,7 @@ async fn main() -> anyhow::Result<()> {
     let increase = NodeGroupIncreaseSizeRequest {
         id: "web".into(),
         delta: 2,
+        ..Default::default()
     };
     provider
         .node_group_increase_size(Request::new(increase))
@@ -23,12 +24,17 @@ async fn main() -> anyhow::Result<()> {
     provider.cloud().create("web", "small", 1);
     expect_target(&provider, "after someone else adds a machine", 2).await?;
 
-    provider.refresh(Request::new(RefreshRequest {})).await?;
+    provider
+        .refresh(Request::new(RefreshRequest::default()))
+        .await?;
     expect_target(&provider, "after Refresh", 3).await
 }
 
 async fn expect_target(provider: &Provider, when: &str, expected: i32) -> anyhow::Result<()> {
-    let web = Request::new(NodeGroupTargetSizeRequest { id: "web".into() });
+    let web = Request::new(NodeGroupTargetSizeRequest {
+        id: "web".into(),
+        ..Default::default()
+    });
     let target = provider
         .node_group_target_size(web)
         .await?

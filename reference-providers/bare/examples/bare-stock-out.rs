@@ -2,7 +2,7 @@
 
 use bare_provider::Provider;
 use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
-use tonic::{Code, Request};
+use scalewright_proto::tonic::{Code, Request};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -11,6 +11,7 @@ async fn main() -> anyhow::Result<()> {
         let request = NodeGroupDecreaseTargetSizeRequest {
             id: "train".into(),
             delta,
+            ..Default::default()
         };
         provider.node_group_decrease_target_size(Request::new(request))
     };
@@ -18,6 +19,7 @@ async fn main() -> anyhow::Result<()> {
     let increase = NodeGroupIncreaseSizeRequest {
         id: "train".into(),
         delta: 3,
+        ..Default::default()
     };
     provider
         .node_group_increase_size(Request::new(increase))
@@ -46,7 +48,10 @@ async fn main() -> anyhow::Result<()> {
 
 /// Prints the group's instances, and returns their error codes.
 async fn show_instances(provider: &Provider) -> anyhow::Result<Vec<String>> {
-    let train = Request::new(NodeGroupNodesRequest { id: "train".into() });
+    let train = Request::new(NodeGroupNodesRequest {
+        id: "train".into(),
+        ..Default::default()
+    });
     let mut codes = Vec::new();
     for instance in provider
         .node_group_nodes(train)

@@ -79,7 +79,7 @@ impl Config {
         let mut ids = BTreeSet::new();
         for group in &config.node_groups {
             let id = &group.id;
-            ensure!(ids.insert(id), "two node groups have the id {id:?}");
+            ensure!(ids.insert(id), "two node groups have the ID {id:?}");
             group
                 .check(&config)
                 .with_context(|| format!("node group {id:?}"))?;

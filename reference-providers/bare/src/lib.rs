@@ -16,16 +16,16 @@
 //! ```
 //! use bare_provider::Provider;
 //! use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
-//! use tonic::Request;
+//! use scalewright_proto::tonic::Request;
 //!
 //! # #[tokio::main]
 //! # async fn main() -> anyhow::Result<()> {
 //! let provider = Provider::from_yaml(include_str!("../config.yaml"))?;
 //!
-//! let increase = NodeGroupIncreaseSizeRequest { id: "web".into(), delta: 2 };
+//! let increase = NodeGroupIncreaseSizeRequest { id: "web".into(), delta: 2, ..Default::default() };
 //! provider.node_group_increase_size(Request::new(increase)).await?;
 //!
-//! let web = NodeGroupTargetSizeRequest { id: "web".into() };
+//! let web = NodeGroupTargetSizeRequest { id: "web".into(), ..Default::default() };
 //! let answer = provider.node_group_target_size(Request::new(web)).await?;
 //! assert_eq!(answer.get_ref().target_size, 2);
 //! # Ok(())

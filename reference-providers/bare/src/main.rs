@@ -7,9 +7,9 @@ use std::{fs, process::ExitCode};
 use anyhow::{Context, Result, bail};
 use bare_provider::{Provider, serve};
 use clap::Parser;
+use scalewright_proto::tonic::transport::{Certificate, Identity, ServerTlsConfig};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 /// A Cluster Autoscaler provider for a pretend cloud, written without the kit.
 #[derive(Parser)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use scalewright_proto::kubernetes::{self, PodSpec, ResourceRequirements};
-use tonic::Status;
+use scalewright_proto::tonic::Status;
 
 use crate::config::GPU;
 use crate::quantity::Quantity;

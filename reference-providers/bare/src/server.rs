@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use scalewright_proto::externalgrpc::cloud_provider_server::CloudProviderServer;
+use scalewright_proto::tonic::transport::{Server, ServerTlsConfig, server::TcpIncoming};
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
-use tonic::transport::{Server, ServerTlsConfig, server::TcpIncoming};
 
 use crate::Provider;
 
@@ -29,7 +29,7 @@ const GRACE: Duration = Duration::from_secs(5);
 /// tokio::spawn(serve(provider, listener, None, std::future::pending()));
 ///
 /// let mut client = CloudProviderClient::connect(url).await?;
-/// let groups = client.node_groups(NodeGroupsRequest {}).await?.into_inner().node_groups;
+/// let groups = client.node_groups(NodeGroupsRequest::default()).await?.into_inner().node_groups;
 /// assert_eq!((groups[0].id.as_str(), groups[0].max_size), ("web", 20));
 /// # Ok(())
 /// # }

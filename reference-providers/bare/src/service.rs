@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use prost::Message;
 use scalewright_proto::externalgrpc::cloud_provider_server::CloudProvider;
 use scalewright_proto::externalgrpc::instance_status::InstanceState;
 use scalewright_proto::externalgrpc::*;
 use scalewright_proto::kubernetes::Pod;
+use scalewright_proto::prost::Message;
+use scalewright_proto::tonic::{self, Request, Response, Status};
 use tokio::time::Instant;
-use tonic::{Request, Response, Status};
 use tracing::{info, warn};
 
 use crate::cloud::Cloud;
@@ -86,14 +86,17 @@ impl CloudProvider for Provider {
     // ANCHOR: refresh
     async fn refresh(&self, _: Request<RefreshRequest>) -> Answer<RefreshResponse> {
         self.read_cloud();
-        Ok(Response::new(RefreshResponse {}))
+        Ok(Response::new(RefreshResponse::default()))
     }
     // ANCHOR_END: refresh
 
     // ANCHOR: groups
     async fn node_groups(&self, _: Request<NodeGroupsRequest>) -> Answer<NodeGroupsResponse> {
         let node_groups = self.config.node_groups.iter().map(describe).collect();
-        Ok(Response::new(NodeGroupsResponse { node_groups }))
+        Ok(Response::new(NodeGroupsResponse {
+            node_groups,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: groups
 
@@ -106,9 +109,12 @@ impl CloudProvider for Provider {
         let snapshot = self.snapshot();
         let member = snapshot.get(&node.provider_id);
         let group = member.and_then(|member| self.config.group(&member.group));
-        // A node that is not ours gets a group with an empty id, never an error.
+        // A node that is not ours gets a group with an empty ID, never an error.
         let node_group = Some(group.map(describe).unwrap_or_default());
-        Ok(Response::new(NodeGroupForNodeResponse { node_group }))
+        Ok(Response::new(NodeGroupForNodeResponse {
+            node_group,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: for-node
 
@@ -119,7 +125,10 @@ impl CloudProvider for Provider {
     ) -> Answer<NodeGroupTargetSizeResponse> {
         let group = self.group(&request.get_ref().id)?;
         let target_size = self.snapshot().target(&group.id);
-        Ok(Response::new(NodeGroupTargetSizeResponse { target_size }))
+        Ok(Response::new(NodeGroupTargetSizeResponse {
+            target_size,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: target-size
 
@@ -140,17 +149,23 @@ impl CloudProvider for Provider {
                 error_code: "OutOfStock".into(),
                 error_message: format!("the cloud has no {} machine left", group.instance_type),
                 instance_error_class: OUT_OF_RESOURCES,
+                ..Default::default()
             });
             let status = InstanceStatus {
                 instance_state: instance_state.into(),
                 error_info,
+                ..Default::default()
             };
             instances.push(Instance {
                 id: id.clone(),
                 status: Some(status),
+                ..Default::default()
             });
         }
-        Ok(Response::new(NodeGroupNodesResponse { instances }))
+        Ok(Response::new(NodeGroupNodesResponse {
+            instances,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: instances
 
@@ -159,7 +174,7 @@ impl CloudProvider for Provider {
         &self,
         request: Request<NodeGroupIncreaseSizeRequest>,
     ) -> Answer<NodeGroupIncreaseSizeResponse> {
-        let NodeGroupIncreaseSizeRequest { id, delta } = request.into_inner();
+        let NodeGroupIncreaseSizeRequest { id, delta, .. } = request.into_inner();
         let group = self.group(&id)?;
         if delta <= 0 {
             return Err(Status::invalid_argument(format!(
@@ -186,7 +201,7 @@ impl CloudProvider for Provider {
             info!(group = id, machine, "created for an increase");
             snapshot.record(machine, &id, State::Booting);
         }
-        Ok(Response::new(NodeGroupIncreaseSizeResponse {}))
+        Ok(Response::new(NodeGroupIncreaseSizeResponse::default()))
     }
     // ANCHOR_END: increase
 
@@ -195,7 +210,7 @@ impl CloudProvider for Provider {
         &self,
         request: Request<NodeGroupDeleteNodesRequest>,
     ) -> Answer<NodeGroupDeleteNodesResponse> {
-        let NodeGroupDeleteNodesRequest { id, nodes } = request.into_inner();
+        let NodeGroupDeleteNodesRequest { id, nodes, .. } = request.into_inner();
         let min = self.group(&id)?.min_size;
         let mut snapshot = self.snapshot();
 
@@ -228,7 +243,7 @@ impl CloudProvider for Provider {
             snapshot.remove(instance);
             info!(group = id, instance, "deleted as asked");
         }
-        Ok(Response::new(NodeGroupDeleteNodesResponse {}))
+        Ok(Response::new(NodeGroupDeleteNodesResponse::default()))
     }
     // ANCHOR_END: delete
 
@@ -237,7 +252,7 @@ impl CloudProvider for Provider {
         &self,
         request: Request<NodeGroupDecreaseTargetSizeRequest>,
     ) -> Answer<NodeGroupDecreaseTargetSizeResponse> {
-        let NodeGroupDecreaseTargetSizeRequest { id, delta } = request.into_inner();
+        let NodeGroupDecreaseTargetSizeRequest { id, delta, .. } = request.into_inner();
         self.group(&id)?;
         if delta >= 0 {
             return Err(Status::invalid_argument(format!(
@@ -262,7 +277,7 @@ impl CloudProvider for Provider {
             snapshot.remove(placeholder);
             info!(group = id, placeholder, "cancelled for a decrease");
         }
-        Ok(Response::new(NodeGroupDecreaseTargetSizeResponse {}))
+        Ok(Response::new(NodeGroupDecreaseTargetSizeResponse::default()))
     }
     // ANCHOR_END: decrease
 
@@ -278,6 +293,7 @@ impl CloudProvider for Provider {
             node_bytes: node.encode_to_vec(),
             // Releases up to 1.34.1 read only this one.
             node_info: Some(node),
+            ..Default::default()
         }))
     }
     // ANCHOR_END: template
@@ -291,6 +307,7 @@ impl CloudProvider for Provider {
         // Absent means "use your own flags". Even an echo of the defaults would zero some timers.
         Ok(Response::new(NodeGroupAutoscalingOptionsResponse {
             node_group_autoscaling_options: None,
+            ..Default::default()
         }))
     }
     // ANCHOR_END: options
@@ -320,7 +337,10 @@ impl CloudProvider for Provider {
             )));
         };
         let price = instance_type.price_per_hour * hours;
-        Ok(Response::new(PricingNodePriceResponse { price }))
+        Ok(Response::new(PricingNodePriceResponse {
+            price,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: node-price
 
@@ -343,7 +363,10 @@ impl CloudProvider for Provider {
                 .map_err(|error| Status::invalid_argument(format!("pod_bytes: {error}")))?,
         };
         let price = price::pod_per_hour(&pod.spec.unwrap_or_default())? * hours;
-        Ok(Response::new(PricingPodPriceResponse { price }))
+        Ok(Response::new(PricingPodPriceResponse {
+            price,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: pod-price
 
@@ -351,7 +374,10 @@ impl CloudProvider for Provider {
     async fn gpu_label(&self, _: Request<GpuLabelRequest>) -> Answer<GpuLabelResponse> {
         let any_gpu = self.config.gpu_types().next().is_some();
         let label = if any_gpu { GPU_LABEL } else { "" }.to_owned();
-        Ok(Response::new(GpuLabelResponse { label }))
+        Ok(Response::new(GpuLabelResponse {
+            label,
+            ..Default::default()
+        }))
     }
 
     async fn get_available_gpu_types(
@@ -361,14 +387,17 @@ impl CloudProvider for Provider {
         // The autoscaler reads only the keys.
         let entry = |name: &String| (name.clone(), Default::default());
         let gpu_types = self.config.gpu_types().map(entry).collect();
-        Ok(Response::new(GetAvailableGpuTypesResponse { gpu_types }))
+        Ok(Response::new(GetAvailableGpuTypesResponse {
+            gpu_types,
+            ..Default::default()
+        }))
     }
     // ANCHOR_END: gpu
 
     // ANCHOR: cleanup
     async fn cleanup(&self, _: Request<CleanupRequest>) -> Answer<CleanupResponse> {
         // One autoscaler is stopping. The next needs this server, and the machines.
-        Ok(Response::new(CleanupResponse {}))
+        Ok(Response::new(CleanupResponse::default()))
     }
     // ANCHOR_END: cleanup
 }
@@ -380,6 +409,7 @@ fn describe(group: &Group) -> NodeGroup {
         min_size: group.min_size,
         max_size: group.max_size,
         debug: format!("{} in {}", group.instance_type, group.zone),
+        ..Default::default()
     }
 }
 

@@ -40,8 +40,11 @@ pub fn node(group: &Group, instance_type: &InstanceType) -> Node {
             conditions: vec![NodeCondition {
                 r#type: "Ready".into(),
                 status: "True".into(),
+                ..Default::default()
             }],
+            ..Default::default()
         }),
+        ..Default::default()
     }
 }
 // ANCHOR_END: template-node
@@ -51,8 +54,11 @@ pub fn node(group: &Group, instance_type: &InstanceType) -> Node {
 fn quantities(resources: &Resources) -> BTreeMap<String, kubernetes::Quantity> {
     let mut on_the_wire = BTreeMap::new();
     for (name, amount) in resources {
-        let string = amount.text.clone();
-        on_the_wire.insert(name.clone(), kubernetes::Quantity { string });
+        let quantity = kubernetes::Quantity {
+            string: amount.text.clone(),
+            ..Default::default()
+        };
+        on_the_wire.insert(name.clone(), quantity);
     }
     on_the_wire
 }
@@ -63,5 +69,6 @@ fn taint(taint: &Taint) -> kubernetes::Taint {
         key: taint.key.clone(),
         value: taint.value.clone(),
         effect: taint.effect.clone(),
+        ..Default::default()
     }
 }

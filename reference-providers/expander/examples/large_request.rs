@@ -15,14 +15,14 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use expander_provider::Cheapest;
-use prost::Message;
+use scalewright::proto::prost::Message;
+use scalewright::proto::tonic::transport::{Certificate, Channel, ClientTlsConfig};
 use scalewright::{
     expander,
     proto::expander::{BestOptionsRequest, expander_client::ExpanderClient},
     testing::Offer,
 };
 use tokio::{net::TcpListener, task::spawn_blocking};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 
 const OPTIONS: u16 = 10;
 const REQUEST_BYTES: usize = 50 << 20;

@@ -59,7 +59,7 @@ impl Rule {
     }
 }
 
-/// A group's id, in which `*` stands for any text.
+/// A group's ID, in which `*` stands for any text.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(pub glob::Pattern);

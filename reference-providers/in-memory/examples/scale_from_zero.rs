@@ -1,5 +1,7 @@
 //! An empty group describes the Node that its first machine would become.
 
+#![allow(clippy::needless_update, reason = "messages gain fields")]
+
 // ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::{proto::externalgrpc::NodeGroupTemplateNodeInfoRequest, testing::Autoscaler};
@@ -11,7 +13,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // This decodes the new field. The old one must hold the same Node.
     let node = autoscaler.template("train").await?;
-    let request = NodeGroupTemplateNodeInfoRequest { id: "train".into() };
+    let request = NodeGroupTemplateNodeInfoRequest {
+        id: "train".into(),
+        ..Default::default()
+    };
     let answer = autoscaler
         .grpc()
         .node_group_template_node_info(request)

@@ -26,7 +26,7 @@ async fn main() -> Result<()> {
     autoscaler.settle("dear").await?;
     assert_eq!(show(&autoscaler).await?, [2, 1]);
 
-    println!("The pods are gone. Delete each node by its id.");
+    println!("The pods are gone. Delete each node by its ID.");
     for group in ["cheap", "dear"] {
         let unneeded = autoscaler.instances(group).await?;
         autoscaler.delete(group, &unneeded).await?;

@@ -41,7 +41,7 @@ pub struct InMemory {
 struct Cloud {
     /// By provider ID.
     servers: BTreeMap<String, Server>,
-    /// How many were ever made, so that no id is used twice.
+    /// How many were ever made, so that no ID is used twice.
     made: u64,
 }
 

@@ -219,7 +219,7 @@ fn holds(requirement: &pb::Requirement, labels: &Labels) -> bool {
         Operator::Lt => pair.is_some_and(|(label, bound)| label < bound),
         Operator::Gte => pair.is_some_and(|(label, bound)| label >= bound),
         Operator::Lte => pair.is_some_and(|(label, bound)| label <= bound),
-        Operator::Unspecified => false,
+        _ => false,
     }
 }
 

@@ -74,7 +74,7 @@ async fn require_ready(
     };
     let hint = match problem.kind() {
         Kind::ClassNotReady if class.twist.is_empty() => {
-            ". Describe a class that works, with --class-parameters and --credential"
+            ". Describe a class that works, with --class-parameters and --class-secret"
         }
         _ => "",
     };

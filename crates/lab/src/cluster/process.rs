@@ -42,7 +42,7 @@ impl Watchdog {
         shell.spawn().map(Self)
     }
 
-    /// No other group can have this id for as long as the shell has not been waited for.
+    /// No other group can have this ID for as long as the shell has not been waited for.
     fn group(&self) -> Pid {
         Pid::from_child(&self.0)
     }

@@ -98,10 +98,10 @@ pub fn describe(machine: &Machine) -> String {
 pub fn state_of(machine: &Machine) -> MachineState {
     match machine.state() {
         Phase::Creating => MachineState::Creating,
-        Phase::Running | Phase::Unspecified => MachineState::Running,
         Phase::Stopped => MachineState::Stopped,
         Phase::Deleting => MachineState::Deleting,
         Phase::Failed => MachineState::Failed,
+        _ => MachineState::Running,
     }
 }
 

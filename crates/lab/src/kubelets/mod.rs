@@ -109,7 +109,7 @@ fn changes(before: &[Group], now: &[Group]) -> Vec<Event> {
     events
 }
 
-/// By group and instance id.
+/// By group and instance ID.
 fn machines(groups: &[Group]) -> BTreeMap<(&str, &str), &Machine> {
     let members = groups
         .iter()

@@ -64,7 +64,7 @@ pub enum Event {
     /// A node group was first seen, or its sizes changed.
     #[non_exhaustive]
     Group {
-        /// Its id.
+        /// Its ID.
         group: String,
         /// Its target size.
         target: i32,
@@ -76,9 +76,9 @@ pub enum Event {
     /// An instance changed in the provider's list.
     #[non_exhaustive]
     Machine {
-        /// Its group's id, or under Karpenter its class's name.
+        /// Its group's ID, or under Karpenter its class's name.
         group: String,
-        /// Its instance id.
+        /// Its instance ID.
         id: String,
         /// Its new state.
         state: MachineState,
@@ -102,7 +102,7 @@ pub enum Event {
     Node {
         /// Its name.
         name: String,
-        /// Its machine's instance id.
+        /// Its machine's instance ID.
         provider_id: String,
         /// Which of the two.
         state: NodeState,

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
+/// Never raised: an old bridge keeps working with a new provider.
+const OLDEST_VERSION: u32 = 1;
 /// A Secret and a NodeClass of the greatest size that Kubernetes stores, and a claim.
 const LARGEST_REQUEST: usize = 4 << 20;
 const DRIFT_REASON: &str = "ParametersChanged";
@@ -92,14 +94,15 @@ impl<M: Machines> Provider for Service<M> {
         request: Request<pb::HandshakeRequest>,
     ) -> Reply<pb::HandshakeResponse> {
         reply!(HandshakeResponse, plain_error, {
-            if request.get_ref().version < VERSION {
-                let problem = format!("this provider speaks version {VERSION} and no earlier one");
+            let version = request.get_ref().version.min(VERSION);
+            if version < OLDEST_VERSION {
+                let problem = format!("this provider speaks no version before {OLDEST_VERSION}");
                 return Err(Error::new(ErrorKind::Invalid, problem));
             }
             let own_crate = std::any::type_name::<M>().split("::").next();
             Ok(pb::HandshakeResponse {
                 error: None,
-                version: VERSION,
+                version,
                 name: own_crate.unwrap_or_default().replace('_', "-"),
                 label_keys: self.0.label_keys().await?.into_iter().collect(),
             })

@@ -120,7 +120,7 @@ fn requirement(requirement: pb::Requirement) -> Result<Requirement, String> {
         Operator::Lt => Test::Lt(bound()?),
         Operator::Gte => Test::Gte(bound()?),
         Operator::Lte => Test::Lte(bound()?),
-        Operator::Unspecified => return Err(refuse("has no operator that this provider knows")),
+        _ => return Err(refuse("has no operator that this provider knows")),
     };
     Ok(Requirement { key, test })
 }

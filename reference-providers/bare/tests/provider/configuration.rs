@@ -33,7 +33,7 @@ fn a_mistake_is_refused_and_named() {
         (
             "id: train",
             "id: web",
-            "two node groups have the id \"web\"",
+            "two node groups have the ID \"web\"",
         ),
         ("id: train", "id: ''", "id: \"\" must be"),
         (

@@ -1,8 +1,8 @@
 use bare_provider::Provider;
-use prost::Message;
 use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
 use scalewright_proto::kubernetes::Node;
-use tonic::{Code, Request};
+use scalewright_proto::prost::Message;
+use scalewright_proto::tonic::{Code, Request};
 
 use crate::support::*;
 
@@ -12,7 +12,10 @@ fn empty<T: Default>() -> Request<T> {
 
 /// Also checks that both generations carry the same Node.
 async fn template(provider: &Provider, id: &str) -> Node {
-    let request = Request::new(NodeGroupTemplateNodeInfoRequest { id: id.into() });
+    let request = Request::new(NodeGroupTemplateNodeInfoRequest {
+        id: id.into(),
+        ..Default::default()
+    });
     let answer = provider
         .node_group_template_node_info(request)
         .await
@@ -114,6 +117,7 @@ async fn options_are_absent() {
     let request = NodeGroupAutoscalingOptionsRequest {
         id: "web".into(),
         defaults: Some(Default::default()),
+        ..Default::default()
     };
     let answer = sample()
         .node_group_get_options(Request::new(request))

@@ -1,10 +1,10 @@
-use prost::Message;
-use prost_types::Timestamp;
 use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
 use scalewright_proto::kubernetes::{
     Container, Pod, PodSpec, Quantity, ResourceRequirements, Time,
 };
-use tonic::{Code, Request};
+use scalewright_proto::prost::Message;
+use scalewright_proto::prost_types::Timestamp;
+use scalewright_proto::tonic::{Code, Request};
 
 use crate::support::sample;
 
@@ -12,6 +12,7 @@ fn old(hour: i64) -> Option<Time> {
     Some(Time {
         seconds: hour * 3600,
         nanos: 0,
+        ..Default::default()
     })
 }
 
@@ -39,7 +40,14 @@ fn node_request(instance_type: &str) -> PricingNodePriceRequest {
 }
 
 fn container(cpu: &str) -> Container {
-    let requests = [("cpu".into(), Quantity { string: cpu.into() })].into();
+    let requests = [(
+        "cpu".into(),
+        Quantity {
+            string: cpu.into(),
+            ..Default::default()
+        },
+    )]
+    .into();
     Container {
         resources: Some(ResourceRequirements {
             requests,

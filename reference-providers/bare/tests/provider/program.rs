@@ -4,10 +4,10 @@ use std::{fs, path::Path, process::Stdio, time::Duration};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use scalewright_proto::externalgrpc::{RefreshRequest, cloud_provider_client::CloudProviderClient};
+use scalewright_proto::tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
 use crate::support::SAMPLE;
 
@@ -47,7 +47,7 @@ async fn refresh(url: String, tls: Option<ClientTlsConfig>) -> anyhow::Result<()
         endpoint = endpoint.tls_config(tls)?;
     }
     let mut client = CloudProviderClient::new(endpoint.connect().await?);
-    client.refresh(RefreshRequest {}).await?;
+    client.refresh(RefreshRequest::default()).await?;
     Ok(())
 }
 

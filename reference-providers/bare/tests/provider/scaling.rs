@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bare_provider::Provider;
 use scalewright_proto::externalgrpc::{CleanupRequest, cloud_provider_server::CloudProvider};
-use tonic::{Code, Request};
+use scalewright_proto::tonic::{Code, Request};
 
 use crate::support::*;
 
@@ -118,7 +118,7 @@ async fn cleanup_removes_nothing() {
     let provider = sample();
     increase(&provider, "web", 2).await;
     provider
-        .cleanup(Request::new(CleanupRequest {}))
+        .cleanup(Request::new(CleanupRequest::default()))
         .await
         .unwrap();
     assert_eq!(in_cloud(&provider).await.len(), 2);

@@ -2,7 +2,7 @@
 
 use bare_provider::Provider;
 use scalewright_proto::externalgrpc::{cloud_provider_server::CloudProvider, *};
-use tonic::{Code, Request, Response, Status};
+use scalewright_proto::tonic::{Code, Request, Response, Status};
 
 pub const SAMPLE: &str = include_str!("../../config.yaml");
 
@@ -41,7 +41,7 @@ pub fn fake_node(provider_id: &str) -> ExternalGrpcNode {
 pub async fn wait_and_refresh(provider: &Provider, milliseconds: u64) {
     tokio::time::advance(std::time::Duration::from_millis(milliseconds)).await;
     provider
-        .refresh(Request::new(RefreshRequest {}))
+        .refresh(Request::new(RefreshRequest::default()))
         .await
         .unwrap();
 }
@@ -50,6 +50,7 @@ pub async fn increase(provider: &Provider, id: &str, delta: i32) -> Code {
     let request = NodeGroupIncreaseSizeRequest {
         id: id.into(),
         delta,
+        ..Default::default()
     };
     code(
         provider
@@ -62,6 +63,7 @@ pub async fn decrease(provider: &Provider, id: &str, delta: i32) -> Code {
     let request = NodeGroupDecreaseTargetSizeRequest {
         id: id.into(),
         delta,
+        ..Default::default()
     };
     code(
         provider
@@ -74,6 +76,7 @@ pub async fn delete(provider: &Provider, id: &str, nodes: &[ExternalGrpcNode]) -
     let request = NodeGroupDeleteNodesRequest {
         id: id.into(),
         nodes: nodes.to_vec(),
+        ..Default::default()
     };
     code(
         provider
@@ -83,7 +86,10 @@ pub async fn delete(provider: &Provider, id: &str, nodes: &[ExternalGrpcNode]) -
 }
 
 pub async fn target(provider: &Provider, id: &str) -> i32 {
-    let request = Request::new(NodeGroupTargetSizeRequest { id: id.into() });
+    let request = Request::new(NodeGroupTargetSizeRequest {
+        id: id.into(),
+        ..Default::default()
+    });
     provider
         .node_group_target_size(request)
         .await
@@ -93,7 +99,10 @@ pub async fn target(provider: &Provider, id: &str) -> i32 {
 }
 
 pub async fn instances(provider: &Provider, id: &str) -> Vec<Instance> {
-    let request = Request::new(NodeGroupNodesRequest { id: id.into() });
+    let request = Request::new(NodeGroupNodesRequest {
+        id: id.into(),
+        ..Default::default()
+    });
     provider
         .node_group_nodes(request)
         .await
@@ -112,7 +121,10 @@ pub async fn ids(provider: &Provider, id: &str) -> Vec<String> {
 }
 
 pub async fn group_of(provider: &Provider, node: ExternalGrpcNode) -> NodeGroup {
-    let request = Request::new(NodeGroupForNodeRequest { node: Some(node) });
+    let request = Request::new(NodeGroupForNodeRequest {
+        node: Some(node),
+        ..Default::default()
+    });
     provider
         .node_group_for_node(request)
         .await

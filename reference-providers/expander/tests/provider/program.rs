@@ -9,9 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use scalewright::proto::tonic::transport::{Certificate, Channel, ClientTlsConfig};
 use scalewright::{proto::expander::expander_client::ExpanderClient, testing::Offer};
 use tempfile::TempDir;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 
 fn program(folder: &TempDir, flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_expander-provider"));

@@ -4,7 +4,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use expander_provider::{Cheapest, SAMPLE_CONFIG};
-use prost::Message;
+use scalewright::proto::prost::Message;
 use scalewright::{proto::expander::BestOptionsRequest, testing::ExpanderCaller};
 
 #[test]

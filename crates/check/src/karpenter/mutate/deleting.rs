@@ -72,7 +72,7 @@ impl Trial<'_> {
         }
         self.findings().note(
             KARP_DELETE_1,
-            "no id was made up, since it could be somebody's",
+            "no ID was made up, since it could be somebody's",
         );
         self.expect_unlisted(id).await?;
         self.findings().tested(KARP_DELETE_3);

@@ -19,7 +19,7 @@ use crate::{
 const SLOW_CREATE: Duration = Duration::from_secs(15);
 
 impl Trial<'_> {
-    /// Halts on an id that later calls could not safely use.
+    /// Halts on an ID that later calls could not safely use.
     pub fn judge_id(&mut self, claim: &Claim, sent: &str, id: &str) -> Result<(), Halt> {
         let holder = self
             .machines
@@ -35,7 +35,7 @@ impl Trial<'_> {
         } else if holder.is_some() && self.gone.remove(id) {
             (
                 KARP_CREATE_1,
-                format!("{id:?}, the id of a deleted machine"),
+                format!("{id:?}, the ID of a deleted machine"),
             )
         } else if holder.is_some() {
             (
@@ -48,7 +48,7 @@ impl Trial<'_> {
         if rule == KARP_CREATE_1
             && let Some(machine) = self.machines.get_mut(id)
         {
-            // The clean-up has to name the claim that has the id now.
+            // The clean-up has to name the claim that has the ID now.
             machine.claim_uid = claim.uid().into();
         }
         if rule == KARP_CREATE_2 {

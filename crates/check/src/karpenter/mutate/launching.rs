@@ -64,7 +64,7 @@ impl Trial<'_> {
         Ok(launch)
     }
 
-    /// It comes after a deletion, so it also shows whether an id is used again.
+    /// It comes after a deletion, so it also shows whether an ID is used again.
     pub async fn launch_after_a_lost_reply(&mut self, first: &Launch) -> Result<Launch, Halt> {
         self.say("launching a third, and hanging up on the first call");
         let plan = |_: &Catalog, cheap: &[Offer<'_>]| {

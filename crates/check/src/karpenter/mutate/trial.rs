@@ -54,7 +54,7 @@ pub struct Trial<'a> {
     pub sold_out: Option<&'a str>,
     /// By claim UID.
     pub fates: BTreeMap<String, Fate>,
-    /// Every machine made for one of those claims, by id.
+    /// Every machine made for one of those claims, by ID.
     pub machines: BTreeMap<String, pb::Machine>,
     /// Those for which Delete has answered NOT_FOUND.
     pub gone: BTreeSet<String>,

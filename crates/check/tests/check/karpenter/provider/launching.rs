@@ -162,7 +162,7 @@ impl Provider {
                 }
                 Operator::Gte => difference().is_some_and(|by| by >= 0) && !self.has(RefusesGte),
                 Operator::Lte => difference().is_some_and(|by| by <= 0),
-                Operator::Unspecified => false,
+                _ => false,
             }
         })
     }

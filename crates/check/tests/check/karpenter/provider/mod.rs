@@ -132,7 +132,7 @@ impl Provider {
         self.cloud.lock().unwrap()
     }
 
-    /// Adds a machine of a live cluster, and returns its id.
+    /// Adds a machine of a live cluster, and returns its ID.
     pub fn add_foreign_machine(&self) -> String {
         let machine = pb::Machine {
             provider_id: "test://foreign".into(),
