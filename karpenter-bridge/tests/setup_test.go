@@ -86,10 +86,12 @@ func TestThePrintedCRDsAreWhole(t *testing.T) {
 	w.equal(names, []string{"nodepools.karpenter.sh", "nodeclaims.karpenter.sh", "nodeoverlays.karpenter.sh", "nodeclasses.scalewright.dev"})
 }
 
-// example fails on a field that its kind does not have.
-func example(name string) (objects []runtime.Object) {
+func example(name string) []runtime.Object { return objectsIn("../examples/" + name) }
+
+// objectsIn fails on a field that its kind does not have.
+func objectsIn(path string) (objects []runtime.Object) {
 	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
-	for document := range bytes.SplitSeq(must(os.ReadFile("../examples/"+name)), []byte("\n---\n")) {
+	for document := range bytes.SplitSeq(must(os.ReadFile(path)), []byte("\n---\n")) {
 		objects = append(objects, must(runtime.Decode(decoder, document)))
 	}
 	return objects

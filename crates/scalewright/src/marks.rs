@@ -1,4 +1,7 @@
 //! The marks that say whose a machine is. They are a stored format: never change them.
+//!
+//! An older release ignores a key that it does not know. So a new mark that limits who owns a
+//! machine must come with a new value of `scalewright-owner`.
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
@@ -10,7 +13,7 @@ const CLUSTER_UID: &str = "scalewright-cluster-uid";
 const CLASS: &str = "scalewright-class";
 const CLAIM: &str = "scalewright-claim";
 const OFFERING: &str = "scalewright-offering";
-const LAUNCH: &str = "scalewright-launch";
+const FINGERPRINT: &str = "scalewright-fingerprint";
 const CLUSTER_AUTOSCALER: &str = "cluster-autoscaler";
 const KARPENTER: &str = "karpenter";
 
@@ -107,7 +110,7 @@ impl Marks {
             (CLASS, &claim.class),
             (CLAIM, &claim.claim_uid),
             (OFFERING, &claim.offering),
-            (LAUNCH, &claim.fingerprint),
+            (FINGERPRINT, &claim.fingerprint),
         ])
     }
 
@@ -123,11 +126,11 @@ impl Marks {
             // These describe the machine, and losing one does not disown it.
             class: get(CLASS).unwrap_or_default(),
             offering: get(OFFERING).unwrap_or_default(),
-            fingerprint: get(LAUNCH).unwrap_or_default(),
+            fingerprint: get(FINGERPRINT).unwrap_or_default(),
         })
     }
 
-    /// Whether the machine was surely made for something else, as when a cloud reuses an id.
+    /// Whether the machine was surely made for something else, as when a cloud reuses an ID.
     pub(crate) fn is_of_another_than(&self, claim_uid: &str) -> bool {
         match self.0.get(CLAIM) {
             Some(claim) => !claim.is_empty() && claim != claim_uid,

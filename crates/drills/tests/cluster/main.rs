@@ -85,6 +85,9 @@ async fn a_scaled_down_machine_s_node_is_removed_in_a_lab_that_keeps_nodes() {
     caller.increase("web", 2).await.unwrap();
     let machines = caller.until_running("web", 2).await;
     nodes.until_tied(2).await;
+    // A stored value, whose first part rests on how the compiler spells a type.
+    let home = nodes.all().await[0].annotations()["scalewright.dev/seen-in"].clone();
+    assert_eq!(home, "digitalocean_provider/");
     caller.delete("web", &machines[..1]).await.unwrap();
     caller.until_running("web", 1).await;
     let removed = "dead_nodes_removed_total";

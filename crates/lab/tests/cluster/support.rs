@@ -247,7 +247,7 @@ pub async fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T
     }
 }
 
-/// The live processes, each with its folder under /proc and its parent's id.
+/// The live processes, each with its folder under /proc and its parent's ID.
 pub fn processes() -> Vec<(PathBuf, u32)> {
     let describe = |folder: PathBuf| {
         let stat = fs::read_to_string(folder.join("stat")).ok()?;

@@ -36,3 +36,18 @@ impl StandInName {
         format!("unnamed-{}-{mark}", self.settings).into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Secret;
+
+    #[tokio::test]
+    async fn the_name_that_claims_store_is_unchanged() {
+        let (config, ()) =
+            crate::config::parse::<(), ()>("c.yaml".as_ref(), b"cluster: demo").unwrap();
+        let mut name = StandInName::new("{\"region\":\"nyc3\"}", None, &config);
+        name.credentials = vec![Credential::fixed(Secret::new("s3cret"))];
+        assert_eq!(&*name.read().await, "unnamed-ef55c2d4a29ff06b-2d2a");
+    }
+}

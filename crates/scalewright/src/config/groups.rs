@@ -23,13 +23,13 @@ pub(crate) struct GroupEntry<P> {
     pub provider: P,
 }
 
-/// Checks a group's id. The error holds the fix.
+/// Checks a group's ID. The error holds the fix.
 pub(super) type IdRule = fn(&str) -> Result<(), String>;
 
-/// The cloud chose the id of a group of its own, so nearly anything goes.
+/// The cloud chose the ID of a group of its own, so nearly anything goes.
 pub(super) fn check_native_id(id: &str) -> Result<(), String> {
     if id.is_empty() || id.trim() != id || id.contains(char::is_control) {
-        return Err("write the group's id as `--validate` prints it, on one line and with no space at either end".to_owned());
+        return Err("write the group's ID as `--validate` prints it, on one line and with no space at either end".to_owned());
     }
     Ok(())
 }

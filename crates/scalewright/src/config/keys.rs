@@ -98,7 +98,7 @@ pub(super) const INSTANCE_TYPE: Section = Section {
 pub(super) const NODE_GROUP: Section = Section {
     name: "node-group",
     keys: &[
-        key("id", "name", Refused, "Marks the group's machines, so a new id is a new group. No two groups may share it."),
+        key("id", "name", Refused, "Marks the group's machines, so a new ID is a new group. No two groups may share it."),
         key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
         key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it."),
         key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "The terms on which they are bought."),
@@ -152,8 +152,8 @@ pub(super) const JOIN: Section = Section {
         key("method", "`kubeadm` or `k3s`", Refused, "The program that joins the machine."),
         key("server", "text", Refused, "The API server's address, as a new machine reaches it."),
         key("tokenFile", "path", Refused, "A file that holds the join token."),
-        key("caCertHash", "`sha256:` and 64 hex digits", NONE, "The hash of the cluster CA's public key. `kubeadm` needs it."),
-        key("templateFile", "path", Described("the method's script"), "Your own template for the launch data."),
+        key("caCertHash", "`sha256:` and 64 hex digits", NONE, "The hash of the cluster authority's public key. `kubeadm` needs it."),
+        key("templateFile", "path", Described("the method's script"), "Your own template for the user data."),
     ],
 };
 

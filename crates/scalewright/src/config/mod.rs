@@ -89,7 +89,7 @@ pub(crate) fn parse<S: DeserializeOwned, P: DeserializeOwned>(
     top_level(path, bytes, check_mark).map_err(|mistake| mistake.in_file(path))
 }
 
-/// Like [`parse`], for groups whose ids are the cloud's own and go in no tag.
+/// Like [`parse`], for groups whose IDs are the cloud's own and go in no tag.
 pub(crate) fn parse_native<S: DeserializeOwned, P: DeserializeOwned>(
     path: &Path,
     bytes: &[u8],

@@ -1,4 +1,4 @@
-//! Launch data: the script with which a new machine joins the cluster.
+//! User data: the script with which a new machine joins the cluster.
 //!
 //! `kubelet` turns a group's shape into the kubelet's settings, and `template` prints them.
 
@@ -156,7 +156,7 @@ impl Join {
         Ok(token)
     }
 
-    /// A cloud may quote the launch data that it refuses, and its message ends up in an Event.
+    /// A cloud may quote the user data that it refuses, and its message ends up in an Event.
     pub async fn hide_token(&self, error: Error) -> Error {
         match self.entry.token.read().await {
             Ok(token) => error.without(&token),

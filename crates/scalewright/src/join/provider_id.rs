@@ -5,7 +5,7 @@ use crate::{Error, ErrorKind, Result, config::excerpt};
 
 /// The provider ID that a new machine is to register with.
 ///
-/// It must come out equal to the [`Machine::id`](crate::Machine::id) that `create` returns, byte
+/// It must come out equal to the [`Machine::id`](crate::Machine::ID) that `create` returns, byte
 /// for byte. If it does not, Cluster Autoscaler deletes the machine as one that never joined.
 ///
 /// ```
@@ -18,13 +18,13 @@ use crate::{Error, ErrorKind, Result, config::excerpt};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProviderId {
-    /// The whole id, when there is no URL.
+    /// The whole ID, when there is no URL.
     pub(super) prefix: String,
     pub(super) url: Option<String>,
 }
 
 impl ProviderId {
-    /// An id that is known before the machine exists. It may hold ASCII letters, digits and
+    /// An ID that is known before the machine exists. It may hold ASCII letters, digits and
     /// `-_.,:/=+@`.
     pub fn known(id: impl Into<String>) -> Self {
         Self {
@@ -44,7 +44,7 @@ impl ProviderId {
         }
     }
 
-    /// kubeadm writes the id unquoted into a file that systemd splits into the kubelet's flags.
+    /// kubeadm writes the ID unquoted into a file that systemd splits into the kubelet's flags.
     pub(super) fn check(&self) -> Result<()> {
         let problem = match &self.url {
             _ if !self.prefix.chars().all(is_plain) => format!(

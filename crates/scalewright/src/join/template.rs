@@ -1,4 +1,4 @@
-//! A template for launch data, which escapes what it prints.
+//! A template for user data, which escapes what it prints.
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value, syntax::SyntaxConfig,
@@ -7,7 +7,7 @@ use minijinja::{
 
 use super::escape;
 
-const NAME: &str = "launch data";
+const NAME: &str = "user data";
 
 #[derive(Debug)]
 pub(super) struct Template {

@@ -50,9 +50,9 @@ fn the_in_memory_sample_gives_its_values() {
 }
 
 #[test]
-fn every_key_reaches_its_own_field() {
+fn every_key_of_the_first_release_reaches_its_own_field() {
     let seconds = Duration::from_secs;
-    let config = config(EVERY_KEY);
+    let config = config(include_str!("../samples/first-release.yaml"));
     assert_eq!(config.gpu_label, "example.com/accelerator");
     assert_eq!(config.native_groups, Some(false));
     let pacing = Pacing {

@@ -1,4 +1,4 @@
-//! Runs launch data under a real shell, with nothing on its PATH that can leave a temp folder.
+//! Runs user data under a real shell, with nothing on its PATH that can leave a temp folder.
 
 use std::{
     collections::BTreeMap,

@@ -194,3 +194,22 @@ async fn a_refusal_that_quotes_the_token_reaches_the_autoscaler_without_it() {
     let failed = autoscaler.settle("echo").await.unwrap();
     assert_eq!(failed[0].error_message, "bad user data: [token]");
 }
+
+/// Users keep their templates, so no variable may go or change its type.
+#[tokio::test(start_paused = true)]
+async fn a_template_with_every_variable_of_the_first_release_is_filled_in() {
+    let template = "#!/bin/sh\n{{ set_provider_id }}\n{{ set_kube_reserved }}\n\
+        join {{ name }} {{ server }} {{ token }} {{ ca_cert_hash }} {{ max_pods + 1 }} \
+        {{ eviction_hard }} {{ labels[0] }} {{ taints | join(',') }}";
+    let setup = Setup::new("kubeadm").template(template);
+    let (made, _) = launch(&setup.start().await, "web").await;
+    let last = made.script().lines().last().unwrap().replace('\\', "");
+    let name = &made.machine.name;
+    let eviction = "memory.available<100Mi,nodefs.available<4Gi,nodefs.inodesFree<5%,\
+        imagefs.available<15%,imagefs.inodesFree<5%";
+    let taints = "dedicated=web:NoSchedule,example.com/new=:NoExecute";
+    assert_eq!(
+        last,
+        format!("join {name} api.invalid:6443 {TOKEN} {HASH} 63 {eviction} empty= {taints}")
+    );
+}

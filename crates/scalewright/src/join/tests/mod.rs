@@ -37,7 +37,7 @@ const HOSTILE: [&str; 9] = [
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Settings {
-    /// Whether ids are numbers that the cloud picks.
+    /// Whether IDs are numbers that the cloud picks.
     numbered: bool,
 }
 

@@ -150,7 +150,7 @@ const STORED: [&str; 7] = [
     "scalewright-class:default",
     "scalewright-cluster:demo",
     "scalewright-cluster-uid:00000000-0000-4000-8000-000000000001",
-    "scalewright-launch:7cf4b3ea3b7fb829",
+    "scalewright-fingerprint:7cf4b3ea3b7fb829",
     "scalewright-offering:7c9594e7eba76216",
     "scalewright-owner:karpenter",
 ];

@@ -1,0 +1,60 @@
+# Every key of the first release. Never edit this file: every later release must read it.
+cluster: shop
+gpuLabel: example.com/accelerator
+nativeGroups: false
+
+listInterval: 30s
+listLag: 10s
+maxStaleness: 1h30m
+cloudTimeout: 1.5m
+maxConcurrency: 4
+
+instanceTypes:
+  - name: gpu-large
+    resources: {cpu: 8, memory: 64Gi, hugepages-2Mi: 1Gi, nvidia.com/gpu: 1}
+    overhead: {cpu: 250m, memory: 1.5Gi}
+    pricePerHour: 1.2
+    spotPricePerHour: 0.4
+    architecture: arm64
+    labels: {example.com/disk: nvme}
+
+nodeGroups:
+  - id: train
+    instanceType: gpu-large
+    zone: zone-a
+    capacityType: spot
+    minSize: 1
+    maxSize: 4
+    labels: {example.com/driver: 1.10}
+    taints:
+      - {key: nvidia.com/gpu, value: present, effect: NoSchedule}
+    options:
+      scaleDownUtilizationThreshold: 0.4
+      scaleDownGpuUtilizationThreshold: 0.2
+      scaleDownUnneededTime: 30m
+      scaleDownUnreadyTime: 1h
+      maxNodeProvisionTime: 20m
+      zeroOrMaxNodeScaling: false
+      ignoreDaemonSetsUtilization: true
+    provider: {}
+
+credentials:
+  token: {file: secrets/token}
+  billing: {env: BILLING_TOKEN}
+
+join:
+  method: kubeadm
+  server: 10.0.0.1:6443
+  tokenFile: /run/secrets/join-token
+  caCertHash: sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
+  templateFile: join.sh.j2
+
+karpenter:
+  enabled: true
+  zones: [zone-a, zone-b]
+  soldOutFor: 5m
+  requireSecret: true
+  secretSettings: [project]
+
+provider:
+  bootTime: 500ms
