@@ -185,7 +185,7 @@ async fn check_expander(args: &Args) -> Result<Report> {
 }
 
 fn known_rule(id: &str) -> Result<String, &'static str> {
-    let rule = rules::find(id).ok_or("there is no such rule; ids look like DELETE-5")?;
+    let rule = rules::find(id).ok_or("there is no such rule; IDs look like DELETE-5")?;
     Ok(rule.id.to_owned())
 }
 

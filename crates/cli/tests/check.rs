@@ -123,7 +123,7 @@ async fn karpenter_takes_its_class_from_flags_and_files() {
     fs::write(&class, karpenter::PARAMETERS).unwrap();
     fs::write(&token, karpenter::TOKEN).unwrap();
     let (class, token) = (class.path().display(), token.path().display());
-    let good = format!("--class-parameters @{class} --credential token={token}");
+    let good = format!("--class-parameters @{class} --class-secret token={token}");
     let thorough =
         r#"--mutate --yes --strict --sold-out zone-c --changed-parameters {"image":"x"}"#;
     for (flags, code, text) in [
@@ -144,7 +144,7 @@ async fn karpenter_takes_its_class_from_flags_and_files() {
         ),
         (format!("{good} --mutate"), 2, "pass --yes"),
         (format!("{good} --sold-out zone-c"), 2, "--mutate"),
-        (format!("{good} --credential token={token}"), 2, "twice"),
+        (format!("{good} --class-secret token={token}"), 2, "twice"),
         (format!("--class-parameters {class}"), 2, "write @"),
         ("--class-parameters [1]".into(), 2, "are a mapping"),
         ("--class-parameters {".into(), 2, "not YAML or JSON"),
@@ -158,7 +158,7 @@ async fn karpenter_takes_its_class_from_flags_and_files() {
 
     for mistake in ["token=s3cret", "s3cret", "s3cret=="] {
         let check = format!(
-            "check --karpenter --address {} --credential {mistake}",
+            "check --karpenter --address {} --class-secret {mistake}",
             provider.address
         );
         let output = scalewright(&check).output().await.unwrap();
@@ -182,7 +182,11 @@ async fn an_expander_is_called_only_as_the_autoscaler_would() {
         (format!("{tls} --group web"), 1, "FAIL EXP-1"),
         (format!("{tls} --tls-cert mine"), 2, "cannot be used with"),
         (format!("{tls} --mutate"), 2, "cannot be used with"),
-        (format!("{tls} --credential a=b"), 2, "cannot be used with"),
+        (
+            format!("{tls} --class-secret a=b"),
+            2,
+            "cannot be used with",
+        ),
         ("--class-parameters {}".to_owned(), 2, "--karpenter"),
     ] {
         expect(&format!("check --address {address} {flags}"), code, text).await;

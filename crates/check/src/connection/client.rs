@@ -217,7 +217,7 @@ impl Client {
         Ok(answer.gpu_types.into_keys().collect())
     }
 
-    /// Calls a method whose request is a group's id in field 1, and nothing else.
+    /// Calls a method whose request is a group's ID in field 1, and nothing else.
     pub async fn about<T: Message + Default>(&self, method: Method, group: &str) -> Answer<T> {
         let request = pb::NodeGroupNodesRequest {
             id: group.to_owned(),

@@ -4,7 +4,6 @@ use std::{fs, path::Path, time::Duration};
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
-use super::CloudConfig;
 use crate::Error;
 
 /// The autoscaler's own default.
@@ -37,16 +36,6 @@ impl Target {
             tls: None,
             server_name: None,
         }
-    }
-
-    /// Reads the file that the autoscaler's `--cloud-config` names, as the autoscaler does: it
-    /// uses TLS only when `cert` is set. [`CloudConfig`] can replace its paths first.
-    ///
-    /// # Errors
-    ///
-    /// Fails when the file, or one that it names, cannot be used.
-    pub fn from_cloud_config(path: impl AsRef<Path>) -> Result<Self, Error> {
-        CloudConfig::read(path)?.target()
     }
 
     /// Uses mutual TLS, from PEM files: the client's certificate, its key, and the authority that

@@ -198,7 +198,7 @@ async fn the_autoscalers_own_file_is_read_as_it_reads_it() {
     let [cert, key, ca] = ["cert", "key", "ca"].map(|name| pki.path(name));
     let load = |text: String| {
         pki.write("config", &text);
-        Target::from_cloud_config(pki.path("config"))
+        CloudConfig::read(pki.path("config"))?.target()
     };
 
     let whole = format!(

@@ -21,7 +21,7 @@ pub struct Class {
     changed_parameters: Option<Parameters>,
     /// A key of the class's Secret, and the file that holds its value; may be repeated
     #[arg(long, value_name = "KEY=FILE", requires = "karpenter")]
-    credential: Vec<String>,
+    class_secret: Vec<String>,
     /// An instance type or a zone that the cloud will refuse, to try a stock-out on
     #[arg(long, value_name = "NAME", requires_all = ["karpenter", "mutate"])]
     pub sold_out: Option<String>,
@@ -41,9 +41,9 @@ impl Class {
             check = check.sold_out(name);
         }
         let mut keys = Vec::new();
-        for argument in &self.credential {
+        for argument in &self.class_secret {
             let (key, value) = credential(argument)?;
-            ensure!(!keys.contains(&key), "--credential gives {key:?} twice");
+            ensure!(!keys.contains(&key), "--class-secret gives {key:?} twice");
             keys.push(key);
             check = check.credential(key, value);
         }
@@ -71,7 +71,7 @@ fn credential(argument: &str) -> Result<(&str, Vec<u8>)> {
     let Some((key, path)) =
         parts.filter(|(key, path)| !key.is_empty() && !path.trim_matches('=').is_empty())
     else {
-        bail!("--credential takes KEY=FILE, such as token=token.txt");
+        bail!("--class-secret takes KEY=FILE, such as token=token.txt");
     };
     let value = fs::read(path).with_context(|| {
         format!("cannot read the file for the credential {key:?}; give a path, and never the value")

@@ -70,7 +70,7 @@ impl Bare {
         bare
     }
 
-    /// Adds running machines, and returns their ids.
+    /// Adds running machines, and returns their IDs.
     pub async fn add(&self, count: usize) -> Vec<String> {
         let machines = self.provider.cloud().create("web", "small", count);
         let refresh = tonic::Request::new(RefreshRequest {});

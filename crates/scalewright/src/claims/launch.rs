@@ -18,6 +18,8 @@ use crate::{
 const MOST_OFFERINGS_TRIED: usize = 8;
 /// Karpenter asks again for what it still needs.
 const LONGEST_QUEUE: Duration = Duration::from_secs(60);
+/// No group of machines has a dot in its ID, though one may well be called `karpenter`.
+const METRIC_GROUP: &str = "karpenter.sh";
 const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 
 #[derive(Clone, Debug)]
@@ -39,7 +41,7 @@ impl<M: Machines> Claims<M> {
             this.launch(&class, &claim, &key).await.map_err(|error| {
                 warn!(claim = %claim.name, "not launched: {error}");
                 if !error.kind().is_retried() {
-                    crate::metrics::launch_failed("karpenter", &claim.uid, &error);
+                    crate::metrics::launch_failed(METRIC_GROUP, &claim.uid, &error);
                 }
                 this.ledger.lock().failed(&key, error, Instant::now())
             })
@@ -49,7 +51,8 @@ impl<M: Machines> Claims<M> {
 
     async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<Report> {
         let connection = self.connect(Some(class)).await?;
-        let catalog = Some(connection.catalog().await?);
+        // Without a catalogue no machine can be described, so fail before the search.
+        connection.catalog().await?;
         let entry = match self.look_for(&connection, key).await? {
             Some(entry) => entry,
             None => match self.buy(&connection, class, claim, key).await {
@@ -60,8 +63,7 @@ impl<M: Machines> Claims<M> {
                 bought => bought?,
             },
         };
-        // The one that was bought from may be newer.
-        let catalog = connection.catalog().await.ok().or(catalog);
+        let catalog = Some(connection.catalog().await?);
         let report = Report { entry, catalog };
         if report.choice().is_none() {
             let id = &report.entry.id;

@@ -164,7 +164,7 @@ impl<M: Machines> Claims<M> {
         (timeout(DELETE_PATIENCE, task).await).unwrap_or(Ok(Deletion::Pending(None)))
     }
 
-    /// Reads the machine first, every time: its marks may be gone, or its id someone else's.
+    /// Reads the machine first, every time: its marks may be gone, or its ID someone else's.
     async fn remove(&self, class: &Class, key: &ClaimKey, id: &str) -> Result<Deletion> {
         let connection = self.connect_settled(class).await?;
         let _turn = connection.deletes.acquire().await;

@@ -49,7 +49,7 @@ pub static CLOUD_HTTP_REQUESTS: Metric<Counter> = Metric::counter(About {
 pub static LAUNCH_FAILURES: Metric<Counter> = Metric::counter(About {
     name: "launch_failures",
     labels: &["group", "code"],
-    help: "Launches that failed for good. Karpenter's are under the group `karpenter`",
+    help: "Launches that failed for good. Karpenter's are under the group `karpenter.sh`",
 });
 
 pub static CONNECTIONS_REFUSED: Metric<Counter> = Metric::counter(About {

@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind, Machines, NodeGroups, Result, error::with_causes};
 /// A whole provider, made from one of the kit's traits.
 ///
 /// A provider's `main` is `Provider::machines::<MyCloud>().run()`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Provider {
     machines: Option<Loader>,
     node_groups: Option<Loader>,
