@@ -63,6 +63,8 @@ spec:
             - --cloud-provider=externalgrpc
             - --cloud-config=/etc/scalewright/config/cloud-config.yaml
             - --namespace={{ .Release.Namespace }}
+            {{- /* Below this level, a provider's failed calls are not logged. */}}
+            - --v=1
             - --address={{ ternary "127.0.0.1:8084" (printf "%s:8085" $host) $usesTls }}
             {{- if .Values.expander.enabled }}
             - --expander=grpc,{{ .Values.expander.fallback }}
