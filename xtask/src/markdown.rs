@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{BrokenLink, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
-/// Who renders the file. The two derive different ids from a heading with `--` in it.
+/// Who renders the file. The two derive different IDs from a heading with `--` in it.
 #[derive(Clone, Copy)]
 pub enum Flavor {
     MdBook,

@@ -55,7 +55,7 @@ impl Cluster {
         Self::new((0..GROUPS).map(group).chain([spare]).collect())
     }
 
-    /// Each node that is in a group, with that group's id.
+    /// Each node that is in a group, with that group's ID.
     pub fn members(&self) -> impl Iterator<Item = (&str, &ExternalGrpcNode)> {
         let groups = self.groups.iter();
         groups.flat_map(|group| group.nodes.iter().map(|node| (group.id.as_str(), node)))

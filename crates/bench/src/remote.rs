@@ -115,7 +115,7 @@ impl Remote {
     }
 }
 
-/// The groups' ids, and each running machine's id with the place of its group among them.
+/// The groups' IDs, and each running machine's ID with the place of its group among them.
 async fn discover(client: &mut Client) -> Result<(Vec<String>, Vec<(usize, String)>)> {
     let refreshed = client.refresh(request(pb::RefreshRequest {})).await;
     refreshed.context("Refresh")?;

@@ -42,7 +42,7 @@ impl Findings {
     pub fn new(suite: &'static Suite, policy: Policy) -> Result<Self, Error> {
         if let Some(id) = policy.skipped.iter().find(|id| rules::find(id).is_none()) {
             return Err(Error::new(format!(
-                "there is no rule {id:?} to skip; ids look like DELETE-5"
+                "there is no rule {id:?} to skip; IDs look like DELETE-5"
             )));
         }
         Ok(Self {

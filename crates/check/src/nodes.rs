@@ -9,7 +9,7 @@ pub type Labels = BTreeMap<String, String>;
 /// A provider ID that no cloud can have given out.
 pub const STRANGER: &str = "scalewright-check://no-such-cloud/no-such-machine";
 
-/// The stand-in for an instance that has no Node: an id, one annotation and no labels.
+/// The stand-in for an instance that has no Node: an ID, one annotation and no labels.
 pub fn stand_in(id: &str, failed: bool) -> ExternalGrpcNode {
     let reason = if failed {
         "create-error"

@@ -9,7 +9,7 @@ pub struct Machine {
     /// The provider ID. It must equal the Node's `spec.providerID` byte for byte.
     pub id: String,
     /// The name from [`Launch::name`](crate::Launch::name). The kit looks for it when a create's
-    /// reply is lost, and it tells two machines apart where a cloud reuses ids.
+    /// reply is lost, and it tells two machines apart where a cloud reuses IDs.
     pub name: String,
     /// Where the machine is in its life.
     pub state: State,

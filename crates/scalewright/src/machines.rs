@@ -39,7 +39,7 @@ pub trait Machines: Send + Sync + Sized + 'static {
     /// and nothing else: the kit forgets the machine on that word.
     fn get(&self, id: &str) -> impl Future<Output = Result<Option<Machine>>> + Send;
 
-    /// Makes one machine with the launch's name and marks, and returns once it has an id.
+    /// Makes one machine with the launch's name and marks, and returns once it has an ID.
     ///
     /// Never retry in here. If the machine may exist after all, fail with
     /// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown): the kit looks for the name before it
@@ -145,7 +145,7 @@ impl<P> Launch<P> {
     /// # Errors
     ///
     /// Fails with [`Denied`](crate::ErrorKind::Denied) when the token cannot be read, and with
-    /// [`Invalid`](crate::ErrorKind::Invalid) when no machine could join with this token or id.
+    /// [`Invalid`](crate::ErrorKind::Invalid) when no machine could join with this token or ID.
     pub fn user_data(
         &self,
         provider_id: ProviderId,

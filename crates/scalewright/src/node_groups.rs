@@ -73,7 +73,7 @@ pub trait NodeGroups: Send + Sync + Sized + 'static {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NodeGroup {
-    /// Unique and permanent. An entry of the configuration's `nodeGroups` has the same id.
+    /// Unique and permanent. An entry of the configuration's `nodeGroups` has the same ID.
     pub id: String,
     /// How many machines the cloud is trying to have.
     pub target: u32,
@@ -134,8 +134,8 @@ pub struct Member {
     pub state: State,
     /// Whether a machine exists. Only a member without one may be cancelled.
     pub has_machine: bool,
-    /// The ids that the member has in its other states, where its id changes. The autoscaler's
-    /// caches outlive an id, so each alias still leads to the group. Deleting an alias of a
+    /// The IDs that the member has in its other states, where its ID changes. The autoscaler's
+    /// caches outlive an ID, so each alias still leads to the group. Deleting an alias of a
     /// running member removes nothing.
     pub aliases: Vec<String>,
 }
@@ -166,7 +166,7 @@ impl Member {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// The group's id.
+    /// The group's ID.
     pub group: String,
     /// A random UUID, for the cloud's idempotency key.
     pub token: String,

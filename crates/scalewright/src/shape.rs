@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{Quantity, Resources, Taint};
 
-/// The one description behind both a group's template and its machines' launch data, so that
+/// The one description behind both a group's template and its machines' user data, so that
 /// the two cannot disagree.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NodeShape {

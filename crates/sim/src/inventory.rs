@@ -45,7 +45,7 @@ impl Inventory {
             .filter(|machine| machine.created_by == Actor::Api)
     }
 
-    /// The one existing machine with this id, name or provider ID.
+    /// The one existing machine with this ID, name or provider ID.
     pub(crate) fn find(&self, wanted: &str) -> Result<&Machine, Error> {
         let is_wanted = |m: &&Machine| {
             [&m.id, &m.name, &m.provider_id]
@@ -56,10 +56,10 @@ impl Inventory {
         match (found.next(), found.next()) {
             (Some(machine), None) => Ok(machine),
             (None, _) => Err(Error(format!(
-                "no machine has the id, name or provider ID `{wanted}`"
+                "no machine has the ID, name or provider ID `{wanted}`"
             ))),
             _ => Err(Error(format!(
-                "several machines are named `{wanted}`; give an id"
+                "several machines are named `{wanted}`; give an ID"
             ))),
         }
     }
@@ -69,7 +69,7 @@ impl Inventory {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Machine {
-    /// The cloud's numeric id.
+    /// The cloud's numeric ID.
     pub id: String,
     /// Its name, which need not be unique.
     pub name: String,

@@ -15,7 +15,7 @@ use crate::{Cloud, Counters, Error, Group, Inventory, Plant, Setting};
 
 /// A running simulator. Dropping it stops the server and closes its connections.
 ///
-/// Where a method takes a `machine`, that is its id, name or provider ID.
+/// Where a method takes a `machine`, that is its ID, name or provider ID.
 pub struct Simulator {
     cloud: Cloud,
     address: SocketAddr,
@@ -107,7 +107,7 @@ impl Simulator {
         self.world.now().advance(by)
     }
 
-    /// Adds running machines, and returns their ids.
+    /// Adds running machines, and returns their IDs.
     pub fn plant(&self, plant: Plant) -> Result<Vec<String>, Error> {
         self.world.now().act(Action::Plant(plant))
     }

@@ -32,7 +32,7 @@ pub(crate) trait Api: Send {
     fn refuse(&self, refusal: Refusal) -> Reply;
     /// Puts on every reply what the cloud always does.
     fn finish(&mut self, context: &mut Context, request: &Request, reply: Reply) -> Reply;
-    /// Returns the ids of planted machines, or the token that was added.
+    /// Returns the IDs of planted machines, or the token that was added.
     fn act(&mut self, context: &mut Context, action: Action) -> Result<Vec<String>, Error>;
     fn inventory(&self, now: Time) -> Inventory;
     fn describe(&self) -> Vec<String>;

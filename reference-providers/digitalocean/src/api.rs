@@ -56,7 +56,7 @@ impl Client {
     }
 
     // ANCHOR: droplets
-    /// Every droplet that matches, by id.
+    /// Every droplet that matches, by ID.
     pub async fn droplets(&self, filter: Filter<'_>) -> Result<BTreeMap<u64, Droplet>> {
         let pages = self.pages::<Droplet>("v2/droplets", filter).await?;
         let totals: Vec<_> = pages.iter().map(|page| page.meta.total).collect();

@@ -13,7 +13,7 @@ use crate::api::Client;
 const USUAL_BOOT: Duration = Duration::from_secs(60);
 const MOST_CHECKS_PER_LIST: usize = 5;
 
-/// The droplets that were `new` in the last list, by id.
+/// The droplets that were `new` in the last list, by ID.
 #[derive(Debug, Default)]
 pub struct Boots(Mutex<BTreeMap<u64, Boot>>);
 

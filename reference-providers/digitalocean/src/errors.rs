@@ -27,7 +27,7 @@ pub fn map_error(rejection: &Rejection) -> Error {
     let text = body.message.to_lowercase();
     let kind = match rejection.status() {
         404 if body.id == "not_found" => ErrorKind::NotFound,
-        // These share a status and an id with a mistyped image. Only the text tells them apart.
+        // These share a status and an ID with a mistyped image. Only the text tells them apart.
         422 if text.contains("will exceed your droplet limit") => ErrorKind::QuotaExceeded,
         422 if text.contains("size is not available") => ErrorKind::OutOfStock,
         422 if text.contains("region is not available") => ErrorKind::OutOfStock,

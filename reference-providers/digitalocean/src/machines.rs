@@ -16,7 +16,7 @@ use crate::{
 
 /// The same form as DigitalOcean's cloud controller manager uses.
 const ID_PREFIX: &str = "digitalocean://";
-/// Where a droplet reads its own id as it boots. The provider never calls it.
+/// Where a droplet reads its own ID as it boots. The provider never calls it.
 const OWN_ID_URL: &str = "http://169.254.169.254/metadata/v1/id";
 
 /// One cluster's droplets in one DigitalOcean team.
@@ -150,14 +150,14 @@ fn provider_id(droplet_id: u64) -> String {
 
 fn droplet_id(id: &str) -> Result<u64> {
     let number = id.strip_prefix(ID_PREFIX).and_then(|it| it.parse().ok());
-    // `+7` and `007` parse too, but a droplet must have only one id.
+    // `+7` and `007` parse too, but a droplet must have only one ID.
     number.filter(|it| provider_id(*it) == id).ok_or_else(|| {
         let problem = format!("{id:?} is not {ID_PREFIX} and a number");
         Error::new(ErrorKind::Invalid, problem)
     })
 }
 
-/// The API takes an id as a JSON number, and a slug or a fingerprint as a string.
+/// The API takes an ID as a JSON number, and a slug or a fingerprint as a string.
 fn id_or_text(text: &str) -> Value {
     text.parse::<u64>()
         .map_or_else(|_| text.into(), Value::from)

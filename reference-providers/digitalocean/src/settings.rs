@@ -34,7 +34,7 @@ impl Default for Settings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Parameters {
-    /// A public image's slug, or the id of your own.
+    /// A public image's slug, or the ID of your own.
     pub(crate) image: String,
     /// Without one, the region's default network.
     pub(crate) vpc_uuid: Option<String>,

@@ -35,7 +35,7 @@ pub struct Zone<'a> {
 }
 
 impl<'a> Zone<'a> {
-    /// The id that Google's cloud controller manager gives the instance's Node.
+    /// The ID that Google's cloud controller manager gives the instance's Node.
     pub fn provider_id(self, instance: &str) -> String {
         format!("gce://{}/{}/{instance}", self.project, self.name)
     }

@@ -23,10 +23,10 @@ const MOST_PER_REQUEST: usize = 1000;
 /// Persistent disks are tied to a zone by this label, which their CSI driver puts on Nodes.
 const DISK_ZONE_LABEL: &str = "topology.gke.io/zone";
 
-/// A project's zonal managed instance groups. A group's id is its name.
+/// A project's zonal managed instance groups. A group's ID is its name.
 pub struct ManagedGroups {
     compute: Compute,
-    /// By the group's numeric id. Templates never change, so each is read once.
+    /// By the group's numeric ID. Templates never change, so each is read once.
     shapes: Mutex<HashMap<String, Shape>>,
     /// Problems already logged, so that each is reported once and not at every list.
     reported: Mutex<HashSet<String>>,

@@ -11,7 +11,7 @@ use crate::errors::invalid;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
-    /// The project's id. Provider IDs hold it, so its number will not do.
+    /// The project's ID. Provider IDs hold it, so its number will not do.
     pub project: String,
     /// The zones to look in. Nothing outside them is seen.
     pub zones: BTreeSet<String>,
@@ -72,7 +72,7 @@ impl Settings {
     pub(crate) fn check(&self) -> Result<()> {
         let claims_all = |rule: &Discovery| rule.name_prefix.is_empty();
         let problem = if self.project.chars().all(|c| c.is_ascii_digit()) {
-            "`project` must be the project's id, not its number: Nodes register with the id"
+            "`project` must be the project's ID, not its number: Nodes register with the ID"
         } else if self.zones.is_empty() {
             "`zones` is empty: name at least one, such as us-central1-a"
         } else if self.discover.iter().any(claims_all) {

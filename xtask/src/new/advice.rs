@@ -19,7 +19,7 @@ const ROLES: &[(&str, &str)] = &[
         "src/errors.rs",
         "what each refusal means. Say `NotFound` only for the cloud's own answer",
     ),
-    ("src/catalog.rs", "its machine types"),
+    ("src/catalog.rs", "its instance types"),
     (
         "src/cloud.rs",
         "replace the pretend cloud with calls to yours",

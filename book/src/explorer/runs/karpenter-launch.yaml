@@ -21,7 +21,7 @@ notes:
   - at: Create(
     rule: KARP-CREATE-9
     why: >
-      The provider answers as soon as the machine has an id, and does not wait for the boot. Until then, no pool
+      The provider answers as soon as the machine has an ID, and does not wait for the boot. Until then, no pool
       provisions or consolidates.
   - at: CheckDrift(
     rule: KARP-DRIFT-1
@@ -37,7 +37,7 @@ notes:
     why: The Node is Ready, with every resource that was asked for. Only now may Karpenter consolidate it.
   - at: List(lab) -> in-memory://1
     rule: KARP-LIST-2
-    why: The id is spelt as `Create` spelt it. Under any other spelling, the machine would count as missing.
+    why: The ID is spelt as `Create` spelt it. Under any other spelling, the machine would count as missing.
   - at: Delete(in-memory://1) -> Ok
     rule: KARP-DELETE-2
     why: OK means only that the deletion has begun. Karpenter keeps the claim, and will ask again.

@@ -47,7 +47,7 @@ notes:
   - at: node-1 joined
     rule: NODES-1
     why: >
-      The Node's provider ID is the instance's id, byte for byte. Nothing else ties the two together: with another
+      The Node's provider ID is the instance's ID, byte for byte. Nothing else ties the two together: with another
       spelling, this working machine would be deleted as one that never joined.
   - at: running on
     why: The scheduler places the pod. Neither the autoscaler nor the provider takes part.

@@ -26,7 +26,7 @@ notes:
     why: The provider's code and message reach the operator word for word. The code also becomes a metric's label.
   - at: NodeGroupDeleteNodes(web
     rule: DELETE-3
-    why: The autoscaler clears the failures away. These ids name no machine and no Node, and the call must still succeed.
+    why: The autoscaler clears the failures away. These IDs name no machine and no Node, and the call must still succeed.
   - at: NodeGroupTargetSize(web) -> 0
     rule: DELETE-2
     why: The target falls with the deletion. Otherwise the autoscaler would go on expecting two Nodes.

@@ -21,7 +21,7 @@ const MOST_NODES_LISTED: usize = 5;
 const BEFORE_SECOND_LOOK: Duration = Duration::from_secs(2);
 
 pub struct Census {
-    /// Each instance and its group, by id.
+    /// Each instance and its group, by ID.
     pub instances: BTreeMap<String, (String, Instance)>,
     nodes: Vec<Node>,
     /// Whether every group could be read.
@@ -62,7 +62,7 @@ pub async fn check(
     Ok(census)
 }
 
-/// Ids are known to be right only where one matches. With no match, wrong ids look just like
+/// Ids are known to be right only where one matches. With no match, wrong IDs look just like
 /// machines that have not joined, so that is neither a pass nor a finding.
 fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
     let findings = &mut session.findings;
@@ -90,14 +90,14 @@ fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
         findings.stop("the provider has no running machine to compare with a Node");
     } else if !findings.is_broken(NODES_1) {
         findings.stop(
-            "machines run, and no Node has the id of any. Either their ids are wrong (NODES-1), \
+            "machines run, and no Node has the id of any. Either their IDs are wrong (NODES-1), \
             or none has joined this cluster",
         );
     }
 }
 
 impl Census {
-    /// The Nodes that could be the provider's machines under another id.
+    /// The Nodes that could be the provider's machines under another ID.
     fn describe_suspects(&self) -> String {
         let is_suspect = |node: &&Node| {
             !self.instances.contains_key(&node.provider_id)
@@ -184,7 +184,7 @@ impl Census {
                         NODES_1,
                         sent,
                         format!(
-                            "the id {id:?}, but Node {name} has the provider ID {provider_id:?}"
+                            "the ID {id:?}, but Node {name} has the provider ID {provider_id:?}"
                         ),
                     ));
                 }
@@ -232,7 +232,7 @@ impl Census {
     }
 }
 
-/// Whether an id and a Node that do not match are likely to mean one machine.
+/// Whether an ID and a Node that do not match are likely to mean one machine.
 fn is_same_machine(id: &str, node: &Node) -> bool {
     let machine = last_segment(id);
     let names = [last_segment(&node.provider_id), &node.name];

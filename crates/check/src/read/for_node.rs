@@ -63,7 +63,7 @@ async fn check_member(session: &mut Session, group: &NodeGroup, instance: &Insta
             session.blame(FORNODE_2, failure).await;
             return false;
         }
-        // The instance may have gone or swapped its id, and the group's bounds may have changed.
+        // The instance may have gone or swapped its ID, and the group's bounds may have changed.
         if !session
             .view(&group.id)
             .await
@@ -142,7 +142,7 @@ async fn ask(session: &mut Session, node: &ExternalGrpcNode) -> Option<NodeGroup
     session.expect(FORNODE_1, answer).await.flatten()
 }
 
-/// An id of the same form, with another ending. It is only ever looked up.
+/// An ID of the same form, with another ending. It is only ever looked up.
 fn lookalike(id: &str) -> String {
     let ending = id
         .chars()

@@ -9,7 +9,7 @@ use crate::{
     session::{LOOKS, Session},
 };
 
-/// Returns the groups that can be asked about: one for each id that is not empty.
+/// Returns the groups that can be asked about: one for each ID that is not empty.
 pub async fn check(session: &mut Session, listed: Vec<NodeGroup>) -> Vec<NodeGroup> {
     check_steady(session, &listed).await;
 
@@ -25,9 +25,9 @@ pub async fn check(session: &mut Session, listed: Vec<NodeGroup>) -> Vec<NodeGro
         } = &group;
         let mut report = |got: String| session.findings.broken(GROUPS_1, "NodeGroups()", got);
         if id.is_empty() {
-            report("a group with an empty id".to_owned());
+            report("a group with an empty ID".to_owned());
         } else if !ids.insert(id.clone()) {
-            report(format!("two groups with the id {id:?}"));
+            report(format!("two groups with the ID {id:?}"));
         } else {
             if *min_size < 0 || min_size > max_size {
                 report(format!(

@@ -1,4 +1,4 @@
-//! Instances: their ids, states and errors, and their number against the target.
+//! Instances: their IDs, states and errors, and their number against the target.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,14 +49,14 @@ pub fn inspect(findings: &mut Findings, group: &str, view: &View) {
         findings.tested(NODES_2);
         findings.tested(NODES_4);
         if id.is_empty() {
-            findings.broken(NODES_2, &sent, "an instance with an empty id");
+            findings.broken(NODES_2, &sent, "an instance with an empty ID");
         } else if !ids.insert(id) {
             findings.broken(NODES_2, &sent, format!("{id:?} twice"));
         } else if instance.state == InstanceState::InstanceRunning && !id.contains("://") {
             findings.suspect(
                 NODES_1,
                 &sent,
-                format!("the id {id:?}, though a provider ID is nearly always CLOUD://MACHINE"),
+                format!("the ID {id:?}, though a provider ID is nearly always CLOUD://MACHINE"),
             );
         }
         if instance.state == InstanceState::Unspecified && instance.error.is_none() {
@@ -131,7 +131,7 @@ async fn check_ids_last(session: &mut Session, group: &str, view: &View) {
     session.findings.broken(
         NODES_2,
         sent,
-        "new ids for all the running machines, every time",
+        "new IDs for all the running machines, every time",
     );
 }
 

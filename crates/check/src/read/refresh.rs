@@ -72,7 +72,7 @@ pub async fn check(
     Ok(groups)
 }
 
-/// One Refresh may retire a group. Losing one at every Refresh means that ids are made afresh.
+/// One Refresh may retire a group. Losing one at every Refresh means that IDs are made afresh.
 fn check_ids_last(session: &mut Session, lists: &[Vec<NodeGroup>]) {
     let ids = |list: &Vec<NodeGroup>| {
         list.iter()
@@ -84,7 +84,7 @@ fn check_ids_last(session: &mut Session, lists: &[Vec<NodeGroup>]) {
         && !first.is_subset(second)
         && !second.is_subset(third)
     {
-        let got = format!("the ids {first:?}, then {second:?}, then {third:?}");
+        let got = format!("the IDs {first:?}, then {second:?}, then {third:?}");
         session
             .findings
             .broken(GROUPS_1, "Refresh() and NodeGroups(), three times", got);

@@ -130,7 +130,7 @@ impl Report {
         }
     }
 
-    /// The outcome of the rule with this id.
+    /// The outcome of the rule with this ID.
     pub fn outcome(&self, id: &str) -> Option<&Outcome> {
         self.outcomes
             .iter()
@@ -151,7 +151,7 @@ impl Report {
         json::render(self)
     }
 
-    /// JUnit XML, with one test case for each rule, named by its id.
+    /// JUnit XML, with one test case for each rule, named by its ID.
     pub fn to_junit(&self) -> String {
         junit::Junit(self).to_string()
     }

@@ -155,7 +155,7 @@ pub const ERR_2: &Rule = &Rule {
         holds a secret.",
     harm: "The autoscaler believes a size of zero or an empty list. It copies error \
         messages into Events and a ConfigMap.",
-    fix: "Return `NotFound` for an unknown id, and check for absent fields before you use \
+    fix: "Return `NotFound` for an unknown ID, and check for absent fields before you use \
         them.",
     needs: Needs::Reads,
     page: "concepts/errors.md",

@@ -25,8 +25,8 @@ pub const EXP_2: &Rule = &Rule {
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
     summary: "Choose among the options that were offered, and preferably name each only once.",
-    harm: "The autoscaler drops an id that it did not offer. If none is left, it goes on with \
-        all the options. A repeated id tilts its random pick.",
+    harm: "The autoscaler drops an ID that it did not offer. If none is left, it goes on with \
+        all the options. A repeated ID tilts its random pick.",
     fix: "Filter the request's `options`. The map of templates also holds groups that cannot \
         take these pods.",
     needs: Needs::Reads,
@@ -83,7 +83,7 @@ pub const EXP_6: &Rule = &Rule {
     summary: "Keep pods out of the answer and out of the log.",
     harm: "Up to 1.26 the autoscaler discards an answer above 4 MiB. Pods hold the literal \
         values of their environment, which are often secret.",
-    fix: "Build each option of the answer from its id alone. Nothing else in it is read.",
+    fix: "Build each option of the answer from its ID alone. Nothing else in it is read.",
     needs: Needs::Reads,
     page: PAGE,
 };

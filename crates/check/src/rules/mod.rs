@@ -170,7 +170,7 @@ pub fn all() -> Vec<&'static Rule> {
     all
 }
 
-/// The rule with this id, in upper or lower case.
+/// The rule with this ID, in upper or lower case.
 pub fn find(id: &str) -> Option<&'static Rule> {
     all()
         .into_iter()
@@ -202,7 +202,7 @@ impl fmt::Display for Basis {
         f.pad(match self {
             Self::UpstreamCode => "upstream's code relies on it",
             Self::UpstreamDocs => "upstream documents it",
-            Self::Advice => "this guide advises it",
+            Self::Advice => "this book advises it",
         })
     }
 }

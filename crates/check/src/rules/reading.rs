@@ -134,10 +134,10 @@ pub const GROUPS_1: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
-    summary: "Group ids are non-empty, unique and permanent, and 0 <= minSize <= maxSize.",
-    harm: "The autoscaler ignores a group with no id, mixes up groups that share one, and \
-        forgets the backoff of a group whose id changes.",
-    fix: "Take ids from configuration or from the cloud's permanent names, and check ids \
+    summary: "Group IDs are non-empty, unique and permanent, and 0 <= minSize <= maxSize.",
+    harm: "The autoscaler ignores a group with no ID, mixes up groups that share one, and \
+        forgets the backoff of a group whose ID changes.",
+    fix: "Take IDs from configuration or from the cloud's permanent names, and check IDs \
         and bounds at start-up.",
     needs: Needs::Reads,
     page: "concepts/identity.md",
@@ -181,7 +181,7 @@ pub const FORNODE_1: &Rule = &Rule {
         stops all scale-ups, or the whole loop. A node that is wrongly claimed can be \
         drained.",
     fix: "Look the provider ID up as an opaque string. When it is empty, foreign or \
-        unknown, return OK with an empty group id.",
+        unknown, return OK with an empty group ID.",
     needs: Needs::Reads,
     page: "concepts/identity.md",
 };
@@ -195,7 +195,7 @@ pub const FORNODE_2: &Rule = &Rule {
     harm: "The autoscaler asks about a machine that never joined with a stand-in that has \
         no labels. With no group for it, the machine is never removed, and goes on \
         costing money.",
-    fix: "Index instances, placeholders included, by the id that NodeGroupNodes gives. Do \
+    fix: "Index instances, placeholders included, by the ID that NodeGroupNodes gives. Do \
         not rely on labels or names.",
     needs: Needs::Reads,
     page: "concepts/identity.md",
@@ -219,7 +219,7 @@ pub const NODES_1: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
-    summary: "An instance's id equals its Node's `spec.providerID`, byte for byte.",
+    summary: "An instance's ID equals its Node's `spec.providerID`, byte for byte.",
     harm: "The autoscaler takes the machine for one that never joined, and after the \
         provision time deletes it, pods and all, with no drain.",
     fix: "Copy the format from `kubectl get nodes -o jsonpath='{..providerID}'`. If that \
@@ -233,11 +233,11 @@ pub const NODES_2: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
-    summary: "Instance ids are non-empty and unique across groups, and a machine keeps its \
-        id.",
+    summary: "Instance IDs are non-empty and unique across groups, and a machine keeps its \
+        ID.",
     harm: "The autoscaler deletes from the wrong group, or sees a new machine at every look \
         and never times one out.",
-    fix: "Use the cloud's permanent id for the machine, and list each machine in one group \
+    fix: "Use the cloud's permanent ID for the machine, and list each machine in one group \
         only.",
     needs: Needs::Reads,
     page: "concepts/identity.md",

@@ -148,7 +148,7 @@ pub const DELETE_3: &Rule = &Rule {
     summary: "Delete by provider ID alone, placeholders included.",
     harm: "The autoscaler names failed and unregistered machines by a stand-in with no \
         labels. When that is refused they stay, and cost money.",
-    fix: "Read `providerID` only. The stand-in's name is the instance id, not a host name.",
+    fix: "Read `providerID` only. The stand-in's name is the instance ID, not a host name.",
     needs: Needs::Mutation,
     page: "concepts/identity.md",
 };

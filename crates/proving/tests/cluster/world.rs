@@ -53,7 +53,7 @@ pub async fn group_ids(provider: &Provider) -> Vec<String> {
     groups.into_iter().map(|group| group.id).collect()
 }
 
-/// The one instance whose id ends with a Machine's name.
+/// The one instance whose ID ends with a Machine's name.
 pub async fn instance(provider: &Provider, group: &str, machine: &str) -> Instance {
     let instances = provider.instances(group).await.unwrap();
     let found = instances
@@ -322,7 +322,7 @@ impl World {
         }
     }
 
-    /// Makes a group of 0 to 9 machines of 2 CPUs, with `edits` merged in, and returns its id.
+    /// Makes a group of 0 to 9 machines of 2 CPUs, with `edits` merged in, and returns its ID.
     pub async fn group(&self, kind: &str, name: &str, replicas: u32, edits: Value) -> String {
         let labels = json!({self.key("cluster-name"): "demo", "pool": name});
         let mut object = json!({

@@ -1,6 +1,6 @@
 //! Each provider's reading of provider IDs, which anyone who can edit a Node or a claim may choose.
 //!
-//! An id must be refused, or else name one machine that no other text names. The judge is the
+//! An ID must be refused, or else name one machine that no other text names. The judge is the
 //! request that the provider sends.
 
 use std::sync::{Arc, Mutex};

@@ -40,7 +40,7 @@ async fn answer(autoscaler: &Autoscaler<Cloud>, call: &str, group: &str, machine
             reply(grpc.node_group_for_node(request).await)
         }
         "NodeGroupTargetSize" => text(autoscaler.target(group).await),
-        // As text, which leaves out the random part of a placeholder's id.
+        // As text, which leaves out the random part of a placeholder's ID.
         "NodeGroupNodes" => text(autoscaler.instances(group).await.map(|instances| {
             instances
                 .iter()

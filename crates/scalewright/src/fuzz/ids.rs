@@ -14,7 +14,7 @@ const TOKENS: &[&str] = &[
     "é",
 ];
 
-/// A group and a launch's name. The ids of a cloud's own groups may have slashes.
+/// A group and a launch's name. The IDs of a cloud's own groups may have slashes.
 fn parts() -> impl Strategy<Value = (String, String)> {
     ("[a-zA-Z0-9./-]{1,40}", "[a-z0-9-]{1,63}")
 }

@@ -64,7 +64,7 @@ pub(crate) trait Fleet: Send + Sync {
     fn pacing(&self) -> Pacing;
     fn activity(&self) -> &Activity;
 
-    /// The id by which the fleet knows a Node that has this provider ID and these annotations.
+    /// The ID by which the fleet knows a Node that has this provider ID and these annotations.
     fn identify(&self, provider_id: &str, _annotations: &BTreeMap<String, String>) -> String {
         provider_id.to_owned()
     }

@@ -97,7 +97,7 @@ pub(super) fn native_group<P>(
     if native.id.is_empty() {
         return Err(problem(
             "id",
-            "the provider listed a group with no id".to_owned(),
+            "the provider listed a group with no ID".to_owned(),
         ));
     }
     if min_size > max_size || max_size > MAX_GROUP_SIZE {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::{Error, State};
 
-/// Names one instance for as long as it is listed, also when its id changes. Older is smaller.
+/// Names one instance for as long as it is listed, also when its ID changes. Older is smaller.
 pub(super) type Key = u64;
 
 const PLACEHOLDER: &str = "scalewright://pending/";
@@ -41,12 +41,12 @@ impl Instance {
     }
 }
 
-/// The id of a launch that has no machine yet.
+/// The ID of a launch that has no machine yet.
 pub(crate) fn placeholder(group: &str, name: &str) -> String {
     format!("{PLACEHOLDER}{group}/{name}")
 }
 
-/// The group and the name in a placeholder's id.
+/// The group and the name in a placeholder's ID.
 pub(crate) fn parse_placeholder(id: &str) -> Option<(&str, &str)> {
     id.strip_prefix(PLACEHOLDER)?.rsplit_once('/')
 }
@@ -88,7 +88,7 @@ impl Roster {
         Some((*key, self.groups.get(group)?.instances.get(key)?))
     }
 
-    /// Lists or updates an instance, and moves the target to match. An id is listed only once.
+    /// Lists or updates an instance, and moves the target to match. An ID is listed only once.
     pub(super) fn put(&mut self, group: &str, key: Key, instance: Instance) {
         self.remove(group, key);
         if let Status::Failed(error) = &instance.status {

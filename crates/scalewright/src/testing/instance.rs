@@ -8,7 +8,7 @@ use scalewright_proto::externalgrpc::{self as pb, instance_status};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Instance {
-    /// The provider ID, or a placeholder's id.
+    /// The provider ID, or a placeholder's ID.
     pub id: String,
     /// What the autoscaler makes of its status.
     pub state: InstanceState,
@@ -59,7 +59,7 @@ impl Instance {
     }
 }
 
-/// Leaves out a placeholder's random id, so that printed output is the same on every run.
+/// Leaves out a placeholder's random ID, so that printed output is the same on every run.
 impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let id = if self.is_placeholder() {

@@ -1,4 +1,4 @@
-//! What a cloud's own groups can say beyond their size: ids, aliases, options and holds.
+//! What a cloud's own groups can say beyond their size: IDs, aliases, options and holds.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

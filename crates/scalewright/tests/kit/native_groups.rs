@@ -131,7 +131,7 @@ async fn a_file_that_names_only_a_missing_group_does_not_start() {
         .unwrap();
     assert_eq!(
         error.message(),
-        "config.yaml:3: nodeGroups[0].id: the cloud has no group `wbe` that can be scaled: create it, or correct the id"
+        "config.yaml:3: nodeGroups[0].id: the cloud has no group `wbe` that can be scaled: create it, or correct the ID"
     );
 }
 

@@ -88,7 +88,7 @@ async fn a_late_repeat_of_a_delete_spares_our_next_machine_with_that_id() {
         autoscaler.delete("web", &first).await.unwrap_err().code(),
         Code::FailedPrecondition
     );
-    // Once no cache can hold the first, the id means the second.
+    // Once no cache can hold the first, the ID means the second.
     wait(15 * 60).await;
     autoscaler.delete("web", &second).await.unwrap();
     assert_eq!(autoscaler.cloud().live_ids(), [""; 0]);

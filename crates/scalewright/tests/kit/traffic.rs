@@ -1,6 +1,6 @@
 //! Replays what four real releases sent, and judges each of the kit's answers.
 //!
-//! The recorded provider had its own ids, `example://spot-1` to `-3` for three launches that
+//! The recorded provider had its own IDs, `example://spot-1` to `-3` for three launches that
 //! failed and `example://web-4` to `-6` for three machines. They are swapped for the kit's.
 
 use std::collections::HashMap;
@@ -35,7 +35,7 @@ struct Call {
 
 struct Replay {
     autoscaler: Autoscaler<Farm>,
-    /// The kit's id for each recorded one.
+    /// The kit's ID for each recorded one.
     ids: HashMap<String, String>,
 }
 

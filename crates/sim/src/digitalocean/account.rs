@@ -19,7 +19,7 @@ pub struct Account {
     pub name: String,
     /// Counted from 1.
     number: usize,
-    /// The droplets that the API knows, by id.
+    /// The droplets that the API knows, by ID.
     pub droplets: BTreeMap<u64, Droplet>,
     /// The others that there have been, kept apart so that they do not slow a long run.
     pub forgotten: BTreeMap<u64, Droplet>,

@@ -10,7 +10,7 @@ use crate::clock::{Time, rfc3339};
 use crate::world::Context;
 use crate::{Actor, Machine, State};
 
-/// A create action's id is its droplet's plus this, so that a client cannot mix the two up.
+/// A create action's ID is its droplet's plus this, so that a client cannot mix the two up.
 pub const ACTION_OFFSET: u64 = 2_000_000_000;
 
 pub struct Droplet {

@@ -133,7 +133,7 @@ impl Api for DigitalOcean {
                 "Sizes: {}, such as s-2vcpu-4gb, s-8vcpu-16gb and gpu-h100x1-80gb",
                 catalog::SIZES.len()
             ),
-            format!("Images: {}, or any numeric id", catalog::IMAGES.join(", ")),
+            format!("Images: {}, or any numeric ID", catalog::IMAGES.join(", ")),
         ]
     }
 }

@@ -45,7 +45,7 @@ impl Account {
         Ok(Reply::new(204, Body::Empty))
     }
 
-    /// Served because the real API does: a client that leaves the id out must see the damage.
+    /// Served because the real API does: a client that leaves the ID out must see the damage.
     pub(super) fn delete_by_tag(&mut self, context: &mut Context, call: &Call) -> Answer {
         let tag = call
             .request

@@ -25,7 +25,7 @@ pub struct ManagedGroup {
     pub spec: Spec,
     pub fields: Map<String, Value>,
     pub members: BTreeMap<String, Member>,
-    /// The latest entries for `listErrors`, by id.
+    /// The latest entries for `listErrors`, by ID.
     pub errors: BTreeMap<u64, Value>,
 }
 

@@ -20,7 +20,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 const USUAL_DELETE_TIME: Duration = Duration::from_millis(500);
 const ERRORS_KEPT: usize = 100;
 
-/// Each carries the id of its instance or member, and does nothing if that has been replaced.
+/// Each carries the ID of its instance or member, and does nothing if that has been replaced.
 pub enum Event {
     Status(Key, u64, &'static str),
     Vanish(Key, u64),

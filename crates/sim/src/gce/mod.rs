@@ -96,7 +96,7 @@ pub(crate) struct Gce {
 
 impl Gce {
     pub fn new(now: Time) -> Self {
-        // Above 2^53, as real ids are: a client that reads them as floats loses digits.
+        // Above 2^53, as real IDs are: a client that reads them as floats loses digits.
         let mut cloud = Self {
             last_id: 7_100_000_000_000_000_000,
             ..Self::default()

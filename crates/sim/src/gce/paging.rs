@@ -16,7 +16,7 @@ pub struct Page {
     pub next: Option<String>,
 }
 
-/// Each entry is a name, an id that grows with time, and the item. Only a page's worth is rendered.
+/// Each entry is a name, an ID that grows with time, and the item. Only a page's worth is rendered.
 pub fn page<T>(
     context: &mut Context,
     call: &Call,

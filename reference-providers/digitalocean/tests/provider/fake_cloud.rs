@@ -32,7 +32,7 @@ pub struct FakeCloud {
 /// What the cloud holds, and how it misbehaves.
 #[derive(Default)]
 pub struct Cloud {
-    /// By id. Each is its create request, with an `id` and a `status`.
+    /// By ID. Each is its create request, with an `id` and a `status`.
     pub droplets: BTreeMap<u64, Value>,
     /// The answer to every create, with a 422.
     pub refusal: Option<&'static str>,

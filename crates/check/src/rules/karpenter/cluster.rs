@@ -17,7 +17,7 @@ pub const KARP_NODE_1: &Rule = &Rule {
         preferably tainted `karpenter.sh/unregistered`.",
     harm: "Karpenter deletes the machine and launches another, without end. With no taint, pods \
         can land before the pool's own taints do.",
-    fix: "Give the kubelet the same id that Create returns, and the taint with the effect \
+    fix: "Give the kubelet the same ID that Create returns, and the taint with the effect \
         NoExecute.",
     needs: NEEDS_NODES,
     page: "karpenter/nodeclaim.md",
@@ -58,7 +58,7 @@ pub const KARP_BRIDGE_2: &Rule = &Rule {
     basis: Basis::Advice,
     releases: Releases::NONE,
     summary: "In a bridge, turn a malformed reply into an error or a safe default.",
-    harm: "Karpenter panics on a type with no overhead, and stalls on a machine with no id.",
+    harm: "Karpenter panics on a type with no overhead, and stalls on a machine with no ID.",
     fix: "Validate each reply before you convert it.",
     needs: NOT_THE_PROVIDERS,
     page: "karpenter/bridge.md",
@@ -74,7 +74,7 @@ pub const KARP_BRIDGE_3: &Rule = &Rule {
     harm: "Karpenter never removes a machine that it does not know of, so each lost reply can \
         leak one.",
     fix: "List the machines first and the claims second, and match them by the claim's UID as \
-        well as by id.",
+        well as by ID.",
     needs: NOT_THE_PROVIDERS,
     page: "karpenter/bridge.md",
 };

@@ -12,9 +12,9 @@ pub const KARP_CREATE_1: &Rule = &Rule {
     releases: Releases::NONE,
     summary: "Give each machine a provider ID that is not empty, and that no other machine has \
         ever had.",
-    harm: "With no id, Karpenter stops provisioning in every pool for 15 minutes. With a shared \
+    harm: "With no ID, Karpenter stops provisioning in every pool for 15 minutes. With a shared \
         one, it takes two claims for one Node.",
-    fix: "Build the id from the cloud's own unique id, or from the claim's UID. A claim's name \
+    fix: "Build the ID from the cloud's own unique ID, or from the claim's UID. A claim's name \
         can come again.",
     needs: Needs::Mutation,
     page: "karpenter/nodeclaim.md",
@@ -129,7 +129,7 @@ pub const KARP_CREATE_9: &Rule = &Rule {
     level: Level::Should,
     basis: Basis::Advice,
     releases: Releases::NONE,
-    summary: "Return from Create as soon as the machine has an id.",
+    summary: "Return from Create as soon as the machine has an ID.",
     harm: "Provisioning and consolidation pause in every pool for as long as the call takes.",
     fix: "Do not wait for the boot. Karpenter watches for the Node by itself.",
     needs: Needs::Mutation,
@@ -171,7 +171,7 @@ pub const KARP_CREATE_12: &Rule = &Rule {
         stays the same when the failure repeats.",
     harm: "The API server refuses a status whose reason has a space or a hyphen. A message that \
         changes defeats Karpenter's backoff, and whoever can read Events can read it.",
-    fix: "Use a fixed word in CamelCase. Send request ids, times and the cloud's raw answer to \
+    fix: "Use a fixed word in CamelCase. Send request IDs, times and the cloud's raw answer to \
         your own log.",
     needs: Needs::Reads,
     page: "karpenter/methods.md",

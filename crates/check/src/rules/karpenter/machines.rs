@@ -42,7 +42,7 @@ pub const KARP_DELETE_3: &Rule = &Rule {
         launch nothing in its place.",
     harm: "Karpenter calls Delete every five seconds. Anything else that the call removes was \
         not drained, and anything that it adds has no claim.",
-    fix: "Read the machine's marks, and then delete it by id. Never resize a group to do so.",
+    fix: "Read the machine's marks, and then delete it by ID. Never resize a group to do so.",
     needs: Needs::Mutation,
     page: "karpenter/nodeclaim.md",
 };
@@ -66,8 +66,8 @@ pub const KARP_LIST_1: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "List every live machine of the cluster, booting ones included, or fail as a \
-        whole.",
+    summary: "A list holds all of the cluster's machines, from the moment of their launch. \
+        If part of it cannot be read, return an error and no list.",
     harm: "Karpenter deletes the claim of an unlisted machine whose Node is not Ready. One such \
         list is enough.",
     fix: "Follow every page and zone, add the launches that the cloud does not show yet, and \
@@ -81,11 +81,11 @@ pub const KARP_LIST_2: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "Spell ids in List exactly as Create does, and drop a machine that has gone or \
+    summary: "Spell IDs in List exactly as Create does, and drop a machine that has gone or \
         mark it as deleting.",
     harm: "A machine under another spelling counts as missing. A dead one that stays listed \
         keeps its claim, and its share of the pool's limits.",
-    fix: "Build the id in one function, and map every state of the cloud's.",
+    fix: "Build the ID in one function, and map every state of the cloud's.",
     needs: Needs::Mutation,
     page: "karpenter/methods.md",
 };

@@ -77,7 +77,7 @@ impl<M: Machines> MachineFleet<M> {
         self.activity.note();
     }
 
-    /// Reads the machine first, every time: its marks may be gone, or its id someone else's.
+    /// Reads the machine first, every time: its marks may be gone, or its ID someone else's.
     async fn remove(&self, key: Key, id: String) {
         let began = Instant::now();
         let mut read = self.read_machine(&id).await;

@@ -1,10 +1,10 @@
-//! The other ids by which members are known.
+//! The other IDs by which members are known.
 
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{NodeGroup, State};
 
-/// Each member that has aliases, under those and under its id.
+/// Each member that has aliases, under those and under its ID.
 #[derive(Default)]
 pub(super) struct Aliases(HashMap<String, Arc<Known>>);
 

@@ -41,7 +41,7 @@ struct FleetState {
     /// Groups that the cloud says are gone. They are served until the next Refresh, and tracked
     /// until our writes to them are over, in case they return.
     gone: BTreeSet<String>,
-    /// The ids that the last good list was asked for.
+    /// The IDs that the last good list was asked for.
     asked: HashSet<String>,
     groups: Option<Arc<Groups>>,
     roster: Roster,
@@ -169,7 +169,7 @@ impl FleetState {
             .filter(move |(_, entry)| is_missing(&entry.id))
             .map(|(index, entry)| {
                 let problem = format!(
-                    "the cloud has no group `{}` that can be scaled: create it, or correct the id",
+                    "the cloud has no group `{}` that can be scaled: create it, or correct the ID",
                     entry.id
                 );
                 ConfigError::new(

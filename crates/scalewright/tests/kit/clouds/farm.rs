@@ -138,7 +138,7 @@ impl Farm {
         ])
     }
 
-    /// Makes a machine behind the provider's back, and returns its id.
+    /// Makes a machine behind the provider's back, and returns its ID.
     pub fn plant(&self, marks: Marks) -> String {
         let mut world = self.world();
         let name = format!("planted-{}", world.servers.len());
@@ -260,7 +260,7 @@ impl Machines for Farm {
         call(&self.weather, Method::Create, create).await
     }
 
-    /// Goes by id alone, as real clouds do: whoever holds it dies.
+    /// Goes by ID alone, as real clouds do: whoever holds it dies.
     async fn delete(&self, machine: &Machine) -> Result<()> {
         let delete = || {
             let mut world = self.world();

@@ -161,7 +161,7 @@ impl Game {
                 let Some(mut stranger) = before[other].instances.first().cloned() else {
                     return;
                 };
-                // A reused id may have been this group's a moment ago, and is then a harmless repeat.
+                // A reused ID may have been this group's a moment ago, and is then a harmless repeat.
                 let answer = autoscaler.delete(group, &[stranger.clone()]).await;
                 assert!(answer.is_err() || cloud.world().reuse_ids);
                 stranger.id.clone_from(&self.foreign[0]);
@@ -176,7 +176,7 @@ impl Game {
             }
             Step::Outside(true) => drop(cloud.plant_ours()),
             Step::Outside(false) => {
-                // An id that is freed from outside and reused within `listLag` can fool any read.
+                // An ID that is freed from outside and reused within `listLag` can fool any read.
                 let last = cloud
                     .live_ids()
                     .pop()

@@ -63,7 +63,7 @@ struct Run {
     storm: f64,
     /// With no restarts and no outside changes, the target must match the calls exactly.
     closed: bool,
-    /// Reused ids, or a group that knows only a count.
+    /// Reused IDs, or a group that knows only a count.
     awkward: bool,
     /// Lists skip machines. That can double a launch whose reply was lost, but must do no more.
     /// For a cloud's own groups: pending members have names, and writes set an absolute target.

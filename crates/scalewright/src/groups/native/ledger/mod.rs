@@ -191,7 +191,7 @@ fn live(group: &NodeGroup) -> impl Iterator<Item = &Member> {
         .filter(|member| member.state != State::Deleting)
 }
 
-/// Members under their ids and their aliases. An id wins over another member's alias.
+/// Members under their IDs and their aliases. An ID wins over another member's alias.
 fn by_any_id(group: &NodeGroup) -> HashMap<&String, &Member> {
     let members = || group.members.iter().filter(|member| !member.id.is_empty());
     let aliases = members().flat_map(|member| member.aliases.iter().map(move |id| (id, member)));
@@ -200,7 +200,7 @@ fn by_any_id(group: &NodeGroup) -> HashMap<&String, &Member> {
         .collect()
 }
 
-/// A member that is deleted for its error, or by the id that it had before it ran, was not
+/// A member that is deleted for its error, or by the ID that it had before it ran, was not
 /// drained. So it must not be running.
 fn may_remove(member: &Member, victim: &Victim) -> bool {
     match member.state {
