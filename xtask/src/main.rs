@@ -1,6 +1,7 @@
 //! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`], [`new`] and [`test`](mod@test).
 
 mod alerts;
+mod background;
 mod bench;
 mod book;
 mod bridge;

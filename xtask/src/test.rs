@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::background::Background;
 use crate::cargo::{self, Workspace};
 use crate::{book, cluster_tests, doctest, test_run};
 
@@ -23,56 +24,84 @@ const ALL_STEPS: &[Step] = &[
     ("bridge", crate::bridge::run),
     ("cluster-tests", cluster_tests::run),
     ("soak", crate::soak::short),
-    ("rustfmt", rustfmt),
-    ("clippy", clippy),
-    ("rustdoc", book::api::check),
-    ("kit-default-features", kit_with_default_features),
     ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),
     ("javascript", crate::javascript::check),
     ("browser", crate::browser::run),
-    ("workflows", crate::workflows::check),
-    ("go-checks", crate::bridge::check),
 ];
 
+/// `--all` runs these beside the others, so none may write what another step reads.
+const BACKGROUND_STEPS: &[Step] = &[
+    ("go-checks", crate::bridge::check),
+    ("clippy", clippy),
+    ("rustdoc", book::api::check),
+    ("kit-default-features", kit_with_default_features),
+    ("rustfmt", rustfmt),
+    ("workflows", crate::workflows::check),
+];
+
+pub struct Outcome {
+    name: &'static str,
+    passed: bool,
+    seconds: u64,
+}
+
+impl Outcome {
+    pub fn of(name: &'static str, step: impl FnOnce() -> Result<()>) -> Self {
+        let start = Instant::now();
+        let result = step().inspect_err(|error| eprintln!("error: {error:#}"));
+        Self {
+            name,
+            passed: result.is_ok(),
+            seconds: start.elapsed().as_secs(),
+        }
+    }
+}
+
+fn every_step() -> impl Iterator<Item = &'static Step> {
+    STEPS.iter().chain(ALL_STEPS).chain(BACKGROUND_STEPS)
+}
+
 pub fn step_names() -> Vec<&'static str> {
-    STEPS
-        .iter()
-        .chain(ALL_STEPS)
-        .map(|(name, _)| *name)
-        .collect()
+    every_step().map(|(name, _)| *name).collect()
 }
 
 pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
-    let mut steps = STEPS.to_vec();
-    if all || !only.is_empty() {
-        steps.extend(ALL_STEPS);
-    }
-    steps.retain(|(name, _)| only.is_empty() || only.iter().any(|wanted| wanted == name));
-    let mut summary = Vec::new();
-    let mut failed = Vec::new();
-    for (name, step) in steps {
+    let run_step = |(name, step): &Step| {
         println!("\n== {name}");
-        let start = Instant::now();
-        let verdict = match step(workspace) {
-            Ok(()) => "ok",
-            Err(error) => {
-                eprintln!("error: {error:#}");
-                failed.push(name);
-                "FAILED"
-            }
-        };
-        summary.push(format!(
-            "{verdict:<6} {:>4} s  {name}",
-            start.elapsed().as_secs()
-        ));
+        Outcome::of(name, || step(workspace))
+    };
+    let outcomes: Vec<_> = if !only.is_empty() {
+        let is_wanted = |(name, _): &&Step| only.iter().any(|wanted| wanted == name);
+        every_step().filter(is_wanted).map(run_step).collect()
+    } else if all {
+        // First, or a background step would take cargo's lock and keep the tests from starting.
+        let mut outcomes = vec![run_step(&("build", build))];
+        let names = BACKGROUND_STEPS.iter().map(|(name, _)| *name);
+        let background = Background::start(&workspace.repo.root, names.collect())?;
+        outcomes.extend(STEPS.iter().chain(ALL_STEPS).map(run_step));
+        outcomes.extend(background.finish()?);
+        outcomes
+    } else {
+        STEPS.iter().map(run_step).collect()
+    };
+
+    println!();
+    let mut failed = Vec::new();
+    for outcome in outcomes {
+        let verdict = if outcome.passed { "ok" } else { "FAILED" };
+        println!("{verdict:<6} {:>4} s  {}", outcome.seconds, outcome.name);
+        failed.extend((!outcome.passed).then_some(outcome.name));
     }
-    println!("\n{}", summary.join("\n"));
     if !all && only.is_empty() {
         println!("{}", cluster_tests::LEFT_OUT);
     }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
+}
+
+fn build(workspace: &Workspace) -> Result<()> {
+    workspace.build_everything().map(drop)
 }
 
 fn workspace_tests(workspace: &Workspace) -> Result<()> {
