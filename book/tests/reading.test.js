@@ -18,6 +18,9 @@ const SEARCHES = {
     providerID: "concepts/identity.html",
     "stock-out": "concepts/errors.html",
     "nvidia.com/gpu": "concepts/resources.html",
+    "Failed to fix node group sizes": "ship/troubleshooting.html",
+    "max node group size reached": "ship/troubleshooting.html",
+    "waiting on cluster sync": "ship/troubleshooting.html",
 };
 
 /**

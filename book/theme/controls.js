@@ -3,6 +3,8 @@
     "use strict";
 
     const SENTENCE_LENGTH = 40;
+    /** One that is short enough for a line of a phone. */
+    const FLAG = /^-\S{1,28}$/;
 
     function offerTwoThemes() {
         // mdBook's script needs the entry of the theme that is in use.
@@ -54,9 +56,17 @@
         }
     }
 
+    /** A browser would end a line with the dashes of `--flag`. */
+    function markFlags() {
+        for (const code of document.querySelectorAll("main :not(pre) > code")) {
+            code.classList.toggle("flag", FLAG.test(code.textContent ?? ""));
+        }
+    }
+
     document.getElementById("mdbook-searchbar")?.setAttribute("aria-label", "Search this book");
     offerTwoThemes();
     makeSidebarToggleAButton();
     markSentencesInTables();
+    markFlags();
     makeWideBlocksScrollable();
 })();
