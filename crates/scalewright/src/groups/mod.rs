@@ -99,7 +99,7 @@ impl Reason {
     fn explain(self) -> &'static str {
         match self {
             Self::ScaleDown => "Cluster Autoscaler scaled the group down",
-            Self::Unregistered => "it did not join the cluster in time",
+            Self::Unregistered => "Cluster Autoscaler says that it never joined",
             Self::CreateError => "its launch failed",
             Self::WholeGroup => "Cluster Autoscaler is clearing the whole group",
         }

@@ -5,7 +5,7 @@ use crate::{Error, ErrorKind, Result, config::excerpt};
 
 /// The provider ID that a new machine is to register with.
 ///
-/// It must come out equal to the [`Machine::id`](crate::Machine::ID) that `create` returns, byte
+/// It must come out equal to the [`Machine::id`](crate::Machine::id) that `create` returns, byte
 /// for byte. If it does not, Cluster Autoscaler deletes the machine as one that never joined.
 ///
 /// ```

@@ -135,3 +135,17 @@ async fn a_claim_that_got_two_machines_names_both_and_the_cause() {
     let warning = ["WARN", "two machines", "listLag", "farm://1", "farm://2"];
     assert_eq!(log.count(&warning), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_machine_that_goes_before_its_delete_is_answered_still_has_its_reason() {
+    let (log, _guard) = Log::capture();
+    let autoscaler = farm().await;
+    let made = running(&autoscaler, 1).await;
+    autoscaler
+        .cloud()
+        .weather()
+        .once(Method::Delete, Fault::Hang);
+    autoscaler.delete("web", &made).await.unwrap();
+    catch_up(&autoscaler).await;
+    assert_eq!(log.count(&["id=farm://1", "scaled the group down"]), 1);
+}

@@ -228,7 +228,9 @@ impl Ledger {
         } = machine;
         match &member.removal {
             Some(removal) if removal.accepted || why == GONE => {
-                info!(group = %member.group, %name, %id, "a removed machine is gone")
+                // A slow delete is answered after this, and then logs no reason of its own.
+                let why = removal.reason.explain();
+                info!(group = %member.group, %name, %id, why, "a removed machine is gone")
             }
             _ => warn!(group = %member.group, %name, %id, why, "a machine left its group"),
         }
