@@ -291,7 +291,7 @@ impl<'a, 'b> Site<'a, 'b> {
             self.halt(&format!(
                 "has {}, where the check asked for {}. Either something else is scaling it, or \
                  the provider sent a create again that had worked: look for two machines with one \
-                 name, and on the kit raise `listLag`",
+                 name. The kit logs those, and needs a longer `listLag`",
                 count(found, "new instance"),
                 self.asked
             ))

@@ -53,8 +53,11 @@ impl Site<'_, '_> {
             let is_hopeless = clock.elapsed() - last_progress >= PATIENCE;
             let may_write = is_hopeless || clock.elapsed() >= next_write;
             match self.step(&mut answers, may_write).await {
-                Step::Done | Step::Stuck => break,
-                Step::Waiting => (last_progress, pause) = (clock.elapsed(), FIRST_PAUSE),
+                Step::Done => break,
+                Step::Stuck if self.departing().next().is_none() => break,
+                Step::Waiting | Step::Stuck => {
+                    (last_progress, pause) = (clock.elapsed(), FIRST_PAUSE)
+                }
                 Step::Refused if is_hopeless => break,
                 Step::Refused if may_write => {
                     next_write = clock.elapsed() + pause;

@@ -31,7 +31,7 @@ async fn machines_that_stay_listed_as_deleting_are_left_behind() {
 
 #[tokio::test]
 async fn a_machine_that_nobody_asked_for_ends_the_check_is_explained_and_is_spared() {
-    let provider = Provider::start(&[ShowsAnExtraMachine]).await;
+    let provider = Provider::start(&[ShowsAnExtraMachine, SlowDeletions]).await;
     let report = provider.mutate().await;
     assert_incomplete(&report, &["DELETE-1"]);
     let reason = report.stopped.as_ref().unwrap();
@@ -44,6 +44,7 @@ async fn a_machine_that_nobody_asked_for_ends_the_check_is_explained_and_is_spar
         "group \"web\": instance test://machine/4 was not deleted, since it cannot be told from \
          someone else's machine"
     );
+    assert!(!report.to_string().contains("as deleting"), "{report}");
     let left = Vec::from_iter(provider.cloud().machines.iter().map(|it| it.number));
     assert_eq!(left, [4], "{report}");
 }

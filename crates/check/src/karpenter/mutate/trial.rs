@@ -153,7 +153,7 @@ impl<'a> Trial<'a> {
     pub async fn reserve(&mut self, calls: usize) -> Result<(), Halt> {
         self.survey().await?;
         if !self.can_afford(calls) {
-            return Err(Halt("another Create could pass --max-machines".into()));
+            return Err(Halt("another Create could pass --max-machines; mend any failed rule before you raise that".into()));
         }
         Ok(())
     }
