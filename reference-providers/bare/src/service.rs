@@ -18,10 +18,12 @@ use crate::snapshot::{Snapshot, State};
 use crate::template::{GPU_LABEL, INSTANCE_TYPE_LABEL};
 use crate::{price, template};
 
+// ANCHOR: constants
 /// Marks the autoscaler's stand-in for an instance that has no Node.
 const FAKE_NODE: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
 /// The autoscaler's error class for a stock-out. Any other failure is class 99.
 const OUT_OF_RESOURCES: i32 = 1;
+// ANCHOR_END: constants
 
 type Answer<T> = Result<Response<T>, Status>;
 

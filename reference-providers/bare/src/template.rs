@@ -6,9 +6,11 @@ use scalewright_proto::kubernetes::{self, Node, NodeCondition, NodeSpec, NodeSta
 
 use crate::config::{Group, InstanceType, Resources, Taint};
 
+// ANCHOR: labels
 pub const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub const GPU_LABEL: &str = "example.com/gpu-type";
+// ANCHOR_END: labels
 
 // ANCHOR: template-node
 pub fn node(group: &Group, instance_type: &InstanceType) -> Node {

@@ -95,6 +95,7 @@ pub fn steps(provider: &Provider) -> String {
     if steps.is_empty() {
         steps.push("`src/lib.rs`: it maps the other files".into());
     }
+    steps.push("`README.md`: rewrite what it says about the original".into());
     let numbered = (1..)
         .zip(steps)
         .map(|(number, step)| format!("{number}. {step}."));

@@ -22,7 +22,8 @@ use crate::book::api;
 
 const WAITING_FOR_RUSTDOC: &str = "<!DOCTYPE html><title>API documentation</title>\
     <meta http-equiv=\"refresh\" content=\"2\"><meta name=\"color-scheme\" content=\"light dark\">\
-    <p>Rustdoc is running, which takes a few minutes the first time. This page follows by itself.";
+    <p>Rustdoc is running, which takes a few minutes the first time. Other cargo commands in \
+    this checkout wait for it. This page follows by itself.";
 
 #[derive(Clone)]
 struct Shared {
