@@ -87,7 +87,10 @@ async fn a_scaled_down_machine_s_node_is_removed_in_a_lab_that_keeps_nodes() {
     nodes.until_tied(2).await;
     // A stored value, whose first part rests on how the compiler spells a type.
     let home = nodes.all().await[0].annotations()["scalewright.dev/seen-in"].clone();
-    assert_eq!(home, "digitalocean_provider/");
+    assert_eq!(
+        home,
+        "digitalocean_provider/7ea30000-0000-4000-8000-000000000001"
+    );
     caller.delete("web", &machines[..1]).await.unwrap();
     caller.until_running("web", 1).await;
     let removed = "dead_nodes_removed_total";
