@@ -164,7 +164,7 @@ async fn karpenter_takes_its_class_from_flags_and_files() {
         let output = scalewright(&check).output().await.unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(
-            said.contains("credential") && !said.contains("s3cret"),
+            said.contains("--class-secret") && !said.contains("s3cret"),
             "{said}"
         );
     }

@@ -74,11 +74,11 @@ fn credential(argument: &str) -> Result<(&str, Vec<u8>)> {
         bail!("--class-secret takes KEY=FILE, such as token=token.txt");
     };
     let value = fs::read(path).with_context(|| {
-        format!("cannot read the file for the credential {key:?}; give a path, and never the value")
+        format!("cannot read the file for --class-secret {key:?}; give a path, and never the value")
     })?;
     ensure!(
         !value.is_empty(),
-        "the file for the credential {key:?} is empty"
+        "the file for --class-secret {key:?} is empty"
     );
     Ok((key, value))
 }
