@@ -95,6 +95,7 @@ pub(crate) async fn run(
             continue;
         }
         let mut site = Site::new(session, &mut run, group);
+        // The clean-up can hide a surplus, or be the first to see one, so look before and after.
         let halt = probe(&mut site).await.err().or_else(|| site.surplus());
         site.tidy().await;
         if let Some(Halt(reason)) = halt.or_else(|| site.surplus()) {

@@ -41,7 +41,7 @@ pub(super) struct Site<'a, 'b> {
     pub awaited: Option<i32>,
     /// Instances that were seen being created after the first write.
     seen_creating: BTreeSet<String>,
-    /// Instances that the clean-up found it could not account for.
+    /// The newcomers at any time when the clean-up found a surplus.
     spared: BTreeSet<String>,
     /// The gap between target and instances that a reported fault left.
     pub known_gap: i64,
@@ -268,7 +268,7 @@ impl<'a, 'b> Site<'a, 'b> {
     /// The instances that the check may delete. When there are more newcomers than it asked for,
     /// some may be old machines that were listed late, so only those seen booting count.
     pub fn ours(&self) -> Vec<Instance> {
-        let all_explained = self.newcomers().count() <= self.asked;
+        let all_explained = !self.has_surplus();
         let is_ours = |instance: &&Instance| {
             self.seen_creating.contains(&instance.id)
                 || (all_explained && !self.spared.contains(&instance.id))
@@ -278,21 +278,25 @@ impl<'a, 'b> Site<'a, 'b> {
 
     /// Deleting the check's own machines makes the count fit again, but explains no other.
     pub fn spare_surplus(&mut self) {
-        if self.surplus().is_some() {
+        if self.has_surplus() {
             let ids = Vec::from_iter(self.newcomers().map(|instance| instance.id.clone()));
             self.spared.extend(ids);
         }
     }
 
-    /// Why the probes must end, if the group holds more than the check's requests can explain.
+    /// Whether the group holds more than the check's requests can explain.
+    fn has_surplus(&self) -> bool {
+        self.newcomers().count() > self.asked
+    }
+
+    /// Why the probes must end, if there is a surplus.
     pub fn surplus(&self) -> Option<Halt> {
-        let found = self.newcomers().count();
-        (found > self.asked).then(|| {
+        self.has_surplus().then(|| {
             self.halt(&format!(
                 "has {}, where the check asked for {}. Either something else is scaling it, or \
                  the provider sent a create again that had worked: look for two machines with one \
                  name. The kit logs those, and needs a longer `listLag`",
-                count(found, "new instance"),
+                count(self.newcomers().count(), "new instance"),
                 self.asked
             ))
         })
