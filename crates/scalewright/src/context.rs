@@ -59,6 +59,18 @@ impl Context {
         }
     }
 
+    pub(crate) fn is_of_secret(&self) -> bool {
+        self.secret_read.is_some()
+    }
+
+    pub(crate) fn has_credentials(&self) -> bool {
+        !self.credentials.is_empty()
+    }
+
+    pub(crate) fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        self.credentials.values()
+    }
+
     pub(crate) fn was_asked(&self) -> bool {
         let read = self.secret_read.as_ref();
         read.is_some_and(|read| read.load(Ordering::Relaxed))

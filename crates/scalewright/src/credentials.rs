@@ -1,5 +1,7 @@
 //! Secrets, and the places that they are read from.
 
+mod snapshot;
+
 use std::{
     env, fmt,
     path::{Path, PathBuf},
@@ -8,6 +10,8 @@ use std::{
 use tokio::io::AsyncReadExt;
 
 use crate::{Error, ErrorKind, Result, config::decode};
+
+pub(crate) use self::snapshot::Snapshot;
 
 pub(crate) const MAX_SECRET_BYTES: usize = 1 << 20;
 
@@ -94,6 +98,9 @@ impl Credential {
     /// Fails with [`ErrorKind::Denied`] if it is missing, empty, not text or over 1 MiB. The
     /// message names the file or the variable, and never holds the value.
     pub async fn read(&self) -> Result<Secret> {
+        if let Some(held) = self.path().and_then(snapshot::held) {
+            return held;
+        }
         let bytes = match &self.0 {
             Source::File(path) => read_bounded(path)
                 .await
@@ -110,6 +117,13 @@ impl Credential {
         match text.trim() {
             "" => Err(self.denied("is empty")),
             text => Ok(Secret::new(text)),
+        }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        match &self.0 {
+            Source::File(path) => Some(path),
+            _ => None,
         }
     }
 

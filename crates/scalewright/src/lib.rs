@@ -15,6 +15,7 @@
 //! | list, get, create, delete | groups, target sizes, retries, lost replies, stale lists |
 //! | [`InstanceType`]s | templates for scale from zero, prices, GPU labels |
 //! | an [`ErrorKind`] for each failure | gRPC statuses, stock-out reports, backoff |
+//! | nothing | one writer, the cluster's identity, no delete under running pods |
 //! | a settings type | the configuration file, reloading, flags, TLS, health, logs, shutdown |
 
 // Nothing that a caller or a cloud sends may stop a provider.
@@ -23,10 +24,10 @@
 mod account;
 mod autoscaler;
 mod claims;
+mod cluster;
 mod config;
 mod context;
 mod credentials;
-#[cfg(feature = "kube")]
 mod dead_nodes;
 pub mod duration;
 mod error;
@@ -39,6 +40,7 @@ mod groups;
 pub mod http;
 mod image;
 mod instance_type;
+mod inventory;
 mod join;
 mod karpenter;
 mod labels;
@@ -50,9 +52,11 @@ mod node_groups;
 mod pacing;
 mod program;
 mod quantity;
+mod recent;
 mod resources;
 mod shape;
 pub mod testing;
+mod version;
 mod wire;
 
 #[doc(hidden)]

@@ -63,7 +63,8 @@ pub trait Machines: Send + Sync + Sized + 'static {
         Self::connect(settings, context)
     }
 
-    /// Names the cloud account: text that is not secret, and outlasts a change of token. A
+    /// Names the cloud account: text that is not secret, and outlasts a change of token. The
+    /// kit stops writing when the credentials reach another account than they did at first. A
     /// machine counts as gone only if it is missing from the account that it was last seen in, so
     /// put in whatever limits where [`get`](Self::get) looks, such as a regional endpoint.
     ///

@@ -1,7 +1,6 @@
 //! The marks that say whose a machine is. They are a stored format: never change them.
 //!
-//! An older release ignores a key that it does not know. So a new mark that limits who owns a
-//! machine must come with a new value of `scalewright-owner`.
+//! An older release ignores a key that it does not know, and so still owns a machine that has one.
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
@@ -16,6 +15,24 @@ const OFFERING: &str = "scalewright-offering";
 const FINGERPRINT: &str = "scalewright-fingerprint";
 const CLUSTER_AUTOSCALER: &str = "cluster-autoscaler";
 const KARPENTER: &str = "karpenter";
+
+/// The autoscaler that a machine was made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    ClusterAutoscaler,
+    Karpenter,
+}
+
+impl Owner {
+    pub const ALL: [Self; 2] = [Self::ClusterAutoscaler, Self::Karpenter];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ClusterAutoscaler => CLUSTER_AUTOSCALER,
+            Self::Karpenter => KARPENTER,
+        }
+    }
+}
 
 /// The key-value pairs that tie a machine to a cluster, an autoscaler, and a node group or a claim.
 ///
@@ -86,12 +103,24 @@ impl Marks {
     }
 
     /// The marks of a machine in one of Cluster Autoscaler's groups.
-    pub(crate) fn of_group(cluster: &str, group: &str) -> Self {
-        Self::from_pairs([
+    pub(crate) fn of_group(cluster: &str, cluster_uid: Option<&str>, group: &str) -> Self {
+        let marks = [
             (CLUSTER, cluster),
             (OWNER, CLUSTER_AUTOSCALER),
             (GROUP, group),
-        ])
+        ];
+        let uid = cluster_uid.map(|uid| (CLUSTER_UID, uid));
+        Self::from_pairs(marks.into_iter().chain(uid))
+    }
+
+    /// The name of the cluster that the machine was made for, whichever that is.
+    pub(crate) fn cluster(&self) -> Option<&str> {
+        self.0.get(CLUSTER).map(String::as_str)
+    }
+
+    /// Absent on a group's machine that was made by a process with no cluster.
+    pub(crate) fn cluster_uid(&self) -> Option<&str> {
+        self.0.get(CLUSTER_UID).map(String::as_str)
     }
 
     /// The machine's group, if it belongs to this cluster's Cluster Autoscaler.
@@ -163,7 +192,10 @@ mod tests {
 
     #[test]
     fn the_stored_format_is_written_and_read_unchanged() {
-        assert_eq!(Marks::of_group("demo", "web").tags(), STORED);
+        assert_eq!(Marks::of_group("demo", None, "web").tags(), STORED);
+        let mut with_uid = Marks::of_group("demo", Some("1-2"), "web").tags();
+        assert_eq!(with_uid.remove(1), "scalewright-cluster-uid:1-2");
+        assert_eq!(with_uid, STORED);
         assert_eq!(Marks::from_tags(STORED).group_in("demo"), Some("web"));
     }
 

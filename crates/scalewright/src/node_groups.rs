@@ -63,6 +63,17 @@ pub trait NodeGroups: Send + Sync + Sized + 'static {
         Self::connect(settings, context)
     }
 
+    /// Names the cloud account, as [`Machines::account`](crate::Machines::account) does.
+    fn account(&self) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// Whether [`list`](Self::list) may return groups that the configuration does not name. If it
+    /// cannot, a configuration that names none is taken to be for Karpenter.
+    fn discovers(&self) -> bool {
+        true
+    }
+
     /// The timings that suit this cloud, where the configuration gives none.
     fn pacing() -> Pacing {
         Pacing::default()

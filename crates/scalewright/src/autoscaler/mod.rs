@@ -25,6 +25,7 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(5);
 const LARGEST_REQUEST: usize = 32 << 20;
 /// Marks the autoscaler's stand-in for an instance that has no Node.
 pub(crate) const STAND_IN_REASON: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
+const TEMPLATE_NODE_PREFIX: &str = "template-node-for-";
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -81,10 +82,12 @@ impl CloudProvider for Service {
         &self,
         request: Request<pb::NodeGroupForNodeRequest>,
     ) -> Reply<pb::NodeGroupForNodeResponse> {
-        let node_group = self
-            .group_of(request.get_ref().node.as_ref())?
-            .as_deref()
-            .map(describe);
+        let node = request.get_ref().node.as_ref();
+        let group = self.group_of(node)?;
+        if let Some(node) = node.filter(|node| is_real(node)) {
+            (self.0).note_node(&node.name, &node.provider_id, group.as_deref());
+        }
+        let node_group = group.as_deref().map(describe);
         Ok(Response::new(pb::NodeGroupForNodeResponse { node_group }))
     }
 
@@ -144,7 +147,6 @@ impl CloudProvider for Service {
         let result = match *delta {
             1.. => {
                 self.0
-                    .fleet
                     .increase(&group, delta.unsigned_abs(), patience(&request))
                     .await
             }
@@ -172,7 +174,7 @@ impl CloudProvider for Service {
             .into_iter()
             .map(|node| victim(self.identify(&node), node))
             .collect();
-        let result = self.0.fleet.delete(&group, &victims, patience).await;
+        let result = self.0.delete(&group, &victims, patience).await;
         answer(
             result,
             "a delete",
@@ -190,7 +192,6 @@ impl CloudProvider for Service {
         let result = match *delta {
             ..0 => {
                 self.0
-                    .fleet
                     .decrease(&group, delta.unsigned_abs(), patience(&request))
                     .await
             }
@@ -263,6 +264,13 @@ fn describe(group: &Group) -> pb::NodeGroup {
 
 fn on_the_wire(size: u32) -> i32 {
     size.try_into().unwrap_or(i32::MAX)
+}
+
+/// The autoscaler also asks about Nodes that it has made up, for instances and from templates.
+fn is_real(node: &pb::ExternalGrpcNode) -> bool {
+    !node.annotations.contains_key(STAND_IN_REASON)
+        && ![node.provider_id.as_str(), ""].contains(&node.name.as_str())
+        && !node.name.starts_with(TEMPLATE_NODE_PREFIX)
 }
 
 fn victim(id: String, node: pb::ExternalGrpcNode) -> Victim {

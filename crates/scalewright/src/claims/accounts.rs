@@ -2,12 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    panic::AssertUnwindSafe,
     sync::Arc,
     time::Duration,
 };
 
-use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, timeout};
@@ -21,7 +19,12 @@ use super::{
     tasks::Tasks,
     whole_digest,
 };
-use crate::{Context, Error, ErrorKind, Machines, Result, Secret, account::Account, config};
+use crate::{
+    Context, Error, ErrorKind, Machines, Result, Secret,
+    account::{Account, Client, OwnClient},
+    cluster::Writer,
+    config,
+};
 
 /// Rotated credentials are forgotten after this long.
 const LONGEST_IDLE: Duration = Duration::from_secs(60 * 60);
@@ -34,6 +37,8 @@ type Key = Option<String>;
 
 pub(super) struct Accounts<M: Machines> {
     open: tokio::sync::Mutex<HashMap<Key, Open<M>>>,
+    own: Option<OwnClient<M>>,
+    writer: Writer,
     shared: Shared,
 }
 
@@ -53,21 +58,17 @@ struct Access {
 
 impl<M: Machines> Accounts<M> {
     pub fn new(
-        setup: Arc<Setup>,
-        own: Option<Arc<Account<M>>>,
+        own: Option<OwnClient<M>>,
+        writer: Writer,
         ledger: Arc<Mutex<Ledger>>,
         tasks: Tasks,
-    ) -> Result<Self> {
-        let (shared, mut open) = (Shared { ledger, tasks }, HashMap::new());
-        if let Some(account) = own {
-            let (path, none) = (&setup.config.path, BTreeMap::new());
-            let settings = config::settings::<IgnoredAny>(path, &setup.bytes, &none)?;
-            let name = StandInName::new(&settings.canonical, None, &setup.config);
-            let connection = Connection::new(account, setup, name, Vec::new(), &shared, None);
-            open.insert(None, Open::new(connection));
+    ) -> Self {
+        Self {
+            open: tokio::sync::Mutex::default(),
+            own,
+            writer,
+            shared: Shared { ledger, tasks },
         }
-        let open = tokio::sync::Mutex::new(open);
-        Ok(Self { open, shared })
     }
 
     pub async fn connection(
@@ -87,7 +88,7 @@ impl<M: Machines> Accounts<M> {
         });
         let mut open = self.open.lock().await;
         if let Some(found) = open.get_mut(&key)
-            && found.connection.setup.loaded >= setup.loaded
+            && found.connection.setup.number >= setup.number
         {
             return Ok(found.lend(class));
         }
@@ -113,44 +114,56 @@ impl<M: Machines> Accounts<M> {
         let config = &setup.config;
         let access = secret.map_or_else(Access::default, |secret| Access::of(secret, &setup));
         let hidden = Vec::from_iter(access.credentials.values().cloned());
-        let settings = config::settings(&config.path, &setup.bytes, &access.settings)?;
-        let name = StandInName::new(&settings.canonical, secret, config);
-        let context = match secret {
-            Some(_) => Context::of_secret(config, &access.credentials),
-            None => Context::of(config),
-        };
-        let connecting = async {
-            match previous {
-                Some(old) => (old.account.cloud().reconnect(settings.value, &context)).await,
-                None => M::connect(settings.value, &context).await,
+        let written = config::settings::<IgnoredAny>(setup.path(), &setup.bytes, &access.settings)?;
+        let name = StandInName::new(&written.canonical, secret, config);
+        let client = match (&self.own, secret) {
+            (Some(own), None) => own.lock().clone(),
+            _ => {
+                let previous = previous.map(|old| &*old.account.client);
+                let client = new_client(&setup, secret.map(|_| &access), previous).await;
+                client.map_err(|error| hidden.iter().fold(error, Error::without))?
             }
         };
-        let Ok(Ok(cloud)) =
-            timeout(TIME_TO_CONNECT, AssertUnwindSafe(connecting).catch_unwind()).await
-        else {
-            let problem = "the provider's `connect` hung or panicked";
-            return Err(Error::new(ErrorKind::Other, problem));
-        };
-        let cloud = cloud.map_err(|error| hidden.iter().fold(error, Error::without))?;
-
-        // Going on would put a tenant's machines into somebody else's account.
-        let only_settings = access.credentials.is_empty() && !access.settings.is_empty();
-        if secret.is_some() && !context.was_asked() && !only_settings {
-            let problem = "this provider, as it is configured, reads no credentials from a \
-                           Secret: remove the `secretRef`";
-            return Err(Error::new(ErrorKind::Invalid, problem));
-        }
-        let account = match previous {
-            // Cluster Autoscaler's groups may share the old client, and may refuse this file.
-            Some(old) => old.account.with_client(cloud, setup.pacing),
-            None => Account::new(cloud, setup.pacing),
-        };
-        let account = Arc::new(account);
-        let shared = &self.shared;
+        let (writer, shared) = (self.writer.clone(), &self.shared);
+        let account = Account { client, writer };
         Ok(Connection::new(
             account, setup, name, hidden, shared, previous,
         ))
     }
+}
+
+async fn new_client<M: Machines>(
+    setup: &Setup,
+    secret: Option<&Access>,
+    previous: Option<&Client<M>>,
+) -> Result<Arc<Client<M>>> {
+    let (context, overrides) = match secret {
+        Some(access) => (
+            Context::of_secret(&setup.config, &access.credentials),
+            &access.settings,
+        ),
+        None => (Context::of(&setup.config), &BTreeMap::new()),
+    };
+    let settings = config::settings(setup.path(), &setup.bytes, overrides)?.value;
+    let cloud = previous.map(|old| &**old.cloud());
+    let connecting = Client::of_machines(settings, setup.pacing, context.clone(), cloud, previous);
+    let hung = |_| {
+        Err(Error::new(
+            ErrorKind::Other,
+            "the provider's `connect` hung",
+        ))
+    };
+    let client = timeout(TIME_TO_CONNECT, connecting).await;
+    let client = client.unwrap_or_else(hung)?;
+
+    // Going on would put a tenant's machines into somebody else's account.
+    let only_settings = |it: &Access| it.credentials.is_empty() && !it.settings.is_empty();
+    if secret.is_some_and(|access| !context.was_asked() && !only_settings(access)) {
+        let problem = "this provider, as it is configured, reads no credentials from a \
+                       Secret: remove the `secretRef`";
+        return Err(Error::new(ErrorKind::Invalid, problem));
+    }
+    Ok(client)
 }
 
 impl<M: Machines> Open<M> {

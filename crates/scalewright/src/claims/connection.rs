@@ -14,12 +14,14 @@ use super::{
     Catalog, Entry,
     catalog::Range,
     digest,
-    ledger::Ledger,
+    ledger::{ClaimKey, Ledger},
     setup::Setup,
     stand_in::StandInName,
     tasks::{Latest, Task, Tasks},
 };
-use crate::{Error, ErrorKind, Machine, Machines, Result, Secret, State, account::Account};
+use crate::{
+    Error, ErrorKind, Machine, Machines, Result, Secret, State, account::Account, marks::ClaimMarks,
+};
 
 const CATALOG_INTERVAL: Duration = Duration::from_secs(5 * 60);
 
@@ -31,7 +33,7 @@ pub(super) struct Shared {
 }
 
 pub(super) struct Connection<M> {
-    pub account: Arc<Account<M>>,
+    pub account: Account<M>,
     pub setup: Arc<Setup>,
     pub creates: Semaphore,
     pub deletes: Semaphore,
@@ -80,7 +82,7 @@ impl Stock {
 
 impl<M: Machines> Connection<M> {
     pub fn new(
-        account: Arc<Account<M>>,
+        account: Account<M>,
         setup: Arc<Setup>,
         stand_in: StandInName,
         hidden: Vec<Secret>,
@@ -114,9 +116,13 @@ impl<M: Machines> Connection<M> {
         self.memory.lock().range = range;
     }
 
-    pub async fn call<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
-        let result = self.account.call(name, method).await;
-        result.map_err(|error| self.hidden.iter().fold(error, Error::without))
+    fn hide(&self, error: Error) -> Error {
+        self.hidden.iter().fold(error, Error::without)
+    }
+
+    pub async fn write<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = self.account.write(name, method).await;
+        result.map_err(|error| self.hide(error))
     }
 
     /// A quota on reads says nothing about machines, and must not pass for a lack of them.
@@ -126,8 +132,8 @@ impl<M: Machines> Connection<M> {
         doing: &str,
         method: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        self.call(name, method).await.map_err(|error| {
-            let error = error.during(doing);
+        self.account.read(name, method).await.map_err(|error| {
+            let error = self.hide(error).during(doing);
             match error.kind() {
                 ErrorKind::OutOfStock | ErrorKind::QuotaExceeded => {
                     error.with_kind(ErrorKind::Unavailable)
@@ -135,14 +141,6 @@ impl<M: Machines> Connection<M> {
                 _ => error,
             }
         })
-    }
-
-    pub fn check_not_held(&self) -> Result<()> {
-        if self.account.held_until() <= Instant::now() {
-            return Ok(());
-        }
-        let problem = "the cloud has asked for a pause";
-        Err(Error::new(ErrorKind::RateLimited, problem))
     }
 
     pub async fn get(&self, id: &str) -> Result<Option<Machine>> {
@@ -167,12 +165,9 @@ impl<M: Machines> Connection<M> {
         let start = || {
             let this = self.clone();
             self.shared.tasks.read(async move {
-                let cloud = this.account.cloud();
-                let name = this
-                    .read("account", "naming the account", cloud.account())
-                    .await?;
-                Ok(match name.filter(|name| !name.is_empty()) {
-                    Some(name) => name.into(),
+                let name = this.account.name().await;
+                Ok(match name.map_err(|error| this.hide(error))? {
+                    Some(name) => name,
                     None => this.stand_in.read().await,
                 })
             })
@@ -190,6 +185,11 @@ impl<M: Machines> Connection<M> {
         let (began, cloud) = (Instant::now(), self.account.cloud());
         let machines = self.read("list", "listing machines", cloud.list()).await?;
         let account = self.present_name().await?;
+        if self.account.is_of_secret() {
+            // The provider's own account is searched with the groups.
+            let cluster = &self.account.writer.cluster;
+            cluster.report_strays(&account, &machines, &|_| true);
+        }
         let ours = machines.into_iter();
         let ours = ours.filter_map(|machine| self.record(machine, &account, began));
         let ids = Arc::new(ours.map(|entry| entry.id).collect());
@@ -200,9 +200,27 @@ impl<M: Machines> Connection<M> {
         })
     }
 
+    /// The machine's claim. One that was made for another cluster of this name is this cluster's
+    /// from the time that it has a Ready Node here.
+    pub fn claim_of(&self, machine: &Machine) -> Option<ClaimMarks> {
+        let cluster = &self.account.writer.cluster;
+        let mut marks = machine.marks.claim_in(&cluster.name)?;
+        if let Some(uid) = cluster.uid().filter(|uid| *uid != marks.cluster_uid) {
+            let key = ClaimKey {
+                cluster_uid: uid.to_owned(),
+                uid: marks.claim_uid.clone(),
+            };
+            let is_known = self.shared.ledger.lock().entry(&key, &machine.id).is_some();
+            if is_known || cluster.may_own(&machine.id, &machine.marks) {
+                marks.cluster_uid = key.cluster_uid;
+            }
+        }
+        Some(marks)
+    }
+
     /// Tells the ledger of a machine that a read has shown, if Karpenter owns it.
     pub fn record(&self, machine: Machine, account: &Arc<str>, began: Instant) -> Option<Entry> {
-        let marks = machine.marks.claim_in(&self.setup.config.cluster)?;
+        let marks = self.claim_of(&machine)?;
         let failure = match &machine.state {
             State::Failed(error) => Some(error.kind()),
             _ => None,

@@ -11,15 +11,13 @@ use super::{
 };
 use crate::{
     CapacityType, Error, ErrorKind, Launch, Machines, Marks, Resources, Result, State, Taint,
-    TaintEffect, join, machines, marks::ClaimMarks, shape::NodeShape,
+    TaintEffect, cluster::Term, join, machines, marks::ClaimMarks, metrics, shape::NodeShape,
 };
 
 /// Karpenter plans nothing while a claim has no machine. Past this many, it plans afresh.
 const MOST_OFFERINGS_TRIED: usize = 8;
 /// Karpenter asks again for what it still needs.
 const LONGEST_QUEUE: Duration = Duration::from_secs(60);
-/// No group of machines has a dot in its ID, though one may well be called `karpenter`.
-const METRIC_GROUP: &str = "karpenter.sh";
 const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 
 #[derive(Clone, Debug)]
@@ -41,7 +39,7 @@ impl<M: Machines> Claims<M> {
             this.launch(&class, &claim, &key).await.map_err(|error| {
                 warn!(claim = %claim.name, "not launched: {error}");
                 if !error.kind().is_retried() {
-                    crate::metrics::launch_failed(METRIC_GROUP, &claim.uid, &error);
+                    metrics::launch_failed(metrics::KARPENTER_GROUP, &claim.uid, &error);
                 }
                 this.ledger.lock().failed(&key, error, Instant::now())
             })
@@ -50,12 +48,16 @@ impl<M: Machines> Claims<M> {
     }
 
     async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<Report> {
+        self.check_is_our_cluster(class)?;
         let connection = self.connect(Some(class)).await?;
         // Without a catalogue no machine can be described, so fail before the search.
         connection.catalog().await?;
+        // What the search proves holds only in this account, and while no other process writes.
+        connection.account.admit_class(&class.name).await?;
+        let term = self.writer.check_lease()?;
         let entry = match self.look_for(&connection, key).await? {
             Some(entry) => entry,
-            None => match self.buy(&connection, class, claim, key).await {
+            None => match self.buy(&connection, class, claim, term).await {
                 Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
                     warn!(claim = %claim.name, "looking for the machine, since {error}");
                     self.look_for(&connection, key).await?.ok_or(error)?
@@ -85,8 +87,10 @@ impl<M: Machines> Claims<M> {
         if let Some(entry) = known() {
             return Ok(Some(entry));
         }
-        let last_unknown_write = self.ledger.lock().doubt(key).unwrap_or(self.started);
-        let shows_from = last_unknown_write + connection.setup.pacing.list_lag;
+        let lag = connection.setup.pacing.list_lag;
+        let own_write_shows = self.ledger.lock().doubt(key).map(|at| at + lag);
+        let settled_at = self.settled_at(connection)?;
+        let shows_from = own_write_shows.map_or(settled_at, |at| at.max(settled_at));
         self.tasks.wait_until(shows_from).await?;
         connection.list(|began| began > shows_from).await?;
         self.ledger.lock().set_doubt(key, None, Instant::now());
@@ -99,9 +103,10 @@ impl<M: Machines> Claims<M> {
         connection: &Arc<Connection<M>>,
         class: &Class,
         claim: &Claim,
-        key: &ClaimKey,
+        term: Term,
     ) -> Result<Entry> {
-        let recipe = class.launch::<M>()?;
+        let (recipe, key) = (class.launch::<M>()?, &class.key(&claim.uid));
+        let revision = (self.check_joins(&connection.setup, class, &recipe.fingerprint)).await?;
         let turn = timeout(LONGEST_QUEUE, connection.creates.acquire());
         let Ok(_turn) = self.tasks.unless_stopping(turn).await? else {
             let problem = "too many launches are waiting: raise `maxConcurrency`";
@@ -115,9 +120,13 @@ impl<M: Machines> Claims<M> {
                 Ok(choice) => choice,
                 Err(nothing_fits) => return Err(last_refusal.unwrap_or(nothing_fits)),
             };
-            let error = match self.send(connection, class, claim, &recipe, choice).await {
+            let error = match self
+                .send(connection, class, claim, &recipe, choice, term)
+                .await
+            {
                 Ok(entry) => {
                     connection.set_refusal(&recipe.fingerprint, None);
+                    self.await_join(&entry, revision);
                     return Ok(entry);
                 }
                 Err(error) => error.during(choice),
@@ -150,6 +159,7 @@ impl<M: Machines> Claims<M> {
         claim: &Claim,
         recipe: &Recipe<M::Parameters>,
         choice: Choice<'_>,
+        term: Term,
     ) -> Result<Entry> {
         let setup = &connection.setup;
         let marks = ClaimMarks {
@@ -170,10 +180,13 @@ impl<M: Machines> Claims<M> {
             join: setup.join.clone(),
         };
         let account = self.tasks.unless_stopping(connection.name()).await??;
-        connection.check_not_held()?;
+        connection.account.check_not_held()?;
+        self.writer.check_term(term)?;
+        let limit = self.entry().max_machines;
+        (self.ledger.lock()).reserve(&class.key(&claim.uid), &account, limit, Instant::now())?;
         let cloud = connection.account.cloud();
         let machine = match (
-            connection.call("create", cloud.create(&launch)).await,
+            connection.write("create", cloud.create(&launch)).await,
             &setup.join,
         ) {
             (Err(error), Some(join)) => return Err(join.hide_token(error).await),
@@ -187,7 +200,8 @@ impl<M: Machines> Claims<M> {
             connection.mark_sold_out([choice.offer.key.as_str()]);
         }
         info!(claim = %claim.name, id = %machine.id, "launched: {choice}");
-        let entry = Entry::new(machine, marks, account, Instant::now());
+        let mut entry = Entry::new(machine, marks, account, Instant::now());
+        entry.was_launched_here = true;
         self.ledger.lock().made(entry.clone());
         Ok(entry)
     }
@@ -252,7 +266,8 @@ fn affected<'a>(
     (catalog.choices().filter(shares_fate)).map(|choice| choice.offer.key.as_str())
 }
 
-/// The same for every try, so that a cloud with unique names refuses a second machine.
+/// The same for every try, so that a cloud with unique names refuses a second machine. The bridge
+/// works out the suffix too, to find an orphan's Node by name.
 fn machine_name(cluster: &str, class: &Class, claim: &Claim) -> String {
     let plain = |c: char| match c {
         'a'..='z' | '0'..='9' => c,

@@ -33,6 +33,7 @@ pub(crate) struct Entry {
     pub account: Arc<str>,
     /// It was made no later than this.
     pub first_seen: SystemTime,
+    pub was_launched_here: bool,
     state: State,
     known_since: Instant,
     /// When the newest read that showed it began.
@@ -56,6 +57,7 @@ impl Entry {
             marks,
             account,
             first_seen: SystemTime::now(),
+            was_launched_here: false,
             state: machine.state,
             known_since: now,
             read_at: now,
@@ -101,6 +103,8 @@ struct Attempts {
     last: Instant,
     /// When a create last ended with no word on what it did.
     doubt: Option<Instant>,
+    /// Whether a create is under way.
+    is_sending: bool,
     error: Option<Error>,
 }
 
@@ -130,6 +134,38 @@ impl Ledger {
     pub fn alive_in(&self, cluster_uid: &str) -> impl Iterator<Item = &Entry> {
         let entries = self.machines.values().flatten();
         entries.filter(move |entry| entry.marks.cluster_uid == cluster_uid && !entry.is_gone())
+    }
+
+    /// The provider IDs of the machines that run.
+    pub fn running(&self, cluster_uid: &str) -> Vec<String> {
+        let running = self
+            .alive_in(cluster_uid)
+            .filter(|it| *it.state() == State::Running);
+        running.map(|entry| entry.id.clone()).collect()
+    }
+
+    /// Takes a place under `maxMachines` for a create that is about to be sent.
+    pub fn reserve(
+        &mut self,
+        key: &ClaimKey,
+        account: &str,
+        limit: Option<u32>,
+        now: Instant,
+    ) -> Result<(), Error> {
+        if let Some(limit) = limit {
+            let machines = self.machines.values().flatten().filter(|entry| {
+                &*entry.account == account && !entry.is_gone() && *entry.state() != State::Deleting
+            });
+            let is_open = |it: &Attempts| it.is_sending || it.doubt.is_some();
+            let open = (self.attempts.iter()).filter(|(other, it)| *other != key && is_open(it));
+            if machines.count() + open.count() >= limit as usize {
+                let problem =
+                    format!("the account is at `karpenter.maxMachines`, which is {limit}");
+                return Err(Error::new(ErrorKind::Refused, problem));
+            }
+        }
+        self.attempts_of(key, now).is_sending = true;
+        Ok(())
     }
 
     pub fn made(&mut self, entry: Entry) {
@@ -207,7 +243,9 @@ impl Ledger {
             return error;
         }
         // A cloud's request IDs would change the claim's status each time, and defeat the backoff.
-        let last = &mut self.attempts_of(key, now).error;
+        let attempts = self.attempts_of(key, now);
+        attempts.is_sending = false;
+        let last = &mut attempts.error;
         last.take_if(|last| last.kind() != error.kind());
         last.get_or_insert(error).clone()
     }
@@ -217,6 +255,7 @@ impl Ledger {
         let attempts = self.attempts.entry(key.clone()).or_insert(Attempts {
             last: now,
             doubt: None,
+            is_sending: false,
             error: None,
         });
         attempts.last = now;

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{Claims, Class, Entry, Report, connection::Connection, ledger::ClaimKey};
-use crate::{Error, ErrorKind, Machine, Machines, Result, State};
+use crate::{Error, ErrorKind, Machine, Machines, Result, State, cluster};
 
 /// How long Delete waits for the cloud to agree. Some answer only when the machine is gone.
 const DELETE_PATIENCE: Duration = Duration::from_secs(10);
@@ -38,8 +38,7 @@ impl<M: Machines> Claims<M> {
     /// Connects, and waits until reads show whatever an earlier process wrote.
     async fn connect_settled(&self, class: &Class) -> Result<Arc<Connection<M>>> {
         let connection = self.connect(Some(class)).await?;
-        let lag = connection.setup.pacing.list_lag;
-        self.tasks.wait_until(self.started + lag).await?;
+        self.tasks.wait_until(self.settled_at(&connection)?).await?;
         Ok(connection)
     }
 
@@ -64,14 +63,10 @@ impl<M: Machines> Claims<M> {
         id: &str,
     ) -> Result<Read> {
         let known = || self.ledger.lock().entry(key, id).cloned();
-        let (cluster, lag) = (
-            &connection.setup.config.cluster,
-            connection.setup.pacing.list_lag,
-        );
-        let began = Instant::now();
+        let (lag, began) = (connection.setup.pacing.list_lag, Instant::now());
         let found = connection.get(id).await?;
         let is_meant = |machine: &&Machine| {
-            let marks = machine.marks.claim_in(cluster);
+            let marks = connection.claim_of(machine);
             machine.id == id
                 && marks
                     .is_some_and(|it| it.cluster_uid == key.cluster_uid && it.claim_uid == key.uid)
@@ -108,9 +103,10 @@ impl<M: Machines> Claims<M> {
         let connection = self.connect_settled(class).await?;
         let pacing = connection.setup.pacing;
         // Classes share accounts, and a list for each would use up the cloud's allowance.
-        let (asked, settled) = (Instant::now(), self.started + pacing.list_lag);
+        let (asked, settled) = (Instant::now(), self.settled_at(&connection)?);
         let fresh = |began| began >= settled && began + pacing.shortest_pause() > asked;
         let listed = connection.list(fresh).await?;
+        self.note_joins();
         let entries = || {
             // A new machine may have been made with the class's last token, under another name.
             let is_here = |entry: &&Entry| {
@@ -166,6 +162,7 @@ impl<M: Machines> Claims<M> {
 
     /// Reads the machine first, every time: its marks may be gone, or its ID someone else's.
     async fn remove(&self, class: &Class, key: &ClaimKey, id: &str) -> Result<Deletion> {
+        self.check_is_our_cluster(class)?;
         let connection = self.connect_settled(class).await?;
         let _turn = connection.deletes.acquire().await;
         let began = Instant::now();
@@ -175,10 +172,20 @@ impl<M: Machines> Claims<M> {
             Read::Gone(account) => return Ok(Deletion::Gone(account)),
         };
         if entry.needs_delete(began, connection.setup.pacing.list_lag) {
-            // The delete would have to wait, and the read would be old by the time that it went.
-            connection.check_not_held()?;
+            let cluster = &self.writer.cluster;
+            let deletion = cluster::Deletion {
+                id,
+                name: &machine.name,
+                // With no cluster of our own, the bridge's UID has been matched.
+                is_proven_ours: cluster.uid().is_none() || cluster.is_named_by(&machine.marks),
+                was_launched_here: entry.was_launched_here,
+                running: &|| self.ledger.lock().running(&key.cluster_uid),
+            };
+            cluster.check_delete(&deletion).await?;
+            self.note_joins();
+            connection.account.check_not_held()?;
             let cloud = connection.account.cloud();
-            let answer = match connection.call("delete", cloud.delete(&machine)).await {
+            let answer = match connection.write("delete", cloud.delete(&machine)).await {
                 // The next read is the judge of that.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 Err(error) if error.kind() != ErrorKind::OutcomeUnknown => return Err(error),
@@ -186,6 +193,7 @@ impl<M: Machines> Claims<M> {
             };
             (self.ledger.lock()).delete_answered(key, id, answer.is_ok(), Instant::now());
             answer?;
+            self.note_deleted(id);
             if *entry.state() != State::Deleting {
                 info!(%id, "deleting: Karpenter asked for it");
             }

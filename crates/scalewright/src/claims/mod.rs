@@ -8,6 +8,7 @@ mod accounts;
 mod catalog;
 mod class;
 mod connection;
+mod joins;
 mod launch;
 mod ledger;
 mod lookup;
@@ -16,7 +17,11 @@ mod setup;
 mod stand_in;
 mod tasks;
 
-use std::{collections::BTreeSet, fmt::Write, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Write,
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -24,8 +29,8 @@ use tokio::time::Instant;
 use self::{
     accounts::Accounts,
     connection::Connection,
+    joins::Joining,
     ledger::{ClaimKey, Ledger},
-    setup::Reloader,
     tasks::{Flights, Tasks},
 };
 pub(crate) use self::{
@@ -36,17 +41,24 @@ pub(crate) use self::{
     ledger::Entry,
     lookup::{Deletion, Found},
     requirements::{Requirement, Test},
+    setup::Setup,
 };
 use crate::{
-    Error, ErrorKind, Machines, Result, account::Account, config::KarpenterEntry, groups::Source,
+    Error, ErrorKind, Machines, Result,
+    account::OwnClient,
+    cluster::{Cluster, Writer},
+    config::KarpenterEntry,
+    marks::Owner,
+    version::Version,
 };
 
 pub(crate) struct Claims<M: Machines> {
-    reloader: Reloader,
+    pub writer: Writer,
+    setup: Mutex<Arc<Setup>>,
     accounts: Accounts<M>,
     ledger: Arc<Mutex<Ledger>>,
-    /// An earlier process may have written to the cloud up to this moment.
-    started: Instant,
+    /// By provider ID.
+    joining: Mutex<HashMap<String, Joining>>,
     tasks: Tasks,
     launches: Flights<ClaimKey, Report>,
     deletions: Flights<(ClaimKey, String), Deletion>,
@@ -66,37 +78,65 @@ impl Report {
 }
 
 impl<M: Machines> Claims<M> {
-    /// `own` is the connection that Cluster Autoscaler's groups use, if they use this trait.
-    pub async fn load(
-        source: Source,
-        bytes: Vec<u8>,
-        own: Option<Arc<Account<M>>>,
+    /// `own` is the client that Cluster Autoscaler's groups use, if they use this trait.
+    pub fn new(
+        version: &Arc<Version>,
+        cluster: &Arc<Cluster>,
+        own: Option<OwnClient<M>>,
     ) -> Result<Self> {
-        let reloader = Reloader::load::<M>(source, bytes).await?;
         let (ledger, tasks) = (Arc::<Mutex<Ledger>>::default(), Tasks::default());
+        let writer = cluster.writer(Owner::Karpenter);
         Ok(Self {
-            accounts: Accounts::new(reloader.current(), own, ledger.clone(), tasks.clone())?,
-            reloader,
+            accounts: Accounts::new(own, writer.clone(), ledger.clone(), tasks.clone()),
+            setup: Mutex::new(Arc::new(Setup::new::<M>(version, None)?)),
+            writer,
             ledger,
-            started: Instant::now(),
+            joining: Mutex::default(),
             tasks,
             launches: Flights::default(),
             deletions: Flights::default(),
         })
     }
 
-    /// With no class, it is the provider's own account.
-    async fn connect(&self, class: Option<&Class>) -> Result<Arc<Connection<M>>> {
-        let setup = self.reloader.latest::<M>().await;
-        self.accounts.connection(setup, class).await
+    fn setup(&self) -> Arc<Setup> {
+        self.setup.lock().clone()
     }
 
-    pub fn config_ok(&self) -> bool {
-        self.reloader.is_ok()
+    /// Checks a new version of the file, and changes nothing.
+    pub fn prepare(&self, version: &Arc<Version>) -> Result<Setup> {
+        Setup::new::<M>(version, Some(&self.setup()))
+    }
+
+    pub fn adopt(&self, setup: Setup) {
+        *self.setup.lock() = Arc::new(setup);
+    }
+
+    /// With no class, it is the provider's own account.
+    async fn connect(&self, class: Option<&Class>) -> Result<Arc<Connection<M>>> {
+        self.accounts.connection(self.setup(), class).await
+    }
+
+    /// When the cloud's reads show all that any other process has written. A standby cannot say.
+    fn settled_at(&self, connection: &Connection<M>) -> Result<Instant> {
+        let term = self.writer.check_lease()?;
+        Ok(term.settled_at(connection.setup.pacing.list_lag))
+    }
+
+    /// The cluster's checks on a write mean nothing for another cluster's machines.
+    fn check_is_our_cluster(&self, class: &Class) -> Result<()> {
+        let theirs = &class.cluster_uid;
+        let Some(ours) = self.writer.cluster.uid().filter(|ours| ours != theirs) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "the caller's cluster has the UID {theirs}, and this provider is attached to {ours}: \
+             give each cluster its own provider, or start this one with --no-cluster for a trial"
+        );
+        Err(Error::new(ErrorKind::Refused, problem))
     }
 
     pub fn entry(&self) -> KarpenterEntry {
-        self.reloader.current().config.karpenter.clone()
+        self.setup().config.karpenter.clone()
     }
 
     pub async fn own_catalog(&self) -> Result<Arc<Catalog>> {
@@ -105,7 +145,7 @@ impl<M: Machines> Claims<M> {
 
     /// The label keys that Karpenter must be told of.
     pub async fn label_keys(&self) -> Result<BTreeSet<String>> {
-        let setup = self.reloader.latest::<M>().await;
+        let setup = self.setup();
         let mut keys = catalog::configured_keys(&setup.config);
         if !setup.config.karpenter.require_secret {
             keys.extend(self.own_catalog().await?.label_keys());
@@ -125,11 +165,14 @@ impl<M: Machines> Claims<M> {
                            `instanceTypes` and `karpenter.zones`";
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
+        connection.account.admit_class(&class.name).await?;
         if let Some(join) = &connection.setup.join {
             join.token().await?;
         }
         // Only a class that is not ready stops Karpenter from making claim after claim.
         connection.check_not_refused(&fingerprint)?;
+        self.check_joins(&connection.setup, class, &fingerprint)
+            .await?;
         Ok(listed.account)
     }
 
@@ -174,4 +217,15 @@ fn whole_digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
         let _ = write!(hex, "{byte:02x}");
     }
     hex
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_machine_s_name_ends_as_the_bridge_expects() {
+        assert_eq!(
+            super::digest(["this-cluster", "uid-gone"]),
+            "7f62dbc088ced499"
+        );
+    }
 }

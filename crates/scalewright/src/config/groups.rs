@@ -85,7 +85,7 @@ fn entry<P: DeserializeOwned>(
     })
 }
 
-fn size(field: &Field) -> Result<u32, Mistake> {
+pub(super) fn size(field: &Field) -> Result<u32, Mistake> {
     let expected = format!("a whole number from 0 to the limit of {MAX_GROUP_SIZE}");
     let size = Some(field.integer(&expected)?).filter(|size| *size <= MAX_GROUP_SIZE);
     size.ok_or_else(|| field.expected(&expected))

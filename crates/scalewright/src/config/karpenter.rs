@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use super::{error::Mistake, field::Field, keys};
+use super::{error::Mistake, field::Field, groups, keys};
 use crate::labels;
 
 const DEFAULT_SOLD_OUT_FOR: Duration = Duration::from_secs(3 * 60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct KarpenterEntry {
-    pub enabled: bool,
+    /// `None` when the file has no such section.
+    pub enabled: Option<bool>,
+    pub max_machines: Option<u32>,
     pub zones: Vec<String>,
     pub sold_out_for: Duration,
     pub require_secret: bool,
@@ -19,7 +21,8 @@ pub(crate) struct KarpenterEntry {
 impl Default for KarpenterEntry {
     fn default() -> Self {
         Self {
-            enabled: true,
+            enabled: None,
+            max_machines: None,
             zones: Vec::new(),
             sold_out_for: DEFAULT_SOLD_OUT_FOR,
             require_secret: false,
@@ -29,9 +32,13 @@ impl Default for KarpenterEntry {
 }
 
 impl KarpenterEntry {
-    /// Whether the file shows that somebody means to use Karpenter.
-    pub fn is_asked_for(&self) -> bool {
-        self.enabled && *self != Self::default()
+    /// Whether the section sets something that only Karpenter's service could obey.
+    pub fn has_settings(&self) -> bool {
+        let bare = Self {
+            enabled: Some(true),
+            ..Self::default()
+        };
+        self.enabled == Some(true) && *self != bare
     }
 }
 
@@ -43,7 +50,8 @@ pub(super) fn read(field: &Field) -> Result<KarpenterEntry, Mistake> {
         block.optional(key, |list| list.items()?.iter().map(name).collect())
     };
     Ok(KarpenterEntry {
-        enabled: flag("enabled")?.unwrap_or(default.enabled),
+        enabled: Some(flag("enabled")?.unwrap_or(true)),
+        max_machines: block.optional("maxMachines", groups::size)?,
         zones: names("zones")?.unwrap_or_default(),
         sold_out_for: block
             .optional("soldOutFor", Field::positive_duration)?

@@ -63,14 +63,14 @@ pub(super) const SECTIONS: [&Section; 8] = [
 pub(super) const TOP_LEVEL: Section = Section {
     name: "top-level",
     keys: &[
-        key("cluster", "name", Refused, "Marks this cluster's machines. No two clusters in one cloud account may share it."),
+        key("cluster", "name", Refused, "The name in the tags of this cluster's machines, and in its Leases. Give each cluster its own."),
         key("instanceTypes", "list", NONE, "Adds to the cloud's catalogue, or corrects it."),
         key("nodeGroups", "list", NONE, "The groups that the autoscaler may resize."),
         key("nativeGroups", "boolean", Described("`true`, if the provider can"), "For a provider with both kinds of group: `true` resizes the cloud's own, and `false` makes them out of single machines."),
         key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
         key("credentials", "map", NONE, "Where to find each secret that the provider asks for, by name."),
         key("join", "map", NONE, "How a new machine joins the cluster."),
-        key("karpenter", "map", NONE, "How the provider serves Karpenter."),
+        key("karpenter", "map", NONE, "Turns on the service for Karpenter. Without it, that service is on only if the file describes no node group."),
         key("provider", "map", NONE, "The provider's own settings."),
         key("listInterval", "duration", Paced(|pacing| duration::format(pacing.list_interval)), "The time between lists of the cloud while nothing happens."),
         key("listLag", "duration", Paced(|pacing| duration::format(pacing.list_lag)), "The longest that the cloud's reads trail its writes. Too short a value can make a second machine after a lost reply."),
@@ -161,7 +161,8 @@ pub(super) const JOIN: Section = Section {
 pub(super) const KARPENTER: Section = Section {
     name: "karpenter",
     keys: &[
-        key("enabled", "boolean", Literal("true"), "Whether the bridge's service is on the port. A change needs a restart."),
+        key("enabled", "boolean", Literal("true"), "Whether the provider answers the bridge."),
+        key("maxMachines", "whole number", Described("no limit"), "The most machines that Karpenter may have in one account."),
         key("zones", "list of label values", Described("the catalogue's, or those of `nodeGroups`"), "The only zones to offer. A type that the cloud lists in no zone is offered in all of these."),
         key("soldOutFor", "duration above zero", Literal("3m"), "How long an offering that failed stays unavailable, and a class whose launch was refused stays not ready."),
         key("requireSecret", "boolean", Literal("false"), "Every NodeClass must name a Secret. With no `credentials` and no `nodeGroups` besides, the provider has no account of its own and serves only Karpenter."),

@@ -14,6 +14,8 @@ mod keys;
 mod opaque;
 mod own;
 mod pacing;
+mod reloader;
+mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -37,6 +39,8 @@ pub(crate) use self::{
     karpenter::KarpenterEntry,
     opaque::{parameters, settings},
     own::parse_own,
+    reloader::{Reload, Reloader},
+    source::Source,
     types::TypeEntry,
 };
 use self::{error::Mistake, field::Field, pacing::PacingKeys};
@@ -69,7 +73,7 @@ pub(crate) struct Config<P> {
 impl<P> Config<P> {
     /// Without one there is nothing for Cluster Autoscaler to scale, and only Karpenter is served.
     pub fn has_own_account(&self) -> bool {
-        let only_secrets = self.karpenter.enabled && self.karpenter.require_secret;
+        let only_secrets = self.karpenter.enabled == Some(true) && self.karpenter.require_secret;
         !(only_secrets && self.credentials.is_empty() && self.node_groups.is_empty())
     }
 

@@ -3,16 +3,15 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
-use tokio::{sync::watch, task::spawn_blocking, time::sleep};
-use tracing::{error, info};
+use tokio::{sync::watch, task::spawn_blocking};
 
 use super::Expander;
-use crate::{Error, ErrorKind, Result, config, groups::Source};
-
-const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+use crate::{
+    Error, ErrorKind, Result,
+    config::{self, Reload, Reloader, Source},
+};
 
 /// Makes a policy from a file's bytes.
 pub(crate) fn load<E: Expander>(path: &Path, bytes: &[u8]) -> Result<E> {
@@ -20,68 +19,35 @@ pub(crate) fn load<E: Expander>(path: &Path, bytes: &[u8]) -> Result<E> {
 }
 
 pub(super) struct Loaded<E> {
-    source: Source,
-    bytes: Vec<u8>,
-    policy: watch::Sender<Arc<E>>,
-    is_current: watch::Sender<bool>,
+    /// Always holds the last good policy.
+    pub policy: watch::Receiver<Arc<E>>,
+    pub reloader: Arc<Reloader>,
 }
 
 impl<E: Expander> Loaded<E> {
     pub async fn from_file(path: PathBuf) -> Result<Self> {
         let source = Source::File(path);
         let bytes = source.read().await?;
-        let policy = watch::Sender::new(load_aside(&source, &bytes).await?);
-        Ok(Self {
-            source,
-            bytes,
-            policy,
-            is_current: watch::Sender::new(true),
-        })
+        let (sender, policy) = watch::channel(load_aside(source.path(), &bytes).await?);
+        let reloader = Reloader::new(source, bytes, Arc::new(Policy(sender)));
+        Ok(Self { policy, reloader })
     }
+}
 
-    /// Always holds the last good policy.
-    pub fn policy(&self) -> watch::Receiver<Arc<E>> {
-        self.policy.subscribe()
-    }
+struct Policy<E>(watch::Sender<Arc<E>>);
 
-    /// False while the file is refused.
-    pub fn is_current(&self) -> watch::Receiver<bool> {
-        self.is_current.subscribe()
-    }
-
-    /// Reloads for ever. Calls are rare, so waiting for one would hide a mistake until a scale-up.
-    pub async fn follow(mut self) {
-        let mut reported = None;
-        loop {
-            sleep(RELOAD_INTERVAL).await;
-            let problem = self.reload().await.err();
-            if let Some(error) = &problem
-                && problem != reported
-            {
-                error!("keeping the last good configuration: {error}");
-            }
-            self.is_current.send_replace(problem.is_none());
-            reported = problem;
-        }
-    }
-
-    async fn reload(&mut self) -> Result<()> {
-        let bytes = self.source.read().await?;
-        if bytes != self.bytes {
-            let policy = load_aside(&self.source, &bytes).await?;
-            self.policy.send_replace(policy);
-            self.bytes = bytes;
-            info!(file = %self.source.path().display(), "loaded the changed configuration");
-        }
+#[tonic::async_trait]
+impl<E: Expander> Reload for Policy<E> {
+    async fn switch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.0.send_replace(load_aside(path, bytes).await?);
         Ok(())
     }
 }
 
 /// On another thread, so that a policy that is slow to make, or panics, holds up no call.
-async fn load_aside<E: Expander>(source: &Source, bytes: &[u8]) -> Result<Arc<E>> {
-    let (path, bytes) = (source.path().to_owned(), bytes.to_vec());
-    let loaded = spawn_blocking(move || load(&path, &bytes).map(Arc::new)).await;
-    loaded.map_err(|_| {
-        Error::new(ErrorKind::Other, "the policy panicked").during(source.path().display())
-    })?
+async fn load_aside<E: Expander>(path: &Path, bytes: &[u8]) -> Result<Arc<E>> {
+    let (file, bytes) = (path.to_owned(), bytes.to_vec());
+    let loaded = spawn_blocking(move || load(&file, &bytes).map(Arc::new)).await;
+    loaded
+        .map_err(|_| Error::new(ErrorKind::Other, "the policy panicked").during(path.display()))?
 }

@@ -88,16 +88,16 @@ async fn serve_loaded<E: Expander>(
     security: Security,
     shutdown: impl Future<Output = ()>,
 ) -> Result<()> {
-    let is_current = loaded.is_current();
+    let reloader = loaded.reloader.clone();
     let server = Server::new(ports, security)
-        .add(Service(loaded.policy()), FILE_DESCRIPTOR_SET)
+        .add(Service(loaded.policy), FILE_DESCRIPTOR_SET)
         .limits(RequestLimits {
             bytes: MAX_REQUEST_BYTES,
             // That count would look inside the pods. The service counts only what it decodes.
             fields: usize::MAX,
         })
-        .gauges(move |scrape| scrape.set(&metrics::CONFIG_OK, &[], *is_current.borrow()));
-    let _reloading = AbortOnDropHandle::new(tokio::spawn(loaded.follow()));
+        .gauges(move |scrape| scrape.set(&metrics::CONFIG_OK, &[], reloader.is_ok()));
+    let _reloading = AbortOnDropHandle::new(tokio::spawn(loaded.reloader.follow()));
     server.readiness().set(true).await;
     info!("ready");
     server.serve(shutdown).await

@@ -1,35 +1,33 @@
-//! When news arrives and when it shows: the background list, Refresh, and reloading.
+//! When news arrives and when it shows: the background list, and Refresh.
 
 use std::{sync::Arc, time::Duration};
 
 use humantime::format_duration;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
-use super::{Fleet, Groups, Source};
+use super::{Fleet, Groups};
 use crate::{
     Error, ErrorKind, Result,
+    config::Reloader,
     metrics::{self, Scrape},
     pacing::backoff,
+    recent::Recent,
 };
 
-/// Refresh must answer well within its deadline, even from a hung file system.
-const RELOAD_TIMEOUT: Duration = Duration::from_secs(3);
+/// The most between two lists that writes are waiting for.
+const AWAITED_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Core {
     pub fleet: Arc<dyn Fleet>,
-    source: Source,
-    /// Also keeps two Refresh calls from interleaving.
-    loaded: tokio::sync::Mutex<Loaded>,
+    reloader: Arc<Reloader>,
     view: Mutex<View>,
-}
-
-struct Loaded {
-    bytes: Vec<u8>,
-    /// The problem already logged, so that a broken file is reported once and not every loop.
-    problem: Option<Error>,
+    /// Keeps two Refresh calls from interleaving.
+    publishing: Mutex<()>,
+    /// The Nodes that the autoscaler has asked about.
+    pub(super) joined: Mutex<Recent>,
 }
 
 #[derive(Default)]
@@ -38,20 +36,16 @@ struct View {
     /// When the last good list began.
     listed_at: Option<Instant>,
     list_error: Option<Error>,
-    config_refused: bool,
 }
 
 impl Core {
-    pub fn new(fleet: Arc<dyn Fleet>, source: Source, bytes: Vec<u8>) -> Self {
-        let loaded = tokio::sync::Mutex::new(Loaded {
-            bytes,
-            problem: None,
-        });
+    pub fn new(fleet: Arc<dyn Fleet>, reloader: Arc<Reloader>) -> Self {
         Self {
             fleet,
-            source,
-            loaded,
+            reloader,
             view: Mutex::default(),
+            publishing: Mutex::default(),
+            joined: Mutex::default(),
         }
     }
 
@@ -62,10 +56,6 @@ impl Core {
         view.groups
             .clone()
             .ok_or_else(|| view.unavailable("the cloud has not been listed yet"))
-    }
-
-    pub fn config_ok(&self) -> bool {
-        !self.view.lock().config_refused
     }
 
     pub fn measure(&self, scrape: &mut Scrape) {
@@ -81,16 +71,25 @@ impl Core {
 
     // ANCHOR: refresh
     pub async fn refresh(&self) -> Result<()> {
-        let mut loaded = self.loaded.lock().await;
         // First, because the new file may be what repairs a failing list.
-        self.reload(&mut loaded).await;
+        self.reloader.check().await;
+        self.fleet.writer().note_call();
         self.groups()?;
         self.publish()?;
+        // An autoscaler that went on would drain nodes that could not be deleted.
+        self.check_may_write()?;
         self.check_staleness()
     }
     // ANCHOR_END: refresh
 
+    pub(super) fn check_may_write(&self) -> Result<()> {
+        let writer = self.fleet.writer();
+        writer.check()?;
+        writer.check_account()
+    }
+
     fn publish(&self) -> Result<()> {
+        let _alone = self.publishing.lock();
         let groups = self.fleet.publish()?;
         let previous = self.view.lock().groups.replace(groups.clone());
         groups.log_changes_since(previous.as_deref());
@@ -110,34 +109,6 @@ impl Core {
         Err(view.unavailable(&format!(
             "the last good list is older than maxStaleness ({limit})"
         )))
-    }
-
-    async fn reload(&self, loaded: &mut Loaded) {
-        let path = self.source.path();
-        let attempt = async {
-            let bytes = self.source.read().await?;
-            if bytes != loaded.bytes || self.fleet.other_files_changed().await {
-                self.fleet.reconfigure(path, &bytes).await?;
-                loaded.bytes = bytes;
-                self.fleet.activity().note();
-                info!(file = %path.display(), "loaded the changed configuration");
-            }
-            Ok(())
-        };
-        let problem = timeout(RELOAD_TIMEOUT, attempt).await.unwrap_or_else(|_| {
-            Err(Error::new(
-                ErrorKind::Other,
-                format!("{}: loading timed out", path.display()),
-            ))
-        });
-        let problem = problem.err();
-        if let Some(error) = &problem
-            && problem != loaded.problem
-        {
-            error!("keeping the last good configuration: {error}");
-        }
-        self.view.lock().config_refused = problem.is_some();
-        loaded.problem = problem;
     }
 
     async fn survey(&self) -> Result<()> {
@@ -170,9 +141,8 @@ impl Core {
             failures = failures.saturating_add(1);
             warn!("not ready: {error}");
             sleep(backoff(failures)).await;
-            self.reload(&mut *self.loaded.lock().await).await;
+            self.reloader.check().await;
         }
-        let _no_refresh = self.loaded.lock().await;
         self.publish()
     }
 
@@ -205,15 +175,23 @@ impl Core {
 
     async fn pause_between_lists(&self) {
         let (activity, listed) = (self.fleet.activity(), Instant::now());
+        let mut lease_changes = self.fleet.writer().changes();
         loop {
             let quiet = activity
                 .last_write
                 .lock()
                 .map(|at| listed.saturating_duration_since(at));
+            let pacing = self.fleet.pacing();
+            let (usual, soonest) = (
+                listed + pacing.pause(quiet),
+                listed + pacing.shortest_pause().min(AWAITED_PAUSE),
+            );
+            let awaited = self.fleet.awaited_list();
             tokio::select! {
                 biased;
-                () = sleep_until(listed + self.fleet.pacing().pause(quiet)) => return,
+                () = sleep_until(awaited.map_or(usual, |at| at.clamp(soonest, usual))) => return,
                 () = activity.changed.notified() => {}
+                _ = lease_changes.changed() => {}
             }
         }
     }

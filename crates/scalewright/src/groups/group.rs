@@ -4,10 +4,12 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tracing::{info, warn};
 
-use crate::{CapacityType, Error, ErrorKind, GroupOptions, Result, shape::NodeShape};
+use crate::{
+    CapacityType, Error, ErrorKind, GroupOptions, Result, config::GroupEntry, shape::NodeShape,
+};
 
 /// The groups that are served between two Refresh calls.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Groups {
     pub by_id: BTreeMap<String, Arc<Group>>,
     pub gpu_label: String,
@@ -84,12 +86,41 @@ impl Groups {
             .into_iter()
             .flat_map(|previous| previous.by_id.keys());
         for id in previous_ids.filter(|id| !self.by_id.contains_key(*id)) {
-            info!(group = %id, "no longer serving the group; any machines are left as they are");
+            info!(group = %id, "no longer serving the group");
+        }
+    }
+}
+
+/// The sizes between which a group must stay when a request is sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Bounds {
+    pub min: u32,
+    pub max: u32,
+}
+
+impl Bounds {
+    pub fn of<P>(entry: &GroupEntry<P>) -> Self {
+        Self {
+            min: entry.min_size,
+            max: entry.max_size,
         }
     }
 }
 
 impl Group {
+    /// A group that has left the configuration, which may be half written. It neither grows nor
+    /// shrinks, and its machines stay in sight.
+    pub(super) fn frozen(id: &str, size: u32) -> Self {
+        Self {
+            id: id.to_owned(),
+            min_size: size,
+            max_size: size,
+            options: GroupOptions::default(),
+            hold: Some("it is not in the configuration".to_owned()),
+            blueprint: None,
+        }
+    }
+
     pub(super) fn check_increase(&self, target: u32, count: u32) -> Result<()> {
         if target.saturating_add(count) <= self.max_size {
             return Ok(());
@@ -133,7 +164,7 @@ pub(super) fn check_decrease(group: &str, cancellable: usize, count: u32) -> Res
     )))
 }
 
-fn refused(message: String) -> Error {
+pub(super) fn refused(message: String) -> Error {
     Error::new(ErrorKind::Refused, message)
 }
 

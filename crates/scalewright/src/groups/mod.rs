@@ -3,6 +3,7 @@
 //! [`Core`] decides when things happen: lists in the background, news at Refresh. A [`Fleet`]
 //! decides what happens, for one trait. Both fleets show their work in a [`Roster`].
 
+mod calls;
 mod core;
 mod draft;
 mod gauges;
@@ -11,9 +12,8 @@ mod machines;
 mod native;
 mod resolve;
 mod roster;
-mod source;
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
@@ -31,27 +31,24 @@ pub(crate) use self::{
     machines::MachineFleet,
     native::NativeFleet,
     roster::{Instance, Roster, Status, parse_placeholder},
-    source::Source,
 };
 use crate::{
     Pacing, Result,
+    cluster::Writer,
     config::{Config, ConfigError},
     duration::MAX_HOURS,
+    version::Version,
 };
 
 /// What differs between `Machines` and `NodeGroups`.
 #[tonic::async_trait]
 pub(crate) trait Fleet: Send + Sync {
     /// Switches to a new configuration, or changes nothing.
-    async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()>;
-    /// Whether a file that the configuration names, and that was loaded with it, has changed.
-    async fn other_files_changed(&self) -> bool {
-        false
-    }
-    /// Fails if a launch would fail now, for a reason that no read of the cloud shows.
-    async fn check_launches(&self) -> Result<()> {
-        Ok(())
-    }
+    async fn reconfigure(&self, version: &Arc<Version>) -> Result<()>;
+    /// The configuration in force.
+    fn version(&self) -> Arc<Version>;
+    /// Whether that configuration can describe any group.
+    fn can_have_groups(&self) -> bool;
     /// Reads the cloud. What it learns from outside stays hidden until `publish`.
     async fn survey(&self) -> Result<()>;
     /// Shows the news. It fails only the first time, when there are no good groups to keep.
@@ -63,6 +60,11 @@ pub(crate) trait Fleet: Send + Sync {
     fn problems(&self) -> Vec<String>;
     fn pacing(&self) -> Pacing;
     fn activity(&self) -> &Activity;
+    fn writer(&self) -> &Writer;
+    /// When a list is due that writes are waiting for, if one is.
+    fn awaited_list(&self) -> Option<Instant> {
+        None
+    }
 
     /// The ID by which the fleet knows a Node that has this provider ID and these annotations.
     fn identify(&self, provider_id: &str, _annotations: &BTreeMap<String, String>) -> String {
@@ -140,23 +142,4 @@ pub(crate) fn checked_pacing<P>(
     };
     let problem = "the provider's default is zero or far too long: set this key, or correct the provider's `pacing`";
     Err(ConfigError::new(&config.path, None, key, problem))
-}
-
-/// The name is in every machine's marks, so an edit in passing would disown them all.
-pub(crate) fn check_needs_no_restart<P>(
-    old: &Config<P>,
-    new: &Config<P>,
-) -> Result<(), ConfigError> {
-    if old.native_groups != new.native_groups {
-        let problem = "this cannot change while the provider runs: change it back, or restart";
-        return Err(ConfigError::new(&new.path, None, "nativeGroups", problem));
-    }
-    if old.cluster == new.cluster {
-        return Ok(());
-    }
-    let problem = format!(
-        "the name cannot change from `{}` while the provider runs: change it back, or restart to disown its machines",
-        old.cluster
-    );
-    Err(ConfigError::new(&new.path, None, "cluster", problem))
 }

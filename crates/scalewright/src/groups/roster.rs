@@ -75,6 +75,15 @@ impl Roster {
             .unwrap_or_default()
     }
 
+    /// The groups that list an instance.
+    pub(super) fn groups(&self) -> impl Iterator<Item = &str> {
+        let listing = self
+            .groups
+            .iter()
+            .filter(|(_, it)| !it.instances.is_empty());
+        listing.map(|(id, _)| id.as_str())
+    }
+
     /// A placeholder names its group even once it is unlisted, since the autoscaler caches it.
     pub fn group_of(&self, id: &str) -> Option<String> {
         let listed = self.places.get(id).map(|(group, _)| group.as_str());

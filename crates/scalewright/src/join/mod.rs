@@ -21,8 +21,8 @@ pub use self::provider_id::ProviderId;
 use self::template::{Language, Template};
 use crate::{
     Error, ErrorKind, Result, Secret,
+    config::Source,
     config::{self, Config, ConfigError, JoinEntry, JoinMethod, suggest},
-    groups::Source,
     shape::NodeShape,
 };
 

@@ -15,7 +15,9 @@ use tonic::{Request, Response, Status, service::Routes};
 use self::replies::{class_error, create_error, not_found, plain_error};
 use crate::{
     Error, ErrorKind, Machines, Result,
-    claims::{Claims, Deletion, Found},
+    claims::{Claims, Class, Deletion, Found, Setup},
+    config::Reloader,
+    version::Version,
 };
 
 const VERSION: u32 = 1;
@@ -28,9 +30,13 @@ const DRIFT_REASON: &str = "ParametersChanged";
 /// The service, whatever the provider's type.
 #[tonic::async_trait]
 pub(crate) trait Karpenter: Send + Sync {
-    fn add_to(self: Arc<Self>, routes: Routes) -> Routes;
-    fn config_ok(&self) -> bool;
-    /// For `--validate`: what is on offer, if the configuration is written for Karpenter.
+    fn add_to(self: Arc<Self>, routes: Routes, reloader: Arc<Reloader>) -> Routes;
+    /// Checks a new version of the file, and changes nothing.
+    fn prepare(&self, version: &Arc<Version>) -> Result<Setup>;
+    fn adopt(&self, setup: Setup);
+    fn set_on(&self, is_on: bool);
+    fn is_on(&self) -> bool;
+    /// For `--validate`: what is on offer, if the service is on.
     async fn report(&self) -> Result<String>;
     /// Sends no more creates, and waits for the writes under way.
     async fn finish(&self);
@@ -38,27 +44,37 @@ pub(crate) trait Karpenter: Send + Sync {
 
 #[tonic::async_trait]
 impl<M: Machines> Karpenter for Claims<M> {
-    fn add_to(self: Arc<Self>, routes: Routes) -> Routes {
-        routes.add_service(
-            ProviderServer::new(Service(self)).max_decoding_message_size(LARGEST_REQUEST),
-        )
+    fn add_to(self: Arc<Self>, routes: Routes, reloader: Arc<Reloader>) -> Routes {
+        let server = ProviderServer::new(Service(self, reloader));
+        routes.add_service(server.max_decoding_message_size(LARGEST_REQUEST))
+    }
+
+    fn prepare(&self, version: &Arc<Version>) -> Result<Setup> {
+        Claims::prepare(self, version)
+    }
+
+    fn adopt(&self, setup: Setup) {
+        Claims::adopt(self, setup);
+    }
+
+    fn set_on(&self, is_on: bool) {
+        self.writer.set_wanted(is_on);
+    }
+
+    fn is_on(&self) -> bool {
+        self.writer.is_wanted()
     }
 
     async fn report(&self) -> Result<String> {
-        let entry = self.entry();
-        if entry.require_secret {
+        if !self.is_on() {
+            return Ok(String::new());
+        }
+        if self.entry().require_secret {
             return Ok(
                 "Karpenter: each class brings its own account, so none was checked\n".into(),
             );
         }
-        if !entry.is_asked_for() {
-            return Ok(String::new());
-        }
         Ok(report::offerings(&*self.own_catalog().await?))
-    }
-
-    fn config_ok(&self) -> bool {
-        Claims::config_ok(self)
     }
 
     async fn finish(&self) {
@@ -66,7 +82,28 @@ impl<M: Machines> Karpenter for Claims<M> {
     }
 }
 
-struct Service<M: Machines>(Arc<Claims<M>>);
+struct Service<M: Machines>(Arc<Claims<M>>, Arc<Reloader>);
+
+impl<M: Machines> Service<M> {
+    /// Karpenter has no Refresh, so its calls look for a changed file themselves.
+    async fn check_is_on(&self) -> Result<(), Status> {
+        self.1.check_if_due().await;
+        if self.0.is_on() {
+            return Ok(());
+        }
+        Err(Status::unimplemented(
+            "this provider's service for Karpenter is off: write `karpenter: {enabled: true}` \
+             in its configuration",
+        ))
+    }
+
+    /// A standby's knowledge is not the writer's, so it answers for no class.
+    fn class(&self, class: Option<pb::Class>) -> Result<Class> {
+        self.0.writer.note_call();
+        self.0.writer.check_lease()?;
+        requests::class(class)
+    }
+}
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -93,6 +130,7 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::HandshakeRequest>,
     ) -> Reply<pb::HandshakeResponse> {
+        self.check_is_on().await?;
         reply!(HandshakeResponse, plain_error, {
             let version = request.get_ref().version.min(VERSION);
             if version < OLDEST_VERSION {
@@ -113,8 +151,9 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::ValidateClassRequest>,
     ) -> Reply<pb::ValidateClassResponse> {
+        self.check_is_on().await?;
         reply!(ValidateClassResponse, class_error, {
-            let class = requests::class(request.into_inner().class)?;
+            let class = self.class(request.into_inner().class)?;
             Ok(pb::ValidateClassResponse {
                 error: None,
                 account: self.0.validate(&class).await?.to_string(),
@@ -126,20 +165,19 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::GetCatalogRequest>,
     ) -> Reply<pb::GetCatalogResponse> {
+        self.check_is_on().await?;
         reply!(GetCatalogResponse, class_error, {
             let request = request.into_inner();
-            let stock = self.0.stock(&requests::class(request.class)?).await?;
+            let stock = self.0.stock(&self.class(request.class)?).await?;
             Ok(replies::catalog(&stock, &request.known_revision))
         })
     }
 
     async fn create(&self, request: Request<pb::CreateRequest>) -> Reply<pb::CreateResponse> {
+        self.check_is_on().await?;
         reply!(CreateResponse, create_error, {
             let request = request.into_inner();
-            let (class, claim) = (
-                requests::class(request.class)?,
-                requests::claim(request.claim)?,
-            );
+            let (class, claim) = (self.class(request.class)?, requests::claim(request.claim)?);
             Ok(pb::CreateResponse {
                 error: None,
                 machine: Some(replies::machine(&self.0.create(class, claim).await?)),
@@ -148,9 +186,10 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn get(&self, request: Request<pb::GetRequest>) -> Reply<pb::GetResponse> {
+        self.check_is_on().await?;
         reply!(GetResponse, plain_error, {
             let request = request.into_inner();
-            let (class, id) = (requests::class(request.class)?, &request.provider_id);
+            let (class, id) = (self.class(request.class)?, &request.provider_id);
             requests::check_machine(id, &request.claim_uid)?;
             let Found { account, report } = self.0.get(&class, &request.claim_uid, id).await?;
             Ok(pb::GetResponse {
@@ -162,8 +201,9 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn list(&self, request: Request<pb::ListRequest>) -> Reply<pb::ListResponse> {
+        self.check_is_on().await?;
         reply!(ListResponse, plain_error, {
-            let class = requests::class(request.into_inner().class)?;
+            let class = self.class(request.into_inner().class)?;
             let (account, reports) = self.0.list(&class).await?;
             Ok(pb::ListResponse {
                 error: None,
@@ -174,9 +214,10 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn delete(&self, request: Request<pb::DeleteRequest>) -> Reply<pb::DeleteResponse> {
+        self.check_is_on().await?;
         reply!(DeleteResponse, plain_error, {
             let request = request.into_inner();
-            let (class, id) = (requests::class(request.class)?, &request.provider_id);
+            let (class, id) = (self.class(request.class)?, &request.provider_id);
             requests::check_machine(id, &request.claim_uid)?;
             let (error, account) = match self.0.delete(class, &request.claim_uid, id).await? {
                 Deletion::Pending(account) => (None, account),
@@ -191,9 +232,10 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::CheckDriftRequest>,
     ) -> Reply<pb::CheckDriftResponse> {
+        self.check_is_on().await?;
         reply!(CheckDriftResponse, class_error, {
             let request = request.into_inner();
-            let class = requests::class(request.class)?;
+            let class = self.class(request.class)?;
             let drifted = self.0.has_drifted(&class, &request.fingerprint)?;
             Ok(pb::CheckDriftResponse {
                 error: None,

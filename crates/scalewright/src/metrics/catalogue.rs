@@ -9,6 +9,8 @@ pub(super) static COUNTERS: &[&Metric<Counter>] = &[
     &LAUNCH_FAILURES,
     &CONNECTIONS_REFUSED,
     &DEAD_NODES_REMOVED,
+    &DELETES_REFUSED,
+    &NEVER_JOINED,
     &KARPENTER_ERRORS,
     &EXPANDER_OPTIONS,
     &EXPANDER_DECISIONS,
@@ -26,6 +28,10 @@ pub(super) static GAUGES: &[&About] = &[
     &GROUP_MIN_SIZE,
     &GROUP_MAX_SIZE,
     &GROUP_INSTANCES,
+    &LEASE_HELD,
+    &WRITES_STOPPED,
+    &STRAY_MACHINES,
+    &JOIN_BACKOFF,
 ];
 
 pub static CALLS: Metric<Counter> = Metric::counter(About {
@@ -61,7 +67,19 @@ pub static CONNECTIONS_REFUSED: Metric<Counter> = Metric::counter(About {
 pub static DEAD_NODES_REMOVED: Metric<Counter> = Metric::counter(About {
     name: "dead_nodes_removed",
     labels: &[],
-    help: "Nodes deleted by `--remove-dead-nodes`",
+    help: "Nodes deleted because their machine is gone",
+});
+
+pub static DELETES_REFUSED: Metric<Counter> = Metric::counter(About {
+    name: "deletes_refused",
+    labels: &["reason"],
+    help: "Deletes that the kit refused or called off: `pods`, `not_ours` or `no_heartbeats`",
+});
+
+pub static NEVER_JOINED: Metric<Counter> = Metric::counter(About {
+    name: "never_joined",
+    labels: &["group"],
+    help: "Machines that were deleted without ever becoming a Node. A class is `karpenter.sh/NAME`",
 });
 
 pub static KARPENTER_ERRORS: Metric<Counter> = Metric::counter(About {
@@ -97,7 +115,7 @@ pub static CLOUD_CALL_DURATION: Metric<Histogram> = Metric::seconds(About {
 pub static READY: About = About {
     name: "ready",
     labels: &[],
-    help: "1 from the first good list until shutdown begins",
+    help: "1 from the first good list until shutdown begins, unless the provider is a standby",
 };
 
 pub static CONNECTIONS: About = About {
@@ -158,4 +176,28 @@ pub static GROUP_INSTANCES: About = About {
     name: "group_instances",
     labels: &["group", "state"],
     help: "Instances that are `creating`, `running`, `deleting` or `failed`",
+};
+
+pub static LEASE_HELD: About = About {
+    name: "lease_held",
+    labels: &["owner"],
+    help: "1 while this process is the one that writes for `cluster-autoscaler` or for `karpenter`",
+};
+
+pub static WRITES_STOPPED: About = About {
+    name: "writes_stopped",
+    labels: &["reason"],
+    help: "1 while the credentials reach another `account`, or the provider watches the `wrong_cluster`",
+};
+
+pub static STRAY_MACHINES: About = About {
+    name: "stray_machines",
+    labels: &["reason", "group"],
+    help: "Machines with this cluster's tags that no autoscaler will delete",
+};
+
+pub static JOIN_BACKOFF: About = About {
+    name: "join_backoff",
+    labels: &["group"],
+    help: "1 while a group or a class launches nothing, because its machines never joined",
 };

@@ -27,6 +27,9 @@ use prometheus_client::{
 
 pub(crate) use self::{catalogue::*, launches::launch_failed};
 
+/// Stands for Karpenter in a `group` label. No group of machines has a dot in its ID.
+pub(crate) const KARPENTER_GROUP: &str = "karpenter.sh";
+
 const PREFIX: &str = "scalewright";
 /// Past this, new combinations of labels share one series, so that no input can grow memory.
 const MOST_SERIES: usize = 2000;
@@ -141,6 +144,10 @@ impl Scrape {
         prometheus_text::encode(&mut text, &registry)?;
         Ok(text)
     }
+}
+
+pub(crate) fn class_as_group(class: &str) -> String {
+    format!("{KARPENTER_GROUP}/{class}")
 }
 
 /// The book's table of metrics.

@@ -9,13 +9,17 @@ use std::{
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
-use super::{Provider, Security, ServerFlags, failed, serve::serve, termination, validate};
-use crate::{Error, ErrorKind, Result};
+use super::{
+    Attachment, Provider, Security, ServerFlags, Services, failed, machines::MachinesCommand,
+    termination, validate,
+};
+use crate::{Error, ErrorKind, Result, cluster::Access};
 
 /// Serves a cloud to Cluster Autoscaler, and to Karpenter through the bridge.
 #[derive(Parser)]
 #[command(
     version,
+    disable_help_subcommand = true,
     after_help = "Logs go to standard error. RUST_LOG sets their level, as in RUST_LOG=warn."
 )]
 struct Flags {
@@ -36,12 +40,48 @@ struct Flags {
     /// The authorities whose client certificates are let in, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_client_ca: Option<PathBuf>,
-    /// Delete each Node whose machine is confirmed gone. Needs the cargo feature `kube`
+    /// The cluster that is being scaled. In a pod, the default is the pod's own cluster
+    #[arg(long, value_name = "FILE", global = true)]
+    kubeconfig: Option<PathBuf>,
+    /// Attach to no cluster: nothing then stops a second provider, or a delete under running pods
+    #[arg(long, conflicts_with = "kubeconfig", global = true)]
+    no_cluster: bool,
+    /// Leave the Nodes of machines that are gone, which needs no permission to change Nodes
     #[arg(long)]
+    keep_dead_nodes: bool,
+    /// Fail unless dead Nodes can be removed, and look for the cluster in KUBECONFIG too
+    #[arg(long, conflicts_with_all = ["keep_dead_nodes", "no_cluster"])]
     remove_dead_nodes: bool,
     /// Check the configuration, TLS files and credentials, print the groups and exit. Changes nothing
     #[arg(long)]
     validate: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Machines(MachinesCommand),
+}
+
+impl Flags {
+    fn only_looks(&self) -> bool {
+        self.validate || self.command.is_some()
+    }
+
+    fn apply_to(&self, mut provider: Provider) -> Provider {
+        provider.keeps_dead_nodes |= self.keep_dead_nodes;
+        if let Some(path) = &self.kubeconfig {
+            return provider.kubeconfig(path);
+        }
+        if self.no_cluster {
+            return provider.no_cluster();
+        }
+        if self.remove_dead_nodes {
+            provider.attachment = Attachment::Through(Access::Ambient);
+        }
+        provider
+    }
 }
 
 pub(super) fn run(provider: Provider) -> ExitCode {
@@ -49,60 +89,64 @@ pub(super) fn run(provider: Provider) -> ExitCode {
         return status;
     }
     let flags = Flags::parse();
-    let level = if flags.validate {
+    let level = if flags.only_looks() {
         LevelFilter::WARN
     } else {
         LevelFilter::INFO
     };
-    flags.server.run(level, execute(provider, &flags))
+    flags
+        .server
+        .run(level, execute(flags.apply_to(provider), &flags))
 }
 
 async fn execute(provider: Provider, flags: &Flags) -> Result<()> {
     let security = match (&flags.tls_cert, &flags.tls_key, &flags.tls_client_ca) {
         (Some(cert), Some(key), Some(client_ca)) => Security::mutual_tls(cert, key, client_ca)?,
-        _ if flags.insecure || flags.validate => Security::insecure(),
+        _ if flags.insecure || flags.only_looks() => Security::insecure(),
         _ => {
             let problem = "give --tls-cert, --tls-key and --tls-client-ca for mutual TLS, or --insecure to go without";
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
     };
-    let services = provider.load(&flags.config).await?;
+    if flags.validate && flags.command.is_some() {
+        let problem = "give either --validate or a command";
+        return Err(Error::new(ErrorKind::Invalid, problem));
+    }
+    let is_trial = match &flags.command {
+        Some(Command::Machines(command)) => !command.deletes(),
+        None => flags.insecure || flags.validate,
+    };
+    let api = provider.attachment.connect(is_trial).await?;
+    let services = provider.load(&flags.config, api).await?;
     if flags.remove_dead_nodes {
-        remove_dead_nodes(&services, flags.validate).await?;
+        check_can_remove_dead_nodes(&services)?;
     }
     if flags.validate {
-        let report = validate::report(services).await?;
-        return stdout()
-            .write_all(report.as_bytes())
-            .map_err(|error| failed("printing the groups", &error));
+        let removes_nodes = provider.removes_dead_nodes(&services);
+        services.cluster.check_permissions(removes_nodes).await?;
+        services.cluster.attach().await?;
+        return print(&validate::report(&provider, &services).await?);
     }
-    let shutdown = termination()?;
-    serve(services, flags.server.bind().await?, security, shutdown).await
+    if let Some(Command::Machines(command)) = &flags.command {
+        services.cluster.attach().await?;
+        return command.run(&provider, &services, print).await;
+    }
+    let (shutdown, ports) = (termination()?, flags.server.bind().await?);
+    provider
+        .serve_loaded(services, ports, security, shutdown)
+        .await
 }
 
-/// The controller keeps nothing that a sudden end could lose, so it runs until the process ends.
-#[cfg(feature = "kube")]
-async fn remove_dead_nodes(services: &super::Services, only_check: bool) -> Result<()> {
-    let Some(core) = services.core.clone() else {
-        tracing::warn!("--remove-dead-nodes has nothing to do: Karpenter removes its own Nodes");
-        return Ok(());
-    };
-    let Some(cloud) = services.witness.clone() else {
+fn print(text: &str) -> Result<()> {
+    let written = stdout().write_all(text.as_bytes());
+    written.map_err(|error| failed("printing", &error))
+}
+
+fn check_can_remove_dead_nodes(services: &Services) -> Result<()> {
+    if services.core.is_some() && services.group_machines.is_none() {
         let problem = "--remove-dead-nodes does not work with the cloud's own groups: \
                        a machine that has left a group may still exist";
         return Err(Error::new(ErrorKind::Invalid, problem));
-    };
-    let controller = crate::dead_nodes::DeadNodes::connect(core, cloud).await;
-    let controller = controller.map_err(|error| error.during("--remove-dead-nodes"))?;
-    if only_check {
-        return controller.check().await;
     }
-    tokio::spawn(controller.run());
     Ok(())
-}
-
-#[cfg(not(feature = "kube"))]
-async fn remove_dead_nodes(_: &super::Services, _: bool) -> Result<()> {
-    let problem = "--remove-dead-nodes needs a provider that was built with `--features kube`";
-    Err(Error::new(ErrorKind::Invalid, problem))
 }

@@ -1,49 +1,63 @@
 //! A provider as a program: flags, logs, TLS, health and shutdown.
 
+mod attachment;
 mod command;
 mod flags;
+mod machines;
 mod security;
 mod serve;
 mod server;
 mod services;
 mod validate;
 
-use std::{path::Path, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use tokio::net::TcpListener;
 
 pub use self::security::Security;
-use self::services::{Loader, Services};
+use self::{
+    attachment::Attachment,
+    services::{GroupLoader, MachineLoader},
+};
 pub(crate) use self::{
     flags::{ServerFlags, termination},
     server::{Ports, RequestLimits, Server},
+    services::{Parts, Services},
 };
-use crate::{Error, ErrorKind, Machines, NodeGroups, Result, error::with_causes};
+use crate::{Error, ErrorKind, Machines, NodeGroups, Result, cluster::Access, error::with_causes};
 
 /// A whole provider, made from one of the kit's traits.
 ///
 /// A provider's `main` is `Provider::machines::<MyCloud>().run()`.
 #[derive(Clone, Debug)]
 pub struct Provider {
-    machines: Option<Loader>,
-    node_groups: Option<Loader>,
+    machines: Option<MachineLoader>,
+    node_groups: Option<GroupLoader>,
+    attachment: Attachment,
+    keeps_dead_nodes: bool,
 }
 
 impl Provider {
+    fn new(machines: Option<MachineLoader>, node_groups: Option<GroupLoader>) -> Self {
+        Self {
+            machines,
+            node_groups,
+            attachment: Attachment::default(),
+            keeps_dead_nodes: false,
+        }
+    }
+
     /// A provider whose groups the kit makes out of single machines. It serves Karpenter too.
     pub fn machines<M: Machines>() -> Self {
-        Self {
-            machines: Some(services::of_machines::<M>),
-            node_groups: None,
-        }
+        Self::new(Some(MachineLoader::of::<M>()), None)
     }
 
     /// A provider whose groups are the cloud's own.
     pub fn node_groups<G: NodeGroups>() -> Self {
-        Self {
-            machines: None,
-            node_groups: Some(services::of_node_groups::<G>),
-        }
+        Self::new(None, Some(services::of_node_groups::<G>))
     }
 
     /// A provider for a cloud that has both. It uses the cloud's own groups unless the
@@ -53,6 +67,29 @@ impl Provider {
             machines: Self::machines::<M>().machines,
             ..Self::node_groups::<G>()
         }
+    }
+
+    /// Attaches to the cluster of this kubeconfig, as `--kubeconfig` does. Without it, a provider
+    /// in a pod attaches to that pod's cluster.
+    #[must_use]
+    pub fn kubeconfig(mut self, path: impl Into<PathBuf>) -> Self {
+        self.attachment = Attachment::Through(Access::Kubeconfig(path.into()));
+        self
+    }
+
+    /// Attaches to no cluster, as `--no-cluster` does. Nothing then stops a second process, or a
+    /// delete under running pods.
+    #[must_use]
+    pub fn no_cluster(mut self) -> Self {
+        self.attachment = Attachment::NoCluster;
+        self
+    }
+
+    /// Leaves the Nodes of machines that are gone, as `--keep-dead-nodes` does.
+    #[must_use]
+    pub fn keep_dead_nodes(mut self) -> Self {
+        self.keeps_dead_nodes = true;
+        self
     }
 
     /// Reads the command line, and serves until SIGINT or SIGTERM.
@@ -66,8 +103,9 @@ impl Provider {
     ///
     /// # Errors
     ///
-    /// Fails when the configuration or the certificates cannot be used. A cloud that is down is
-    /// waited for.
+    /// Fails when the configuration or the certificates cannot be used, when a permission in the
+    /// cluster is missing, and under TLS when there is neither a cluster nor
+    /// [`no_cluster`](Self::no_cluster). A cloud or an API server that is down is waited for.
     pub async fn serve(
         self,
         config: impl AsRef<Path>,
@@ -75,13 +113,9 @@ impl Provider {
         security: Security,
         shutdown: impl Future<Output = ()>,
     ) -> Result<()> {
-        serve::serve(
-            self.load(config.as_ref()).await?,
-            listener.into(),
-            security,
-            shutdown,
-        )
-        .await
+        let api = self.attachment.connect(security.0.is_none()).await?;
+        let services = self.load(config.as_ref(), api).await?;
+        (self.serve_loaded(services, listener.into(), security, shutdown)).await
     }
 }
 

@@ -1,101 +1,194 @@
-//! A provider's life: not ready, ready, and stopping.
+//! A provider's life: not ready, ready or standing by, and stopping.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use scalewright_proto::karpenter as pb;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
-use super::{Ports, Security, Server, Services, server::Readiness};
-use crate::{Result, autoscaler::Service, groups::Core, metrics};
+use super::{Ports, Provider, Security, Server, Services, server::Readiness};
+use crate::{
+    Result, autoscaler::Service, cluster::Cluster, dead_nodes::DeadNodes, groups::Core, metrics,
+};
 
-/// With the server's 5 s for calls, this stays under the 30 s that Kubernetes gives a pod.
+/// With 5 s for calls and 2 s for the Lease, this stays under the 30 s that Kubernetes gives a pod.
 const TIME_FOR_WRITES: Duration = Duration::from_secs(20);
+/// For the single machines beside a cloud's own groups, which no other list shows.
+const STRAY_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
-pub(super) async fn serve(
-    services: Services,
-    ports: Ports,
-    security: Security,
-    shutdown: impl Future<Output = ()>,
-) -> Result<()> {
-    let (core, karpenter) = (services.core, services.karpenter);
+impl Provider {
+    pub(super) async fn serve_loaded(
+        &self,
+        services: Services,
+        ports: Ports,
+        security: Security,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let server = server(&services, ports, security);
+        let readiness = server.readiness();
+        let (stop_work, work_done) = (CancellationToken::new(), CancellationToken::new());
+        // Workers outlive the calls, so that a delete accepted at the last moment is still sent.
+        let last_writes = async {
+            stop_work.cancel();
+            let writes = async {
+                if let Some(karpenter) = &services.karpenter {
+                    karpenter.finish().await;
+                }
+                work_done.cancelled().await;
+            };
+            if timeout(TIME_FOR_WRITES, writes).await.is_ok() {
+                info!("stopped");
+            } else {
+                warn!(
+                    "stopped with writes unfinished; the next start finds every machine by its marks"
+                );
+            }
+        };
+        let work = async {
+            self.work(&services, &readiness, &stop_work, &work_done)
+                .await?;
+            work_done.cancel();
+            pending().await
+        };
+        let result = tokio::select! {
+            // The server first, so that "ready" is never logged before the address.
+            biased;
+            served = server.serve_then(shutdown, last_writes) => served,
+            failure = work => failure,
+        };
+        services.cluster.release().await;
+        result
+    }
+
+    /// Once attached, it returns only on failure: the Lease is needed until the last write.
+    async fn work(
+        &self,
+        services: &Services,
+        readiness: &Readiness,
+        stop: &CancellationToken,
+        groups_done: &CancellationToken,
+    ) -> Result<()> {
+        let cluster = &services.cluster;
+        let removes_nodes = self.removes_dead_nodes(services);
+        let attach = cluster.start(removes_nodes);
+        let Some(watch) = readiness.stopping().run_until_cancelled(attach).await else {
+            return Ok(());
+        };
+        let watch = watch?;
+        let dead_nodes = async {
+            let parts = services.core.clone().zip(services.group_machines.clone());
+            if let Some((core, cloud)) = parts.filter(|_| removes_nodes) {
+                DeadNodes::new(core, cloud).run().await;
+            }
+        };
+        let upkeep = async {
+            tokio::join!(
+                cluster.follow(watch),
+                dead_nodes,
+                self.find_strays(services)
+            );
+        };
+        let groups = async {
+            run_groups(services, readiness, stop).await?;
+            groups_done.cancel();
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            () = upkeep => Ok(()),
+            failure = groups => failure,
+        }
+    }
+
+    pub(super) fn removes_dead_nodes(&self, services: &Services) -> bool {
+        !self.keeps_dead_nodes
+            && services.cluster.api().is_some()
+            && services.can_remove_dead_nodes()
+    }
+
+    async fn find_strays(&self, services: &Services) {
+        while services.group_machines.is_none() {
+            let list = async {
+                match self.inventory(services).await? {
+                    Some(cloud) => cloud.list().await,
+                    None => Ok(Vec::new()),
+                }
+            };
+            match list.await {
+                Ok(machines) => services.cluster.report_strays("", &machines, &|_| false),
+                // An account that only resizes groups may have no permission for it.
+                Err(error) => debug!("not looking for stray machines: {error}"),
+            }
+            sleep(STRAY_INTERVAL).await;
+        }
+    }
+}
+
+fn server(services: &Services, ports: Ports, security: Security) -> Server {
     let is_local = (ports.grpc.local_addr()).is_ok_and(|address| address.ip().is_loopback());
     if security.0.is_none() && !is_local {
         warn!("anyone who can reach this port can delete machines");
     }
     let mut server = Server::new(ports, security);
+    let (core, reloader) = (services.core.clone(), services.reloader.clone());
     if let Some(core) = core.clone() {
         let service = Service::server(core);
         server = server.add(service, scalewright_proto::FILE_DESCRIPTOR_SET);
     }
-    if let Some(karpenter) = karpenter.clone() {
+    if let Some(karpenter) = services.karpenter.clone() {
         let name = pb::provider_server::SERVICE_NAME;
-        server = server.add_with(name, pb::FILE_DESCRIPTOR_SET, |all| karpenter.add_to(all));
+        let add = |all| karpenter.add_to(all, reloader.clone());
+        server = server.add_with(name, pb::FILE_DESCRIPTOR_SET, add);
     }
-    let measured = (core.clone(), karpenter.clone());
-    let server = server.gauges(move |scrape| {
-        let (core, karpenter) = &measured;
-        let config_ok = core.as_ref().is_none_or(|core| core.config_ok())
-            && karpenter.as_ref().is_none_or(|it| it.config_ok());
-        scrape.set(&metrics::CONFIG_OK, &[], config_ok);
+    let cluster = services.cluster.clone();
+    server.gauges(move |scrape| {
+        scrape.set(&metrics::CONFIG_OK, &[], reloader.is_ok());
         core.iter().for_each(|core| core.measure(scrape));
-    });
-
-    let readiness = server.readiness();
-    let (stop_work, work_done) = (CancellationToken::new(), CancellationToken::new());
-    let failure = async {
-        if let Err(error) = work(core, &readiness, &stop_work).await {
-            return error;
-        }
-        work_done.cancel();
-        std::future::pending().await
-    };
-    // Workers outlive the calls, so that a delete accepted at the last moment is still sent.
-    let last_writes = async {
-        stop_work.cancel();
-        let writes = async {
-            if let Some(karpenter) = karpenter {
-                karpenter.finish().await;
-            }
-            work_done.cancelled().await;
-        };
-        if timeout(TIME_FOR_WRITES, writes).await.is_ok() {
-            info!("stopped");
-        } else {
-            warn!(
-                "stopped with writes unfinished; the next start finds every machine by its marks"
-            );
-        }
-    };
-    tokio::select! {
-        // The server first, so that "ready" is never logged before the address.
-        biased;
-        served = server.serve_then(shutdown, last_writes) => served,
-        error = failure => Err(error),
-    }
+        cluster.measure(scrape);
+    })
 }
 
-async fn work(
-    core: Option<Arc<Core>>,
+/// Returns when the groups' last writes are done.
+async fn run_groups(
+    services: &Services,
     readiness: &Readiness,
     stop: &CancellationToken,
 ) -> Result<()> {
-    let Some(core) = core else {
-        readiness.set(true).await;
-        info!("ready, for Karpenter alone");
-        return Ok(());
-    };
-    let Some(started) = readiness.stopping().run_until_cancelled(core.start()).await else {
-        return Ok(());
-    };
-    started?;
-    // Only a warning: the token may come later, and deletes do not need it.
-    if let Err(error) = core.fleet.check_launches().await {
-        warn!("{error}");
+    let mut ready = "ready, for Karpenter alone";
+    if let Some(core) = &services.core {
+        let Some(started) = readiness.stopping().run_until_cancelled(core.start()).await else {
+            return Ok(());
+        };
+        started?;
+        // Only a warning: the token may come later, and deletes do not need it.
+        if let Err(error) = services.version().check_join_token().await {
+            warn!("{error}");
+        }
+        ready = "ready";
     }
-    readiness.set(true).await;
-    info!("ready");
-    core.run(stop).await;
+    tokio::select! {
+        biased;
+        () = report_readiness(&services.cluster, readiness, ready) => {}
+        () = run_core(services.core.as_deref(), stop) => {}
+    }
     Ok(())
+}
+
+async fn run_core(core: Option<&Core>, stop: &CancellationToken) {
+    match core {
+        Some(core) => core.run(stop).await,
+        None => stop.cancelled().await,
+    }
+}
+
+/// A standby is not ready, so that a Service sends it no calls.
+async fn report_readiness(cluster: &Arc<Cluster>, readiness: &Readiness, ready: &str) {
+    loop {
+        cluster.until_on_duty_is(true).await;
+        readiness.set(true).await;
+        info!("{ready}");
+        cluster.until_on_duty_is(false).await;
+        readiness.set(false).await;
+    }
 }

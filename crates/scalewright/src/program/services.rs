@@ -3,112 +3,218 @@
 use std::{path::Path, sync::Arc};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use serde::de::IgnoredAny;
+use parking_lot::Mutex;
+use tracing::info;
 
 use super::Provider;
 use crate::{
     Machines, NodeGroups, Result,
     claims::Claims,
-    config::{self, ConfigError},
-    groups::{Core, Fleet, MachineFleet, NativeFleet, Source},
+    cluster::{Cluster, api::Api},
+    config::{ConfigError, Reload, Reloader, Source},
+    groups::{Core, Fleet, MachineFleet, NativeFleet},
+    inventory::{self, Inventory},
     karpenter::Karpenter,
+    marks::Owner,
+    version::Version,
 };
 
 /// At least one of the two services is present.
-#[derive(Default)]
-pub(super) struct Services {
+pub(crate) struct Services {
+    pub cluster: Arc<Cluster>,
+    pub reloader: Arc<Reloader>,
     /// Cluster Autoscaler's groups.
     pub core: Option<Arc<Core>>,
+    /// Present, whether on or off, if the provider launches single machines.
     pub karpenter: Option<Arc<dyn Karpenter>>,
     /// Reads the groups' machines one by one, where the kit makes the groups.
-    #[cfg(feature = "kube")]
-    pub witness: Option<Arc<dyn crate::dead_nodes::Witness>>,
+    pub group_machines: Option<Arc<dyn Inventory>>,
+    pub(super) sides: Arc<Sides>,
 }
 
-pub(super) type Loader = for<'a> fn(Wanted<'a>) -> BoxFuture<'a, Result<Services>>;
-
-#[derive(Clone, Copy)]
-pub(super) struct Wanted<'a> {
-    path: &'a Path,
-    bytes: &'a [u8],
-    groups: bool,
-    karpenter: bool,
+/// What one of the provider's traits contributes.
+#[derive(Default)]
+pub(crate) struct Parts {
+    pub fleet: Option<Arc<dyn Fleet>>,
+    pub karpenter: Option<Arc<dyn Karpenter>>,
+    pub group_machines: Option<Arc<dyn Inventory>>,
+    /// For a test that calls as Karpenter, whatever groups its file has.
+    pub is_meant_for_karpenter: bool,
 }
 
-impl Wanted<'_> {
-    fn source(self) -> Source {
-        Source::File(self.path.to_owned())
-    }
-
-    fn core(self, fleet: Arc<dyn Fleet>) -> Arc<Core> {
-        Arc::new(Core::new(fleet, self.source(), self.bytes.to_vec()))
-    }
+#[derive(Clone, Copy, Debug)]
+pub(super) struct MachineLoader {
+    /// The flag says whether to make Cluster Autoscaler's groups too.
+    parts: for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>, bool) -> BoxFuture<'a, Result<Parts>>,
+    pub inventory:
+        for<'a> fn(&'a Version, &'a Arc<Cluster>) -> BoxFuture<'a, Result<Arc<dyn Inventory>>>,
 }
 
-pub(super) fn of_machines<M: Machines>(wanted: Wanted<'_>) -> BoxFuture<'_, Result<Services>> {
-    async move {
-        let (mut core, mut karpenter, mut own) = (None, None, None);
-        if wanted.groups {
-            let fleet = MachineFleet::<M>::load(wanted.path, wanted.bytes, None).await?;
-            // One account has one rate limit, whichever autoscaler asks.
-            own = Some(fleet.account.clone());
-            core = Some(wanted.core(Arc::new(fleet)));
+impl MachineLoader {
+    pub fn of<M: Machines>() -> Self {
+        Self {
+            parts: |version, cluster, groups| of_machines::<M>(version, cluster, groups).boxed(),
+            inventory: |version, cluster| inventory::connect::<M>(version, cluster).boxed(),
         }
-        if wanted.karpenter {
-            let claims =
-                Claims::<M>::load(wanted.source(), wanted.bytes.to_vec(), own.clone()).await?;
-            karpenter = Some(Arc::new(claims) as Arc<dyn Karpenter>);
-        }
-        Ok(Services {
-            core,
-            karpenter,
-            #[cfg(feature = "kube")]
-            witness: own.map(|account| account as _),
-        })
     }
-    .boxed()
 }
 
-pub(super) fn of_node_groups<G: NodeGroups>(wanted: Wanted<'_>) -> BoxFuture<'_, Result<Services>> {
-    async move {
-        let fleet = NativeFleet::<G>::load(wanted.path, wanted.bytes, None).await?;
-        Ok(Services {
-            core: Some(wanted.core(Arc::new(fleet))),
-            ..Services::default()
-        })
+async fn of_machines<M: Machines>(
+    version: &Arc<Version>,
+    cluster: &Arc<Cluster>,
+    makes_groups: bool,
+) -> Result<Parts> {
+    let mut fleet = None;
+    if makes_groups {
+        fleet = Some(Arc::new(
+            MachineFleet::<M>::load(version, cluster, None).await?,
+        ));
     }
-    .boxed()
+    // One account has one rate limit, whichever autoscaler asks.
+    let own = fleet.as_ref().map(|fleet| fleet.client.clone());
+    Ok(Parts {
+        karpenter: Some(Arc::new(Claims::<M>::new(version, cluster, own.clone())?)),
+        group_machines: own.map(|own| inventory::of(own, cluster)),
+        fleet: fleet.map(|fleet| fleet as _),
+        ..Parts::default()
+    })
+}
+
+pub(super) type GroupLoader =
+    for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>) -> BoxFuture<'a, Result<Arc<dyn Fleet>>>;
+
+pub(super) fn of_node_groups<'a, G: NodeGroups>(
+    version: &'a Arc<Version>,
+    cluster: &'a Arc<Cluster>,
+) -> BoxFuture<'a, Result<Arc<dyn Fleet>>> {
+    async { Ok(Arc::new(NativeFleet::<G>::load(version, cluster, None).await?) as _) }.boxed()
 }
 
 impl Provider {
-    pub(super) async fn load(self, path: &Path) -> Result<Services> {
-        let bytes = Source::File(path.to_owned()).read().await?;
-        let (outline, IgnoredAny) = config::parse_native::<IgnoredAny, IgnoredAny>(path, &bytes)?;
-        let mistake = |key, problem| Err(ConfigError::new(path, None, key, problem).into());
-        let native = outline.native_groups.unwrap_or(self.node_groups.is_some());
-        let wanted = Wanted {
-            path,
-            bytes: &bytes,
-            groups: outline.has_own_account(),
-            karpenter: outline.karpenter.enabled,
-        };
-        match (native, self.node_groups, self.machines) {
-            (true, None, _) | (false, _, None) => mistake(
-                "nativeGroups",
-                "this provider has only the other kind of group: remove this key",
-            ),
-            (_, _, None) if outline.karpenter.is_asked_for() => mistake(
-                "karpenter",
-                "this provider launches no single machines, which Karpenter needs: remove this key",
-            ),
-            (true, Some(node_groups), None) => node_groups(wanted).await,
-            (true, Some(node_groups), Some(machines)) if wanted.groups => {
-                let mut services = node_groups(wanted).await?;
-                let groups = false;
-                services.karpenter = machines(Wanted { groups, ..wanted }).await?.karpenter;
-                Ok(services)
-            }
-            (_, _, Some(machines)) => machines(wanted).await,
+    pub(super) async fn load(&self, path: &Path, api: Option<Arc<dyn Api>>) -> Result<Services> {
+        let source = Source::File(path.to_owned());
+        let version = Version::first(&source).await?;
+        let (config, cluster) = (&version.config, Cluster::new(&version.config.cluster, api));
+        let native = config.native_groups.unwrap_or(self.node_groups.is_some());
+        if (native && self.node_groups.is_none()) || (!native && self.machines.is_none()) {
+            let problem = "this provider has only the other kind of group: remove this key";
+            return Err(ConfigError::new(path, None, "nativeGroups", problem).into());
         }
+        let mut parts = match self.machines {
+            Some(machines) => {
+                (machines.parts)(&version, &cluster, !native && config.has_own_account()).await?
+            }
+            None => check_asks_for_no_karpenter(&version).map(|()| Parts::default())?,
+        };
+        if let Some(node_groups) = self
+            .node_groups
+            .filter(|_| native && config.has_own_account())
+        {
+            parts.fleet = Some(node_groups(&version, &cluster).await?);
+        }
+        Ok(Services::new(source, version, cluster, parts))
+    }
+}
+
+fn check_asks_for_no_karpenter(version: &Version) -> Result<()> {
+    if !version.config.karpenter.has_settings() {
+        return Ok(());
+    }
+    let problem =
+        "this provider launches no single machines, which Karpenter needs: remove this key";
+    Err(ConfigError::new(version.path(), None, "karpenter", problem).into())
+}
+
+impl Services {
+    pub fn new(source: Source, version: Arc<Version>, cluster: Arc<Cluster>, parts: Parts) -> Self {
+        let bytes = version.bytes.clone();
+        let sides = Arc::new(Sides {
+            started_with_groups: (parts.fleet.as_ref()).is_some_and(|it| it.can_have_groups()),
+            is_meant_for_karpenter: parts.is_meant_for_karpenter,
+            version: Mutex::new(version),
+            cluster: cluster.clone(),
+            fleet: parts.fleet.clone(),
+            karpenter: parts.karpenter.clone(),
+        });
+        sides.choose_owners();
+        let reloader = Reloader::new(source, bytes, sides.clone());
+        let core = |fleet| Arc::new(Core::new(fleet, reloader.clone()));
+        Self {
+            core: parts.fleet.map(core),
+            karpenter: parts.karpenter,
+            group_machines: parts.group_machines,
+            cluster,
+            reloader,
+            sides,
+        }
+    }
+
+    pub fn version(&self) -> Arc<Version> {
+        self.sides.version.lock().clone()
+    }
+
+    /// Whether there can be Nodes to remove. Karpenter removes its own, and a machine that has
+    /// left a cloud's own group may still exist.
+    pub fn can_remove_dead_nodes(&self) -> bool {
+        self.group_machines.is_some() && self.sides.started_with_groups
+    }
+}
+
+/// Moves both autoscalers' sides to a new version of the file together.
+pub(super) struct Sides {
+    version: Mutex<Arc<Version>>,
+    cluster: Arc<Cluster>,
+    fleet: Option<Arc<dyn Fleet>>,
+    karpenter: Option<Arc<dyn Karpenter>>,
+    /// A file that loses its groups may be half written, and must not turn Karpenter's service on.
+    started_with_groups: bool,
+    is_meant_for_karpenter: bool,
+}
+
+impl Sides {
+    fn choose_owners(&self) {
+        let has_groups = (self.fleet.as_ref()).is_some_and(|fleet| fleet.can_have_groups());
+        let enabled = self.version.lock().config.karpenter.enabled;
+        let has_no_other_use = !has_groups && !self.started_with_groups;
+        let is_on = enabled.unwrap_or(has_no_other_use || self.is_meant_for_karpenter);
+        (self.cluster.writer(Owner::ClusterAutoscaler)).set_wanted(has_groups);
+        if let Some(karpenter) = &self.karpenter {
+            karpenter.set_on(is_on);
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Reload for Sides {
+    async fn switch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let old = self.version.lock().clone();
+        let new = Version::load(path, bytes, old.number + 1).await?;
+        new.check_can_follow(&old)?;
+        let setup = match &self.karpenter {
+            Some(karpenter) => Some((karpenter, karpenter.prepare(&new)?)),
+            None => check_asks_for_no_karpenter(&new).map(|()| None)?,
+        };
+        // The last step that can fail, or be cut short.
+        if let Some(fleet) = &self.fleet {
+            fleet.reconfigure(&new).await?;
+        }
+        *self.version.lock() = new;
+        let was_on = setup.map(|(karpenter, setup)| {
+            karpenter.adopt(setup);
+            karpenter.is_on()
+        });
+        self.choose_owners();
+        let is_on = self.karpenter.as_ref().map(|karpenter| karpenter.is_on());
+        if is_on != was_on {
+            info!(on = is_on, "switched the service for Karpenter");
+        }
+        Ok(())
+    }
+
+    async fn other_files_changed(&self) -> bool {
+        let Some(join) = self.version.lock().join.clone() else {
+            return false;
+        };
+        join.is_outdated().await
     }
 }

@@ -1,26 +1,49 @@
 //! `--validate`: the groups as the autoscaler would see them, for a person to read.
 
-use super::Services;
+use std::collections::BTreeMap;
+
+use super::{Provider, Services, machines::Listing};
 use crate::{
     Error, ErrorKind, Quantity, Result,
     groups::{Blueprint, Core},
 };
 
-pub(super) async fn report(services: Services) -> Result<String> {
-    let (core, karpenter) = (services.core, services.karpenter);
+pub(super) async fn report(provider: &Provider, services: &Services) -> Result<String> {
     let mut report = String::new();
-    if let Some(core) = core {
-        report += &groups(&core).await?;
+    if let Some(core) = &services.core {
+        report += &groups(core).await?;
     }
-    if let Some(karpenter) = karpenter {
+    services.version().check_join_token().await?;
+    if let Some(karpenter) = &services.karpenter {
         report += &karpenter.report().await?;
+    }
+    match strays(provider, services).await {
+        // An account that only resizes groups may have no permission to list single machines.
+        Err(error) if services.group_machines.is_none() => {
+            report += &format!("stray machines were not looked for: {error}\n");
+        }
+        strays => report += &strays?,
     }
     Ok(report)
 }
 
+async fn strays(provider: &Provider, services: &Services) -> Result<String> {
+    let Some(cloud) = provider.inventory(services).await? else {
+        return Ok(String::new());
+    };
+    let (listing, mut counts) = (Listing::read(services, &*cloud).await?, BTreeMap::new());
+    for stray in listing.strays() {
+        *counts.entry(stray).or_insert(0) += 1;
+    }
+    let lines = counts.into_iter().map(|(stray, count)| {
+        let (group, reason) = (stray.group.escape_debug(), stray.reason);
+        format!("stray machines: {count} of `{group}` ({reason})\n")
+    });
+    Ok(lines.collect())
+}
+
 async fn groups(core: &Core) -> Result<String> {
     core.start_once().await?;
-    core.fleet.check_launches().await?;
     if let Some(problem) = core.fleet.problems().into_iter().next() {
         return Err(Error::new(ErrorKind::Invalid, problem));
     }
@@ -85,7 +108,7 @@ fn line(title: &str, items: impl IntoIterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Context, InstanceType, Launch, Machine, Machines, NoParameters, Provider};
+    use crate::{Context, InstanceType, Launch, Machine, Machines, NoParameters};
 
     struct Empty;
 
@@ -130,7 +153,8 @@ nodeGroups:
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("config.yaml");
         std::fs::write(&path, config).unwrap();
-        report(Provider::machines::<Empty>().load(&path).await?).await
+        let provider = Provider::machines::<Empty>();
+        report(&provider, &provider.load(&path, None).await?).await
     }
 
     #[tokio::test]

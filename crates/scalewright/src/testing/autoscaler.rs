@@ -1,6 +1,6 @@
 //! A stand-in for Cluster Autoscaler.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
@@ -13,11 +13,15 @@ use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{Status, service::Routes};
 
-use super::{Instance, InstanceState};
+use super::{Cluster, Instance, InstanceState, process};
 use crate::{
     Change, Machines, NodeGroups, Result,
     autoscaler::{STAND_IN_REASON, Service},
-    groups::{Core, Fleet, MachineFleet, NativeFleet, Source},
+    cluster,
+    config::Source,
+    groups::{Core, Fleet, MachineFleet, NativeFleet},
+    program::{Parts, Services},
+    version::Version,
 };
 
 /// Cluster Autoscaler's default provision time.
@@ -29,7 +33,11 @@ struct Loaded<C> {
 }
 
 type Grow<C> = fn(Arc<C>, Change) -> BoxFuture<'static, Result<()>>;
-type Loader<C> = for<'a> fn(&'a Path, &'a [u8], Option<&'a C>) -> BoxFuture<'a, Result<Loaded<C>>>;
+type Loader<C> = for<'a> fn(
+    &'a Arc<Version>,
+    &'a Arc<cluster::Cluster>,
+    Option<&'a C>,
+) -> BoxFuture<'a, Result<Loaded<C>>>;
 
 /// Runs a provider inside the test, and calls it as Cluster Autoscaler would.
 ///
@@ -39,6 +47,7 @@ pub struct Autoscaler<C> {
     load: Loader<C>,
     grow: Option<Grow<C>>,
     config: Arc<Mutex<String>>,
+    cluster: Option<Cluster>,
     process: Process<C>,
 }
 
@@ -48,6 +57,7 @@ struct Process<C> {
     client: CloudProviderClient<Routes>,
     stop: CancellationToken,
     work: AbortOnDropHandle<()>,
+    watch: AbortOnDropHandle<()>,
 }
 
 impl<C: Machines> Autoscaler<C> {
@@ -57,17 +67,22 @@ impl<C: Machines> Autoscaler<C> {
     ///
     /// Fails when the configuration is wrong or the first list fails.
     pub async fn machines(config: &str) -> Result<Self> {
-        let load: Loader<C> = |path, bytes, previous| {
+        Self::machines_in(config, None).await
+    }
+
+    #[doc(hidden)]
+    pub async fn machines_in(config: &str, cluster: Option<&Cluster>) -> Result<Self> {
+        let load: Loader<C> = |version, cluster, previous| {
             async move {
-                let fleet = Arc::new(MachineFleet::load(path, bytes, previous).await?);
+                let fleet = Arc::new(MachineFleet::load(version, cluster, previous).await?);
                 Ok(Loaded {
                     fleet: fleet.clone(),
-                    cloud: Box::new(move || fleet.account.cloud()),
+                    cloud: Box::new(move || fleet.account().cloud().clone()),
                 })
             }
             .boxed()
         };
-        Self::start(load, None, config).await
+        Self::start(load, None, config, cluster, None).await
     }
 }
 
@@ -78,18 +93,23 @@ impl<C: NodeGroups> Autoscaler<C> {
     ///
     /// Fails when the configuration is wrong or the first list fails.
     pub async fn node_groups(config: &str) -> Result<Self> {
-        let load: Loader<C> = |path, bytes, previous| {
+        Self::node_groups_in(config, None).await
+    }
+
+    #[doc(hidden)]
+    pub async fn node_groups_in(config: &str, cluster: Option<&Cluster>) -> Result<Self> {
+        let load: Loader<C> = |version, cluster, previous| {
             async move {
-                let fleet = Arc::new(NativeFleet::load(path, bytes, previous).await?);
+                let fleet = Arc::new(NativeFleet::load(version, cluster, previous).await?);
                 Ok(Loaded {
                     fleet: fleet.clone(),
-                    cloud: Box::new(move || fleet.account.cloud()),
+                    cloud: Box::new(move || fleet.account().cloud().clone()),
                 })
             }
             .boxed()
         };
         let grow: Grow<C> = |cloud, change| async move { cloud.grow(&change).await }.boxed();
-        Self::start(load, Some(grow), config).await
+        Self::start(load, Some(grow), config, cluster, None).await
     }
 }
 
@@ -97,12 +117,20 @@ impl<C> Process<C> {
     async fn start(
         load: Loader<C>,
         config: &Arc<Mutex<String>>,
+        cluster: Option<&Cluster>,
         previous: Option<&C>,
     ) -> Result<Self> {
         let source = Source::Text(config.clone());
-        let bytes = source.read().await?;
-        let Loaded { fleet, cloud } = load(source.path(), &bytes, previous).await?;
-        let core = Arc::new(Core::new(fleet, source, bytes));
+        let version = Version::first(&source).await?;
+        let cluster = process::cluster_of(&version, cluster, previous.is_none());
+        let Loaded { fleet, cloud } = load(&version, &cluster, previous).await?;
+        let parts = Parts {
+            fleet: Some(fleet.clone()),
+            ..Parts::default()
+        };
+        let services = Services::new(source, version, cluster.clone(), parts);
+        let core = Arc::new(Core::new(fleet, services.reloader));
+        let watch = process::attach(&cluster).await?;
         core.start_once().await?;
         let stop = CancellationToken::new();
         let work = tokio::spawn({
@@ -116,19 +144,34 @@ impl<C> Process<C> {
             client,
             stop,
             work: AbortOnDropHandle::new(work),
+            watch,
         })
     }
 }
 
 impl<C> Autoscaler<C> {
-    async fn start(load: Loader<C>, grow: Option<Grow<C>>, config: &str) -> Result<Self> {
+    async fn start(
+        load: Loader<C>,
+        grow: Option<Grow<C>>,
+        config: &str,
+        cluster: Option<&Cluster>,
+        previous: Option<&C>,
+    ) -> Result<Self> {
         let config = Arc::new(Mutex::new(config.to_owned()));
         Ok(Self {
-            process: Process::start(load, &config, None).await?,
+            process: Process::start(load, &config, cluster, previous).await?,
+            cluster: cluster.map(Cluster::connection),
             load,
             grow,
             config,
         })
+    }
+
+    /// Starts a second process over the same cloud, from a copy of the configuration.
+    #[doc(hidden)]
+    pub async fn another_in(&self, cluster: Option<&Cluster>) -> Result<Self> {
+        let config = self.config.lock().clone();
+        Self::start(self.load, self.grow, &config, cluster, Some(&*self.cloud())).await
     }
 
     pub(super) fn fleet(&self) -> &dyn Fleet {
@@ -164,14 +207,17 @@ impl<C> Autoscaler<C> {
     }
 
     /// Kills the provider in the middle of whatever it is doing, and starts it again. The new
-    /// client comes from the old one's `reconnect`.
+    /// client comes from the old one's `reconnect`. Unlike the first, this process waits until the
+    /// cloud's lists must show what the last one did, and only then sends a create.
     ///
     /// # Errors
     ///
     /// Fails when the first list fails. The provider is then dead until a restart succeeds.
     pub async fn restart(&mut self) -> Result<()> {
         self.process.work.abort();
-        self.process = Process::start(self.load, &self.config, Some(&*self.cloud())).await?;
+        self.process.watch.abort();
+        let (cluster, cloud) = (self.cluster.as_ref(), self.cloud());
+        self.process = Process::start(self.load, &self.config, cluster, Some(&*cloud)).await?;
         Ok(())
     }
 
@@ -180,6 +226,8 @@ impl<C> Autoscaler<C> {
         self.process.stop.cancel();
         // It fails only after a failed restart, when there is nothing left to wait for.
         let _ = self.process.work.await;
+        self.process.watch.abort();
+        self.process.core.fleet.writer().cluster.release().await;
     }
 
     /// Calls Refresh.

@@ -4,16 +4,18 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use scalewright_proto::karpenter::{self as pb, provider_client::ProviderClient};
-use serde::de::IgnoredAny;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Response, Status, service::Routes};
 
+use super::{Cluster, process};
 use crate::{
-    Context, Machines, Result,
-    account::Account,
+    Machines, Result,
     claims::Claims,
-    config,
-    groups::{Source, checked_pacing},
+    config::Source,
+    groups::MachineFleet,
     karpenter::Karpenter as _,
+    program::{Parts, Services},
+    version::Version,
 };
 
 const CLUSTER_UID: &str = "00000000-0000-4000-8000-000000000001";
@@ -26,39 +28,58 @@ pub struct Karpenter<M: Machines> {
     /// The NodeClass that every call names. Change it as an operator would.
     pub class: pb::Class,
     config: Arc<Mutex<String>>,
+    cluster: Option<Cluster>,
     process: Process<M>,
 }
 
 struct Process<M: Machines> {
     claims: Arc<Claims<M>>,
-    own: Arc<Account<M>>,
+    /// It holds the provider's own client, and is never run.
+    groups: Arc<MachineFleet<M>>,
     client: ProviderClient<Routes>,
+    watch: AbortOnDropHandle<()>,
 }
 
 impl<M: Machines> Process<M> {
-    async fn start(config: &Arc<Mutex<String>>, previous: Option<&M>) -> Result<Self> {
+    async fn start(
+        config: &Arc<Mutex<String>>,
+        cluster: Option<&Cluster>,
+        previous: Option<&M>,
+    ) -> Result<Self> {
         let source = Source::Text(config.clone());
-        let bytes = source.read().await?;
-        let (config, settings) = config::parse::<M::Settings, IgnoredAny>(source.path(), &bytes)?;
-        let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
-        let cloud = match previous {
-            Some(previous) => previous.reconnect(settings, &context).await?,
-            None => M::connect(settings, &context).await?,
+        let version = Version::first(&source).await?;
+        let cluster = process::cluster_of(&version, cluster, false);
+        let groups = Arc::new(MachineFleet::load(&version, &cluster, previous).await?);
+        let claims = Arc::new(Claims::new(
+            &version,
+            &cluster,
+            Some(groups.client.clone()),
+        )?);
+        let parts = Parts {
+            fleet: Some(groups.clone()),
+            karpenter: Some(claims.clone()),
+            is_meant_for_karpenter: true,
+            ..Parts::default()
         };
-        let own = Arc::new(Account::new(cloud, pacing));
-        let claims = Arc::new(Claims::load(source, bytes, Some(own.clone())).await?);
-        let client = ProviderClient::new(claims.clone().add_to(Routes::default()).prepare());
+        let reloader = Services::new(source, version, cluster.clone(), parts).reloader;
+        let routes = claims.clone().add_to(Routes::default(), reloader);
         Ok(Self {
             claims,
-            own,
-            client,
+            groups,
+            client: ProviderClient::new(routes.prepare()),
+            watch: process::attach(&cluster).await?,
         })
+    }
+
+    fn kill(&self) {
+        self.claims.kill();
+        self.watch.abort();
     }
 }
 
 impl<M: Machines> Drop for Process<M> {
     fn drop(&mut self) {
-        self.claims.kill();
+        self.kill();
     }
 }
 
@@ -70,22 +91,47 @@ impl<M: Machines> Karpenter<M> {
     ///
     /// Fails when the configuration is wrong, or lacks the credentials to connect with.
     pub async fn start(config: &str, parameters: &str) -> Result<Self> {
+        Self::start_in(config, parameters, None).await
+    }
+
+    #[doc(hidden)]
+    pub async fn start_in(
+        config: &str,
+        parameters: &str,
+        cluster: Option<&Cluster>,
+    ) -> Result<Self> {
         let config = Arc::new(Mutex::new(config.to_owned()));
         Ok(Self {
             class: pb::Class {
-                cluster_uid: CLUSTER_UID.to_owned(),
+                cluster_uid: cluster.map_or(CLUSTER_UID, Cluster::uid).to_owned(),
                 name: "default".to_owned(),
                 parameters: parameters.to_owned(),
                 credentials: None,
             },
-            process: Process::start(&config, None).await?,
+            process: Process::start(&config, cluster, None).await?,
+            cluster: cluster.map(Cluster::connection),
             config,
         })
     }
 
-    /// The client that the provider started with, to look at its cloud or change it.
+    /// Starts a second process over the same cloud, from a copy of the configuration.
+    #[doc(hidden)]
+    pub async fn another_in(&self, cluster: &Cluster) -> Result<Self> {
+        let config = Arc::new(Mutex::new(self.config.lock().clone()));
+        Ok(Self {
+            class: pb::Class {
+                cluster_uid: cluster.uid().to_owned(),
+                ..self.class.clone()
+            },
+            process: Process::start(&config, Some(cluster), Some(&*self.cloud())).await?,
+            cluster: Some(cluster.connection()),
+            config,
+        })
+    }
+
+    /// The provider's value for its own account, to look at its cloud or change it.
     pub fn cloud(&self) -> Arc<M> {
-        self.process.own.cloud()
+        self.process.groups.account().cloud().clone()
     }
 
     /// A plain gRPC client, for the calls and requests that have no method here.
@@ -105,8 +151,9 @@ impl<M: Machines> Karpenter<M> {
     ///
     /// Fails when the configuration has gone wrong.
     pub async fn restart(&mut self) -> Result<()> {
-        self.process.claims.kill();
-        self.process = Process::start(&self.config, Some(&*self.cloud())).await?;
+        self.process.kill();
+        let (cluster, cloud) = (self.cluster.as_ref(), self.cloud());
+        self.process = Process::start(&self.config, cluster, Some(&*cloud)).await?;
         Ok(())
     }
 

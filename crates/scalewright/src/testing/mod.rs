@@ -6,12 +6,16 @@
 
 mod autoscaler;
 mod behaviour;
+mod cluster;
 mod expander;
 mod instance;
 mod karpenter;
+mod process;
 
 use serde::de::DeserializeOwned;
 
+#[doc(hidden)]
+pub use self::cluster::Cluster;
 pub use self::{
     autoscaler::Autoscaler,
     behaviour::{Launches, Violation},

@@ -61,11 +61,18 @@ async fn a_removed_group_keeps_its_machines_and_cancels_its_unsent_launches() {
     catch_up(&autoscaler).await;
 
     assert_eq!(cloud.live_ids().len(), 8);
+    let frozen = autoscaler.groups().await.unwrap().pop().unwrap();
     assert_eq!(
-        autoscaler.target("web").await.unwrap_err().code(),
-        Code::NotFound
+        (&*frozen.id, frozen.min_size, frozen.max_size),
+        ("web", 8, 8)
     );
-    assert_eq!(autoscaler.group_of("farm://1").await.unwrap(), None);
+    let machines = autoscaler.instances("web").await.unwrap();
+    for refused in [
+        autoscaler.increase("web", 1).await,
+        autoscaler.delete("web", &machines[..1]).await,
+    ] {
+        assert_eq!(refused.unwrap_err().code(), Code::FailedPrecondition);
+    }
 
     autoscaler.set_config(CONFIG);
     autoscaler.refresh().await.unwrap();

@@ -55,7 +55,7 @@ async fn start(provider: Provider, config: &str, security: Security) -> (Running
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, (stop, stopped)) = (listener.local_addr().unwrap(), oneshot::channel());
     let shutdown = async { drop(stopped.await) };
-    let task = tokio::spawn(provider.serve(
+    let task = tokio::spawn(provider.no_cluster().serve(
         folder.path().join("config.yaml"),
         listener,
         security,

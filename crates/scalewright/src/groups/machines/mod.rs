@@ -4,10 +4,10 @@ mod ledger;
 mod plan;
 mod workers;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout},
@@ -19,16 +19,22 @@ use self::{
     ledger::{Ledger, Verdict},
     plan::Plan,
 };
-use super::{
-    Activity, Fleet, Group, Groups, Instance, Victim, check_needs_no_restart, checked_pacing,
+use super::{Activity, Fleet, Group, Groups, Instance, Victim, checked_pacing};
+use crate::{
+    Context, Machine, Machines, Pacing, Result,
+    account::{Account, Client, OwnClient},
+    cluster::{Cluster, Writer},
+    config::{self, Config},
+    marks::Owner,
+    version::Version,
 };
-use crate::{Context, Machine, Machines, Pacing, Result, account::Account, config, join::Join};
 
 /// Reads that settle doubts get this long after each list. The rest wait for the next one.
 const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
 
 pub(crate) struct MachineFleet<M: Machines> {
-    pub account: Arc<Account<M>>,
+    pub client: OwnClient<M>,
+    writer: Writer,
     plan: Mutex<Plan<M>>,
     ledger: Mutex<Ledger>,
     /// Wakes the workers, and the calls that wait for a delete.
@@ -38,41 +44,55 @@ pub(crate) struct MachineFleet<M: Machines> {
 }
 
 impl<M: Machines> MachineFleet<M> {
-    /// `previous` is the client of a process that a test has just "restarted".
-    pub async fn load(path: &Path, bytes: &[u8], previous: Option<&M>) -> Result<Self> {
-        let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
-        let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
-        let join = Join::load(&config).await?;
-        let cloud = match previous {
-            Some(previous) => previous.reconnect(settings, &context).await,
-            None => M::connect(settings, &context).await,
-        };
-        let cloud = cloud.map_err(|error| error.during(path.display()))?;
+    /// `previous` is the provider's value in a process that a test has just "restarted".
+    pub async fn load(
+        version: &Arc<Version>,
+        cluster: &Arc<Cluster>,
+        previous: Option<&M>,
+    ) -> Result<Self> {
+        let (config, client) = connect(version, previous, None).await?;
+        let mut ledger = Ledger::new(&config.cluster, client.pacing().list_lag);
+        ledger.set_bounds(plan::bounds(&config));
         Ok(Self {
-            account: Arc::new(Account::new(cloud, pacing)),
-            ledger: Mutex::new(Ledger::new(&config.cluster, pacing.list_lag)),
-            plan: Mutex::new(Plan::new(config, join)),
+            client: Arc::new(Mutex::new(client)),
+            writer: cluster.writer(Owner::ClusterAutoscaler),
+            ledger: Mutex::new(ledger),
+            plan: Mutex::new(Plan::new(config, version.clone())),
             changed: watch::Sender::new(()),
             surveyed: Notify::new(),
             activity: Activity::default(),
         })
     }
 
+    pub fn account(&self) -> Account<M> {
+        self.account_with(self.client.lock().clone())
+    }
+
+    fn account_with(&self, client: Arc<Client<M>>) -> Account<M> {
+        let writer = self.writer.clone();
+        Account { client, writer }
+    }
+
+    /// The ledger, once it has dropped what it accepted in an earlier term.
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        let mut ledger = self.ledger.lock();
+        ledger.set_term(self.writer.term());
+        ledger
+    }
+
     fn update<T>(&self, change: impl FnOnce(&mut Ledger, Instant) -> T) -> T {
-        let result = change(&mut self.ledger.lock(), Instant::now());
+        let result = change(&mut self.ledger(), Instant::now());
         self.changed.send_replace(());
         result
     }
 
     async fn read_catalog(&self) -> Result<()> {
-        let Some(cloud) = self
-            .plan
-            .lock()
-            .catalog_wanted(&self.account, Instant::now())
-        else {
+        let own = self.client.lock().clone();
+        let Some(client) = self.plan.lock().catalog_wanted(own, Instant::now()) else {
             return Ok(());
         };
-        let read = self.account.call("catalog", cloud.catalog()).await;
+        let account = self.account_with(client);
+        let read = account.read("catalog", account.cloud().catalog()).await;
         self.plan.lock().catalog_answered(read, Instant::now())
     }
 
@@ -86,7 +106,15 @@ impl<M: Machines> MachineFleet<M> {
     }
 
     async fn read_machine(&self, id: &str) -> Result<Option<Machine>> {
-        self.account.call("get", self.account.cloud().get(id)).await
+        let account = self.account();
+        account.read("get", account.cloud().get(id)).await
+    }
+
+    /// Reports the strays among the machines, and drops those of another cluster of this name.
+    fn keep_ours(&self, machines: &mut Vec<Machine>) {
+        let (cluster, ledger) = (&self.writer.cluster, self.ledger.lock());
+        cluster.report_strays("", machines, &|group| ledger.is_configured(group));
+        machines.retain(|it| cluster.may_own(&it.id, &it.marks) || ledger.has_machine(&it.id));
     }
 
     async fn settle_doubt(&self, id: String) {
@@ -100,40 +128,40 @@ impl<M: Machines> MachineFleet<M> {
     }
 }
 
+async fn connect<M: Machines>(
+    version: &Version,
+    previous: Option<&M>,
+    paused_with: Option<&Client<M>>,
+) -> Result<(Config<M::Parameters>, Arc<Client<M>>)> {
+    let (config, settings) = config::parse(version.path(), &version.bytes)?;
+    let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
+    let client = Client::of_machines(settings, pacing, context, previous, paused_with).await;
+    let client = client.map_err(|error| error.during(version.path().display()))?;
+    Ok((config, client))
+}
+
 #[tonic::async_trait]
 impl<M: Machines> Fleet for MachineFleet<M> {
-    async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let (config, settings) = config::parse::<M::Settings, M::Parameters>(path, bytes)?;
-        check_needs_no_restart(self.plan.lock().config(), &config)?;
-        let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
-        let join = Join::load(&config).await?;
-        let cloud = self.account.cloud().reconnect(settings, &context).await;
-        let cloud = Arc::new(cloud.map_err(|error| error.during(path.display()))?);
-
-        let retired = self.plan.lock().replace(config, join, &cloud)?;
-        self.account.replace(cloud, pacing);
+    async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
+        let old = self.client.lock().clone();
+        let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
+        let (bounds, list_lag) = (plan::bounds(&config), client.pacing().list_lag);
+        self.plan.lock().replace(config, version, &client)?;
+        *self.client.lock() = client;
         self.update(|ledger, _| {
-            ledger.list_lag = pacing.list_lag;
-            retired.iter().for_each(|group| ledger.retire(group));
+            ledger.list_lag = list_lag;
+            ledger.set_bounds(bounds);
         });
+        self.activity.note();
         Ok(())
     }
 
-    async fn other_files_changed(&self) -> bool {
-        let Some(join) = self.plan.lock().join() else {
-            return false;
-        };
-        join.is_outdated().await
+    fn version(&self) -> Arc<Version> {
+        self.plan.lock().version.clone()
     }
 
-    async fn check_launches(&self) -> Result<()> {
-        let Some(join) = self.plan.lock().join() else {
-            return Ok(());
-        };
-        join.token()
-            .await
-            .map(drop)
-            .map_err(|error| error.during("every launch would fail"))
+    fn can_have_groups(&self) -> bool {
+        !self.version().config.node_groups.is_empty()
     }
 
     async fn survey(&self) -> Result<()> {
@@ -143,9 +171,10 @@ impl<M: Machines> Fleet for MachineFleet<M> {
             let read = self.read_catalog().await;
             read.map_err(|error| error.during("reading the catalogue"))?;
         }
-        let began = Instant::now();
-        let machines = self.account.call("list", self.account.cloud().list()).await;
-        let machines = machines.map_err(|error| error.during("listing machines"))?;
+        let (account, began) = (self.account(), Instant::now());
+        let machines = account.read("list", account.cloud().list()).await;
+        let mut machines = machines.map_err(|error| error.during("listing machines"))?;
+        self.keep_ours(&mut machines);
         let mut doubts = self.update(|ledger, now| ledger.listed(began, machines, now));
         // Shuffled, so that reads which hang cannot starve the same others each time.
         fastrand::shuffle(&mut doubts);
@@ -160,8 +189,15 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     }
 
     fn publish(&self) -> Result<Arc<Groups>> {
-        let groups = self.plan.lock().publish()?;
-        self.ledger.lock().publish();
+        let mut groups = self.plan.lock().publish()?;
+        let mut ledger = self.ledger();
+        ledger.publish();
+        for id in ledger.roster.groups() {
+            if !groups.by_id.contains_key(id) {
+                let frozen = Arc::new(Group::frozen(id, ledger.roster.target(id)));
+                (Arc::make_mut(&mut groups).by_id).insert(id.to_owned(), frozen);
+            }
+        }
         Ok(groups)
     }
 
@@ -178,11 +214,19 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     }
 
     fn pacing(&self) -> Pacing {
-        self.account.pacing()
+        self.client.lock().pacing()
     }
 
     fn activity(&self) -> &Activity {
         &self.activity
+    }
+
+    fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
+    fn awaited_list(&self) -> Option<Instant> {
+        self.ledger().awaited_list()
     }
 
     fn group_of(&self, id: &str) -> Option<String> {

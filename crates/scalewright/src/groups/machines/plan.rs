@@ -1,6 +1,6 @@
 //! The configuration and the catalogue, and the groups that follow from the two.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tracing::{error, warn};
@@ -8,13 +8,15 @@ use tracing::{error, warn};
 use super::ledger::Order;
 use crate::{
     InstanceType, Launch, Machines, Marks, Result,
-    account::Account,
+    account::Client,
     config::{Config, ConfigError},
     groups::{
         Groups,
+        group::Bounds,
         resolve::{Catalog, machine_groups},
     },
     join::Join,
+    version::Version,
 };
 
 const CATALOG_INTERVAL: Duration = Duration::from_secs(30 * 60);
@@ -23,22 +25,22 @@ const CATALOG_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Plan<M: Machines> {
     config: Config<M::Parameters>,
-    join: Option<Arc<Join>>,
+    pub version: Arc<Version>,
     catalog: Option<Catalog>,
     catalog_read: Option<Instant>,
     catalog_failed: bool,
     /// The client of a file that did not fit the catalogue. Its settings may reach more types.
-    candidate: Option<Arc<M>>,
+    candidate: Option<Arc<Client<M>>>,
     groups: Option<Arc<Groups>>,
     /// Whether the catalogue has changed since the groups were worked out.
     outdated: bool,
 }
 
 impl<M: Machines> Plan<M> {
-    pub fn new(config: Config<M::Parameters>, join: Option<Arc<Join>>) -> Self {
+    pub fn new(config: Config<M::Parameters>, version: Arc<Version>) -> Self {
         Self {
             config,
-            join,
+            version,
             catalog: None,
             catalog_read: None,
             catalog_failed: false,
@@ -48,33 +50,21 @@ impl<M: Machines> Plan<M> {
         }
     }
 
-    pub fn config(&self) -> &Config<M::Parameters> {
-        &self.config
-    }
-
-    pub fn join(&self) -> Option<Arc<Join>> {
-        self.join.clone()
-    }
-
-    /// Switches to a new configuration if it fits the catalogue. Returns the groups that it drops.
+    /// Switches to a new configuration if it fits the catalogue.
     pub fn replace(
         &mut self,
         config: Config<M::Parameters>,
-        join: Option<Arc<Join>>,
-        cloud: &Arc<M>,
-    ) -> Result<Vec<String>> {
+        version: &Arc<Version>,
+        client: &Arc<Client<M>>,
+    ) -> Result<()> {
         if let Some(catalog) = &self.catalog {
-            let groups = resolve(&config, join.as_deref(), catalog)
-                .inspect_err(|_| self.candidate = Some(cloud.clone()))?;
+            let groups = resolve(&config, version.join.as_deref(), catalog)
+                .inspect_err(|_| self.candidate = Some(client.clone()))?;
             self.groups = Some(Arc::new(groups));
         }
         (self.candidate, self.catalog_read) = (None, None);
-        self.join = join;
-        let old = std::mem::replace(&mut self.config, config);
-        let ids = old.node_groups.into_iter().map(|entry| entry.id);
-        Ok(ids
-            .filter(|id| self.config.node_groups.iter().all(|entry| entry.id != *id))
-            .collect())
+        (self.config, self.version) = (config, version.clone());
+        Ok(())
     }
 
     pub fn has_catalog(&self) -> bool {
@@ -82,7 +72,7 @@ impl<M: Machines> Plan<M> {
     }
 
     /// The client to read the catalogue with, if it is time to.
-    pub fn catalog_wanted(&mut self, account: &Account<M>, now: Instant) -> Option<Arc<M>> {
+    pub fn catalog_wanted(&mut self, own: Arc<Client<M>>, now: Instant) -> Option<Arc<Client<M>>> {
         let hurry = self.catalog_failed || self.candidate.is_some();
         let interval = if hurry {
             CATALOG_RETRY
@@ -91,7 +81,7 @@ impl<M: Machines> Plan<M> {
         };
         let due =
             self.catalog.is_none() || self.catalog_read.is_none_or(|read| now >= read + interval);
-        due.then(|| self.candidate.take().unwrap_or_else(|| account.cloud()))
+        due.then(|| self.candidate.take().unwrap_or(own))
     }
 
     /// Fails only while there is no earlier catalogue to go on with.
@@ -119,7 +109,7 @@ impl<M: Machines> Plan<M> {
     pub fn publish(&mut self) -> Result<Arc<Groups>> {
         if std::mem::take(&mut self.outdated) {
             let catalog = self.catalog.get_or_insert_default();
-            match resolve(&self.config, self.join.as_deref(), catalog) {
+            match resolve(&self.config, self.version.join.as_deref(), catalog) {
                 Ok(groups) => self.groups = Some(Arc::new(groups)),
                 Err(problem) if self.groups.is_some() => {
                     error!(
@@ -133,7 +123,11 @@ impl<M: Machines> Plan<M> {
     }
 
     /// What to send for an order, by the group as it is now. `None` once the group has left.
-    pub fn launch(&self, order: &Order) -> Option<Launch<M::Parameters>> {
+    pub fn launch(
+        &self,
+        order: &Order,
+        cluster_uid: Option<&str>,
+    ) -> Option<Launch<M::Parameters>> {
         let entry = self
             .config
             .node_groups
@@ -148,15 +142,20 @@ impl<M: Machines> Plan<M> {
             .as_ref()?;
         Some(Launch {
             name: order.name.clone(),
-            marks: Marks::of_group(&self.config.cluster, &order.group),
+            marks: Marks::of_group(&self.config.cluster, cluster_uid, &order.group),
             instance_type: blueprint.instance_type.clone(),
             zone: blueprint.zone.clone()?,
             capacity_type: blueprint.capacity_type,
             parameters: entry.provider.clone(),
             shape: blueprint.shape.clone(),
-            join: self.join.clone(),
+            join: self.version.join.clone(),
         })
     }
+}
+
+pub(super) fn bounds<P>(config: &Config<P>) -> HashMap<String, Bounds> {
+    let entries = config.node_groups.iter();
+    entries.map(|it| (it.id.clone(), Bounds::of(it))).collect()
 }
 
 fn resolve<P>(

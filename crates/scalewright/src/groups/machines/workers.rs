@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{MachineFleet, ledger::Order};
-use crate::{Error, ErrorKind, Machines, groups::roster::Key};
+use crate::{Machine, Machines, Result, cluster::Deletion, groups::roster::Key};
 
 impl<M: Machines> MachineFleet<M> {
     /// After `stop`, creates under way are seen through and deletes are still sent. Unsent
@@ -13,18 +13,20 @@ impl<M: Machines> MachineFleet<M> {
     pub(super) async fn run_workers(&self, stop: &CancellationToken) {
         // Separate limits, so that a long queue of creates never holds up a delete.
         let (mut creates, mut deletes) = (FuturesUnordered::new(), FuturesUnordered::new());
-        let mut changed = self.changed.subscribe();
+        let (mut changed, mut lease_changes) = (self.changed.subscribe(), self.writer.changes());
         loop {
+            let account = self.account();
             let (now, limit, stopping) = (
                 Instant::now(),
-                self.account.pacing().max_concurrency,
+                account.pacing().max_concurrency,
                 stop.is_cancelled(),
             );
-            // While the cloud holds us off, launches stay queued, where they can be cancelled.
-            let held_until = self.account.held_until();
+            // While they could not be sent, launches stay queued, where they can be cancelled.
+            let held_until = account.held_until();
+            let may_write = self.writer.check().is_ok() && self.writer.check_account().is_ok();
             let next_due = {
-                let mut ledger = self.ledger.lock();
-                let may_create = |under_way: usize| !stopping && under_way < limit;
+                let mut ledger = self.ledger();
+                let may_create = |under_way: usize| may_write && !stopping && under_way < limit;
                 while now >= held_until
                     && may_create(creates.len())
                     && let Some(order) = ledger.take_launch(now)
@@ -56,18 +58,19 @@ impl<M: Machines> MachineFleet<M> {
                 () = stop.cancelled(), if !stopping => {}
                 () = sleep_until(next_due.unwrap_or(now)), if next_due.is_some() => {}
                 _ = changed.changed() => {}
+                _ = lease_changes.changed() => {}
             }
         }
     }
 
     async fn create(&self, order: Order) {
-        let Some(launch) = self.plan.lock().launch(&order) else {
+        let Some(launch) = self.plan.lock().launch(&order, self.writer.cluster.uid()) else {
             return self
                 .update(|ledger, _| ledger.cancel(order.key, "its group left the configuration"));
         };
-        let answer = self
-            .account
-            .call("create", self.account.cloud().create(&launch))
+        let account = self.account();
+        let answer = account
+            .write("create", account.cloud().create(&launch))
             .await;
         let answer = match (answer, &launch.join) {
             (Err(error), Some(join)) => Err(join.hide_token(error).await),
@@ -79,28 +82,44 @@ impl<M: Machines> MachineFleet<M> {
 
     /// Reads the machine first, every time: its marks may be gone, or its ID someone else's.
     async fn remove(&self, key: Key, id: String) {
-        let began = Instant::now();
-        let mut read = self.read_machine(&id).await;
-        // The delete would have to wait, and the read would be old by the time that it went.
-        if read.is_ok() && self.account.held_until() > Instant::now() {
-            read = Err(Error::new(
-                ErrorKind::RateLimited,
-                "the cloud has asked for a pause",
-            ));
+        // The autoscaler repeats a refused delete in every loop, which must cost the cloud nothing.
+        let untried = self.ledger.lock().untried_removal(key);
+        if let Some(machine) = untried
+            && let Err(error) = self.ask_cluster(key, &machine).await
+        {
+            return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
         }
+        let (account, began) = (self.account(), Instant::now());
+        let read = account.read("get", account.cloud().get(&id)).await;
+        let read = read.and_then(|found| account.check_not_held().map(|()| found));
         let Some(machine) =
             self.update(|ledger, now| ledger.clear_to_delete(key, began, read, now))
         else {
             return;
         };
-        let answer = self
-            .account
-            .call("delete", self.account.cloud().delete(&machine))
+        let checked = self.ask_cluster(key, &machine).await;
+        if let Err(error) = checked.and_then(|()| account.check_not_held()) {
+            return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
+        }
+        let answer = account
+            .write("delete", account.cloud().delete(&machine))
             .await;
         // A delete that keeps failing brings no news, and must not keep lists frequent.
         if answer.is_ok() {
             self.activity.note();
         }
         self.update(|ledger, now| ledger.delete_answered(key, answer, now));
+    }
+
+    async fn ask_cluster(&self, key: Key, machine: &Machine) -> Result<()> {
+        let (cluster, was_launched_here) = (&self.writer.cluster, self.ledger.lock().launched(key));
+        let deletion = Deletion {
+            id: &machine.id,
+            name: &machine.name,
+            is_proven_ours: cluster.is_named_by(&machine.marks),
+            was_launched_here,
+            running: &|| self.ledger.lock().running(),
+        };
+        cluster.check_delete(&deletion).await
     }
 }

@@ -1,42 +1,49 @@
 //! Node groups that the cloud owns: the I/O around their ledgers.
 
 mod aliases;
+mod deletes;
 mod ledger;
+mod lists;
 mod writes;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    path::Path,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, btree_map::Entry},
     sync::Arc,
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::error;
 
 use self::{aliases::Aliases, ledger::GroupLedger, writes::Job};
 use super::{
-    Activity, Fleet, Group, Groups, Instance, Roster, Victim, check_needs_no_restart,
-    checked_pacing, resolve::native_group,
+    Activity, Fleet, Group, Groups, Instance, Roster, Victim, checked_pacing, group::Bounds,
+    resolve::native_group,
 };
 use crate::{
     Context, Error, ErrorKind, NoParameters, NodeGroup, NodeGroups, Pacing, Result,
-    account::Account,
+    account::{Account, Client},
+    cluster::{Cluster, Stray, StrayReason, Term, Writer},
     config::{self, Config, ConfigError},
+    marks::Owner,
+    version::Version,
 };
 
 pub(crate) struct NativeFleet<G> {
-    pub account: Account<G>,
+    client: Mutex<Arc<Client<G>>>,
+    writer: Writer,
     state: Mutex<FleetState>,
-    started: Instant,
     jobs_waiting: Notify,
     activity: Activity,
 }
 
 struct FleetState {
     config: Config<NoParameters>,
+    version: Arc<Version>,
+    /// The last term that the ledgers have been told of.
+    term: Option<Term>,
     tracked: BTreeMap<String, Tracked>,
     /// Groups that the cloud says are gone. They are served until the next Refresh, and tracked
     /// until our writes to them are over, in case they return.
@@ -55,19 +62,26 @@ struct Tracked {
     ledger: GroupLedger,
     /// Held by the one write that is talking to the cloud about this group.
     turn: Arc<tokio::sync::Mutex<()>>,
+    /// Whether it has been in the configuration. Such a group is frozen when it leaves.
+    was_configured: bool,
+    /// Whether a member has had a Node in this cluster.
+    has_had_node: bool,
+    /// Whether this process raised its target from zero, and so asked for every member.
+    was_grown_from_zero: bool,
 }
 
 impl<G: NodeGroups> NativeFleet<G> {
-    /// `previous` is the client of a process that a test has just "restarted".
-    pub async fn load(path: &Path, bytes: &[u8], previous: Option<&G>) -> Result<Self> {
-        let (config, settings) = parse::<G>(path, bytes)?;
-        let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
-        let cloud = match previous {
-            Some(previous) => previous.reconnect(settings, &context).await,
-            None => G::connect(settings, &context).await,
-        };
+    /// `previous` is the provider's value in a process that a test has just "restarted".
+    pub async fn load(
+        version: &Arc<Version>,
+        cluster: &Arc<Cluster>,
+        previous: Option<&G>,
+    ) -> Result<Self> {
+        let (config, client) = connect(version, previous, None).await?;
         let state = FleetState {
             config,
+            version: version.clone(),
+            term: None,
             tracked: BTreeMap::new(),
             gone: BTreeSet::new(),
             asked: HashSet::new(),
@@ -78,12 +92,32 @@ impl<G: NodeGroups> NativeFleet<G> {
             problems: BTreeSet::new(),
         };
         Ok(Self {
-            account: Account::new(cloud.map_err(|error| error.during(path.display()))?, pacing),
+            client: Mutex::new(client),
+            writer: cluster.writer(Owner::ClusterAutoscaler),
             state: Mutex::new(state),
-            started: Instant::now(),
             jobs_waiting: Notify::new(),
             activity: Activity::default(),
         })
+    }
+
+    pub fn account(&self) -> Account<G> {
+        Account {
+            client: self.client.lock().clone(),
+            writer: self.writer.clone(),
+        }
+    }
+
+    /// The state, once its ledgers know that another process may have written.
+    fn state(&self) -> MutexGuard<'_, FleetState> {
+        let mut state = self.state.lock();
+        if let Some(term) = self.writer.term().filter(|term| state.term != Some(*term)) {
+            state.term = Some(term);
+            let settled_at = term.settled_at(self.pacing().list_lag);
+            for tracked in state.tracked.values_mut() {
+                tracked.ledger.unsettle(settled_at);
+            }
+        }
+        state
     }
 
     /// Changes a group's ledger by our own work, which shows at once.
@@ -93,7 +127,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             roster,
             groups,
             ..
-        } = &mut *self.state.lock();
+        } = &mut *self.state();
         let ledger = &mut tracked
             .get_mut(group)
             .ok_or_else(|| vanished(group))?
@@ -110,14 +144,24 @@ impl<G: NodeGroups> NativeFleet<G> {
     }
 }
 
-fn parse<G: NodeGroups>(path: &Path, bytes: &[u8]) -> Result<(Config<NoParameters>, G::Settings)> {
-    let (config, settings) = config::parse_native(path, bytes)?;
+async fn connect<G: NodeGroups>(
+    version: &Version,
+    previous: Option<&G>,
+    paused_with: Option<&Client<G>>,
+) -> Result<(Config<NoParameters>, Arc<Client<G>>)> {
+    let path = version.path();
+    let (config, settings) = config::parse_native(path, &version.bytes)?;
     if let Some(join) = &config.join {
         let problem =
             "the cloud's own groups launch machines from their own templates: remove this block";
         return Err(ConfigError::new(path, join.line, "join", problem).into());
     }
-    Ok((config, settings))
+    let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
+    let client = Client::of_node_groups(settings, pacing, context, previous, paused_with).await;
+    Ok((
+        config,
+        client.map_err(|error| error.during(path.display()))?,
+    ))
 }
 
 fn vanished(group: &str) -> Error {
@@ -130,6 +174,26 @@ fn vanished(group: &str) -> Error {
 impl FleetState {
     fn exists(&self, id: &str) -> bool {
         self.tracked.contains_key(id) && !self.gone.contains(id)
+    }
+
+    /// The newest bounds. A group that has none may not grow.
+    fn bounds(&self, group: &NodeGroup) -> Bounds {
+        let entry = self.config.node_groups.iter().find(|it| it.id == group.id);
+        let discovered = group.bounds.map(|(min, max)| Bounds { min, max });
+        entry.map(Bounds::of).or(discovered).unwrap_or_default()
+    }
+
+    /// The groups that left the configuration with members, and that are not discovered either.
+    fn frozen(&self) -> impl Iterator<Item = &NodeGroup> {
+        let entries = self.config.node_groups.iter();
+        let configured: HashSet<_> = entries.map(|entry| &entry.id).collect();
+        let once_configured = self.tracked.values().filter(|it| it.was_configured);
+        (once_configured.map(|tracked| tracked.ledger.latest())).filter(move |it| {
+            self.exists(&it.id)
+                && it.target > 0
+                && it.bounds.is_none()
+                && !configured.contains(&it.id)
+        })
     }
 
     /// The groups to serve, and what is wrong with any. A group that was good stays as it was,
@@ -149,6 +213,10 @@ impl FleetState {
                     .or_else(|| self.groups.as_ref()?.by_id.get(id).cloned())
             });
             groups.by_id.extend(group.map(|group| (id.clone(), group)));
+        }
+        for native in self.frozen() {
+            let frozen = Arc::new(Group::frozen(&native.id, native.target));
+            groups.by_id.insert(native.id.clone(), frozen);
         }
         (groups, problems)
     }
@@ -184,87 +252,66 @@ impl FleetState {
 
 #[tonic::async_trait]
 impl<G: NodeGroups> Fleet for NativeFleet<G> {
-    async fn reconfigure(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let (config, settings) = parse::<G>(path, bytes)?;
-        check_needs_no_restart(&self.state.lock().config, &config)?;
-        let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
-        let cloud = self.account.cloud().reconnect(settings, &context).await;
-        let cloud = cloud.map_err(|error| error.during(path.display()))?;
-
+    async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
+        let old = self.client.lock().clone();
+        let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
         let mut state = self.state.lock();
         for (index, entry) in config.node_groups.iter().enumerate() {
             if let Some(tracked) = state.tracked.get(&entry.id) {
                 native_group(&config, Some(index), tracked.ledger.latest())?;
             }
         }
-        state.config = config;
-        self.account.replace(Arc::new(cloud), pacing);
+        (state.config, state.version) = (config, version.clone());
+        *self.client.lock() = client;
+        self.activity.note();
         Ok(())
     }
 
-    async fn survey(&self) -> Result<()> {
-        let (cloud, began) = (self.account.cloud(), Instant::now());
-        let (named, known): (Vec<_>, Vec<_>) = {
-            let state = self.state.lock();
-            let named = state
-                .config
-                .node_groups
-                .iter()
-                .map(|entry| entry.id.clone());
-            let known = state.tracked.iter().map(|(id, tracked)| {
-                let discovered = tracked.ledger.latest().bounds.is_some();
-                (id.clone(), discovered)
-            });
-            (named.collect(), known.collect())
-        };
-        let listed = self.account.call("list", cloud.list(&named)).await;
-        let mut listed = listed.map_err(|error| error.during("listing groups"))?;
-        let named: HashSet<_> = named.into_iter().collect();
-        let seen: HashSet<_> = listed.iter().map(|group| group.id.clone()).collect();
-        // Absence from a list proves nothing.
-        let mut gone = BTreeSet::new();
-        for (id, discovered) in known {
-            if seen.contains(&id) {
-                continue;
-            }
-            // It left the file, and perhaps our reach. A failing read would fail every list.
-            if !discovered && !named.contains(&id) {
-                gone.insert(id);
-                continue;
-            }
-            let read = self.account.call("get", cloud.get(&id)).await;
-            match read.map_err(|error| error.during(format_args!("reading group {id}")))? {
-                Some(group) if group.bounds.is_some() || named.contains(&id) => listed.push(group),
-                _ => drop(gone.insert(id)),
-            }
-        }
+    fn version(&self) -> Arc<Version> {
+        self.state.lock().version.clone()
+    }
 
-        let mut state = self.state.lock();
-        (state.gone, state.asked) = (gone, named);
+    fn can_have_groups(&self) -> bool {
+        !self.version().config.node_groups.is_empty() || self.account().cloud().discovers()
+    }
+
+    async fn survey(&self) -> Result<()> {
+        let began = Instant::now();
+        let (listed, gone, named) = self.read_groups().await?;
+        let mut state = self.state();
+        let lag = self.pacing().list_lag;
+        let settled_at = state.term.map_or(began, |term| term.settled_at(lag));
         for group in listed {
-            match state.tracked.get_mut(&group.id) {
-                Some(tracked) => tracked.ledger.heard(began, group),
-                None => {
-                    let id = group.id.clone();
-                    state.tracked.insert(
-                        id,
-                        Tracked {
-                            ledger: GroupLedger::new(
-                                began,
-                                group,
-                                self.started + self.pacing().list_lag,
-                            ),
-                            turn: Arc::default(),
-                        },
-                    );
+            let (was_configured, has_node) = (named.contains(&group.id), self.has_node(&group));
+            let tracked = match state.tracked.entry(group.id.clone()) {
+                Entry::Vacant(new) => new.insert(Tracked {
+                    ledger: GroupLedger::new(began, group, settled_at),
+                    turn: Arc::default(),
+                    was_configured: false,
+                    has_had_node: false,
+                    was_grown_from_zero: false,
+                }),
+                Entry::Occupied(mut known) => {
+                    known.get_mut().ledger.heard(began, group);
+                    known.into_mut()
                 }
-            }
+            };
+            tracked.was_configured |= was_configured;
+            tracked.has_had_node |= has_node;
         }
+        (state.gone, state.asked) = (gone, named);
+        let strays = state.frozen().flat_map(|group| {
+            group.members.iter().map(|_| Stray {
+                reason: StrayReason::GroupRemoved,
+                group: group.id.clone(),
+            })
+        });
+        self.writer.cluster.strays.report("groups", strays);
         Ok(())
     }
 
     fn publish(&self) -> Result<Arc<Groups>> {
-        let state = &mut *self.state.lock();
+        let state = &mut *self.state();
         let now = Instant::now();
         state
             .tracked
@@ -300,18 +347,22 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
     }
 
     fn pacing(&self) -> Pacing {
-        self.account.pacing()
+        self.client.lock().pacing()
     }
 
     fn activity(&self) -> &Activity {
         &self.activity
     }
 
+    fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
     fn identify(&self, provider_id: &str, annotations: &BTreeMap<String, String>) -> String {
         if self.group_of(provider_id).is_some() {
             return provider_id.to_owned();
         }
-        let alias = self.account.cloud().alias_of(annotations);
+        let alias = self.account().cloud().alias_of(annotations);
         let state = self.state.lock();
         let member = alias.and_then(|alias| state.aliases.member_for_node(&alias, provider_id));
         member.unwrap_or(provider_id).to_owned()
@@ -332,18 +383,22 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
     }
 
     async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        let term = self.writer.check()?;
         let writes = self.update(&group.id, |ledger| ledger.increase(group, count))??;
-        self.submit(&group.id, writes, patience).await
+        self.submit(&group.id, writes, term, patience).await
     }
 
     async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        let term = self.writer.check()?;
         let writes = self.update(&group.id, |ledger| ledger.decrease(count))??;
-        self.submit(&group.id, writes, patience).await
+        self.submit(&group.id, writes, term, patience).await
     }
 
     async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
+        let term = self.writer.check()?;
         let (lag, now) = (self.pacing().list_lag, Instant::now());
-        let writes = self.update(&group.id, |ledger| ledger.delete(group, victims, lag, now))??;
-        self.submit(&group.id, writes, patience).await
+        let delete = |ledger: &mut GroupLedger| ledger.delete(group, victims, lag, now, patience);
+        let writes = self.update(&group.id, delete)??;
+        self.submit(&group.id, writes, term, patience).await
     }
 }

@@ -12,21 +12,34 @@ use tracing::{error, info, warn};
 
 use super::{
     NativeFleet,
-    ledger::{Effect, Write},
+    ledger::{Effect, GroupLedger, Write},
     vanished,
 };
-use crate::{Change, Error, ErrorKind, NodeGroups, Result, pacing::backoff};
+use crate::{
+    Change, Error, ErrorKind, NodeGroup, NodeGroups, Result, cluster::Term, groups::Victim,
+    pacing::backoff,
+};
 
 /// Tries of a change that may have been made. Other writes to the group wait meanwhile, so it is few.
 const MOST_ATTEMPTS: u32 = 5;
 /// Fresh starts of a grow or cancel that had no effect, not counting those that met a rate limit.
-/// A removal is never given up.
+/// A removal goes on until it is done, or is called off.
 const MOST_ROUNDS: u32 = 8;
 
 pub(super) struct Job {
     group: String,
     write: Write,
+    /// The term in which the write was accepted. It is sent in no other.
+    term: Term,
     caller: oneshot::Sender<Result<()>>,
+}
+
+/// What the earlier rounds of a write have left behind.
+#[derive(Default)]
+struct History {
+    may_have_acted: bool,
+    /// Why a victim was spared.
+    refusal: Option<Error>,
 }
 
 impl<G: NodeGroups> NativeFleet<G> {
@@ -35,6 +48,7 @@ impl<G: NodeGroups> NativeFleet<G> {
         &self,
         group: &str,
         writes: Vec<Write>,
+        term: Term,
         patience: Duration,
     ) -> Result<()> {
         let deadline = Instant::now() + patience;
@@ -44,6 +58,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             self.state.lock().jobs.push(Job {
                 group: group.to_owned(),
                 write,
+                term,
                 caller,
             });
             answers.push(answer);
@@ -89,23 +104,29 @@ impl<G: NodeGroups> NativeFleet<G> {
         Job {
             group,
             write,
+            term,
             caller,
         }: Job,
     ) {
-        let (mut rounds, mut may_have_acted) = (0u32, false);
+        let (mut rounds, mut history) = (0u32, History::default());
         let outcome = loop {
-            let Err(Failure { error, uncertain }) = self.round(&group, &write).await else {
+            let round = self.round(&group, &write, term, &mut history).await;
+            let Err(Failure { error, uncertain }) = round else {
                 break Ok(());
             };
             rounds = rounds.saturating_add((error.kind() != ErrorKind::RateLimited).into());
-            may_have_acted |= uncertain;
+            history.may_have_acted |= uncertain;
             let again = match write {
-                _ if self.state.lock().gone.contains(&group) => false,
+                _ if self.state.lock().gone.contains(&group)
+                    || self.writer.term() != Some(term) =>
+                {
+                    false
+                }
                 // Once the call has ended, the autoscaler may believe that the node is going.
                 Write::Remove(ref victims) => {
                     let repeated = self.update(&group, |ledger| ledger.is_binding(victims));
                     error.kind().is_retried()
-                        || may_have_acted
+                        || history.may_have_acted
                         || caller.is_closed()
                         || repeated == Ok(true)
                 }
@@ -128,11 +149,17 @@ impl<G: NodeGroups> NativeFleet<G> {
                 ledger.report_late_failure(*count, error);
             }
         });
-        let _ = caller.send(outcome);
+        let _ = caller.send(outcome.and(history.refusal.map_or(Ok(()), Err)));
     }
 
     /// Takes the group's turn, reads it, and sends one change.
-    async fn round(&self, group: &str, write: &Write) -> Result<(), Failure> {
+    async fn round(
+        &self,
+        group: &str,
+        write: &Write,
+        term: Term,
+        history: &mut History,
+    ) -> Result<(), Failure> {
         let turn = self
             .state
             .lock()
@@ -143,23 +170,21 @@ impl<G: NodeGroups> NativeFleet<G> {
         if let Some(at) = self.update(group, |ledger| ledger.readable_at())? {
             sleep_until(at).await;
         }
-        let began = Instant::now();
-        let fresh = self
-            .account
-            .call("get", self.account.cloud().get(group))
-            .await?
-            .ok_or_else(|| vanished(group))?;
-        // The change would have to wait, and the read would be old by the time that it went.
-        if self.account.held_until() > Instant::now() {
-            return Err(
-                Error::new(ErrorKind::RateLimited, "the cloud has asked for a pause").into(),
-            );
+        self.writer.check_term(term)?;
+        let (account, began) = (self.account(), Instant::now());
+        let fresh = account.read("get", account.cloud().get(group)).await?;
+        let fresh = fresh.ok_or_else(|| vanished(group))?;
+        if let Write::Remove(victims) = write {
+            self.spare_needed(victims, began, &fresh, history).await?;
         }
-        let Some(change) = self.update(group, |ledger| ledger.begin(write, began, &fresh))?? else {
+        account.check_not_held()?;
+        let bounds = self.state.lock().bounds(&fresh);
+        let begin = |ledger: &mut GroupLedger| ledger.begin(write, began, &fresh, bounds);
+        let Some(change) = self.update(group, begin)?? else {
             return Ok(());
         };
 
-        let answer = self.send(write, &change).await;
+        let answer = self.send(write, &change, &fresh).await;
         let uncertain = answer.as_ref().is_err_and(|failure| failure.uncertain);
         let effect = if answer.is_ok() {
             Effect::Done
@@ -168,24 +193,56 @@ impl<G: NodeGroups> NativeFleet<G> {
         } else {
             Effect::None
         };
-        let lag = self.account.pacing().list_lag;
+        let lag = account.pacing().list_lag;
         self.update(group, |ledger| {
             ledger.sent(write, &change, effect, lag, Instant::now())
         })?;
         if effect != Effect::None {
             self.activity.note();
+            if let Some(tracked) = self.state.lock().tracked.get_mut(group) {
+                let from_zero = matches!(write, Write::Grow(_)) && change.target == change.count;
+                tracked.was_grown_from_zero |= from_zero;
+            }
         }
         answer.inspect(|()| log(write, &change))
     }
 
-    async fn send(&self, write: &Write, change: &Change) -> Result<(), Failure> {
-        let (mut attempts, mut uncertain) = (0, false);
+    /// Takes out of a removal the members that the cluster or the group's minimum needs.
+    async fn spare_needed(
+        &self,
+        victims: &[Victim],
+        began: Instant,
+        fresh: &NodeGroup,
+        history: &mut History,
+    ) -> Result<()> {
+        let group = &fresh.id;
+        let doomed = self.update(group, |ledger| ledger.doomed(victims))?;
+        let mut needed = self.ask_cluster(fresh, &doomed).await?;
+        let bounds = self.state.lock().bounds(fresh);
+        self.update(group, |ledger| {
+            needed.iter().for_each(|(id, _)| ledger.spare(id));
+            // An earlier try may have lowered the target for these very members.
+            if !history.may_have_acted {
+                needed.extend(ledger.below_minimum(victims, began, fresh, bounds));
+                needed.iter().for_each(|(id, _)| ledger.spare(id));
+            }
+        })?;
+        for (id, why) in needed {
+            warn!(%group, %id, "called off a delete, so the machine is listed again: {why}");
+            history.refusal.get_or_insert(why);
+        }
+        Ok(())
+    }
+
+    async fn send(&self, write: &Write, change: &Change, fresh: &NodeGroup) -> Result<(), Failure> {
+        let (mut attempts, mut uncertain, term) = (0, false, self.writer.term());
         loop {
-            let cloud = self.account.cloud();
+            let account = self.account();
+            let cloud = account.cloud();
             let answer = match write {
-                Write::Grow(_) => self.account.call("grow", cloud.grow(change)).await,
-                Write::Cancel(..) => self.account.call("cancel", cloud.cancel(change)).await,
-                Write::Remove(_) => self.account.call("remove", cloud.remove(change)).await,
+                Write::Grow(_) => account.write("grow", cloud.grow(change)).await,
+                Write::Cancel(..) => account.write("cancel", cloud.cancel(change)).await,
+                Write::Remove(_) => account.write("remove", cloud.remove(change)).await,
             };
             let Err(error) = answer else { return Ok(()) };
             attempts += 1;
@@ -196,6 +253,12 @@ impl<G: NodeGroups> NativeFleet<G> {
             }
             warn!(group = %change.group, "sending a change again with the same token: {error}");
             sleep(backoff(attempts)).await;
+            sleep_until(account.held_until()).await;
+            // Pods may have come back meanwhile. The next round sorts the members out.
+            let refusals = self.ask_cluster(fresh, &change.members).await;
+            if !refusals.is_ok_and(|it| it.is_empty()) || self.writer.term() != term {
+                return Err(Failure { error, uncertain });
+            }
         }
     }
 }

@@ -185,8 +185,8 @@ async fn a_changed_file_shows_with_no_refresh_and_a_broken_one_changes_nothing()
     karpenter.set_config(&CONFIG.replace("0.2", "0.5"));
     wait(2).await;
     assert_eq!(price().await, 0.5);
-    // Cluster Autoscaler's side changes only at its own Refresh, and may refuse the file.
-    assert!(std::sync::Arc::ptr_eq(&groups_client, &karpenter.cloud()));
+    // Cluster Autoscaler's side has moved to the same version.
+    assert!(!std::sync::Arc::ptr_eq(&groups_client, &karpenter.cloud()));
     for broken in [
         "cluster: [",
         &CONFIG.replace("demo", "other"),

@@ -7,6 +7,7 @@ use std::{
 
 use scalewright::testing::{Autoscaler, Instance, InstanceState};
 use tokio::time::sleep;
+use tonic::Status;
 
 use super::{
     DELAY, GROUPS, LAG, MAX_SIZE, Memory, Run, Step, View, abandon_delete, delete_each, refresh,
@@ -95,7 +96,10 @@ impl Game {
             Step::Wait(time) => sleep(time).await,
             Step::Increase(group, delta) => {
                 let allowed = delta > 0 && before[group].target + delta <= MAX_SIZE;
-                assert_eq!(autoscaler.increase(group, delta).await.is_ok(), allowed);
+                let answer = autoscaler.increase(group, delta).await;
+                let backed_off = |status: &Status| status.message().contains("never joined");
+                let allowed = allowed && !answer.as_ref().is_err_and(backed_off);
+                assert_eq!(answer.is_ok(), allowed);
                 let added = if allowed { delta } else { 0 };
                 assert_eq!(
                     autoscaler.target(group).await.unwrap(),

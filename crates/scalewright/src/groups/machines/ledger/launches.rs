@@ -54,24 +54,8 @@ impl Ledger {
         Ok(())
     }
 
-    /// Cancels what a group that left the configuration has not sent. Its machines stay.
-    pub fn retire(&mut self, group: &str) {
-        let keys = self.cancellable(group);
-        for key in &keys {
-            self.cancel(*key, "its group left the configuration");
-        }
-        let kept = self
-            .members
-            .values()
-            .filter(|member| member.group == group && member.removal.is_none());
-        warn!(
-            %group, machines_kept = kept.count(), launches_cancelled = keys.len(),
-            "the group left the configuration: its machines are kept and its unsent launches are cancelled"
-        );
-    }
-
     /// The launches with no machine: failed ones first, then the newest.
-    fn cancellable(&self, group: &str) -> Vec<Key> {
+    pub(super) fn cancellable(&self, group: &str) -> Vec<Key> {
         let members = self.members.iter().rev();
         let mut found: Vec<_> = members
             .filter(|(_, m)| m.group == group && m.is_cancellable())
@@ -101,18 +85,21 @@ impl Ledger {
     }
 
     pub fn next_launch_due(&self) -> Option<Instant> {
-        self.launches.next_due()
+        (self.launches.next_due()).filter(|_| self.knows_every_machine())
     }
 
     pub fn take_launch(&mut self, now: Instant) -> Option<Order> {
-        let key = self.launches.pop_due(now)?;
-        let member = self.members.get_mut(&key)?;
-        member.phase = Phase::Sending;
-        Some(Order {
-            key,
-            group: member.group.clone(),
-            name: member.name().to_owned(),
-        })
+        while self.knows_every_machine() {
+            let key = self.launches.pop_due(now)?;
+            let group = self.members.get(&key)?.group.clone();
+            if self.take_room(key, &group, now) {
+                let member = self.members.get_mut(&key)?;
+                member.phase = Phase::Sending;
+                let name = member.name().to_owned();
+                return Some(Order { key, group, name });
+            }
+        }
+        None
     }
 
     pub fn create_answered(&mut self, key: Key, answer: Result<Machine>, now: Instant) {
@@ -170,6 +157,9 @@ impl Ledger {
             group = %member.group, name = %machine.name, id = %machine.id,
             why = "Cluster Autoscaler raised the target", "made a machine"
         );
+        if member.is_cancellable() {
+            self.room.remove(&member.group);
+        }
         self.by_id.insert(machine.id.clone(), key);
         let mut existing = Existing::new(machine, now);
         if let Phase::Failed { error, .. } = &member.phase {

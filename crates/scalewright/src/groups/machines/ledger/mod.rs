@@ -5,6 +5,7 @@
 //! Nothing here does I/O or reads a clock.
 
 mod agenda;
+mod bounds;
 mod launches;
 mod member;
 mod news;
@@ -22,7 +23,11 @@ use self::{
     member::{Member, Phase},
 };
 pub(super) use self::{launches::Order, removals::Verdict};
-use crate::groups::{Roster, roster::Key};
+use crate::{
+    Error, ErrorKind, State,
+    cluster::Term,
+    groups::{Roster, group::Bounds, roster::Key},
+};
 
 pub(super) struct Ledger {
     pub roster: Roster,
@@ -43,6 +48,13 @@ pub(super) struct Ledger {
     abandoned: HashMap<String, Instant>,
     launches: Agenda,
     removals: Agenda,
+    /// Of the groups in the configuration.
+    bounds: HashMap<String, Bounds>,
+    /// How many more creates each group may send. An entry goes when the count may have fallen.
+    room: HashMap<String, usize>,
+    term: Option<Term>,
+    /// The lists of this term that must show all of the last writer's machines.
+    settled_lists: u32,
 }
 
 struct Departed {
@@ -66,7 +78,42 @@ impl Ledger {
             abandoned: HashMap::new(),
             launches: Agenda::default(),
             removals: Agenda::default(),
+            bounds: HashMap::new(),
+            room: HashMap::new(),
+            term: None,
+            settled_lists: 0,
         }
+    }
+
+    /// Drops the unsent work of an earlier term: another process has written since, or does now.
+    pub fn set_term(&mut self, term: Option<Term>) {
+        if std::mem::replace(&mut self.term, term) == term {
+            return;
+        }
+        self.settled_lists = 0;
+        let why = "the provider lost its Lease";
+        for key in Vec::from_iter(self.members.keys().copied()) {
+            if self.launches.contains(key) {
+                self.cancel(key, why);
+            }
+            self.take_back_removal(key, Error::new(ErrorKind::Unavailable, why));
+        }
+    }
+
+    pub fn has_machine(&self, id: &str) -> bool {
+        self.by_id.contains_key(id)
+    }
+
+    /// Whether this process asked for the member's machine.
+    pub fn launched(&self, key: Key) -> bool {
+        (self.members.get(&key)).is_some_and(|member| member.launch.is_some())
+    }
+
+    /// The provider IDs of the machines that run.
+    pub fn running(&self) -> Vec<String> {
+        let machines = self.members.values().filter_map(Member::existing);
+        let running = machines.filter(|it| it.machine.state == State::Running);
+        running.map(|it| it.machine.id.clone()).collect()
     }
 
     /// Shows everything that is known.
@@ -85,6 +132,7 @@ impl Ledger {
     }
 
     fn add(&mut self, member: Member) -> Key {
+        self.room.remove(&member.group);
         self.next_key += 1;
         self.members.insert(self.next_key, member);
         self.next_key

@@ -41,6 +41,7 @@ impl Ledger {
         }
 
         self.warn_of_twins();
+        self.count_list(began);
 
         let mut lost_creates = Vec::new();
         for (key, member) in self.members.iter().filter(|(key, _)| !seen.contains(*key)) {

@@ -130,7 +130,8 @@ impl Ledger {
         Verdict::Settled(self.first_refusal(keys))
     }
 
-    /// Ends a call's wait. What the cloud has not refused by now is retried until it is done.
+    /// Ends a call's wait. What has not been refused by now is retried until it is done, or is
+    /// called off.
     pub fn promise(&mut self, keys: &[Key]) -> Result<()> {
         if let Err(refusal) = self.first_refusal(keys) {
             keys.iter().for_each(|key| self.call_off(*key, &refusal));
@@ -244,7 +245,54 @@ impl Ledger {
             self.show(key);
             return None;
         }
-        Some(existing.machine.clone())
+        let (machine, group) = (existing.machine.clone(), member.group.clone());
+        let is_working = Status::from(&machine.state) == Status::Running;
+        let is_scale_down = removal.reason == Reason::ScaleDown && !removal.accepted;
+        if is_working && is_scale_down && self.is_below_minimum(&group) {
+            let problem = format!("group {group} would fall below its minSize");
+            self.take_back_removal(key, Error::new(ErrorKind::Refused, problem));
+            return None;
+        }
+        Some(machine)
+    }
+
+    /// The machine of a removal that has not been tried yet, as it was last seen.
+    pub fn untried_removal(&self, key: Key) -> Option<Machine> {
+        let member = self.members.get(&key)?;
+        let removal = member.removal.as_ref()?;
+        let existing = member.existing()?;
+        (removal.failures == 0 && !removal.accepted).then(|| existing.machine.clone())
+    }
+
+    /// Takes in what stood in a delete's way: the cluster's refusal, or something that will pass.
+    pub fn delete_not_sent(&mut self, key: Key, error: Error, now: Instant) {
+        if error.kind().is_retried() {
+            return self.removal_failed(key, error, Duration::ZERO, now);
+        }
+        self.room.clear();
+        self.end_removal(key, error);
+    }
+
+    /// Calls off a delete that the cloud has not accepted, even one that was answered OK.
+    pub(super) fn take_back_removal(&mut self, key: Key, why: Error) {
+        let removal = self.members.get(&key).and_then(|it| it.removal.as_ref());
+        if removal.is_some_and(|removal| !removal.accepted) {
+            self.end_removal(key, why);
+        }
+    }
+
+    fn end_removal(&mut self, key: Key, why: Error) {
+        let Some(member) = self.members.get_mut(&key) else {
+            return;
+        };
+        // Otherwise the call is still waiting, and reports the refusal.
+        if member.removal.take().is_some_and(|removal| removal.binding) {
+            let id = member.instance().id;
+            warn!(group = %member.group, %id, "called off a delete, so the machine is listed again: {why}");
+        }
+        member.refusal = Some(why);
+        self.removals.clear(key);
+        self.show(key);
     }
 
     pub fn delete_answered(&mut self, key: Key, answer: Result<()>, now: Instant) {

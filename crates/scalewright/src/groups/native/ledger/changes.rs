@@ -7,7 +7,10 @@ use tokio::time::Instant;
 use super::{Effect, GroupLedger, Leaving, Write, by_any_id, live, may_remove, new_placeholder};
 use crate::{
     Change, Error, ErrorKind, NodeGroup, Result, State,
-    groups::{Instance, Status, Victim, group::check_decrease},
+    groups::{
+        Instance, Reason, Status, Victim,
+        group::{Bounds, check_decrease, refused},
+    },
 };
 
 impl GroupLedger {
@@ -17,16 +20,71 @@ impl GroupLedger {
         self.written.is_none().then_some(self.settled_at)
     }
 
+    /// The cloud's target, by a read that began at `began`.
+    fn target_by(&self, began: Instant, fresh: &NodeGroup) -> u32 {
+        let unsettled = began < self.settled_at;
+        self.written.filter(|_| unsettled).unwrap_or(fresh.target)
+    }
+
+    /// The victims that are still to be removed.
+    pub fn doomed(&self, victims: &[Victim]) -> Vec<String> {
+        let is_doomed = |id: &&String| self.leaving.get(*id).is_some_and(|it| !it.finished);
+        let ids = victims.iter().map(|victim| &victim.id);
+        ids.filter(is_doomed).cloned().collect()
+    }
+
+    /// Lists a victim again, and leaves it out of its write.
+    pub fn spare(&mut self, id: &str) {
+        if self.leaving.get(id).is_some_and(|it| !it.finished) {
+            self.leaving.remove(id);
+        }
+    }
+
+    /// The working victims that the group cannot do without, by a fresh read, and why.
+    pub fn below_minimum(
+        &self,
+        victims: &[Victim],
+        began: Instant,
+        fresh: &NodeGroup,
+        bounds: Bounds,
+    ) -> Vec<(String, Error)> {
+        let (min, id, members) = (bounds.min, &fresh.id, by_any_id(fresh));
+        let (spare, why) = match &fresh.hold {
+            Some(hold) => (0, format!("group {id} cannot shrink: {hold}")),
+            None if min == 0 => return Vec::new(),
+            None => (
+                self.target_by(began, fresh).saturating_sub(min),
+                format!("group {id} would fall below its minSize of {min}"),
+            ),
+        };
+        let is_working = |victim: &&Victim| {
+            let member = members.get(&victim.id);
+            victim.reason == Reason::ScaleDown
+                && self.leaving.get(&victim.id).is_some_and(|it| !it.finished)
+                && member.is_some_and(|member| Status::from(&member.state) == Status::Running)
+        };
+        let needed = victims.iter().filter(is_working).skip(spare as usize);
+        needed
+            .map(|it| (it.id.clone(), refused(why.clone())))
+            .collect()
+    }
+
     /// Turns a write into a change, by a read that began at `began`. `None` if nothing is left to do.
     pub fn begin(
         &mut self,
         write: &Write,
         began: Instant,
         fresh: &NodeGroup,
+        bounds: Bounds,
     ) -> Result<Option<Change>> {
-        let unsettled = began < self.settled_at;
-        let from = self.written.filter(|_| unsettled).unwrap_or(fresh.target);
+        let from = self.target_by(began, fresh);
         let (count, target, members) = match write {
+            Write::Grow(count) if from.saturating_add(*count) > bounds.max => {
+                return Err(refused(format!(
+                    "group {} now has a target of {from}, and {count} more would pass its maxSize of {}",
+                    fresh.id, bounds.max
+                )));
+            }
             Write::Grow(count) => (*count, from.saturating_add(*count), Vec::new()),
             Write::Cancel(count, _) => (
                 *count,
@@ -99,8 +157,8 @@ impl GroupLedger {
         let members = by_any_id(fresh);
         let mut confirmed = Vec::new();
         for victim in victims {
-            // A cancel took it meanwhile. A stale read still shows it, but the target has moved.
-            if self.has_left(&victim.id) {
+            // It was spared, or a cancel took it. A stale read shows it, but the target has moved.
+            if self.leaving.get(&victim.id).is_none_or(|it| it.finished) {
                 continue;
             }
             match members

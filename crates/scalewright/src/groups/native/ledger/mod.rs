@@ -93,6 +93,12 @@ impl GroupLedger {
         }
     }
 
+    /// Notes that another process may have written, and that reads show it only from `settled_at`.
+    pub fn unsettle(&mut self, settled_at: Instant) {
+        self.settled_at = self.settled_at.max(settled_at);
+        self.written = None;
+    }
+
     pub fn latest(&self) -> &NodeGroup {
         &self.latest.1
     }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{GroupLedger, Leaving, Write, by_any_id, may_remove};
 use crate::{
-    Result,
+    Error, ErrorKind, Result,
     groups::{Group, Reason, Status, Victim, group::check_decrease, roster::parse_placeholder},
 };
 
@@ -45,6 +45,7 @@ impl GroupLedger {
         victims: &[Victim],
         lag: Duration,
         now: Instant,
+        patience: Duration,
     ) -> Result<Vec<Write>> {
         let members = by_any_id(&self.shown);
         let (mut named, mut working) = (BTreeMap::new(), 0);
@@ -72,6 +73,15 @@ impl GroupLedger {
             }
         }
         group.check_delete(self.target(), working)?;
+        // An OK now would be a promise that a stop could break.
+        if !named.is_empty() && self.readable_at().is_some_and(|at| at > now + patience) {
+            let problem = format!(
+                "the cloud's reads of group {} may not show its last change yet, so nothing is \
+                 removed until `listLag` has passed",
+                group.id
+            );
+            return Err(Error::new(ErrorKind::Unavailable, problem));
+        }
 
         for victim in victims {
             let id = members

@@ -1,0 +1,76 @@
+//! What the autoscaler's calls must pass, and what they reveal, over either fleet.
+
+use std::{collections::HashSet, time::Duration};
+
+use super::{Core, Group, Reason, Status, Victim, parse_placeholder};
+use crate::{ErrorKind, Result};
+
+impl Core {
+    pub async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        self.admit_write()?;
+        let joins = &self.fleet.writer().cluster.joins;
+        let revision = self.fleet.version().join_revision("").await;
+        let backoff = joins.check(&group.id, revision);
+        backoff.map_err(|error| error.with_kind(ErrorKind::Refused))?;
+        self.fleet.increase(group, count, patience).await?;
+        joins.launched(&group.id, revision);
+        Ok(())
+    }
+
+    pub async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
+        self.admit_write()?;
+        self.fleet.decrease(group, count, patience).await
+    }
+
+    pub async fn delete(
+        &self,
+        group: &Group,
+        victims: &[Victim],
+        patience: Duration,
+    ) -> Result<()> {
+        self.admit_write()?;
+        let unregistered = self.unregistered(group, victims);
+        let result = self.fleet.delete(group, victims, patience).await;
+        if !unregistered.is_empty() {
+            let spared = self.unregistered(group, victims);
+            let revision = self.fleet.version().join_revision("").await;
+            let joins = &self.fleet.writer().cluster.joins;
+            for id in unregistered.difference(&spared) {
+                joins.never_joined(&group.id, id, revision);
+            }
+        }
+        result
+    }
+
+    fn admit_write(&self) -> Result<()> {
+        self.fleet.writer().note_call();
+        self.check_may_write()
+    }
+
+    /// The victims that are still listed as machines, and that have failed to join.
+    fn unregistered(&self, group: &Group, victims: &[Victim]) -> HashSet<String> {
+        let named = victims.iter().filter(|victim| {
+            victim.reason == Reason::Unregistered && parse_placeholder(&victim.id).is_none()
+        });
+        let named: HashSet<_> = named.map(|victim| &victim.id).collect();
+        if named.is_empty() {
+            return HashSet::new();
+        }
+        let instances = self.fleet.instances(&group.id).into_iter();
+        instances
+            .filter(|it| matches!(it.status, Status::Creating | Status::Running))
+            .filter_map(|it| named.contains(&it.id).then_some(it.id))
+            .collect()
+    }
+
+    /// Notes that the autoscaler has asked about a Node that really exists in its cluster.
+    pub fn note_node(&self, name: &str, provider_id: &str, group: Option<&Group>) {
+        let cluster = &self.fleet.writer().cluster;
+        cluster.note_autoscalers_node(name, provider_id);
+        if let Some(group) = group
+            && self.joined.lock().is_new((name, provider_id))
+        {
+            cluster.joins.joined(&group.id);
+        }
+    }
+}
