@@ -18,6 +18,7 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/api"
 	"scalewright.dev/karpenter-bridge/internal/controllers"
 	"scalewright.dev/karpenter-bridge/internal/options"
+	"scalewright.dev/karpenter-bridge/internal/orphans"
 	"scalewright.dev/karpenter-bridge/internal/provider"
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
@@ -49,18 +50,19 @@ func run(opts options.Options) error {
 	}
 	defer client.Close()
 
-	ctx, op := newOperator(opts.BindAddress)
+	ctx, op, lock := newOperator(opts.BindAddress)
 	// Karpenter's root context ignores signals. Ending it hands the leader's lease over at once.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 
-	cloud, err := newCloudProvider(ctx, op, client, opts)
+	cloud, err := newCloudProvider(ctx, op, lock, client, opts)
 	if ctx.Err() != nil {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
+	lock.Candidate = cloud
 	start(ctx, op, cloud, opts)
 	return nil
 }
@@ -78,7 +80,7 @@ func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProv
 	op.WithControllers(ctx, core...).
 		WithControllers(ctx,
 			controllers.NewNodeClass(cloud, opts.ClassInterval),
-			controllers.NewOrphans(cloud, opts.OrphanInterval),
+			orphans.NewCollector(cloud, opts.Orphans),
 		).
 		Start(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/awslabs/operatorpkg/object"
 	corev1 "k8s.io/api/core/v1"
@@ -15,24 +16,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/operator"
+	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"scalewright.dev/karpenter-bridge/internal/api"
 	"scalewright.dev/karpenter-bridge/internal/classes"
+	"scalewright.dev/karpenter-bridge/internal/election"
 	"scalewright.dev/karpenter-bridge/internal/options"
 	"scalewright.dev/karpenter-bridge/internal/provider"
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// newOperator is Karpenter's NewOperator, with metrics and health on one address. Karpenter has
-// no option for that, and binds every interface. It does make its manager through the variable
-// ctrl.NewManager, so the addresses can be narrowed on their way in.
-func newOperator(address netip.Addr) (context.Context, *operator.Operator) {
-	narrowed := false
+// newOperator is Karpenter's NewOperator, with metrics and health on one address, and the bridge's
+// own lock for the election. Karpenter has no option for either. It does make its manager through
+// the variable ctrl.NewManager, so the manager's options can be changed on their way in.
+func newOperator(address netip.Addr) (context.Context, *operator.Operator, *election.Lock) {
+	var lock *election.Lock
 	ctrl.NewManager = func(config *rest.Config, opts manager.Options) (manager.Manager, error) {
-		narrowed = true
 		if err := options.Bind(&opts, address); err != nil {
 			fail(2, err)
 		}
+		leases, err := leaseClient(opts.LeaderElectionConfig)
+		if err != nil {
+			fail(1, err)
+		}
+		lock = election.NewLock(leases, client.ObjectKey{Namespace: opts.LeaderElectionNamespace, Name: opts.LeaderElectionID})
+		opts.LeaderElectionResourceLockInterface = lock
 		mgr, err := manager.New(config, opts)
 		if err != nil {
 			// Karpenter would panic, over a port that is taken for one.
@@ -41,16 +49,26 @@ func newOperator(address netip.Addr) (context.Context, *operator.Operator) {
 		return mgr, nil
 	}
 	ctx, op := operator.NewOperator()
-	if !narrowed {
+	if lock == nil {
 		fail(1, fmt.Errorf("this version of Karpenter cannot be confined to --bind-address %s", address))
 	}
-	return ctx, op
+	return ctx, op, lock
+}
+
+// leaseClient gives up on a request while there is still time to renew the Lease with another.
+func leaseClient(config *rest.Config) (client.Client, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = 5 * time.Second
+	return client.New(config, client.Options{})
 }
 
 // newCloudProvider gathers what must be known before any controller starts. The manager's cached
 // client does not work yet.
-func newCloudProvider(ctx context.Context, op *operator.Operator, client *remote.Client, opts options.Options) (*provider.CloudProvider, error) {
+func newCloudProvider(ctx context.Context, op *operator.Operator, lock *election.Lock, client *remote.Client, opts options.Options) (*provider.CloudProvider, error) {
 	if err := requireCRDs(op.GetRESTMapper()); err != nil {
+		return nil, err
+	}
+	if err := checkElection(ctx, op, lock); err != nil {
 		return nil, err
 	}
 	uid, err := clusterUID(ctx, op.GetAPIReader())
@@ -74,6 +92,13 @@ func newCloudProvider(ctx context.Context, op *operator.Operator, client *remote
 		Clock:      op.Clock,
 		ClusterUID: uid,
 	}), nil
+}
+
+func checkElection(ctx context.Context, op *operator.Operator, lock *election.Lock) error {
+	if coreoptions.FromContext(ctx).DisableLeaderElection {
+		return election.RequireNoLeader(ctx, op.GetAPIReader(), op.Clock.Now())
+	}
+	return lock.CheckPermissions(ctx)
 }
 
 // requireCRDs says at once what the manager would take two minutes to find out.

@@ -18,6 +18,8 @@ kind: Secret
 metadata:
   namespace: team-blue
   name: cloud
+  annotations:
+    scalewright.dev/node-classes: blue
 stringData:
   token: replace-with-the-teams-token
 # ANCHOR_END: secret

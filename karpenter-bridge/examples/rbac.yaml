@@ -1,34 +1,33 @@
-# The rights that the bridge needs with its default settings, for a service account named
-# karpenter-bridge in the namespace karpenter.
+# The RBAC permissions that the bridge needs with its default feature gates, for a service account
+# named karpenter-bridge in the namespace karpenter.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: karpenter-bridge
 rules:
-  # What the bridge adds to Karpenter. It also gets the namespace kube-system, and patches and
-  # deletes NodeClaims, which the core's rules allow already.
   - apiGroups: [scalewright.dev]
     resources: [nodeclasses]
     verbs: [get, list, watch, patch]
   - apiGroups: [scalewright.dev]
     resources: [nodeclasses/status]
     verbs: [patch]
-  # Karpenter's core.
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [karpenter.sh]
-    resources: [nodeoverlays]
-    verbs: [get, list, watch]
+    resources: [nodeclaims/status, nodepools/status]
+    verbs: [patch]
+  # To name them as owners, where the admission plugin OwnerReferencesPermissionEnforcement is on.
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims/status, nodeclaims/finalizers, nodepools/status, nodepools/finalizers, nodeoverlays/status]
-    verbs: [update, patch]
+    resources: [nodeclaims/finalizers, nodepools/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch, update, patch, delete]
+    verbs: [get, list, watch, patch, delete]
+  # Pods are deleted when a claim's grace period runs out.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, delete]
@@ -39,17 +38,17 @@ rules:
     resources: [events]
     verbs: [create, patch]
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [get, list, watch]
+    resources: [daemonsets]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -59,7 +58,31 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpente
 subjects:
   - {kind: ServiceAccount, namespace: karpenter, name: karpenter-bridge}
 ---
-# Leader election, in the bridge's own namespace.
+# The Lease that all bridges in the cluster compete for. RBAC cannot limit `create` to a name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: kube-system
+  name: karpenter-bridge-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [scalewright-karpenter-bridge]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: kube-system
+  name: karpenter-bridge-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter-bridge-lease}
+subjects:
+  - {kind: ServiceAccount, namespace: karpenter, name: karpenter-bridge}
+---
+# Karpenter's own Lease, in the bridge's namespace. The leader holds both.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -72,7 +95,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [karpenter-leader-election]
-    verbs: [get, update, patch]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -44,7 +44,8 @@ func TestAnotherAccountIsNeverNotFound(t *testing.T) {
 	const wayOut = "kubectl annotate --overwrite nodeclaim a 'scalewright.dev/account=second'"
 	w.retried(w.cloud.Delete(ctx, claim), wayOut)
 	w.retried(errorOf(w.cloud.Get(ctx, "stub://a")), wayOut)
-	w.retried(errorOf(w.cloud.List(ctx)), wayOut)
+	w.retried(w.collect(), wayOut)
+	w.equal(w.listed(), []string{"stub://a"})
 	w.equal(w.events[0].Reason, "AccountChanged")
 	w.equal(w.stub.ids(), []string{"stub://a"})
 
@@ -92,7 +93,7 @@ func TestAListThatVouchesForAMachineElsewhereLeavesItsAccount(t *testing.T) {
 	w.retried(w.cloud.Delete(ctx, w.reread(claim)), `last seen in the account "first"`)
 }
 
-func TestListFailsOnlyForAClassThatMayHideAMachine(t *testing.T) {
+func TestAClassThatCannotBeListedKeepsOnlyItsOwnClaims(t *testing.T) {
 	w := newWorld(t)
 	w.launch("a", "plain")
 	w.addTenant("never-used", "")
@@ -101,21 +102,22 @@ func TestListFailsOnlyForAClassThatMayHideAMachine(t *testing.T) {
 	w.addTenant("blue", "blue-token")
 	claim := w.launch("b", "blue")
 	w.setToken("blue", "")
-	w.retried(errorOf(w.cloud.List(ctx)), "NodeClass blue")
+	w.stub.destroy("stub://a")
+	w.equal(w.listed(), []string{"stub://b"})
 
 	// The machine is an orphan now, and still hidden.
 	w.ok(w.kube.Delete(ctx, claim))
 	w.reconcile("blue")
-	w.retried(errorOf(w.cloud.List(ctx)), "NodeClass blue")
+	w.retried(w.collect(), "NodeClass blue")
 
 	w.setToken("blue", "blue-token")
 	w.ok(w.collect())
 	w.reconcile("blue")
 	w.setToken("blue", "")
-	w.equal(w.listed(), []string{"stub://a"})
+	w.ok(w.collect())
 }
 
-func TestListFailsForAClaimWhoseClassWasForcedOut(t *testing.T) {
+func TestListKeepsAClaimWhoseClassWasForcedOut(t *testing.T) {
 	w := newWorld(t)
 	w.addTenant("blue", "blue-token")
 	w.launch("a", "plain")
@@ -125,7 +127,8 @@ func TestListFailsForAClaimWhoseClassWasForcedOut(t *testing.T) {
 	class.Finalizers = nil
 	w.ok(w.kube.Update(ctx, class))
 	w.ok(w.kube.Delete(ctx, class))
-	w.retried(errorOf(w.cloud.List(ctx)), "the NodeClass blue of the NodeClaim b does not exist")
+	w.equal(w.listed(), []string{"stub://b"})
+	w.retried(w.collect(), "the NodeClass blue of the NodeClaim b does not exist")
 }
 
 func TestListMarksAMachineOnItsWayOut(t *testing.T) {

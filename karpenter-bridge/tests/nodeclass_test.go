@@ -129,3 +129,70 @@ func TestAClassThatNeverWorkedCanBeDeleted(t *testing.T) {
 	w.reconcile("blue")
 	w.equal(w.class("blue") == nil, true)
 }
+
+func TestTheWaitForAnUnansweredLaunchSurvivesARestart(t *testing.T) {
+	w := newWorld(t)
+	w.addClass("unused", nil)
+	w.ok(w.kube.Delete(ctx, w.loseReply("a", "plain")))
+	alter(w.stub, "List", func(reply *pb.ListResponse) { reply.Machines = nil })
+	w.restart()
+	w.reconcile("plain")
+	w.ok(w.kube.Delete(ctx, w.class("plain")))
+	w.clock.Step(9 * time.Minute)
+	w.expectReady("plain", "False", "Terminating", "before the bridge started")
+
+	w.ok(w.kube.Delete(ctx, w.class("unused")))
+	w.reconcile("unused")
+	w.equal(w.class("unused") == nil, true)
+
+	w.clock.Step(2 * time.Minute)
+	w.reconcile("plain")
+	w.equal(w.class("plain") == nil, true)
+}
+
+func TestAClassThatIsPointedAwayFromItsMachinesStops(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "first")
+	w.ok(w.kube.Delete(ctx, w.launch("a", "blue")))
+	w.setToken("blue", "second")
+	const wayOut = "kubectl annotate --overwrite nodeclasses.scalewright.dev blue 'scalewright.dev/account=second'"
+	for range 2 {
+		w.expectReady("blue", "False", "AccountChanged", wayOut)
+	}
+	w.ok(w.kube.Delete(ctx, w.class("blue")))
+	w.expectReady("blue", "False", "Terminating", wayOut)
+
+	class := w.class("blue")
+	class.Annotations = map[string]string{api.AccountAnnotation: "second"}
+	w.ok(w.kube.Update(ctx, class))
+	w.reconcile("blue")
+	w.equal(w.class("blue") == nil, true)
+}
+
+func TestAClassMayChangeAccountWhenItIsEmptyOrItsMachinesAreThere(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "first")
+	w.setToken("blue", "second")
+	w.expectReady("blue", "True", "Ready", "")
+
+	w.launch("a", "blue")
+	w.setToken("blue", "rotated")
+	w.stub.plant(machine("stub://a", "rotated", "blue", "uid-a"))
+	w.expectReady("blue", "True", "Ready", "")
+	w.equal(w.class("blue").Status.Account, "rotated")
+}
+
+func TestASecretThatListsItsClassesServesNoOther(t *testing.T) {
+	w := newWorld(t)
+	secret := &corev1.Secret{Data: map[string][]byte{"token": []byte("blue-token")}}
+	secret.Namespace, secret.Name = secretNamespace, "cloud"
+	secret.Annotations = map[string]string{api.ClassesAnnotation: "blue-gpu, blue"}
+	w.ok(w.kube.Create(ctx, secret))
+	for _, name := range []string{"blue", "gpu"} {
+		w.addClass(name, &api.SecretRef{Namespace: secretNamespace, Name: "cloud"})
+	}
+	w.expectReady("blue", "True", "Ready", "")
+	w.expectReady("gpu", "False", "SecretNotForClass", api.ClassesAnnotation)
+	w.contains(errorOf(w.cloud.Create(ctx, w.addClaim("a", "gpu"))).Error(), "SecretNotForClass")
+	w.equal(len(w.stub.received("Create")), 0)
+}

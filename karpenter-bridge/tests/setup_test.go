@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"scalewright.dev/karpenter-bridge/internal/api"
+	"scalewright.dev/karpenter-bridge/internal/election"
 	"scalewright.dev/karpenter-bridge/internal/options"
 	"scalewright.dev/karpenter-bridge/internal/pb"
 )
@@ -31,7 +32,7 @@ func TestAFlagOverridesItsEnvironmentTwin(t *testing.T) {
 	t.Setenv("PROVIDER_INSECURE", "true")
 	t.Setenv("SECRET_NAMESPACES", "a")
 	opts := must(parse("--secret-namespaces b,c --log-level debug"))
-	w.equal([]any{opts.Provider.Address, opts.SecretNamespaces, opts.OrphanInterval}, []any{"127.0.0.1:8086", []string{"b", "c"}, 2 * time.Minute})
+	w.equal([]any{opts.Provider.Address, opts.SecretNamespaces, opts.Orphans.Interval}, []any{"127.0.0.1:8086", []string{"b", "c"}, 2 * time.Minute})
 
 	t.Setenv("CLASS_INTERVAL", "soon")
 	w.retried(errorOf(parse("")), `"soon" for CLASS_INTERVAL`)
@@ -49,6 +50,8 @@ func TestABadCommandLineNamesTheCause(t *testing.T) {
 		sound + "--provider-timeout 0s":   "--provider-timeout must be positive",
 		sound + "--class-interval -1s":    "--class-interval must be positive",
 		sound + "--orphan-interval 0s":    "--orphan-interval must be positive",
+		sound + "--orphan-grace 0s":       "--orphan-grace must be positive",
+		sound + "--orphan-drain-after 0s": "--orphan-drain-after must be positive",
 		sound + "--bind-address here":     "bind-address",
 		sound + "--bind-address=":         "must be an IP address",
 		sound + "--secret-namespaces a,*": "not the name of a namespace",
@@ -113,6 +116,8 @@ func TestTheExamplesFitTogether(t *testing.T) {
 	w.equal(sent.Parameters, `{"image":"ubuntu-24-04-x64"}`)
 	w.equal(sent.Credentials.Data, secret.Data)
 
-	rights := example("rbac.yaml")[4].(*rbacv1.Role)
+	rights := example("rbac.yaml")[6].(*rbacv1.Role)
 	w.equal([]string{rights.Namespace, rights.Rules[0].ResourceNames[0]}, []string{secret.Namespace, secret.Name})
+	lease := example("rbac.yaml")[2].(*rbacv1.Role)
+	w.equal(lease.Namespace+"/"+lease.Rules[1].ResourceNames[0], election.ClusterLease.String())
 }

@@ -120,6 +120,8 @@ func TestASecretIsNotSentInTheClearBeyondLoopback(t *testing.T) {
 		config.IsLoopback = func(netip.Addr) bool { return false }
 	})
 
+	// List would otherwise answer for the class that has no Secret.
+	w.stub.refuse(&pb.Error{}, "List")
 	for _, err := range w.callAll(claim) {
 		w.contains(err.Error(), "only over TLS")
 	}

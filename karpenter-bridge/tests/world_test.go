@@ -10,6 +10,7 @@ import (
 	"github.com/awslabs/operatorpkg/object"
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,7 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/api"
 	"scalewright.dev/karpenter-bridge/internal/classes"
 	"scalewright.dev/karpenter-bridge/internal/controllers"
+	"scalewright.dev/karpenter-bridge/internal/orphans"
 	"scalewright.dev/karpenter-bridge/internal/provider"
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
@@ -68,11 +70,15 @@ func newWorld(t *testing.T) *world {
 // newCluster knows few kinds, because the fake client indexes its whole scheme on every write.
 func newCluster() client.WithWatch {
 	kinds := runtime.NewScheme()
-	kinds.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{})
+	kinds.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{})
+	kinds.AddKnownTypes(coordinationv1.SchemeGroupVersion, &coordinationv1.Lease{})
 	kinds.AddKnownTypes(versionOf(&karpv1.NodeClaim{}), &karpv1.NodeClaim{}, &karpv1.NodeClaimList{})
 	kinds.AddKnownTypes(versionOf(&api.NodeClass{}), &api.NodeClass{}, &api.NodeClassList{})
 	return fake.NewClientBuilder().WithScheme(kinds).
 		WithStatusSubresource(&api.NodeClass{}).
+		WithIndex(&corev1.Pod{}, "spec.nodeName", func(pod client.Object) []string {
+			return []string{pod.(*corev1.Pod).Spec.NodeName}
+		}).
 		WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(claim client.Object) []string {
 			return []string{claim.(*karpv1.NodeClaim).Status.ProviderID}
 		}).Build()
@@ -116,7 +122,11 @@ func (w *world) reconcile(className string) reconcile.Result {
 	return must(controllers.NewNodeClass(w.cloud, time.Minute).Reconcile(ctx, request))
 }
 
-func (w *world) collect() error { return controllers.NewOrphans(w.cloud, time.Minute).Collect(ctx) }
+// collect makes one pass, with no waits.
+func (w *world) collect() error { return orphans.NewCollector(w.cloud, orphans.Timing{}).Collect(ctx) }
+
+// restart leaves the bridge only what it has stored.
+func (w *world) restart() { w.cloud = provider.New(w.cloud.Dependencies) }
 
 // class returns nil for a class that is gone.
 func (w *world) class(name string) *api.NodeClass {

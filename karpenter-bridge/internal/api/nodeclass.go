@@ -18,10 +18,19 @@ const (
 
 	// Finalizer keeps a class until its claims and machines are gone.
 	Finalizer = Group + "/machines"
-	// AccountAnnotation holds the account in which a claim's machine was last seen.
+	// AccountAnnotation holds the account in which a claim's machine was last seen. On a class,
+	// it holds an account that the operator has moved the class to on purpose.
 	AccountAnnotation = Group + "/account"
 	// FingerprintAnnotation holds the provider's record of how a claim's machine was launched.
 	FingerprintAnnotation = Group + "/fingerprint"
+	// OrphanAnnotation, on a Node, holds the provider ID of its machine, which has no claim.
+	OrphanAnnotation = Group + "/orphan"
+	// OrphanedAtAnnotation, on that Node, holds the time at which the wait for its drain began.
+	OrphanedAtAnnotation = Group + "/orphaned-at"
+	// ProviderAnnotation, on the Lease, holds the name of the last leader's provider.
+	ProviderAnnotation = Group + "/provider"
+	// ClassesAnnotation, on a Secret, lists the only classes that may use it, with commas between.
+	ClassesAnnotation = Group + "/node-classes"
 )
 
 // ANCHOR: nodeclass

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +47,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.NodeClass) (*pb.Class
 		resolved.Parameters = string(class.Spec.Parameters.Raw)
 	}
 	if ref := class.Spec.SecretRef; ref != nil {
-		credentials, err := r.credentials(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+		credentials, err := r.credentials(ctx, class.Name, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -55,16 +56,31 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.NodeClass) (*pb.Class
 	return resolved, nil
 }
 
+// credentials leaves it to the Secret to say who may use it, since a class's author writes the class.
+func (r *Resolver) credentials(ctx context.Context, className string, key client.ObjectKey) (*pb.Credentials, error) {
+	secret, err := r.secret(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if allowed, isBound := secret.Annotations[api.ClassesAnnotation]; isBound {
+		isThisClass := func(name string) bool { return strings.TrimSpace(name) == className }
+		if !slices.ContainsFunc(strings.Split(allowed, ","), isThisClass) {
+			return nil, remote.NotReady("SecretNotForClass", "the annotation %s of the Secret %s does not list this class", api.ClassesAnnotation, key)
+		}
+	}
+	return &pb.Credentials{Data: secret.Data, Version: version(secret)}, nil
+}
+
 // ANCHOR: secret
-func (r *Resolver) credentials(ctx context.Context, key client.ObjectKey) (*pb.Credentials, error) {
+func (r *Resolver) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	if !slices.Contains(r.namespaces, key.Namespace) {
 		return nil, remote.NotReady("SecretNamespaceNotAllowed", "the Secret %s is outside the bridge's --secret-namespaces", key)
 	}
-	if credentials, ok := r.recent.Get(key); ok {
-		return credentials.(*pb.Credentials), nil
+	if secret, ok := r.recent.Get(key); ok {
+		return secret.(*corev1.Secret), nil
 	}
-	var secret corev1.Secret
-	switch err := r.uncached.Get(ctx, key, &secret); {
+	secret := &corev1.Secret{}
+	switch err := r.uncached.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
 		return nil, remote.NotReady("SecretNotFound", "the Secret %s does not exist", key)
 	case apierrors.IsForbidden(err):
@@ -72,9 +88,8 @@ func (r *Resolver) credentials(ctx context.Context, key client.ObjectKey) (*pb.C
 	case err != nil:
 		return nil, fmt.Errorf("reading the Secret %s, %w", key, err)
 	}
-	credentials := &pb.Credentials{Data: secret.Data, Version: version(&secret)}
-	r.recent.Set(key, credentials, secretMemory)
-	return credentials, nil
+	r.recent.Set(key, secret, secretMemory)
+	return secret, nil
 }
 
 // ANCHOR_END: secret

@@ -42,7 +42,7 @@ func (c *NodeClass) trackUse(ctx context.Context, class *api.NodeClass) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(claims, isLaunched) || c.cloud.Unsettled(class.Name) {
+	if c.cloud.Unsettled(class) || slices.ContainsFunc(claims, isLaunched) {
 		class.Status.MayHaveMachines = true
 	} else if class.Status.MayHaveMachines && len(claims) == 0 {
 		obstacle, err := c.inUse(ctx, class)
@@ -64,8 +64,8 @@ func (c *NodeClass) inUse(ctx context.Context, class *api.NodeClass) (string, er
 	if len(claims) > 0 {
 		return fmt.Sprintf("waiting for %d NodeClaim(s) to be deleted, such as %s", len(claims), claims[0].Name), nil
 	}
-	if c.cloud.Unsettled(class.Name) {
-		return "waiting to see whether a failed launch left a machine", nil
+	if c.cloud.Unsettled(class) {
+		return "waiting up to ten minutes to see whether a failed launch, or one from before the bridge started, left a machine", nil
 	}
 	listing, err := c.cloud.ListClass(ctx, class)
 	if err != nil && class.Status.MayHaveMachines {
@@ -80,6 +80,9 @@ func (c *NodeClass) inUse(ctx context.Context, class *api.NodeClass) (string, er
 	}
 	if machines > 0 {
 		return fmt.Sprintf("waiting for %d machine(s) without a NodeClaim to be collected", machines), nil
+	}
+	if mayStrandMachines(class, listing.Account) {
+		return remote.AsError(accountChanged(class, listing.Account)).Message, nil
 	}
 	return "", nil
 }

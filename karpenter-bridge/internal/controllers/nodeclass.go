@@ -1,5 +1,4 @@
-// Package controllers does the two jobs that Karpenter's core leaves to every provider: it keeps
-// NodeClasses, and it collects orphans.
+// Package controllers keeps NodeClasses, a job that Karpenter's core leaves to every provider.
 package controllers
 
 import (
@@ -123,7 +122,10 @@ func (c *NodeClass) askProvider(ctx context.Context, class *api.NodeClass) (acco
 		return "", err
 	}
 	reply, err := c.cloud.Remote.ValidateClass(ctx, &pb.ValidateClassRequest{Class: resolved})
-	return reply.GetAccount(), err
+	if err != nil {
+		return "", err
+	}
+	return reply.Account, c.checkMove(ctx, class, reply.Account)
 }
 
 func (c *NodeClass) saveStatus(ctx context.Context, stored, class *api.NodeClass) error {

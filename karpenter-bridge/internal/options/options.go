@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	core "sigs.k8s.io/karpenter/pkg/operator/options"
 
+	"scalewright.dev/karpenter-bridge/internal/orphans"
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
@@ -30,7 +31,7 @@ type Options struct {
 	Provider         remote.Config
 	SecretNamespaces []string
 	ClassInterval    time.Duration
-	OrphanInterval   time.Duration
+	Orphans          orphans.Timing
 	BindAddress      netip.Addr
 	PrintCRDs        bool
 }
@@ -77,7 +78,9 @@ func (o *Options) addFlags(flags *flag.FlagSet) {
 	flags.DurationVar(&p.Timeout, "provider-timeout", 30*time.Second, "The deadline of each call to the provider.")
 	flags.Func("secret-namespaces", "The namespaces, with commas between, whose Secrets a NodeClass may name.", o.setSecretNamespaces)
 	flags.DurationVar(&o.ClassInterval, "class-interval", time.Minute, "How often each NodeClass is validated again.")
-	flags.DurationVar(&o.OrphanInterval, "orphan-interval", 2*time.Minute, "How often machines without a NodeClaim are deleted.")
+	flags.DurationVar(&o.Orphans.Interval, "orphan-interval", 2*time.Minute, "How often the bridge looks for machines without a NodeClaim.")
+	flags.DurationVar(&o.Orphans.Grace, "orphan-grace", 10*time.Minute, "How long this process watches such a machine before it acts.")
+	flags.DurationVar(&o.Orphans.DrainAfter, "orphan-drain-after", time.Hour, "How long such a machine's Node is left undrained.")
 	flags.TextVar(&o.BindAddress, "bind-address", netip.MustParseAddr("127.0.0.1"), "The IP address of the metrics and health ports.")
 	flags.BoolVar(&o.PrintCRDs, "print-crds", false, "Print the CRDs that the bridge needs, and exit.")
 }
@@ -127,8 +130,12 @@ func (o *Options) validate() error {
 		return errors.New("--provider-timeout must be positive")
 	case o.ClassInterval <= 0:
 		return errors.New("--class-interval must be positive")
-	case o.OrphanInterval <= 0:
+	case o.Orphans.Interval <= 0:
 		return errors.New("--orphan-interval must be positive")
+	case o.Orphans.Grace <= 0:
+		return errors.New("--orphan-grace must be positive")
+	case o.Orphans.DrainAfter <= 0:
+		return errors.New("--orphan-drain-after must be positive")
 	case !o.BindAddress.IsValid():
 		return errors.New("--bind-address must be an IP address")
 	}

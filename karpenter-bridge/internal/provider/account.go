@@ -39,9 +39,9 @@ func (p *CloudProvider) checkAccount(claim *karpv1.NodeClaim, searched string) e
 	}
 	err := fmt.Errorf(
 		"the machine %s was last seen in the account %q, but the NodeClass %s now points at %q, where it is not. "+
-			"Restore the class's credentials, or, if you know that the machine is gone, run: kubectl annotate --overwrite nodeclaim %s %s",
+			"Restore the class's credentials, or, if you know that the machine is gone, run: %s",
 		claim.Status.ProviderID, recorded, api.ClassName(claim.Spec.NodeClassRef), searched,
-		claim.Name, shellQuote(api.AccountAnnotation+"="+searched),
+		AcceptAccountCommand("nodeclaim", claim.Name, searched),
 	)
 	p.Recorder.Publish(events.Event{
 		InvolvedObject: claim,
@@ -51,6 +51,11 @@ func (p *CloudProvider) checkAccount(claim *karpv1.NodeClaim, searched string) e
 		DedupeValues:   []string{string(claim.UID), searched},
 	})
 	return err
+}
+
+// AcceptAccountCommand is how an operator says that a claim or a class has nothing in its old account.
+func AcceptAccountCommand(resource, name, account string) string {
+	return fmt.Sprintf("kubectl annotate --overwrite %s %s %s", resource, name, shellQuote(api.AccountAnnotation+"="+account))
 }
 
 func shellQuote(word string) string {

@@ -55,11 +55,12 @@ func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		p.unanswered.add(claim.UID, class.Name, p.Clock.Now())
 		return nil, err
 	}
-	p.unanswered.remove(claim.UID)
 	launched, err := hydrate(reply.Machine, p.ClusterUID, wanted.Uid)
 	if err != nil {
+		p.unanswered.add(claim.UID, class.Name, p.Clock.Now())
 		return nil, remote.Malformed(class, err)
 	}
+	p.unanswered.remove(claim.UID)
 	return launched, nil
 }
 
@@ -79,6 +80,7 @@ func (p *CloudProvider) prepareClass(ctx context.Context, ref *karpv1.NodeClassR
 	if err != nil {
 		return nil, err
 	}
+	p.unanswered.inherit(class, p.Clock.Now())
 	if !class.Status.MayHaveMachines {
 		stored := class.DeepCopy()
 		class.Status.MayHaveMachines = true

@@ -21,19 +21,23 @@ import (
 const classesAtOnce = 8
 
 // ANCHOR: list
-// List returns every machine or none. Karpenter deletes a claim whose machine is missing from it,
-// unless the Node is Ready at that moment.
+// List never leaves out a machine that may exist. Karpenter deletes a claim whose machine is missing
+// from it, unless the Node is Ready at that moment.
 func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	survey, err := p.Survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if survey.Gaps != nil {
+	if survey.Gaps != nil && survey.classesListed == 0 {
 		return nil, survey.Gaps
 	}
 	var listed []*karpv1.NodeClaim
 	for _, id := range slices.Sorted(maps.Keys(survey.Machines)) {
 		listed = append(listed, p.describe(survey.Machines[id].Machine))
+	}
+	// A class that cannot be searched keeps its own claims, and holds up no other class's.
+	for _, id := range survey.unverified {
+		listed = append(listed, p.describe(&pb.Machine{ProviderId: id}))
 	}
 	return listed, nil
 }
@@ -46,6 +50,10 @@ type Survey struct {
 	Machines map[string]Sighting
 	// Gaps says why a machine that is not here may exist all the same. It is nil if none can.
 	Gaps error
+
+	classesListed int
+	// unverified are the provider IDs of the claims whose machines may be in a gap.
+	unverified []string
 }
 
 // Sighting is a machine, with a class whose credentials reach it.
@@ -86,6 +94,7 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 			}
 		}
 	}
+	var unverified []string
 	for _, claim := range claims {
 		id, className := claim.Status.ProviderID, api.ClassName(claim.Spec.NodeClassRef)
 		own, listed := listings[className]
@@ -100,12 +109,17 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 		case seen || !claim.DeletionTimestamp.IsZero():
 			// Karpenter will not collect this claim, whatever the list says.
 		case listed:
-			gaps = append(gaps, p.checkAccount(claim, own.Account))
-		case failures[className] == nil:
+			if err := p.checkAccount(claim, own.Account); err != nil {
+				unverified, gaps = append(unverified, id), append(gaps, err)
+			}
+		case failures[className] != nil:
+			unverified = append(unverified, id)
+		default:
+			unverified = append(unverified, id)
 			gaps = append(gaps, fmt.Errorf("the NodeClass %s of the NodeClaim %s does not exist: create it again", className, claim.Name))
 		}
 	}
-	return &Survey{Machines: machines, Gaps: errors.Join(gaps...)}, nil
+	return &Survey{Machines: machines, Gaps: errors.Join(gaps...), classesListed: len(listings), unverified: unverified}, nil
 }
 
 // listClasses returns, by class, the listings and the failures that may hide a machine. A class

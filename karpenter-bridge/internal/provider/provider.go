@@ -10,6 +10,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -47,7 +48,11 @@ type CloudProvider struct {
 }
 
 func New(dependencies Dependencies) *CloudProvider {
-	return &CloudProvider{Dependencies: dependencies, Rejected: make(chan event.GenericEvent, 16)}
+	return &CloudProvider{
+		Dependencies: dependencies,
+		Rejected:     make(chan event.GenericEvent, 16),
+		unanswered:   unansweredLaunches{byClaim: map[types.UID]unansweredLaunch{}, inherited: map[string]time.Time{}},
+	}
 }
 
 // ANCHOR: from-memory

@@ -15,13 +15,12 @@ import (
 type Client struct {
 	config Config
 	// Calls with credentials take the confidential connection. With TLS, the two are one.
-	open, confidential *grpc.ClientConn
+	open, confidential *connection
 }
 
 func (c *Client) Close() {
-	// The only possible error says that the connection is closed already.
-	_ = c.open.Close()
-	_ = c.confidential.Close()
+	c.open.close()
+	c.confidential.close()
 }
 
 func (c *Client) ValidateClass(ctx context.Context, request *pb.ValidateClassRequest) (*pb.ValidateClassResponse, error) {
@@ -57,10 +56,11 @@ type reply interface{ GetError() *pb.Error }
 type method[Request any, Reply reply] func(pb.ProviderClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
 
 func call[Request any, Reply reply](ctx context.Context, c *Client, send method[Request, Reply], request Request, class *pb.Class) (Reply, error) {
-	conn := c.open
+	route := c.open
 	if class.GetCredentials() != nil {
-		conn = c.confidential
+		route = c.confidential
 	}
+	conn := route.get()
 	// ANCHOR: deadline
 	// Karpenter sets no deadline, and one Create that hangs stops every NodePool.
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
@@ -68,10 +68,13 @@ func call[Request any, Reply reply](ctx context.Context, c *Client, send method[
 	response, err := send(pb.NewProviderClient(conn), ctx, request)
 	// ANCHOR_END: deadline
 	if err != nil {
-		return response, transportError(err, class)
+		err = transportError(err, class)
+	} else if failure := response.GetError(); failure != nil {
+		err = providerError(failure, class)
 	}
-	if failure := response.GetError(); failure != nil {
-		return response, providerError(failure, class)
+	if Is(err, pb.Error_KIND_UNSPECIFIED) {
+		// A standby's refusal looks like any other failure, and another pod may do better.
+		route.redial(conn, c.config.Timeout)
 	}
-	return response, nil
+	return response, err
 }

@@ -59,23 +59,27 @@ func Dial(config Config) (*Client, error) {
 	}
 	confidential, err := config.connect(plaintext, grpc.WithContextDialer(config.dialLoopback))
 	if err != nil {
-		return nil, errors.Join(err, open.Close())
+		open.close()
+		return nil, err
 	}
 	return &Client{config: config, open: open, confidential: confidential}, nil
 }
 
-func (c Config) connect(options ...grpc.DialOption) (*grpc.ClientConn, error) {
+func (c Config) connect(options ...grpc.DialOption) (*connection, error) {
 	// By default gRPC may wait two minutes before it notices that a provider is back.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 200*time.Millisecond, 3*time.Second
 
-	// With passthrough, the name is looked up again for each connection.
-	return grpc.NewClient("passthrough:///"+c.Address, append(options,
+	options = append(options,
 		grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
-	)...)
+	)
+	return newConnection(func() (*grpc.ClientConn, error) {
+		// With passthrough, the name is looked up again for each connection.
+		return grpc.NewClient("passthrough:///"+c.Address, options...)
+	})
 }
 
 // dialLoopback judges the address that the socket is about to connect to, whatever its name was.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"scalewright.dev/karpenter-bridge/internal/pb"
@@ -33,7 +34,7 @@ func AsError(err error) *Error {
 	if found, ok := errors.AsType[*Error](err); ok {
 		return found
 	}
-	return &Error{Reason: "BridgeError", Message: shorten(err.Error())}
+	return &Error{Reason: "BridgeError", Message: oneLine(err.Error())}
 }
 
 // Is reports whether err is a failure of this kind.
@@ -65,6 +66,11 @@ func transportError(err error, class *pb.Class) error {
 	// gRPC keeps only the text of a dialer's error.
 	if class.GetCredentials() != nil && strings.Contains(failure.Message(), errNotLoopback.Error()) {
 		return NotReady("InsecureConnection", "%s: replace --provider-insecure with the TLS flags", errNotLoopback)
+	}
+	if failure.Code() == codes.Unimplemented {
+		// The kit's message says what to add to its configuration, and does not vary.
+		message := "the provider does not serve Karpenter (gRPC status Unimplemented): " + failure.Message()
+		return &Error{Reason: "KarpenterNotServed", Message: clean(message, class)}
 	}
 	return &Error{
 		Reason:  "ProviderUnreachable",

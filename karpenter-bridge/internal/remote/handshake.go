@@ -26,16 +26,19 @@ type Identity struct {
 // AwaitHandshake asks until the provider answers, since either process may start first.
 func (c *Client) AwaitHandshake(ctx context.Context) (Identity, error) {
 	logger := log.FromContext(ctx).WithValues("address", c.config.Address)
+	var lastLogged string
 	for try := 0; ; try++ {
 		reply, err := call(ctx, c, pb.ProviderClient.Handshake, &pb.HandshakeRequest{Version: protocolVersion}, nil)
 		if err == nil {
 			if reply.Version != protocolVersion {
 				return Identity{}, fmt.Errorf("the provider speaks version %d of the protocol, and the bridge version %d", reply.Version, protocolVersion)
 			}
-			logger.Info("connected to the provider", "provider", reply.Name)
-			return Identity{Name: reply.Name, LabelKeys: reply.LabelKeys}, nil
+			name := oneLine(reply.Name)
+			logger.Info("connected to the provider", "provider", name)
+			return Identity{Name: name, LabelKeys: reply.LabelKeys}, nil
 		}
-		if try%triesPerLog == 0 {
+		if message := AsError(err).Message; try%triesPerLog == 0 || message != lastLogged {
+			lastLogged = message
 			logger.Info("waiting for the provider", "cause", err.Error())
 		}
 		select {

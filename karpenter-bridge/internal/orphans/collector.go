@@ -1,4 +1,6 @@
-package controllers
+// Package orphans drains and deletes machines that have no claim. Karpenter only deletes claims
+// that have no machine.
+package orphans
 
 import (
 	"context"
@@ -17,48 +19,68 @@ import (
 
 	"scalewright.dev/karpenter-bridge/internal/pb"
 	"scalewright.dev/karpenter-bridge/internal/provider"
-	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// Orphans deletes machines that have no claim. Karpenter only deletes claims that have no machine.
-type Orphans struct {
-	cloud    *provider.CloudProvider
-	interval time.Duration
+// Timing says how patient the collector is.
+type Timing struct {
+	// Interval is the time between two passes.
+	Interval time.Duration
+	// Grace is how long this process watches an orphan before it acts. After a restore of etcd, the
+	// bridge may start before the kubelets have registered again.
+	Grace time.Duration
+	// DrainAfter is how long an operator has to keep an orphan that has a Node.
+	DrainAfter time.Duration
 }
 
-func NewOrphans(cloud *provider.CloudProvider, interval time.Duration) *Orphans {
-	return &Orphans{cloud, interval}
+// Collector runs one pass at a time.
+type Collector struct {
+	cloud   *provider.CloudProvider
+	timing  Timing
+	watched map[string]*watch // by provider ID
+}
+
+func NewCollector(cloud *provider.CloudProvider, timing Timing) *Collector {
+	return &Collector{cloud, timing, map[string]*watch{}}
 }
 
 // Register runs the collector on the leader alone. A failure brings no backoff, or one broken
 // class would slow collection for all the others.
-func (o *Orphans) Register(_ context.Context, mgr manager.Manager) error {
+func (c *Collector) Register(_ context.Context, mgr manager.Manager) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		logger := mgr.GetLogger().WithValues("controller", "bridge.orphans")
 		wait.UntilWithContext(log.IntoContext(ctx, logger), func(ctx context.Context) {
-			if err := o.Collect(ctx); err != nil && ctx.Err() == nil {
+			if err := c.Collect(ctx); err != nil && ctx.Err() == nil {
 				logger.Error(err, "failed collecting orphans")
 			}
-		}, o.interval)
+		}, c.timing.Interval)
 		return nil
 	}))
+}
+
+// pass is what one call of Collect has read.
+type pass struct {
+	survey *provider.Survey
+	// owners are the launched claims, by provider ID.
+	owners  map[string]*karpv1.NodeClaim
+	orphans map[string]provider.Sighting
+	nodes   []corev1.Node
 }
 
 // ANCHOR: collect
 // Collect reads the cloud first, and then the claims, uncached. A claim is stored before its
 // machine is launched, so in that order a machine with no claim has really lost it.
-func (o *Orphans) Collect(ctx context.Context) error {
-	survey, err := o.cloud.Survey(ctx)
+func (c *Collector) Collect(ctx context.Context) error {
+	survey, err := c.cloud.Survey(ctx)
 	if err != nil {
 		return err
 	}
 	var claims karpv1.NodeClaimList
-	if err := o.cloud.Uncached.List(ctx, &claims); err != nil {
+	if err := c.cloud.Uncached.List(ctx, &claims); err != nil {
 		return fmt.Errorf("listing NodeClaims, %w", err)
 	}
 	owners, launching := map[string]*karpv1.NodeClaim{}, sets.New[string]()
 	for i, claim := range claims.Items {
-		if isLaunched(claim) {
+		if claim.Status.ProviderID != "" {
 			owners[claim.Status.ProviderID] = &claims.Items[i]
 		} else {
 			launching.Insert(string(claim.UID))
@@ -67,10 +89,11 @@ func (o *Orphans) Collect(ctx context.Context) error {
 
 	// A gap hides machines. It casts no doubt on those that were seen.
 	errs := []error{survey.Gaps}
+	orphans := map[string]provider.Sighting{}
 	for id, found := range survey.Machines {
 		switch owner := owners[id]; {
 		case owner != nil && found.Machine.State == pb.Machine_STATE_FAILED:
-			errs = append(errs, o.deleteClaim(ctx, owner))
+			errs = append(errs, c.deleteClaim(ctx, owner))
 		case owner != nil:
 			// In use.
 		case launching.Has(found.Machine.ClaimUid):
@@ -79,43 +102,36 @@ func (o *Orphans) Collect(ctx context.Context) error {
 			errs = append(errs, fmt.Errorf("sparing the machine %s, which names no claim", id))
 		default:
 			// Its claim is gone, or has another machine.
-			errs = append(errs, o.deleteMachine(ctx, found))
+			orphans[id] = found
 		}
 	}
+	errs = append(errs, c.retireAll(ctx, &pass{survey: survey, owners: owners, orphans: orphans}))
 	return errors.Join(errs...)
 }
 
 // ANCHOR_END: collect
 
-func (o *Orphans) deleteMachine(ctx context.Context, found provider.Sighting) error {
-	machine := found.Machine
-	_, err := o.cloud.Remote.Delete(ctx, &pb.DeleteRequest{Class: found.Through, ProviderId: machine.ProviderId, ClaimUid: machine.ClaimUid})
-	if remote.Is(err, pb.Error_KIND_NOT_FOUND) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("deleting the orphan %s, %w", machine.ProviderId, err)
-	}
-	if machine.State != pb.Machine_STATE_DELETING {
-		log.FromContext(ctx).Info("deleting orphaned machine", "provider-id", machine.ProviderId, "claim-uid", machine.ClaimUid)
-	}
-	return nil
-}
-
 // deleteClaim saves the pods the 15 minutes that Karpenter would wait for a Node.
-func (o *Orphans) deleteClaim(ctx context.Context, claim *karpv1.NodeClaim) error {
+func (c *Collector) deleteClaim(ctx context.Context, claim *karpv1.NodeClaim) error {
 	if !claim.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	if err := o.cloud.Kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); client.IgnoreNotFound(err) != nil {
+	if err := c.cloud.Kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting the NodeClaim %s, whose machine failed, %w", claim.Name, err)
 	}
 	log.FromContext(ctx).Info("deleting nodeclaim whose machine failed", "NodeClaim", claim.Name, "provider-id", claim.Status.ProviderID)
-	o.cloud.Recorder.Publish(events.Event{
-		InvolvedObject: claim,
-		Type:           corev1.EventTypeWarning,
-		Reason:         "MachineFailed",
-		Message:        fmt.Sprintf("The machine %s never ran and never will", claim.Status.ProviderID),
-	})
+	c.warn(claim, "MachineFailed", fmt.Sprintf("The machine %s never ran and never will", claim.Status.ProviderID))
 	return nil
+}
+
+// warn repeats an Event seldom, but often enough that it outlives the hour for which Events are kept.
+func (c *Collector) warn(about client.Object, reason, message string) {
+	c.cloud.Recorder.Publish(events.Event{
+		InvolvedObject: about,
+		Type:           corev1.EventTypeWarning,
+		Reason:         reason,
+		Message:        message,
+		DedupeValues:   []string{string(about.GetUID()), message},
+		DedupeTimeout:  15 * time.Minute,
+	})
 }
