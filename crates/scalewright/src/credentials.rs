@@ -9,7 +9,11 @@ use std::{
 
 use tokio::io::AsyncReadExt;
 
-use crate::{Error, ErrorKind, Result, config::decode};
+use crate::{
+    Error, ErrorKind, Result,
+    config::decode,
+    redaction::{Origin, remember},
+};
 
 pub(crate) use self::snapshot::Snapshot;
 
@@ -93,7 +97,8 @@ impl Credential {
         Self(Source::Fixed(secret))
     }
 
-    /// Reads the secret afresh, without a byte-order mark or white space around it.
+    /// Reads the secret afresh, without a byte-order mark or white space around it. From then
+    /// on the kit blanks it in every [`Error`] and log line.
     ///
     /// Fails with [`ErrorKind::Denied`] if it is missing, empty, not text or over 1 MiB. The
     /// message names the file or the variable, and never holds the value.
@@ -116,7 +121,10 @@ impl Credential {
         let text = decode(&bytes).map_err(|_| self.denied("is not text: save it as UTF-8"))?;
         match text.trim() {
             "" => Err(self.denied("is empty")),
-            text => Ok(Secret::new(text)),
+            text => {
+                remember(text, Origin::Stored);
+                Ok(Secret::new(text))
+            }
         }
     }
 

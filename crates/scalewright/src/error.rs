@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use scalewright_proto::karpenter::error::Kind as Karpenter;
 use tonic::Code;
 
-use crate::Secret;
+use crate::{Secret, redaction::printable};
 
 /// A result whose error is the kit's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A failure that a cloud reported, or that the kit found.
 ///
 /// The kind decides what happens next. The message reaches logs and Kubernetes Events, so it
-/// must not hold a secret.
+/// is kept to one line, and any [`Credential`](crate::Credential) or join token in it is blanked.
 ///
 /// ```
 /// use scalewright::{Error, ErrorKind};
@@ -148,14 +148,9 @@ const LONGEST_MESSAGE: usize = 1000;
 impl Error {
     /// An error with a message for the operator. A very long message is cut short.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        if message.len() > LONGEST_MESSAGE {
-            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-            message.push('…');
-        }
         Self {
             kind,
-            message,
+            message: printable(&message.into(), LONGEST_MESSAGE),
             retry_after: None,
             source: None,
         }
@@ -200,6 +195,7 @@ impl Error {
 
     /// Says what was being done when this happened.
     pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
+        let what = printable(&what.to_string(), LONGEST_MESSAGE);
         self.message = format!("{what}: {}", self.message);
         self
     }

@@ -1,10 +1,22 @@
 //! Reading a list that comes in pages.
 
-use std::{collections::HashSet, hash::Hash};
+use std::{cell::Cell, collections::HashSet, hash::Hash};
 
 use crate::{Error, ErrorKind, Result};
 
 const MOST_PAGES: usize = 2_000;
+const MOST_ITEMS: usize = 500_000;
+const MOST_BYTES: usize = 256 << 20;
+
+tokio::task_local! {
+    /// The size of the answers that the current page took.
+    static PAGE_BYTES: Cell<usize>;
+}
+
+/// Counts an answer toward the list that is being read, if there is one.
+pub(super) fn count_bytes(count: usize) {
+    let _ = PAGE_BYTES.try_with(|bytes| bytes.set(bytes.get().saturating_add(count)));
+}
 
 /// Reads every page of a list, or fails as a whole: part of a list would read as missing machines.
 ///
@@ -25,7 +37,8 @@ const MOST_PAGES: usize = 2_000;
 ///
 /// # Errors
 ///
-/// Fails when a page does, when a cursor comes round again, or after 2,000 pages.
+/// Fails when a page does, when a cursor comes round again, or after 2,000 pages, 500,000 items
+/// or 256 MiB of answers.
 pub async fn all_pages<Item, Cursor, Page>(
     mut fetch: impl FnMut(Option<Cursor>) -> Page,
 ) -> Result<Vec<Item>>
@@ -34,8 +47,20 @@ where
     Page: Future<Output = Result<(Vec<Item>, Option<Cursor>)>>,
 {
     let (mut all, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
+    let mut bytes = 0;
     for _ in 0..MOST_PAGES {
-        let (items, next) = fetch(cursor).await?;
+        let page = fetch(cursor);
+        let measured = async { (page.await, PAGE_BYTES.with(Cell::get)) };
+        let (page, page_bytes) = PAGE_BYTES.scope(Cell::new(0), measured).await;
+        let (items, next) = page?;
+        bytes += page_bytes;
+        if bytes > MOST_BYTES || all.len() + items.len() > MOST_ITEMS {
+            let message = format!(
+                "the list is too long: it has over {MOST_ITEMS} items or {} MiB",
+                MOST_BYTES >> 20
+            );
+            return Err(Error::new(ErrorKind::Other, message));
+        }
         all.extend(items);
         let Some(next) = next else { return Ok(all) };
         if !seen.insert(next.clone()) {

@@ -5,17 +5,20 @@ use std::{fmt, time::Duration};
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
-use crate::{ErrorKind, Secret};
+use crate::{ErrorKind, redaction::printable};
+
+const LONGEST_EXCERPT: usize = 200;
+/// More would overflow a clock, sooner or later.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A cloud's refusal, for the provider's one function that turns it into an [`Error`](crate::Error).
 ///
-/// It displays as its status and the start of its body. Some clouds repeat the token: it is blanked
-/// there, and in the error that you return.
+/// It displays as its status and the start of its body. Some clouds repeat a secret: it is blanked
+/// there, and in the error that you return, but [`json`](Self::json) reads the body as it came.
 pub struct Rejection {
     status: u16,
     pub(super) headers: HeaderMap,
     body: String,
-    pub(super) token: Option<Secret>,
 }
 
 impl Rejection {
@@ -25,7 +28,6 @@ impl Rejection {
             status,
             headers: HeaderMap::new(),
             body: body.into(),
-            token: None,
         }
     }
 
@@ -66,7 +68,7 @@ impl Rejection {
             .trim()
             .parse()
             .ok()
-            .map(Duration::from_secs)
+            .map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
     }
 }
 
@@ -76,18 +78,11 @@ impl fmt::Display for Rejection {
         if (300..400).contains(&self.status) {
             return f.write_str(": a redirect, which is never followed; correct the base URL");
         }
-        // Blanked first, since the cut could leave half a token.
-        let body = match &self.token {
-            Some(token) => token.blank_in(&self.body),
-            None => self.body.clone(),
-        };
-        let start = &body[..body.floor_char_boundary(200)];
-        let words: Vec<_> = start.split_whitespace().collect();
+        let words: Vec<_> = self.body.split_whitespace().take(LONGEST_EXCERPT).collect();
         if words.is_empty() {
-            Ok(())
-        } else {
-            write!(f, ": {}", words.join(" "))
+            return Ok(());
         }
+        write!(f, ": {}", printable(&words.join(" "), LONGEST_EXCERPT))
     }
 }
 

@@ -6,11 +6,18 @@ use backon::{ExponentialBuilder, Retryable};
 use reqwest::{Method, Response, Url, header::HeaderValue};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Api, Rejection};
-use crate::{Error, ErrorKind, Result, Secret, error::with_causes};
+use super::{Api, Rejection, paging};
+use crate::{
+    Error, ErrorKind, Result, Secret,
+    error::with_causes,
+    redaction::{Origin, remember},
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_BODY: usize = 64 << 20;
+const LARGEST_REFUSAL: usize = 1 << 20;
+/// Three bytes, `{},`, can decode to hundreds, so the size of a body does not bound its memory.
+const MOST_VALUES: usize = 2_000_000;
 /// Few and quick: the kit retries the whole operation anyway. This spares a long list from
 /// starting again over one bad page.
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
@@ -130,6 +137,7 @@ impl<'a> Request<'a> {
         }
         api.limiter.acquire().await?;
         let token = api.token.boxed_token().await.map_err(token_error)?;
+        remember(token.expose(), Origin::Issued);
         request = request.header(
             api.token_header.0,
             token_header(api.token_header.1, &token)?,
@@ -142,15 +150,15 @@ impl<'a> Request<'a> {
         crate::metrics::CLOUD_HTTP_REQUESTS.with(&labels).inc();
         let mut response = sent.map_err(transport_error)?;
         if response.status().is_success() {
-            return read_body(&mut response).await;
+            return read_body(&mut response, LARGEST_BODY).await;
         }
         // The status is an answer even if the body is cut off.
-        let body = read_body(&mut response).await.unwrap_or_default();
+        let body = read_body(&mut response, LARGEST_REFUSAL).await;
+        let body = body.unwrap_or_default();
         let mut rejection =
             Rejection::new(response.status().as_u16(), String::from_utf8_lossy(&body));
         rejection.headers = std::mem::take(response.headers_mut());
-        rejection.token = Some(token.clone());
-        let mut error = (api.map_error)(&rejection).without(&token);
+        let mut error = (api.map_error)(&rejection);
         if let Some(wait) = rejection.retry_after() {
             error = error.with_retry_after(wait);
         }
@@ -226,20 +234,28 @@ fn transport_error(error: reqwest::Error) -> Error {
     }
 }
 
-async fn read_body(response: &mut Response) -> Result<Vec<u8>> {
+async fn read_body(response: &mut Response, largest: usize) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(transport_error)? {
-        if body.len() + chunk.len() > LARGEST_BODY {
-            let message = format!("the answer is larger than {} MiB", LARGEST_BODY >> 20);
+        if body.len() + chunk.len() > largest {
+            let message = format!("the answer is larger than {} MiB", largest >> 20);
             return Err(Error::new(ErrorKind::OutcomeUnknown, message));
         }
         body.extend_from_slice(&chunk);
     }
+    paging::count_bytes(body.len());
     Ok(body)
 }
 
 /// The cloud said yes, so an answer that makes no sense leaves the outcome open.
 fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let values = body
+        .iter()
+        .filter(|byte| matches!(byte, b',' | b'{' | b'['));
+    if values.count() > MOST_VALUES {
+        let message = format!("the answer has more than {MOST_VALUES} values");
+        return Err(Error::new(ErrorKind::OutcomeUnknown, message));
+    }
     serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|error| {
         // serde quotes a string of the wrong type, and answers can hold user data.
         let text = error.to_string();

@@ -4,6 +4,8 @@
 
 mod escape;
 mod kubelet;
+mod limits;
+mod metering;
 mod provider_id;
 mod template;
 #[cfg(all(test, unix))]
@@ -18,11 +20,14 @@ use minijinja::{Value, context};
 
 pub(crate) use self::kubelet::{check_label, with_least_overhead};
 pub use self::provider_id::ProviderId;
-use self::template::{Language, Template};
+use self::{
+    limits::on_a_large_stack,
+    template::{Language, Template},
+};
 use crate::{
     Error, ErrorKind, Result, Secret,
-    config::Source,
-    config::{self, Config, ConfigError, JoinEntry, JoinMethod, suggest},
+    config::{self, Config, ConfigError, JoinEntry, JoinMethod, Source, suggest},
+    redaction::{Origin, remember},
     shape::NodeShape,
 };
 
@@ -75,8 +80,10 @@ impl Join {
                        to escape values";
             ConfigError::new(&path, Some(1), "", fix)
         })?;
+        // A failed machine from before a restart may quote the token, so the kit must know it now.
+        let _ = entry.token.read().await;
         let join = Self {
-            template: Template::new(&source, language).map_err(|error| blame(&path, &error))?,
+            template: compile(&path, &source, language)?,
             entry,
             server,
             path,
@@ -95,7 +102,7 @@ impl Join {
     }
 
     fn check_variables(&self) -> Result<(), ConfigError> {
-        let used = self.template.variables();
+        let used = on_a_large_stack(|| self.template.variables());
         let used = used.map_err(|error| blame(&self.path, &error))?;
         let problem = match used.iter().find(|name| !VARIABLES.contains(&name.as_str())) {
             Some(name) => format!("unknown variable `{name}`; {}", suggest(name, VARIABLES)),
@@ -138,10 +145,11 @@ impl Join {
     ) -> Result<Secret> {
         id.check()?;
         let token = self.token().await?;
+        remember(token.expose(), Origin::Issued);
         let rendered = self.render(name, shape, id, &token);
         rendered.map(Secret::new).map_err(|error| {
             // The error's detail may quote a value, and this time the token is real.
-            let problem = error.kind().to_string();
+            let problem = kind_of(&error);
             ConfigError::new(&self.path, line_of(&error), "", problem).into()
         })
     }
@@ -171,6 +179,19 @@ impl Join {
         id: &ProviderId,
         token: &Secret,
     ) -> Result<String, minijinja::Error> {
+        on_a_large_stack(|| {
+            self.template
+                .render(self.variables(name, shape, id, token)?)
+        })
+    }
+
+    fn variables(
+        &self,
+        name: &str,
+        shape: &NodeShape,
+        id: &ProviderId,
+        token: &Secret,
+    ) -> Result<Value, minijinja::Error> {
         let code = |source, variables| {
             let code = Template::new(source, Language::Shell)?.render(variables)?;
             Ok::<_, minijinja::Error>(self.template.code(code))
@@ -183,7 +204,7 @@ impl Join {
             memory => kubelet.memory,
             disk => kubelet.disk,
         };
-        self.template.render(context! {
+        Ok(context! {
             name,
             server => self.server.as_str(),
             token => token.expose(),
@@ -206,12 +227,28 @@ async fn read(path: &Path) -> Result<String> {
     Ok(text.replace("\r\n", "\n"))
 }
 
+fn compile(path: &Path, source: &str, language: Language) -> Result<Template, ConfigError> {
+    let syntax = template::syntax().map_err(|error| blame(path, &error))?;
+    limits::check_size(source, syntax)
+        .map_err(|excess| ConfigError::new(path, Some(excess.line), "", excess.problem))?;
+    on_a_large_stack(|| Template::new(source, language)).map_err(|error| blame(path, &error))
+}
+
 fn blame(path: &Path, error: &minijinja::Error) -> ConfigError {
     let problem = match error.detail() {
-        Some(detail) => format!("{}: {detail}", error.kind()),
-        None => error.kind().to_string(),
+        Some(detail) => format!("{}: {detail}", kind_of(error)),
+        None => kind_of(error),
     };
     ConfigError::new(path, line_of(error), "", problem)
+}
+
+fn kind_of(error: &minijinja::Error) -> String {
+    match error.kind() {
+        minijinja::ErrorKind::OutOfFuel => {
+            "the template does too much work: shorten its loops and the text that it builds".into()
+        }
+        kind => kind.to_string(),
+    }
 }
 
 fn line_of(error: &minijinja::Error) -> Option<u64> {

@@ -5,7 +5,7 @@ use minijinja::{
     value::ValueKind,
 };
 
-use super::escape;
+use super::{escape, limits, metering};
 
 const NAME: &str = "user data";
 
@@ -38,12 +38,7 @@ impl Language {
 impl Template {
     pub fn new(source: &str, language: Language) -> Result<Self, Error> {
         let mut environment = Environment::new();
-        let syntax = SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .keep_trailing_newline(true)
-            .build()?;
-        environment.set_syntax(syntax);
+        environment.set_syntax(syntax()?);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::Custom(NAME.into()));
         environment.set_formatter(move |out, _, value| {
@@ -57,6 +52,7 @@ impl Template {
         });
         environment.add_filter("shell", |value: &Value| text_of(value).map(escape::shell));
         environment.add_filter("json", |value: &Value| text_of(value).map(escape::json));
+        metering::install(&mut environment);
         environment.add_template_owned(NAME, source.to_owned())?;
         Ok(Self {
             environment,
@@ -65,7 +61,10 @@ impl Template {
     }
 
     pub fn render(&self, variables: Value) -> Result<String, Error> {
-        self.environment.get_template(NAME)?.render(variables)
+        let template = self.environment.get_template(NAME)?;
+        let output = metering::render(&self.environment, &template, variables)?;
+        limits::check_output(&output, template.source())?;
+        Ok(output)
     }
 
     /// The variables that it reads, in any branch, in order of name.
@@ -89,6 +88,14 @@ impl Template {
             Language::CloudConfig => Value::from(code),
         }
     }
+}
+
+pub(super) fn syntax() -> Result<SyntaxConfig, Error> {
+    SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .keep_trailing_newline(true)
+        .build()
 }
 
 fn text_of(value: &Value) -> Result<&str, Error> {

@@ -1,17 +1,15 @@
 //! What every program of the kit starts with: its shared flags, logs, threads and signals.
 
-use std::{
-    io::{IsTerminal, stderr},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
-use clap::ValueEnum;
 use tokio::net::TcpListener;
 use tracing::{error, level_filters::LevelFilter};
-use tracing_subscriber::EnvFilter;
 
 use super::{Ports, failed};
-use crate::Result;
+use crate::{
+    Result,
+    logging::{self, LogFormat},
+};
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct ServerFlags {
@@ -26,16 +24,10 @@ pub(crate) struct ServerFlags {
     log_format: LogFormat,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
 impl ServerFlags {
     /// Runs a program to its end, with logs at `level` unless `RUST_LOG` says otherwise.
     pub fn run(&self, level: LevelFilter, program: impl Future<Output = Result<()>>) -> ExitCode {
-        start_logging(self.log_format, level);
+        logging::start(self.log_format, level);
         let runtime = tokio::runtime::Runtime::new();
         let runtime = runtime.map_err(|error| failed("starting threads", &error));
         let result = runtime.and_then(|runtime| {
@@ -67,28 +59,6 @@ impl ServerFlags {
 async fn bind(address: &str) -> Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
     listener.map_err(|error| failed(&format!("cannot listen on {address}"), &error))
-}
-
-fn start_logging(format: LogFormat, default: LevelFilter) {
-    let filter = EnvFilter::builder()
-        .with_default_directive(default.into())
-        .from_env_lossy();
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(stderr)
-        .with_target(false);
-    // It fails only when the program's `main` has set up its own logging, which then stands.
-    match format {
-        LogFormat::Text => {
-            let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-            let _ = logger.with_ansi(colour).try_init();
-        }
-        LogFormat::Json => {
-            if logger.json().flatten_event(true).try_init().is_ok() {
-                std::panic::set_hook(Box::new(|panic| error!("{panic}")));
-            }
-        }
-    }
 }
 
 /// Completes at SIGINT or SIGTERM. From this call on, neither ends the process by itself.

@@ -145,27 +145,27 @@ async fn the_token_follows_no_redirect_and_is_in_no_message() {
 
 #[tokio::test]
 async fn the_mapping_reads_the_body_as_it_came_whatever_the_token() {
-    let server = server(vec![(404, vec![], r#"{"code": "not_found"}"#)]).await;
+    let server = server(vec![(404, vec![], r#"{"code": "not_f0und"}"#)]).await;
     let by_code = |rejection: &Rejection| {
         let body: serde_json::Value = rejection.json().unwrap();
-        assert!(!format!("{rejection:?}").contains("found"));
+        assert!(!format!("{rejection:?}").contains("f0und"));
         let code = body["code"].as_str().unwrap();
         let kind = match code {
-            "not_found" => ErrorKind::NotFound,
+            "not_f0und" => ErrorKind::NotFound,
             _ => ErrorKind::Other,
         };
         Error::new(kind, code)
     };
     let api = Api::new(
         &server.url,
-        Credential::fixed(Secret::new("found")),
+        Credential::fixed(Secret::new("not_f0und")),
         by_code,
     )
     .unwrap();
     let error = api.get("a").send::<u32>().await.unwrap_err();
     assert_eq!(
         (error.kind(), error.message()),
-        (ErrorKind::NotFound, "GET /a: not_[token]")
+        (ErrorKind::NotFound, "GET /a: [token]")
     );
 }
 
@@ -287,4 +287,68 @@ async fn a_token_that_is_not_found_does_not_read_as_a_machine_that_is_gone() {
     let api = Api::new(&server.url, NoToken, map_error).unwrap();
     let answer = api.get("things/1").send_optional::<u32>().await;
     assert_eq!(answer.unwrap_err().kind(), ErrorKind::Denied);
+}
+
+#[tokio::test]
+async fn a_token_that_has_just_rotated_is_still_blanked_and_a_reply_stays_on_one_line() {
+    let server = server(vec![(401, vec![], "Old7%21Tok3n9x \u{1b}[2J\nrevoked")]).await;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let api = Api::new(&server.url, Credential::file(file.path()), map_error).unwrap();
+    for token in ["Old7!Tok3n9x", "New4!Tok3n2y"] {
+        std::fs::write(file.path(), token).unwrap();
+        let error = api.get("a").send::<()>().await.unwrap_err();
+        assert_eq!(
+            error.message(),
+            r"GET /a: HTTP 401: [token] \u{1b}[2J revoked"
+        );
+    }
+}
+
+/// Answers every request with this status, and a body of `piece` so many times over.
+async fn flood(status: StatusCode, piece: String, times: usize) -> Api {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let piece = axum::body::Bytes::from(piece);
+    let handler = move || {
+        let pieces = std::iter::repeat_n(piece.clone(), times).map(Ok::<_, Error>);
+        let body = axum::body::Body::from_stream(futures_util::stream::iter(pieces));
+        std::future::ready((status, body))
+    };
+    tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
+    api(&url)
+}
+
+#[tokio::test]
+async fn an_endless_or_dense_answer_is_an_error() {
+    for (status, times, expected) in [
+        (StatusCode::OK, usize::MAX, "larger than 64 MiB"),
+        (StatusCode::OK, 11, "more than 2000000 values"),
+        (StatusCode::BAD_REQUEST, usize::MAX, "HTTP 400"),
+    ] {
+        let api = flood(status, "{},".repeat(100_000), times).await;
+        let error = api.post("a").send::<()>().await.unwrap_err();
+        assert!(error.message().ends_with(expected), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_list_of_too_many_items_or_bytes_is_an_error() {
+    let next = |page: Option<u32>| Some(page.unwrap_or(0) + 1);
+    let many = all_pages(|page| async move { Ok((vec![0; 100_000], next(page))) });
+    assert!(many.await.unwrap_err().message().contains("too long"));
+
+    let api = &flood(StatusCode::OK, "x".repeat(1 << 20), 4).await;
+    let large = all_pages(|page| async move {
+        api.post("a").send::<()>().await.unwrap_err();
+        Ok((vec![0], next(page)))
+    });
+    assert!(large.await.unwrap_err().message().contains("too long"));
+}
+
+#[tokio::test]
+async fn an_absurd_retry_after_is_cut_to_a_day() {
+    let for_ever = vec![("retry-after", u64::MAX.to_string())];
+    let server = server(vec![(429, for_ever, "")]).await;
+    let error = api(&server.url).post("a").send::<()>().await.unwrap_err();
+    assert_eq!(error.retry_after(), Some(Duration::from_secs(86_400)));
 }

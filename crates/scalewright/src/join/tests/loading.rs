@@ -195,6 +195,23 @@ async fn a_refusal_that_quotes_the_token_reaches_the_autoscaler_without_it() {
     assert_eq!(failed[0].error_message, "bad user data: [token]");
 }
 
+/// The error of a failed machine or group is made during a list, with no launch at hand.
+#[tokio::test(start_paused = true)]
+async fn any_error_hides_the_token_from_the_start_and_after_it_has_rotated() {
+    let (first, second) = ("Jk4w8Rt2Yp6Dn3Hs", "Bv7c1Mx5Qe9Lz2Fa");
+    let quoting = |token| crate::Error::new(crate::ErrorKind::Other, format!("near {token}"));
+    let setup = Setup::new("k3s");
+    setup.write("token", first);
+    let autoscaler = setup.start().await;
+    assert_eq!(quoting(first).message(), "near [token]");
+
+    setup.write("token", second);
+    launch(&autoscaler, "web").await;
+    for token in [first, second] {
+        assert_eq!(quoting(token).message(), "near [token]");
+    }
+}
+
 /// Users keep their templates, so no variable may go or change its type.
 #[tokio::test(start_paused = true)]
 async fn a_template_with_every_variable_of_the_first_release_is_filled_in() {

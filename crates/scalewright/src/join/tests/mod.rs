@@ -1,6 +1,7 @@
 //! Launches machines in a cloud that keeps their user data, and boots that against stubs.
 
 mod boot;
+mod limits;
 mod loading;
 mod scripts;
 
