@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     keys::{CAPACITY, Keys},
     members::{self, NodeIds, Place},
-    model::{Family, Kind},
+    model::Family,
     options, template,
 };
 
@@ -44,14 +44,19 @@ fn try_describe(
     let places = members::places(family, sources.node_ids);
     notes.extend(places.iter().filter_map(missing_id));
 
+    // The autoscaler could pick that very node, drain it, and only then be refused.
+    let lacks_machine = places.iter().any(|place| place.machine.is_none());
+    let no_victim = lacks_machine.then_some("one of its instances has no Machine");
+
     let members = places.into_iter().map(|place| place.member).collect();
     let mut group = NodeGroup::new(&family.id, replicas, members);
     group.bounds = bounds;
     group.options = options::options(family, sources.keys, notes);
-    let has_no_machines =
-        family.kind == Kind::Pool && family.machines.is_empty() && !group.members.is_empty();
-    let no_victims = has_no_machines.then_some("its infrastructure provider makes no Machines");
-    group.hold = family.obstacle().or(no_victims).map(str::to_owned);
+    group.hold = family
+        .obstacle()
+        .or(no_victim)
+        .map(str::to_owned)
+        .or_else(|| family.doubt());
 
     let status = sources.template_status.as_ref().unwrap_or(&Value::Null);
     template::describe(

@@ -1,4 +1,4 @@
-//! The names of annotations and labels. All but the last two constants are upstream's.
+//! The names of annotations and labels. All but the last three constants are upstream's.
 
 /// The prefix of the annotations that describe a new Node.
 pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
@@ -11,6 +11,8 @@ pub const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
 pub const COUNTED: &str = "scalewright.dev/removed-machines";
 /// On a group: the token of the last change to `spec.replicas`.
 pub const LAST_CHANGE: &str = "scalewright.dev/last-change";
+/// On a MachinePool: `"true"` if its infrastructure provider removes the annotated Machine.
+pub const HONORS_DELETE: &str = "scalewright.dev/honors-delete-machine";
 
 /// The keys that start with the API group.
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 //! | File | Holds |
 //! |---|---|
 //! | `settings.rs`, `scope.rs` | the configuration's `provider` block, and its discovery specs |
+//! | `home.rs` | which Cluster is ours |
 //! | `keys.rs` | the names of annotations and labels |
 //! | `api.rs`, `errors.rs` | the calls to the API server, and what each failure means |
 //! | `watches.rs` | the stores that lists are answered from |
@@ -35,6 +36,7 @@
 mod api;
 mod errors;
 mod group;
+mod home;
 mod infrastructure;
 mod keys;
 mod members;

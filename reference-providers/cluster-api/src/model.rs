@@ -217,6 +217,20 @@ impl Family {
         }
         self.is_rolling_out().then_some("it is being rolled out")
     }
+
+    /// Why the cloud may choose a victim of its own. Cluster API leaves that to a MachinePool's
+    /// infrastructure provider, and no field says what that one does.
+    pub fn doubt(&self) -> Option<String> {
+        let is_trusted =
+            self.kind != Kind::Pool || self.annotation(keys::HONORS_DELETE) == Some("true");
+        (!is_trusted).then(|| {
+            format!(
+                "its infrastructure provider may remove another Machine than the one chosen; if \
+                 it honors the `delete-machine` annotation, annotate the MachinePool with `{}=true`",
+                keys::HONORS_DELETE
+            )
+        })
+    }
 }
 
 pub fn uid(object: &DynamicObject) -> &str {

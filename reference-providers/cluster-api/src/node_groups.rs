@@ -1,5 +1,6 @@
 //! The `NodeGroups` trait, over Cluster API's objects.
 
+mod discovery;
 mod reads;
 mod writes;
 
@@ -15,6 +16,7 @@ use scalewright::{Change, Context, Error, ErrorKind, NodeGroup, NodeGroups, Paci
 
 use crate::{
     api::Management,
+    home::Home,
     infrastructure::Infrastructure,
     keys::Keys,
     members::{self, NodeIds},
@@ -30,6 +32,7 @@ pub struct ClusterApi {
     context: Context,
     keys: Keys,
     scope: Scope,
+    home: Mutex<Option<Home>>,
     session: tokio::sync::Mutex<Option<Arc<Session>>>,
     infrastructure: Infrastructure,
     memory: Arc<Mutex<Memory>>,
@@ -72,6 +75,7 @@ impl NodeGroups for ClusterApi {
         Ok(Self {
             keys: Keys::new(&settings.api_group),
             scope,
+            home: Mutex::default(),
             settings,
             context: context.clone(),
             session: Default::default(),
@@ -95,6 +99,7 @@ impl NodeGroups for ClusterApi {
             *self.session.lock().await = None;
             return Err(error);
         }
+        let other_clusters = self.find_home(&session.watches)?;
         let mut families = Vec::new();
         for family in self.stored_families(&session.watches) {
             // A store that trails our own write would make the autoscaler repeat it.
@@ -106,6 +111,7 @@ impl NodeGroups for ClusterApi {
         }
         self.infrastructure.keep_only(&families);
         let (groups, mut notes) = self.describe(&session, &families).await;
+        notes.extend(other_clusters);
         if families.is_empty() {
             notes.insert(format!(
                 "nothing within `provider.discover` has the annotations {} and {}",
@@ -153,6 +159,10 @@ impl NodeGroups for ClusterApi {
 impl ClusterApi {
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn home(&self) -> MutexGuard<'_, Option<Home>> {
+        self.home.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn session(&self) -> Result<Arc<Session>> {

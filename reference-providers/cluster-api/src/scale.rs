@@ -82,6 +82,9 @@ pub fn plan<'a>(
                 member.id
             ));
         };
+        if let Some(doubt) = family.doubt() {
+            return refuse(&doubt);
+        }
         if action == Action::Cancel && member.has_machine {
             return refuse(&format!("{} has got a machine in the meantime", member.id));
         }

@@ -5,6 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::{ResourceExt, api::DynamicObject};
 use serde::Deserialize;
 
+use crate::{
+    home::{Candidate, Claim, Home},
+    keys::Keys,
+    model::namespace,
+};
+
 /// One value of the in-tree provider's `--node-group-auto-discovery` flag:
 /// `clusterapi:namespace=N,clusterName=C,LABEL=VALUE`. Every term must hold.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,26 +63,32 @@ impl TryFrom<String> for Spec {
 }
 
 /// The objects that any of the specs match.
-pub struct Scope(Vec<Spec>);
+pub struct Scope {
+    specs: Vec<Spec>,
+    /// The configuration's `cluster`.
+    cluster: String,
+}
 
 impl Scope {
     pub fn new(specs: Option<Vec<Spec>>, cluster: &str) -> Self {
-        Self(specs.unwrap_or_else(|| {
+        let cluster = cluster.to_owned();
+        let specs = specs.unwrap_or_else(|| {
             vec![Spec {
-                cluster: Some(cluster.to_owned()),
+                cluster: Some(cluster.clone()),
                 ..Spec::default()
             }]
-        }))
+        });
+        Self { specs, cluster }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.specs.is_empty()
     }
 
     /// The namespaces to watch, where `None` is all of them.
     pub fn namespaces(&self) -> BTreeSet<Option<&str>> {
         let named: BTreeSet<_> = self
-            .0
+            .specs
             .iter()
             .map(|spec| spec.namespace.as_deref())
             .collect();
@@ -87,16 +99,44 @@ impl Scope {
     }
 
     pub fn reaches(&self, namespace: &str) -> bool {
-        self.0.iter().any(|spec| spec.reaches(namespace))
+        self.specs.iter().any(|spec| spec.reaches(namespace))
     }
 
     /// Only a group's own object is tested: its Machines do not inherit its labels.
     pub fn contains(&self, group: &DynamicObject, cluster: &str) -> bool {
-        self.0.iter().any(|spec| {
-            let has = |(key, value)| group.labels().get(key) == Some(value);
-            spec.reaches(&group.namespace().unwrap_or_default())
+        self.specs.iter().any(|spec| {
+            spec.reaches(namespace(group))
                 && spec.cluster.as_ref().is_none_or(|name| name == cluster)
-                && spec.labels.iter().all(has)
+                && spec.has_its_labels(group)
+        })
+    }
+
+    /// What each spec says for the Cluster that an object is, or belongs to.
+    pub fn candidates(
+        &self,
+        object: &DynamicObject,
+        cluster: &str,
+        keys: &Keys,
+    ) -> impl Iterator<Item = Candidate> {
+        let specs = self.specs.iter();
+        let specs =
+            specs.filter(move |spec| !cluster.is_empty() && spec.reaches(namespace(object)));
+        specs.filter_map(move |spec| {
+            let named = spec
+                .cluster
+                .as_ref()
+                .or(spec.labels.get(&keys.cluster_name));
+            let claim = match named {
+                Some(name) if name != cluster => return None,
+                _ if cluster == self.cluster => Claim::NamedByFile,
+                Some(_) => Claim::NamedBySpec,
+                None => Claim::Reached,
+            };
+            Some(Candidate {
+                home: Home::of(object, cluster),
+                claim,
+                is_labelled: !spec.labels.is_empty() && spec.has_its_labels(object),
+            })
         })
     }
 }
@@ -104,5 +144,10 @@ impl Scope {
 impl Spec {
     fn reaches(&self, namespace: &str) -> bool {
         self.namespace.as_ref().is_none_or(|own| own == namespace)
+    }
+
+    fn has_its_labels(&self, object: &DynamicObject) -> bool {
+        let has = |(key, value)| object.labels().get(key) == Some(value);
+        self.labels.iter().all(has)
     }
 }

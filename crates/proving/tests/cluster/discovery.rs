@@ -4,7 +4,7 @@ use std::{fs, future::pending};
 
 use cluster_api_provider::ClusterApi;
 use scalewright::{Change, ErrorKind, NodeGroups, Security, proto::externalgrpc as pb};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tonic::Code;
 
@@ -44,16 +44,19 @@ async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
     on_both_versions(async |world| {
         let second = World::new(world.flavour).await;
         world.reach_into(&second).await;
-        let web = world.web(1).await;
-        let other = json!({"spec": {"clusterName": "other"}});
+        let tier = |tier| json!({"metadata": {"labels": {"tier": tier}}});
+        let web = world.group("MachineDeployment", "web", 1, tier("web")).await;
+        let mut other = tier("web");
+        other["spec"] = json!({"clusterName": "other"});
         let foreign = world.group("MachineDeployment", "foreign", 1, other).await;
         // Machines do not inherit this label.
-        let tier = json!({"metadata": {"labels": {"tier": "batch"}}});
-        let batch = second.group("MachineDeployment", "batch", 1, tier).await;
+        let batch = world.group("MachineDeployment", "batch", 1, tier("batch")).await;
+        world.reconcile().await;
         let unlabelled = second.web(1).await;
 
         let discover = [
-            format!("clusterapi:namespace={},clusterName=demo", world.namespace),
+            format!("clusterapi:namespace={},clusterName=demo,tier=web", world.namespace),
+            format!("clusterapi:namespace={},tier=batch", world.namespace),
             format!("clusterapi:namespace={},tier=batch", second.namespace),
         ];
         let edits = json!({"provider": {"discover": discover}, "nodeGroups": [{"id": foreign, "maxSize": 5}]});
@@ -61,7 +64,8 @@ async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
         let mut expected = [web, batch.clone()];
         expected.sort();
         assert_eq!(group_ids(&provider).await, expected);
-        assert_eq!(provider.group_of("test://zone-a/batch-01").await.unwrap(), Some(batch));
+        let member = provider.instances(&batch).await.unwrap().remove(0);
+        assert_eq!(provider.group_of(&member.id).await.unwrap(), Some(batch));
 
         for id in [foreign, unlabelled] {
             assert_eq!(provider.increase(&id, 1).await.unwrap_err().code(), Code::NotFound);
@@ -72,6 +76,95 @@ async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
         assert_eq!(second.replicas("MachineDeployment", "web").await, 1);
     })
     .await;
+}
+
+fn of_cluster(name: &str) -> Value {
+    json!({"metadata": {"labels": {"tier": name}}, "spec": {"clusterName": name}})
+}
+
+#[tokio::test]
+async fn only_one_clusters_groups_are_served_whatever_the_spec_reaches() {
+    let world = World::new(CURRENT).await;
+    let (mut blue, mut green) = (Vec::new(), Vec::new());
+    for kind in ["MachineDeployment", "MachinePool", "MachineSet"] {
+        blue.push(world.group(kind, "blue", 0, of_cluster("blue")).await);
+        green.push(world.group(kind, "green", 0, of_cluster("green")).await);
+    }
+    let cluster = json!({"apiVersion": world.api_version(), "kind": "Cluster", "metadata": {"name": "new"}, "spec": {"paused": false}});
+    world.create(cluster).await;
+    let edits = |cluster: &str, terms: &str| {
+        let spec = format!("clusterapi:namespace={},{terms}", world.namespace);
+        json!({"cluster": cluster, "provider": {"discover": [spec]}})
+    };
+
+    for (cluster, terms, expected) in [
+        ("blue", "", &blue[..]),
+        ("blue", "tier=green", &[]),
+        ("blue", "clusterName=green", &green),
+        ("shop", "tier=green", &green),
+        ("new", "", &[]),
+    ] {
+        let provider = world.provider_with(edits(cluster, terms)).await;
+        assert_eq!(group_ids(&provider).await, expected, "{cluster} {terms}");
+        for id in blue
+            .iter()
+            .chain(&green)
+            .filter(|id| !expected.contains(id))
+        {
+            let direct = provider
+                .cloud()
+                .grow(&Change::new(id, 1, 1, Vec::new()))
+                .await;
+            assert_eq!(direct.unwrap_err().kind(), ErrorKind::NotFound);
+        }
+    }
+    let refusal = refusal(&world, edits("shop", "")).await;
+    assert!(refusal.contains("name yours in every spec"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_neighbour_is_never_taken_up_later_and_a_namesake_is_an_error() {
+    let (world, second) = (World::new(CURRENT).await, World::new(CURRENT).await);
+    world.reach_into(&second).await;
+    let web = world.web(0).await;
+    let specs = [&world, &second].map(|one| format!("clusterapi:namespace={}", one.namespace));
+    let edits = |cluster| json!({"cluster": cluster, "provider": {"discover": specs}});
+    let providers = [
+        world.provider_with(edits("demo")).await,
+        world.provider_with(edits("shop")).await,
+    ];
+    second.web(0).await;
+    let refusal = refusal(&world, edits("demo")).await;
+    assert!(refusal.contains(",clusterName=demo`"), "{refusal}");
+    for provider in &providers {
+        assert_eq!(group_ids(provider).await, std::slice::from_ref(&web));
+    }
+
+    let deployments = world.api("MachineDeployment");
+    for set in world.list("MachineSet").await {
+        world
+            .api("MachineSet")
+            .delete(name(&set), &Default::default())
+            .await
+            .unwrap();
+    }
+    deployments
+        .delete("web", &Default::default())
+        .await
+        .unwrap();
+    for provider in &providers {
+        shows(provider, "no group", async || {
+            group_ids(provider).await.is_empty()
+        })
+        .await;
+    }
+}
+
+async fn refusal(world: &World, edits: Value) -> String {
+    let mut config = world.config();
+    merge(&mut config, edits);
+    let started = Provider::start(&config.to_string()).await;
+    started.err().expect("it started").to_string()
 }
 
 #[tokio::test]

@@ -302,43 +302,42 @@ async fn capi_16_a_rollout_stops_scale_down_and_not_scale_up() {
 }
 
 #[tokio::test]
-async fn capi_17_a_pools_node_is_deleted_only_through_its_machine() {
+async fn capi_17_a_pool_shrinks_only_through_machines_and_only_if_it_honors_the_annotation() {
     on_both_versions(async |world| {
-        let listed =
-            json!({"spec": {"providerIDList": ["test://zone-a/pool-01", "test://zone-a/bare"]}});
+        let ids = ["test://zone-a/pool-01", "test://zone-a/pool-02"];
+        let listed = json!({"spec": {"providerIDList": ids}});
         let pool = world.group("MachinePool", "pool", 2, listed).await;
-        assert_eq!(
-            world.provider().await.groups().await.unwrap()[0].min_size,
-            2
-        );
+        let object = world.get("MachinePool", "pool").await;
+        let state = async || {
+            (
+                world.replicas("MachinePool", "pool").await,
+                world.marked().await,
+            )
+        };
 
-        let machine = world
-            .add_machine(&world.get("MachinePool", "pool").await)
-            .await;
-        world.join(&machine).await;
+        for (victim, cause) in [
+            (ids[1], "has no Machine"),
+            (ids[0], "honors-delete-machine=true"),
+        ] {
+            world.join(&world.add_machine(&object).await).await;
+            let provider = world.provider().await;
+            assert_eq!(provider.groups().await.unwrap()[0].min_size, 2);
+            let first = [instance(&provider, &pool, "pool-01").await];
+            let refusal = provider.delete(&pool, &first).await.unwrap_err();
+            assert!(refusal.message().contains(cause), "{refusal}");
+            // The kit lets an instance that never joined through a hold.
+            let change = Change::new(&pool, 1, 1, vec![victim.to_owned()]);
+            let refusal = provider.cloud().remove(&change).await.unwrap_err();
+            assert!(refusal.message().contains(cause), "{refusal}");
+            assert_eq!(state().await, (2, vec![]));
+        }
+
+        let trusted = json!({"scalewright.dev/honors-delete-machine": "true"});
+        world.annotate("MachinePool", "pool", trusted).await;
         let provider = world.provider().await;
-        let both = provider.instances(&pool).await.unwrap();
-        let refusal = provider.delete(&pool, &both).await.unwrap_err();
-        assert!(
-            refusal.message().contains("bare has no Machine"),
-            "{refusal}"
-        );
-        assert_eq!(
-            (
-                world.replicas("MachinePool", "pool").await,
-                world.marked().await
-            ),
-            (2, vec![])
-        );
-
-        provider.delete(&pool, &both[..1]).await.unwrap();
-        assert_eq!(
-            (
-                world.replicas("MachinePool", "pool").await,
-                world.marked().await
-            ),
-            (1, vec![machine])
-        );
+        let first = [instance(&provider, &pool, "pool-01").await];
+        provider.delete(&pool, &first).await.unwrap();
+        assert_eq!(state().await, (1, vec!["pool-01".to_owned()]));
     })
     .await;
 }

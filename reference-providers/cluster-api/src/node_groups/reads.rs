@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use kube::ResourceExt;
 use scalewright::{NodeGroup, Result};
 use tracing::warn;
 
@@ -16,17 +15,6 @@ use crate::{
 };
 
 impl ClusterApi {
-    /// Whether an object is in scope, can be scaled, and has bounds from somewhere.
-    fn is_group(&self, kind: Kind, object: &model::Object) -> bool {
-        let annotated = [&self.keys.min_size, &self.keys.max_size]
-            .iter()
-            .any(|key| object.annotations().contains_key(*key));
-        self.scope
-            .contains(object, model::cluster_name(object, &self.keys))
-            && model::is_scalable(kind, object)
-            && (annotated || self.memory().named.contains(&model::group_id(kind, object)))
-    }
-
     pub(super) fn stored_families(&self, watches: &Watches) -> Vec<Family> {
         let [sets, machines, clusters] =
             [Kind::Set, Kind::Machine, Kind::Cluster].map(|kind| watches.all(kind));
@@ -65,6 +53,10 @@ impl ClusterApi {
         else {
             return Ok(None);
         };
+        if self.home().is_none() {
+            session.watches.check().await?;
+            self.find_home(&session.watches)?;
+        }
         let object = session.management.get(kind, namespace, name).await?;
         match object.filter(|object| self.is_group(kind, object)) {
             Some(object) => session
