@@ -7,7 +7,7 @@ provider:
   # Uses the VM's or the pod's own service account. For a key file instead, write `auth: key`
   # and, at the top level, `credentials: {key: {file: PATH}}`.
   auth: application-default
-  # Every member of a group with this prefix may be deleted. No other cluster may share it.
+  # Serves the groups with this prefix, except those whose labels name another cluster.
   discover:
     - {namePrefix: shop-nodes-, minSize: 0, maxSize: 10}
 

@@ -8,7 +8,7 @@ provider:
   apiUrl: http://127.0.0.1:8092/compute/v1/
   project: demo
   zones: [us-central1-a]
-  # Serves every group whose name starts this way.
+  # Serves this cluster's groups whose names start this way.
   discover:
     - {namePrefix: demo-, minSize: 0, maxSize: 30}
 

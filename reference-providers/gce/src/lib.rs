@@ -9,6 +9,7 @@
 //! | `errors.rs` | what each of the cloud's errors means |
 //! | `catalog.rs` | the Node that a machine type and a template make |
 //! | `node_groups.rs` | [`ManagedGroups`]: the `NodeGroups` trait, over managed instance groups |
+//! | `ownership.rs`, `node_groups/` | which cluster a discovered group belongs to |
 //! | `machines.rs` | [`Instances`]: the `Machines` trait, over single instances |
 //!
 //! Connecting checks the settings, and calls nothing:
@@ -37,6 +38,7 @@ mod errors;
 mod machines;
 mod model;
 mod node_groups;
+mod ownership;
 mod settings;
 
 pub use errors::map_error;

@@ -27,7 +27,15 @@ pub struct Group {
     pub instance_template: String,
     pub versions: Vec<Version>,
     pub instance_flexibility_policy: Flexibility,
+    pub all_instances_config: InstancesConfig,
     pub status: GroupStatus,
+}
+
+/// What a group sets on its instances, over their template.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct InstancesConfig {
+    pub properties: Template,
 }
 
 #[derive(Deserialize)]

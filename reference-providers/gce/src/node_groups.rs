@@ -1,5 +1,7 @@
 //! Managed instance groups, behind the kit's `NodeGroups` trait.
 
+mod discovery;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use scalewright::{
@@ -17,6 +19,7 @@ use crate::{
     errors::{failure, invalid, outcome_unknown},
     machines::state_of,
     model::{Group, ManagedInstance},
+    ownership::Owner,
 };
 
 const MOST_PER_REQUEST: usize = 1000;
@@ -26,6 +29,9 @@ const DISK_ZONE_LABEL: &str = "topology.gke.io/zone";
 /// A project's zonal managed instance groups. A group's ID is its name.
 pub struct ManagedGroups {
     compute: Compute,
+    cluster: String,
+    /// Whose each group was, at the last list that succeeded.
+    owners: Mutex<Option<HashMap<String, Owner>>>,
     /// By the group's numeric ID. Templates never change, so each is read once.
     shapes: Mutex<HashMap<String, Shape>>,
     /// Problems already logged, so that each is reported once and not at every list.
@@ -38,6 +44,7 @@ struct Shape {
     template: String,
     instance_type: InstanceType,
     is_spot: bool,
+    labels: BTreeMap<String, String>,
 }
 
 /// The groups of one name, by zone.
@@ -49,6 +56,8 @@ impl NodeGroups for ManagedGroups {
     async fn connect(settings: Settings, context: &Context) -> Result<Self> {
         Ok(Self {
             compute: Compute::new(settings, context)?,
+            cluster: context.cluster().to_owned(),
+            owners: Mutex::default(),
             shapes: Mutex::default(),
             reported: Mutex::default(),
         })
@@ -59,17 +68,19 @@ impl NodeGroups for ManagedGroups {
         let mut wanted = BTreeMap::<String, Namesakes>::new();
         for zone in self.compute.zones() {
             for group in self.compute.groups(zone).await? {
-                if named.contains(&group.name) || self.bounds(&group.name).is_some() {
+                if named.contains(&group.name) || self.rule(&group.name).is_some() {
                     let namesakes = wanted.entry(group.name.clone()).or_default();
                     namesakes.insert(zone.name, (zone, group));
                 }
             }
         }
-        let mut groups = Vec::new();
+        let mut scalable = Vec::new();
         for namesakes in wanted.into_values() {
-            if let Some((zone, group)) = self.scalable(namesakes).await {
-                groups.push(self.describe(zone, &group).await?);
-            }
+            scalable.extend(self.scalable(namesakes).await);
+        }
+        let mut groups = Vec::new();
+        for (zone, group) in self.only_ours(scalable, named).await? {
+            groups.push(self.describe(zone, &group).await?);
         }
         Ok(groups)
     }
@@ -132,13 +143,10 @@ impl NodeGroups for ManagedGroups {
 }
 
 impl ManagedGroups {
-    fn bounds(&self, name: &str) -> Option<(u32, u32)> {
-        let mut rules = self.compute.settings.discover.iter();
-        let rule = rules.find(|rule| name.starts_with(&rule.name_prefix))?;
-        Some((rule.min_size, rule.max_size))
-    }
-
     async fn find(&self, name: &str) -> Result<Option<(Zone<'_>, Group)>> {
+        if self.is_left_alone(name).await {
+            return Ok(None);
+        }
         let mut namesakes = Namesakes::new();
         for zone in self.compute.zones() {
             if let Some(group) = self.compute.group(zone, name).await? {
@@ -182,7 +190,9 @@ impl ManagedGroups {
             .saturating_add(group.target_stopped_size)
             .saturating_add(group.target_suspended_size);
         let mut described = NodeGroup::new(&group.name, target, members);
-        described.bounds = self.bounds(&group.name);
+        described.bounds = self
+            .rule(&group.name)
+            .map(|rule| (rule.min_size, rule.max_size));
         described.zone = Some(zone.name.to_owned());
         described.labels = [(DISK_ZONE_LABEL.to_owned(), zone.name.to_owned())].into();
         match self.shape(zone, group).await {
@@ -212,6 +222,7 @@ impl ManagedGroups {
             template: group.template().to_owned(),
             instance_type: instance_type(&machine.await?, &template),
             is_spot: template.is_spot(),
+            labels: template.labels,
         };
         shape.instance_type.offerings = offerings(zone.name).into();
         let mut shapes = self.shapes.lock().await;

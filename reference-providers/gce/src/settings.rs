@@ -44,12 +44,15 @@ pub enum Auth {
     ApplicationDefault,
 }
 
-/// Serves every managed group whose name starts a certain way.
+/// Serves this cluster's managed groups whose names start a certain way.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Discovery {
     /// The start of the name.
     pub name_prefix: String,
+    /// Longer prefixes to leave out, such as those of another cluster's groups.
+    #[serde(default)]
+    pub except: Vec<String>,
     /// The least size of each such group.
     #[serde(default)]
     pub min_size: u32,
@@ -66,6 +69,13 @@ pub struct Parameters {
     /// The metadata key that the image runs at boot. cloud-init reads the default.
     #[serde(default = "cloud_init_key")]
     pub user_data_key: String,
+}
+
+impl Discovery {
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        let starts_with = |prefix: &String| name.starts_with(prefix);
+        starts_with(&self.name_prefix) && !self.except.iter().any(starts_with)
+    }
 }
 
 impl Settings {

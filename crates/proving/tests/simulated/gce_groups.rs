@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, io::ErrorKind, net::TcpListener};
 
 use gce_provider::{Instances, ManagedGroups};
 use scalewright::{
-    Quantity,
+    NodeGroups, Quantity,
     testing::{Autoscaler, InstanceState},
 };
 use scalewright_sim::{Group, Setting};
 use serde_json::json;
 
-use crate::gce::{Mode, catch_up, grow, ids, setup};
+use crate::gce::{Mode, World, catch_up, grow, ids, setup};
 
 const WEB: &str = ManagedGroups::GROUP;
 
@@ -47,6 +47,70 @@ async fn groups_that_cannot_be_scaled_do_not_hide_the_others() {
         served(&autoscaler).await,
         expected.map(|(id, most)| (id.to_owned(), most))
     );
+}
+
+fn labelled(name: &str, key: &str, cluster: &str) -> Group {
+    let config = json!({"properties": {"labels": {key: cluster}}});
+    Group::new(name).field("allInstancesConfig", config)
+}
+
+/// Whether a provider starts and serves this group, among the usual ones.
+async fn serves(group: Group, name: &str, edit: (&str, &str)) -> Result<bool, String> {
+    let world = World::new().await;
+    world.sim.add_group(group).unwrap();
+    let config = world.config::<ManagedGroups>().replace(edit.0, edit.1);
+    let autoscaler = ManagedGroups::start(&config).await;
+    let autoscaler = autoscaler.map_err(|error| error.to_string())?;
+    Ok(served(&autoscaler).await.iter().any(|(id, _)| id == name))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prefix_does_not_hand_over_a_group_that_is_labelled_as_another_clusters() {
+    for (name, key, cluster, expected) in [
+        ("demo-2-web", "scalewright-cluster", "demo", true),
+        ("demo-2-web", "goog-k8s-cluster-name", "demo-2", false),
+        ("demo-db", "scalewright-cluster", "shop", false),
+        ("demo-big-arm", "team", "shop", true),
+        ("demo-2", "team", "shop", true),
+    ] {
+        let served = serves(labelled(name, key, cluster), name, ("", "")).await;
+        assert_eq!(served, Ok(expected), "{name}");
+    }
+    // Its template has the label `cluster: other`, and the prefix reaches nothing else.
+    let batch = || Group::new("demo-batch").template("other-batch");
+    let only_that = ("namePrefix: demo-", "namePrefix: demo-b");
+    assert_eq!(serves(batch(), "demo-batch", only_that).await, Ok(true));
+    assert!(serves(batch(), "demo-batch", ("", "")).await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_doubtful_name_stops_the_start_and_the_error_says_what_settles_it() {
+    for name in ["demo-2-web", "demo-test-web", "demo2-web"] {
+        let with = async |from, to: &str| serves(Group::new(name), name, (from, to)).await;
+        let prefix = "namePrefix: demo-";
+        let refusal = with(prefix, "namePrefix: demo").await.unwrap_err();
+        let except = format!("except: [{name}]");
+        assert!(refusal.contains(&except), "{refusal}");
+        assert_eq!(
+            with(prefix, &format!("namePrefix: demo, {except}")).await,
+            Ok(false)
+        );
+        assert_eq!(with("id: demo-gpu", &format!("id: {name}")).await, Ok(true));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_comes_later_is_left_alone_and_stops_nothing() {
+    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let before = served(&autoscaler).await;
+    world.sim.add_group(Group::new("demo-2-web")).unwrap();
+    world.sim.remove_group("demo-spot").unwrap();
+    catch_up(&autoscaler).await;
+    assert_eq!(
+        served(&autoscaler).await,
+        [before[0].clone(), before[2].clone()]
+    );
+    assert_eq!(autoscaler.cloud().get("demo-2-web").await, Ok(None));
 }
 
 #[tokio::test(start_paused = true)]
