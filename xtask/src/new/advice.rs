@@ -87,9 +87,7 @@ pub fn steps(provider: &Provider) -> String {
         .any(|text| text.contains("Pacing::immediate()"))
     {
         steps.push(
-            "Delete `reconnect` and `pacing` from `src/machines.rs`. They suit only a pretend \
-             cloud, and with that pacing a lost reply can buy a second machine"
-                .into(),
+            "Delete `reconnect` from `src/machines.rs`. It suits only a pretend cloud".into(),
         );
     }
     if steps.is_empty() {

@@ -8,6 +8,7 @@ mod kit;
 mod lock;
 mod manifest;
 mod name;
+mod pacing;
 mod provider;
 mod rename;
 mod scaffold;
@@ -81,6 +82,7 @@ fn create(
     destination: &Destination,
 ) -> Result<()> {
     let mut files = rename::files(provider, name)?;
+    pacing::make_safe(&mut files)?;
     files.extend(scaffold::files(repo, provider, name)?);
 
     // Cargo works on a draft that has the kit by path, so that nothing is fetched.

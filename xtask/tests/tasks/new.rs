@@ -360,7 +360,7 @@ fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
     let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
     xtask.args("new acme --from in-memory --kit-path --dir".split(' '));
     run(xtask.arg(copy.path()), true)
-        .has("Delete `reconnect` and `pacing`")
+        .has("Delete `reconnect` from")
         .has("`tests/behaviour.rs`");
 
     let read = |file: &str| Text(fs::read_to_string(copy.path().join(file)).unwrap());
@@ -376,6 +376,11 @@ fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
             .lacks("in-memory")
             .lacks("../config.yaml");
     }
+    read("src/machines.rs").lacks("Pacing");
+    read("config.yaml").lacks("listLag");
+    read("config.karpenter.yaml").lacks("listLag");
+    read("tests/config.yaml").has("listLag: 0s");
+    read("tests/contract.rs").has("listInterval: 1s");
     read("README.md").has("--validate");
     let (lock, tested) = (read("Cargo.lock"), include_str!("../../../Cargo.lock"));
     lock.has(r#"name = "tonic""#).lacks("mdbook");
