@@ -94,6 +94,15 @@ async fn the_deepest_templates_within_the_limits_and_namespaces_still_render() {
             "end",
         ),
         (
+            "{{ [] | first | default('a') }}{% set x = name.missing %}\
+             {{ x | default('b') }}{{ ['c', 'd'] | sort(reverse=true) | join }}\
+             {% filter upper %}e{% endfilter %}{{ range(*[1, 3]) | join }}\
+             {% with m = dict(**{'f': 'g'}) %}{% for k, v in m | items if v %}\
+             {{ k }}{{ loop.cycle(v) }}{{ loop.revindex }}{% endfor %}{% endwith %}"
+                .into(),
+            "abdcE12fg1",
+        ),
+        (
             "{% for a in [[1, [2]], 3] recursive %}\
              {{ loop(a) ~ '.' if a is sequence else a }}{% endfor %}"
                 .into(),
