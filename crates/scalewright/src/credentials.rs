@@ -39,13 +39,6 @@ impl Secret {
     pub fn expose(&self) -> &str {
         &self.0
     }
-
-    pub(crate) fn blank_in(&self, text: &str) -> String {
-        match self.0.trim() {
-            "" => text.to_owned(),
-            secret => text.replace(secret, "[token]"),
-        }
-    }
 }
 
 impl fmt::Debug for Secret {

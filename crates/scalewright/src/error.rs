@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use scalewright_proto::karpenter::error::Kind as Karpenter;
 use tonic::Code;
 
-use crate::{Secret, redaction::printable};
+use crate::redaction::printable;
 
 /// A result whose error is the kit's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -197,11 +197,6 @@ impl Error {
     pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
         let what = printable(&what.to_string(), LONGEST_MESSAGE);
         self.message = format!("{what}: {}", self.message);
-        self
-    }
-
-    pub(crate) fn without(mut self, secret: &Secret) -> Self {
-        self.message = secret.blank_in(&self.message);
         self
     }
 

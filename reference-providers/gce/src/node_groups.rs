@@ -63,6 +63,14 @@ impl NodeGroups for ManagedGroups {
         })
     }
 
+    async fn account(&self) -> Result<Option<String>> {
+        Ok(Some(self.compute.settings.project.clone()))
+    }
+
+    fn discovers(&self) -> bool {
+        !self.compute.settings.discover.is_empty()
+    }
+
     // ANCHOR: list
     async fn list(&self, named: &[String]) -> Result<Vec<NodeGroup>> {
         let mut wanted = BTreeMap::<String, Namesakes>::new();

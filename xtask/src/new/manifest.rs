@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value, value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value, value};
 
 use super::kit::Kit;
 use super::name::Name;
@@ -28,6 +28,13 @@ pub fn rewrite(
     manifest["package"]["description"] = value(name.description(provider));
     manifest["package"]["rust-version"] = value(rust_version(repo)?);
     manifest.remove("example");
+    // A pretend cloud builds faster without it. A copy will delete real machines.
+    if let Some(features) = manifest
+        .get_mut("features")
+        .filter(|it| it.get("kube").is_some())
+    {
+        features["default"] = value(Array::from_iter(["kube"]));
+    }
 
     let own_manifest = provider.dir().join("Cargo.toml");
     for (dependency, entry) in dependencies(&mut manifest) {

@@ -377,6 +377,7 @@ fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
             .lacks("../config.yaml");
     }
     read("src/machines.rs").lacks("Pacing");
+    read("Cargo.toml").has(r#"default = ["kube"]"#);
     read("config.yaml").lacks("listLag");
     read("config.karpenter.yaml").lacks("listLag");
     read("tests/config.yaml").has("listLag: 0s");

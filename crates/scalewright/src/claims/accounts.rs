@@ -113,22 +113,18 @@ impl<M: Machines> Accounts<M> {
     ) -> Result<Connection<M>> {
         let config = &setup.config;
         let access = secret.map_or_else(Access::default, |secret| Access::of(secret, &setup));
-        let hidden = Vec::from_iter(access.credentials.values().cloned());
         let written = config::settings::<IgnoredAny>(setup.path(), &setup.bytes, &access.settings)?;
         let name = StandInName::new(&written.canonical, secret, config);
         let client = match (&self.own, secret) {
             (Some(own), None) => own.lock().clone(),
             _ => {
                 let previous = previous.map(|old| &*old.account.client);
-                let client = new_client(&setup, secret.map(|_| &access), previous).await;
-                client.map_err(|error| hidden.iter().fold(error, Error::without))?
+                new_client(&setup, secret.map(|_| &access), previous).await?
             }
         };
         let (writer, shared) = (self.writer.clone(), &self.shared);
         let account = Account { client, writer };
-        Ok(Connection::new(
-            account, setup, name, hidden, shared, previous,
-        ))
+        Ok(Connection::new(account, setup, name, shared, previous))
     }
 }
 

@@ -20,7 +20,7 @@ use super::{
     tasks::{Latest, Task, Tasks},
 };
 use crate::{
-    Error, ErrorKind, Machine, Machines, Result, Secret, State, account::Account, marks::ClaimMarks,
+    Error, ErrorKind, Machine, Machines, Result, State, account::Account, marks::ClaimMarks,
 };
 
 const CATALOG_INTERVAL: Duration = Duration::from_secs(5 * 60);
@@ -38,8 +38,6 @@ pub(super) struct Connection<M> {
     pub creates: Semaphore,
     pub deletes: Semaphore,
     stand_in: StandInName,
-    /// A cloud may quote these in a message, which would end up in a status.
-    hidden: Vec<Secret>,
     shared: Shared,
     memory: Arc<Mutex<Memory>>,
     catalog: Mutex<Option<Arc<Catalog>>>,
@@ -85,7 +83,6 @@ impl<M: Machines> Connection<M> {
         account: Account<M>,
         setup: Arc<Setup>,
         stand_in: StandInName,
-        hidden: Vec<Secret>,
         shared: &Shared,
         previous: Option<&Self>,
     ) -> Self {
@@ -100,7 +97,6 @@ impl<M: Machines> Connection<M> {
             account,
             setup,
             stand_in,
-            hidden,
             shared: shared.clone(),
             memory,
             catalog: Mutex::new(catalog.map(Arc::new)),
@@ -116,15 +112,6 @@ impl<M: Machines> Connection<M> {
         self.memory.lock().range = range;
     }
 
-    fn hide(&self, error: Error) -> Error {
-        self.hidden.iter().fold(error, Error::without)
-    }
-
-    pub async fn write<T>(&self, name: &str, method: impl Future<Output = Result<T>>) -> Result<T> {
-        let result = self.account.write(name, method).await;
-        result.map_err(|error| self.hide(error))
-    }
-
     /// A quota on reads says nothing about machines, and must not pass for a lack of them.
     async fn read<T>(
         &self,
@@ -133,7 +120,7 @@ impl<M: Machines> Connection<M> {
         method: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         self.account.read(name, method).await.map_err(|error| {
-            let error = self.hide(error).during(doing);
+            let error = error.during(doing);
             match error.kind() {
                 ErrorKind::OutOfStock | ErrorKind::QuotaExceeded => {
                     error.with_kind(ErrorKind::Unavailable)
@@ -165,8 +152,7 @@ impl<M: Machines> Connection<M> {
         let start = || {
             let this = self.clone();
             self.shared.tasks.read(async move {
-                let name = this.account.name().await;
-                Ok(match name.map_err(|error| this.hide(error))? {
+                Ok(match this.account.name().await? {
                     Some(name) => name,
                     None => this.stand_in.read().await,
                 })

@@ -185,13 +185,7 @@ impl<M: Machines> Claims<M> {
         let limit = self.entry().max_machines;
         (self.ledger.lock()).reserve(&class.key(&claim.uid), &account, limit, Instant::now())?;
         let cloud = connection.account.cloud();
-        let machine = match (
-            connection.write("create", cloud.create(&launch)).await,
-            &setup.join,
-        ) {
-            (Err(error), Some(join)) => return Err(join.hide_token(error).await),
-            (answer, _) => answer?,
-        };
+        let machine = (connection.account.write("create", cloud.create(&launch))).await?;
         if machine.id.is_empty() {
             let problem = "the provider's `create` returned an empty provider ID";
             return Err(Error::new(ErrorKind::OutcomeUnknown, problem));

@@ -185,7 +185,11 @@ impl<M: Machines> Claims<M> {
             self.note_joins();
             connection.account.check_not_held()?;
             let cloud = connection.account.cloud();
-            let answer = match connection.write("delete", cloud.delete(&machine)).await {
+            let answer = match connection
+                .account
+                .write("delete", cloud.delete(&machine))
+                .await
+            {
                 // The next read is the judge of that.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 Err(error) if error.kind() != ErrorKind::OutcomeUnknown => return Err(error),

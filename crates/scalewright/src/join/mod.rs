@@ -164,14 +164,6 @@ impl Join {
         Ok(token)
     }
 
-    /// A cloud may quote the user data that it refuses, and its message ends up in an Event.
-    pub async fn hide_token(&self, error: Error) -> Error {
-        match self.entry.token.read().await {
-            Ok(token) => error.without(&token),
-            Err(_) => error,
-        }
-    }
-
     fn render(
         &self,
         name: &str,

@@ -8,7 +8,10 @@ use crate::{
     cluster::{Deletion, Served, Stray, StrayReason},
     inventory::Inventory,
     metrics::class_as_group,
+    redaction::printable,
 };
+
+const LONGEST_CELL: usize = 1024;
 
 /// List the machines that carry this cluster's name, and delete chosen strays. Takes no Lease
 #[derive(clap::Args)]
@@ -82,7 +85,7 @@ impl Listing {
                 marks.cluster_uid(),
                 reason.as_deref(),
             ];
-            cells.map(|cell| cell.unwrap_or("-").replace(char::is_control, "?"))
+            cells.map(|cell| printable(cell.unwrap_or("-"), LONGEST_CELL))
         };
         let rows = Vec::from_iter([header].into_iter().chain(self.0.iter().map(row)));
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();

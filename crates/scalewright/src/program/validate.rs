@@ -6,7 +6,10 @@ use super::{Provider, Services, machines::Listing};
 use crate::{
     Error, ErrorKind, Quantity, Result,
     groups::{Blueprint, Core},
+    redaction::printable,
 };
+
+const LONGEST_LINE: usize = 64 << 10;
 
 pub(super) async fn report(provider: &Provider, services: &Services) -> Result<String> {
     let mut report = String::new();
@@ -36,8 +39,8 @@ async fn strays(provider: &Provider, services: &Services) -> Result<String> {
         *counts.entry(stray).or_insert(0) += 1;
     }
     let lines = counts.into_iter().map(|(stray, count)| {
-        let (group, reason) = (stray.group.escape_debug(), stray.reason);
-        format!("stray machines: {count} of `{group}` ({reason})\n")
+        let (group, reason) = (&stray.group, stray.reason);
+        shown(&format!("stray machines: {count} of `{group}` ({reason})"))
     });
     Ok(lines.collect())
 }
@@ -56,7 +59,7 @@ async fn groups(core: &Core) -> Result<String> {
         .any(|blueprint| blueprint.price_per_hour.is_some());
     let mut report = String::new();
     for group in groups.by_id.values() {
-        report += &format!("{group}; {} now\n", core.fleet.target(&group.id));
+        report += &shown(&format!("{group}; {} now", core.fleet.target(&group.id)));
         report.extend(
             group
                 .blueprint
@@ -96,12 +99,17 @@ fn readable(amount: Quantity) -> String {
     }
 }
 
+/// One line of the report, which holds names from the cloud.
+fn shown(line: &str) -> String {
+    printable(line, LONGEST_LINE) + "\n"
+}
+
 fn line(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let items = Vec::from_iter(items);
     if items.is_empty() {
         String::new()
     } else {
-        format!("  {title}: {}\n", items.join(", "))
+        shown(&format!("  {title}: {}", items.join(", ")))
     }
 }
 

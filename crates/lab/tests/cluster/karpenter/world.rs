@@ -95,6 +95,8 @@ impl World {
         let flags = [
             "--log-level=debug",
             "--provider-timeout=5s",
+            "--orphan-grace=1s",
+            "--orphan-drain-after=1s",
             "--orphan-interval=5s",
         ]
         .map(String::from);

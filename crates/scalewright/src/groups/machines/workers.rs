@@ -72,10 +72,6 @@ impl<M: Machines> MachineFleet<M> {
         let answer = account
             .write("create", account.cloud().create(&launch))
             .await;
-        let answer = match (answer, &launch.join) {
-            (Err(error), Some(join)) => Err(join.hide_token(error).await),
-            (answer, _) => answer,
-        };
         self.update(|ledger, now| ledger.create_answered(order.key, answer, now));
         self.activity.note();
     }
