@@ -76,7 +76,9 @@ impl Session {
                     "the server speaks gRPC, but does not serve {SERVICE_NAME}. Is this the provider's port?"
                 )
             }
-            Err(failure) if failure.is_refusal() => format!("NodeGroups got {failure}{hint}"),
+            Err(failure) if failure.is_refusal() => failure
+                .as_denied_access()
+                .unwrap_or_else(|| format!("NodeGroups got {failure}{hint}")),
             Err(failure) => format!("NodeGroups got {failure}"),
         };
         Err(Error::new(format!(

@@ -1,5 +1,7 @@
 //! `scalewright certs`: an authority, and the certificates and Secrets of one release.
 
+mod gitignore;
+
 use std::fs::{self, DirBuilder};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -18,7 +20,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const AUTHORITY_DAYS: u32 = 3650;
 /// Certificates start this early, for clocks that are behind.
 const CLOCK_SLACK: Duration = Duration::from_secs(3600);
-const ROLES: [&str; 3] = ["provider", "client", "expander"];
+const ROLES: [&str; 4] = ["provider", "client", "bridge", "expander"];
 const SECRETS: &str = "secrets.yaml";
 
 const EXAMPLES: &str = "Examples:
@@ -86,10 +88,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         files.extend([(format!("{role}.key"), key), (format!("{role}.crt"), cert)]);
     }
     files.push((SECRETS.to_owned(), secrets.join("---\n")));
+    let splits_client = args.renew && !args.dir.join("bridge.crt").exists();
     write_all(&args.dir, &files, args.renew)?;
 
     let (dir, end) = (args.dir.display(), humantime::format_rfc3339_seconds(end));
     println!("Wrote certificates to {dir}. They expire at {end}.");
+    if splits_client {
+        println!(
+            "client.crt now calls only Cluster Autoscaler's service. Karpenter's bridge needs the new bridge.crt: \
+             if you run the bridge, have it mount the Secret {0}-bridge-tls in place of {0}-client-tls.",
+            args.release
+        );
+    }
     println!(
         "Next: kubectl apply -f {}",
         args.dir.join(SECRETS).display()
@@ -97,6 +107,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.renew {
         println!(
             "Cluster Autoscaler reads its certificate once: restart it, unless the Scalewright chart runs it."
+        );
+        println!(
+            "The old certificates work until they expire. To shut one out now, replace the certificate authority."
         );
     }
     Ok(ExitCode::SUCCESS)
@@ -178,7 +191,8 @@ fn leaf_params(
     params.is_ca = IsCa::ExplicitNoCa;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.use_authority_key_identifier_extension = true;
-    if role == "client" {
+    if let Some(name) = service_called_by(role) {
+        params.subject_alt_names = CertificateParams::new([name.to_owned()])?.subject_alt_names;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         return Ok(params);
     }
@@ -196,6 +210,21 @@ fn leaf_params(
     params.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     Ok(params)
+}
+
+/// The name by which a provider knows which of its services a client may call.
+fn service_called_by(role: &str) -> Option<&'static str> {
+    match role {
+        "client" => Some("cluster-autoscaler.client.scalewright.dev"),
+        "bridge" => Some("karpenter.client.scalewright.dev"),
+        _ => None,
+    }
+}
+
+fn private_files() -> Vec<String> {
+    let keys = ["ca"].into_iter().chain(ROLES);
+    let keys = keys.map(|stem| format!("{stem}.key"));
+    keys.chain([SECRETS.into()]).collect()
 }
 
 fn secret(args: &Args, role: &str, cert: &str, key: &str, authority: &str) -> String {
@@ -234,6 +263,7 @@ fn write_all(dir: &Path, files: &[(String, String)], replace: bool) -> Result<()
     let cannot_write = || format!("cannot write to {}", dir.display());
     let made = DirBuilder::new().recursive(true).mode(0o700).create(dir);
     made.with_context(cannot_write)?;
+    gitignore::cover(dir, &private_files())?;
     let stage = |(name, content): &(String, String)| {
         // It starts with mode 0600.
         let mut file = tempfile::NamedTempFile::new_in(dir)?;

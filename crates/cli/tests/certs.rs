@@ -15,12 +15,12 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity, Server, 
 
 const DEMO: &str = "--release demo --namespace infra";
 
-fn certs(dir: &Path, flags: &str) -> Result<(), String> {
+fn certs(dir: &Path, flags: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_scalewright"));
     command.arg("certs").arg("--dir").arg(dir);
     let output = command.args(flags.split(' ')).output().unwrap();
     match output.status.code() {
-        Some(0) => Ok(()),
+        Some(0) => Ok(String::from_utf8(output.stdout).unwrap()),
         _ => Err(String::from_utf8(output.stderr).unwrap()),
     }
 }
@@ -64,6 +64,7 @@ async fn each_certificate_has_its_own_names_and_its_one_purpose() {
         ("provider", "127.0.0.1", "client", true),
         ("expander", "demo-expander.infra.svc", "client", true),
         ("expander", "demo-provider.infra.svc", "client", false),
+        ("provider", "localhost", "bridge", true),
         ("client", "localhost", "client", false),
         ("provider", "localhost", "expander", false),
         ("provider", "localhost", "provider", false),
@@ -80,8 +81,9 @@ fn the_secrets_hold_the_files_and_only_their_owner_reads_a_key() {
     certs(dir, "--release demo --namespace 123").unwrap();
     let manifests = String::from_utf8(read(dir, "secrets.yaml")).unwrap();
     let secrets: Vec<Secret> = serde_saphyr::from_multiple(&manifests).unwrap();
-    assert_eq!(secrets.len(), 3);
-    for (secret, role) in secrets.into_iter().zip(["provider", "client", "expander"]) {
+    let roles = ["provider", "client", "bridge", "expander"];
+    assert_eq!(secrets.len(), roles.len());
+    for (secret, role) in secrets.into_iter().zip(roles) {
         assert_eq!(secret.metadata.name.unwrap(), format!("demo-{role}-tls"));
         assert_eq!(secret.metadata.namespace.unwrap(), "123");
         assert_eq!(secret.type_.unwrap(), "kubernetes.io/tls");
@@ -92,7 +94,9 @@ fn the_secrets_hold_the_files_and_only_their_owner_reads_a_key() {
     }
     assert!(!manifests.contains(&BASE64_STANDARD.encode(read(dir, "ca.key"))));
     for file in fs::read_dir(dir).unwrap().map(Result::unwrap) {
-        let is_public = file.path().extension().unwrap() == "crt";
+        let Some(is_public) = file.path().extension().map(|it| it == "crt") else {
+            continue;
+        };
         let mode = file.metadata().unwrap().permissions().mode() & 0o777;
         assert_eq!(mode, if is_public { 0o644 } else { 0o600 }, "{file:?}");
     }
@@ -127,4 +131,56 @@ async fn only_a_renewal_for_the_same_release_replaces_anything() {
     certs(other.path(), DEMO).unwrap();
     fs::copy(other.path().join("ca.key"), dir.join("ca.key")).unwrap();
     assert!(certs(dir, &renew).unwrap_err().contains("is not the key"));
+}
+
+fn dns_names(dir: &Path, role: &str) -> Vec<String> {
+    let pem = read(dir, &format!("{role}.crt"));
+    let (_, block) = x509_parser::pem::parse_x509_pem(&pem).unwrap();
+    let certificate = block.parse_x509().unwrap();
+    let names = certificate.subject_alternative_name().unwrap().unwrap();
+    Vec::from_iter(names.value.general_names.iter().map(ToString::to_string))
+}
+
+#[test]
+fn renewing_a_folder_with_one_client_gives_each_service_its_own_and_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let (dir, renew) = (folder.path(), format!("{DEMO} --renew"));
+    certs(dir, DEMO).unwrap();
+    for name in ["bridge.crt", "bridge.key", ".gitignore"] {
+        fs::remove_file(dir.join(name)).unwrap();
+    }
+    assert!(certs(dir, &renew).unwrap().contains("demo-bridge-tls"));
+    assert!(dir.join(".gitignore").exists());
+    for (role, service) in [("client", "cluster-autoscaler"), ("bridge", "karpenter")] {
+        let name = format!("DNSName({service}.client.scalewright.dev)");
+        assert_eq!(dns_names(dir, role), [name]);
+    }
+    assert!(!certs(dir, &renew).unwrap().contains("demo-bridge-tls"));
+}
+
+#[test]
+fn git_sees_no_key_and_still_sees_the_folders_other_files() {
+    for rules in [None, Some("*.log"), Some("*.log\n/ca.key\n!*.key\n")] {
+        let folder = tempfile::tempdir().unwrap();
+        let dir = folder.path();
+        let git = |args: &[&str]| {
+            let mut command = Command::new("git");
+            command.env_clear().current_dir(dir).args(args);
+            String::from_utf8(command.output().unwrap().stdout).unwrap()
+        };
+        git(&["init"]);
+        fs::write(dir.join("mine.key"), "").unwrap();
+        if let Some(rules) = rules {
+            fs::write(dir.join(".gitignore"), rules).unwrap();
+            fs::write(dir.join("old.log"), "").unwrap();
+        }
+        certs(dir, DEMO).unwrap();
+        let written = read(dir, ".gitignore");
+        certs(dir, &format!("{DEMO} --renew")).unwrap();
+        assert_eq!(read(dir, ".gitignore"), written);
+
+        let seen = git(&["ls-files", "--others", "--exclude-standard"]);
+        let seen = Vec::from_iter(seen.lines().filter(|name| !name.ends_with(".crt")));
+        assert_eq!(seen, [".gitignore", "mine.key"], "{rules:?}");
+    }
 }

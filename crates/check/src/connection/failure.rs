@@ -54,6 +54,19 @@ impl Failure {
         matches!(self.kind, Kind::Refused(..))
     }
 
+    /// Says so plainly, if the provider turned the caller away and not the call.
+    pub fn as_denied_access(&self) -> Option<String> {
+        match &self.kind {
+            Kind::Refused(Code::PermissionDenied | Code::Unauthenticated, message) => {
+                Some(format!(
+                    "the provider does not let this client call {}: {message}",
+                    self.method
+                ))
+            }
+            _ => None,
+        }
+    }
+
     pub fn is_unimplemented(&self) -> bool {
         matches!(self.kind, Kind::Refused(Code::Unimplemented, _))
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use scalewright_proto::karpenter::{error::Kind, provider_server::SERVICE_NAME};
 
 use super::{
-    calls::{self, VERSION},
+    calls::{self, Problem, VERSION},
     catalog::Catalog,
     class::Class,
     session::{Pace, Session},
@@ -56,8 +56,9 @@ async fn shake_hands(session: &mut Session, patience: Duration) -> Result<Vec<St
             reply.version
         ),
         Err(problem) if problem.is_unimplemented() => format!(
-            "the server speaks gRPC, but does not serve {SERVICE_NAME}. Is its Karpenter service on?"
+            "the server speaks gRPC, but does not serve {SERVICE_NAME}. Is its Karpenter service on? Handshake() got {problem}"
         ),
+        Err(Problem::Transport(failure)) if let Some(denial) = failure.as_denied_access() => denial,
         Err(problem) => format!("Handshake() got {problem}"),
     };
     Err(session.cannot_check(cause))

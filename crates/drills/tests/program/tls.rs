@@ -36,8 +36,13 @@ impl Authority {
     }
 
     fn issue(&self, purpose: ExtendedKeyUsagePurpose, last_year: i32) -> Pair {
+        self.issue_for(&["127.0.0.1"], purpose, last_year)
+    }
+
+    fn issue_for(&self, names: &[&str], purpose: ExtendedKeyUsagePurpose, last_year: i32) -> Pair {
+        let names = Vec::from_iter(names.iter().map(|name| name.to_string()));
         let key = KeyPair::generate().unwrap();
-        let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let mut params = CertificateParams::new(names).unwrap();
         params.extended_key_usages = vec![purpose];
         params.not_after = date_time_ymd(last_year, 1, 1);
         Pair {
@@ -125,6 +130,37 @@ async fn every_service_refuses_all_but_our_own_clients_and_the_log_stays_short()
             has_expiry(&program, certificate, year).await,
             "{certificate}"
         );
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_that_names_a_service_may_call_no_other() {
+    const AUTOSCALER: &str = "cluster-autoscaler.client.scalewright.dev";
+    const KARPENTER: &str = "karpenter.client.scalewright.dev";
+    let (site, ours) = site().await;
+    let program = site.start(FLAGS).await;
+    let client = |names| ours.client(&program, Some(&ours.issue_for(names, CLIENT, 2100)));
+    let cases: [(&[&str], _, _); 8] = [
+        (&[], true, true),
+        (&["autoscaler.example.com"], true, true),
+        (&[AUTOSCALER], true, false),
+        (&["example.com", KARPENTER], false, true),
+        (&["Karpenter.Client.Scalewright.DEV"], false, true),
+        (&[AUTOSCALER, KARPENTER], true, true),
+        (&["later.client.scalewright.dev"], false, false),
+        (&["*.client.scalewright.dev"], false, false),
+    ];
+    for (names, autoscaler, karpenter) in cases {
+        let answers = services_that_answer(client(names)).await;
+        assert_eq!(answers, [autoscaler, karpenter, true, true], "{names:?}");
+    }
+
+    let mut karpenter = ProviderClient::new(client(&[AUTOSCALER]));
+    let refusal = karpenter.handshake(HandshakeRequest::default()).await;
+    let refusal = refusal.unwrap_err();
+    assert_eq!(refusal.code(), tonic::Code::PermissionDenied);
+    for word in [AUTOSCALER, KARPENTER, "bridge.crt"] {
+        assert!(refusal.message().contains(word), "{refusal}");
     }
 }
 

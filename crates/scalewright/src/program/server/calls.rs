@@ -21,7 +21,10 @@ use tonic::{
     service::Routes,
 };
 
-use super::screen::{RequestLimits, Screen};
+use super::{
+    access::Access,
+    screen::{RequestLimits, Screen},
+};
 use crate::metrics::{self, Counter, Histogram};
 
 const MOST_CALLS: usize = 2048;
@@ -71,14 +74,14 @@ impl Service<http::Request<Body>> for Observed {
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let call = Call::begin(&self.methods, request.uri().path());
-        let answer = call.is_admitted.then(|| {
+        let answer = call.admit(&request).map(|()| {
             self.routes
                 .call(request.map(|body| self.screen.watch(body)))
         });
         Box::pin(async move {
             let response = match answer {
-                Some(answer) => answer.await?,
-                None => Status::unavailable("too many calls are under way").into_http(),
+                Ok(answer) => answer.await?,
+                Err(refusal) => refusal.into_http(),
             };
             // A unary call that fails says so in its headers.
             let status = response.headers().get(Status::GRPC_STATUS);
@@ -129,7 +132,7 @@ struct Call {
     index: usize,
     began: Instant,
     code: Code,
-    is_admitted: bool,
+    has_room: bool,
 }
 
 impl Call {
@@ -139,8 +142,18 @@ impl Call {
             index: methods.by_path.get(path).copied().unwrap_or_default(),
             began: Instant::now(),
             code: Code::Cancelled,
-            is_admitted: methods.under_way.fetch_add(1, Ordering::Relaxed) < MOST_CALLS,
+            has_room: methods.under_way.fetch_add(1, Ordering::Relaxed) < MOST_CALLS,
         }
+    }
+
+    fn admit(&self, request: &http::Request<Body>) -> Result<(), Status> {
+        let access = request.extensions().get::<Access>();
+        let access = access.ok_or_else(|| Status::internal("the call has no connection"))?;
+        access.check(request.uri().path())?;
+        if !self.has_room {
+            return Err(Status::unavailable("too many calls are under way"));
+        }
+        Ok(())
     }
 
     fn end(mut self, code: Code) {

@@ -25,6 +25,7 @@ use tracing::{error, info, warn};
 
 use super::{
     Certificates,
+    access::Access,
     crowd::{Crowd, accept},
     expiry::not_after,
     transport::{Connection, Transport},
@@ -133,6 +134,10 @@ impl Connections {
     }
 
     fn admit(self: Arc<Self>, transport: Transport, address: SocketAddr) -> Option<Connection> {
+        let Some(access) = Access::of(transport.client_chain()) else {
+            self.refuse("bad_certificate", address, "its names cannot be read");
+            return None;
+        };
         let client = Client {
             address,
             chain: transport.client_chain().to_vec(),
@@ -153,7 +158,7 @@ impl Connections {
         let key = state.next_key;
         state.open.insert(key, client);
         drop(state);
-        Some(Connection::new(transport, Place(self, key)))
+        Some(Connection::new(transport, access, Place(self, key)))
     }
 
     fn refuse(&self, reason: &'static str, client: impl Display, problem: impl Display) {

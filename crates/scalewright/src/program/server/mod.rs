@@ -1,5 +1,6 @@
 //! A gRPC server with all that surrounds the services: TLS, limits, health, reflection, metrics.
 
+mod access;
 mod calls;
 mod certificates;
 mod connections;

@@ -14,7 +14,7 @@ use tokio::{
 use tokio_rustls::server::TlsStream;
 use tonic::transport::server::Connected;
 
-use super::connections::Place;
+use super::{access::Access, connections::Place};
 
 pub(super) enum Transport {
     Plain(TcpStream),
@@ -44,26 +44,30 @@ impl<T: AsyncRead + AsyncWrite + Send> Duplex for T {}
 
 pub(super) struct Connection {
     stream: Pin<Box<dyn Duplex>>,
+    access: Access,
     _place: Place,
 }
 
 impl Connection {
-    pub fn new(transport: Transport, place: Place) -> Self {
+    pub fn new(transport: Transport, access: Access, place: Place) -> Self {
         let stream: Pin<Box<dyn Duplex>> = match transport {
             Transport::Plain(stream) => Box::pin(stream),
             Transport::Tls(stream) => Box::into_pin(stream),
         };
         Self {
             stream,
+            access,
             _place: place,
         }
     }
 }
 
 impl Connected for Connection {
-    type ConnectInfo = ();
+    type ConnectInfo = Access;
 
-    fn connect_info(&self) {}
+    fn connect_info(&self) -> Access {
+        self.access.clone()
+    }
 }
 
 impl AsyncRead for Connection {
