@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use scalewright_client::Secrets;
+
 use crate::{
     Error, Evidence, Limit, Outcome, Release, Releases, Report, Status,
     rules::{self, Level, Needs, Rule, Suite},
-    secrets::Secrets,
     text::printable,
 };
 

@@ -31,7 +31,6 @@ mod read;
 mod release;
 mod report;
 pub mod rules;
-mod secrets;
 mod session;
 mod text;
 mod view;

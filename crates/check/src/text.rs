@@ -6,15 +6,10 @@ const LONGEST: usize = 600;
 
 /// Spells out control and other invisible characters, and cuts very long text short.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for (index, c) in text.chars().enumerate() {
-        match c {
-            _ if index == LONGEST => return shown + "...",
-            '"' | '\'' | '\\' => shown.push(c),
-            _ => shown.extend(c.escape_debug()),
-        }
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => scalewright_client::printable(&text[..end]) + "...",
+        None => scalewright_client::printable(text),
     }
-    shown
 }
 
 /// "1 machine", "2 machines".

@@ -13,7 +13,7 @@ use scalewright_check::{
     Check, CloudConfig, ExpanderCheck, Interrupt, KarpenterCheck, Mutation, Release, Report,
     Target, rules,
 };
-use tokio::signal::unix::{SignalKind, signal};
+use scalewright_client::{Stop, Stops};
 
 const EXAMPLES: &str = "Examples:
   scalewright check --address 127.0.0.1:8086
@@ -261,7 +261,7 @@ impl Buying {
         }
         self.confirm(
             "confirmation that no autoscaler is attached",
-            "An autoscaler's machines would be taken for the check's own. Have you stopped the autoscaler?",
+            "The check ends early if anything else scales a group. Have you stopped the autoscaler?",
         )
     }
 
@@ -310,20 +310,15 @@ impl Buying {
 
 /// A cancelled CI job or a closed terminal must clean up as Ctrl-C does.
 fn on_signals() -> Result<Interrupt> {
-    let interrupt = Interrupt::default();
-    for kind in [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ] {
-        let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                interrupt.raise();
-                tell("Stopping. A second Ctrl-C abandons the clean-up, and lists what is left.");
-            }
-        });
-    }
+    let (mut stops, interrupt) = (Stops::listen()?, Interrupt::default());
+    let raised = interrupt.clone();
+    tokio::spawn(async move {
+        while stops.next().await == Stop::CleanUp {
+            raised.raise();
+            tell("Stopping. A second Ctrl-C abandons the clean-up, and lists what is left.");
+        }
+        raised.raise();
+    });
     Ok(interrupt)
 }
 

@@ -10,12 +10,12 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use scalewright_client::{Stop, Stops};
 use scalewright_lab::timeline::Entry;
 use scalewright_lab::{
     Cluster, Expander, Installer, Lab, Provider, Workload, check_autoscaler, check_karpenter,
     printable,
 };
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::args::Args;
 use self::args::{Scenario, read_workload};
@@ -39,24 +39,33 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn run_until_stopped(args: &Args) -> Result<ExitCode> {
-    let mut stop = Box::pin(stop_signal()?);
+    let mut stops = Stops::listen()?;
     let prepared = tokio::select! {
         prepared = prepare(args) => prepared?,
-        () = &mut stop => return Ok(INTERRUPTED.into()),
+        _ = stops.next() => return Ok(INTERRUPTED.into()),
     };
     let outcome = tokio::select! {
         outcome = drive(&prepared, args) => outcome,
-        () = &mut stop => Ok(args.scenario.map_or(ExitCode::SUCCESS, |_| INTERRUPTED.into())),
+        _ = stops.next() => Ok(args.scenario.map_or(ExitCode::SUCCESS, |_| INTERRUPTED.into())),
     };
 
+    let abandoned = async {
+        while stops.next().await == Stop::CleanUp {
+            say("Still cleaning up. A second Ctrl-C abandons that, and lists what is left.");
+        }
+    };
+    tokio::select! {
+        () = prepared.lab.clean_up() => {}
+        () = abandoned => {}
+    }
     let ending = prepared.lab.stop().await;
     match ending.leftovers {
         Ok(machines) if machines.is_empty() => say("The provider has no machines left."),
-        Ok(machines) => say(format_args!(
-            "The provider still has these. The lab does not delete them, and a real cloud bills for them:\n  {}",
+        Ok(machines) => warn(format_args!(
+            "The provider still has these. The lab could not delete them or did not create them, and a real cloud bills for them:\n  {}",
             machines.join("\n  ")
         )),
-        Err(error) => say(format_args!("warning: {error:#}")),
+        Err(error) => warn(format_args!("warning: {error:#}")),
     }
     let Some(file) = &args.timeline else {
         return outcome;
@@ -81,7 +90,10 @@ async fn prepare(args: &Args) -> Result<Prepared> {
         check_karpenter(program, &args.flags)?;
         provider = provider.for_karpenter(args.class.read()?);
     }
-    provider.ensure_empty().await?;
+    match args.provider {
+        Some(_) => provider.ensure_absent().await?,
+        None => provider.ensure_empty().await?,
+    }
     if let Some(file) = &args.timeline {
         // Not emptied: an earlier timeline stays until there is a new one.
         File::options()
@@ -111,6 +123,9 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     let installed = Instant::now();
     say("Starting etcd, the API server, the scheduler, the controller manager and the autoscaler.");
     let cluster = Cluster::start(&programs, args.logs.as_deref()).await?;
+    if let Some(command) = &args.provider {
+        provider.start(command, &cluster).await?;
+    }
     let verbose = args.verbose;
     let show = move |entry: &Entry| {
         if verbose || entry.is_notable() {
@@ -181,20 +196,6 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
     }
 }
 
-/// Listens from now on for Ctrl-C, `kill`, and a terminal that closes.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
-}
-
 fn printable_lines(error: &anyhow::Error) -> String {
     format!("{error:#}")
         .lines()
@@ -203,7 +204,12 @@ fn printable_lines(error: &anyhow::Error) -> String {
         .join("\n")
 }
 
-/// A reader that has gone must not stop a scenario halfway, with machines running.
+/// Machines that still cost money must be named even if the output's reader has gone.
+fn warn(line: impl Display) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
+/// Unlike `println!`, survives a closed pipe, so that the clean-up still runs.
 fn say(line: impl Display) {
     writeln!(io::stdout(), "{line}").ok();
 }

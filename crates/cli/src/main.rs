@@ -7,6 +7,7 @@ mod doctor;
 mod lab;
 mod sim;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -43,7 +44,8 @@ async fn main() -> ExitCode {
         Command::Sim(args) => sim::run(args).await,
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Unlike `eprintln!`, this survives a closed pipe.
+        writeln!(io::stderr(), "error: {error:#}").ok();
         ExitCode::from(COULD_NOT_RUN)
     })
 }

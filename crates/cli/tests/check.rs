@@ -13,7 +13,10 @@ use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
 use scalewright_proto::externalgrpc::{NodeGroupIncreaseSizeRequest, RefreshRequest};
 use serde_json::json;
 use tempfile::NamedTempFile;
-use tokio::{net::TcpListener, process::Command};
+use tokio::{
+    net::TcpListener,
+    process::{Child, Command},
+};
 
 const CONFIG: &str = "
 bootTime: BOOT_TIME
@@ -89,8 +92,8 @@ async fn each_format_and_exit_status() {
     }
 }
 
-#[tokio::test]
-async fn ctrl_c_deletes_the_machines() {
+/// A mutating check that is waiting for its three machines to boot.
+async fn check_with_machines() -> (Child, Cloud) {
     let (address, cloud) = serve("1h").await;
     let child = scalewright(&format!("check --address {address} --mutate --yes"))
         .spawn()
@@ -103,16 +106,31 @@ async fn ctrl_c_deletes_the_machines() {
     tokio::time::timeout(Duration::from_secs(120), bought)
         .await
         .unwrap();
-    let interrupt = format!("kill -INT {}", child.id().unwrap());
-    Command::new("sh")
-        .args(["-c", &interrupt])
-        .status()
-        .await
-        .unwrap();
+    (child, cloud)
+}
 
-    let output = child.wait_with_output().await.unwrap();
-    assert_eq!(output.status.code(), Some(2), "{output:?}");
-    assert!(String::from_utf8_lossy(&output.stdout).contains("Incomplete: interrupted"));
+#[tokio::test]
+async fn each_signal_deletes_the_machines_even_when_it_arrives_twice() {
+    for signals in ["INT", "INT INT", "TERM TERM", "HUP HUP", "INT TERM"] {
+        let (child, cloud) = check_with_machines().await;
+        let id = child.id().unwrap();
+        let script = format!("for signal in {signals}; do kill -$signal {id}; sleep 0.01; done");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).status().await.unwrap();
+
+        let output = child.wait_with_output().await.unwrap();
+        assert_eq!(output.status.code(), Some(2), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stdout).contains("Incomplete: interrupted"));
+        assert!(cloud.list().is_empty(), "{signals}");
+    }
+}
+
+#[tokio::test]
+async fn a_reader_that_goes_away_stops_the_check_and_leaves_no_machine() {
+    let (mut child, cloud) = check_with_machines().await;
+    drop((child.stdout.take(), child.stderr.take()));
+    let ended = tokio::time::timeout(Duration::from_secs(120), child.wait()).await;
+    assert_eq!(ended.unwrap().unwrap().code(), Some(2));
     assert!(cloud.list().is_empty());
 }
 

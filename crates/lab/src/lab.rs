@@ -64,7 +64,7 @@ impl Lab {
         let (client, state) = (|| cluster.client(), || shared.clone());
         if let Some(class) = &provider.class {
             let class = class.message(karpenter::cluster_uid(&client()).await?);
-            shared.state.lock().secrets.learn(&class);
+            shared.recorder.learn_secrets(&class);
             shared.state.lock().karpenter.watch(class);
             tasks.spawn(karpenter::follow_provider(
                 provider.clone(),
@@ -166,17 +166,13 @@ impl Lab {
         }
     }
 
-    /// Ends every program, and asks the provider what it still has. It deletes no machine.
+    /// Ends every program, and asks the provider what it still has. It deletes no machine: call
+    /// [`clean_up`](Self::clean_up) first.
     pub async fn stop(self) -> Ending {
-        self.cluster.kill(autoscaler::NAME);
-        self.cluster.kill(karpenter::NAME);
-        let mut tasks = std::mem::take(&mut *self.tasks.lock());
-        tasks.shutdown().await;
-        let (shared, provider) = (self.shared.clone(), self.provider.clone());
-        drop(self);
-
+        self.halt().await;
+        let (shared, provider) = (&self.shared, &self.provider);
         let leftovers = if provider.class.is_some() {
-            karpenter::leftovers(&provider, &shared).await
+            karpenter::leftovers(provider, shared).await
         } else {
             // The list is worth having even if it cannot be made fresh.
             provider.refresh().await.ok();
@@ -190,12 +186,22 @@ impl Lab {
             let mut last = self::leftovers(&state.groups);
             last.extend(state.karpenter.machines().map(karpenter::describe));
             lines.extend(last.iter().map(|machine| format!("last listed: {machine}")));
-            anyhow!(lines.join("\n  "))
+            anyhow!(shared.hide(&lines.join("\n  ")))
         });
+        let hide = |lines: Vec<String>| lines.iter().map(|line| shared.hide(line)).collect();
         Ending {
             timeline: shared.recorder.timeline(),
-            leftovers,
+            leftovers: leftovers.map(hide),
         }
+    }
+
+    /// Ends the autoscaler and the lab's tasks. The control plane and the provider go on.
+    pub(crate) async fn halt(&self) {
+        self.cluster.kill(autoscaler::NAME);
+        self.cluster.kill(karpenter::NAME);
+        self.shared.state.lock().halted.get_or_insert_default();
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        tasks.shutdown().await;
     }
 
     pub(crate) fn pods(&self, wanted: PodState) -> Vec<String> {
@@ -217,7 +223,7 @@ impl Lab {
             self.shared.state.lock().halted = Some(format!("a part of the lab failed: {panic}"));
         }
         if let Some(reason) = &self.shared.state.lock().halted {
-            return Err(anyhow!(reason.clone()));
+            return Err(anyhow!(self.shared.hide(reason)));
         }
         self.check_programs()
     }

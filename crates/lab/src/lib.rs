@@ -20,15 +20,18 @@
 //! let cluster = Cluster::start(&programs, None).await?;
 //! let lab = Lab::start(cluster, provider, |entry| println!("{entry}")).await?;
 //! lab.start_autoscaler(Path::new("./cluster-autoscaler"), &[]).await?;
-//! lab.grow_and_shrink(None, Duration::from_secs(120)).await?;
+//! let outcome = lab.grow_and_shrink(None, Duration::from_secs(120)).await;
+//! lab.clean_up().await;
 //! assert!(lab.stop().await.leftovers?.is_empty());
-//! # Ok(())
+//! # outcome
 //! # }
 //! ```
 //!
 //! Every program ends when its [`Cluster`] is dropped or this process dies, however it dies.
 
+mod attached;
 mod autoscaler;
+mod clean_up;
 mod cluster;
 mod diagnosis;
 mod expander;

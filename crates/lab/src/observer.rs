@@ -54,7 +54,7 @@ pub async fn follow_events(client: Client, source: &str, shared: Arc<Shared>) {
                 shared.recorder.record(Event::Event {
                     object,
                     reason: event.reason.unwrap_or_default(),
-                    message: shared.hide(&event.message.unwrap_or_default()),
+                    message: event.message.unwrap_or_default(),
                 });
             }
         }

@@ -1,4 +1,4 @@
-//! The lab's own calls to the provider. These are not recorded, and none changes a machine.
+//! The lab's own calls to the provider. These are not recorded.
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -162,8 +162,7 @@ impl Provider {
              An autoscaler would find their machines idle in the lab's empty cluster, and delete them.\n\
              Give the lab a provider whose groups are empty. If an earlier lab left these, delete \
              the machines in the cloud, or restart the provider or simulator that keeps them in \
-             memory. A restart of the provider also drops its placeholders.\n\
-             To leave none, delete the workload and wait for every target to reach 0 before Ctrl-C.",
+             memory. A restart of the provider also drops its placeholders.",
             self.address,
             used.join("\n  ")
         );
@@ -221,6 +220,26 @@ impl Provider {
         )
     }
 
+    pub(crate) async fn delete(&self, group: &str, node: wire::ExternalGrpcNode) -> Result<()> {
+        let request = wire::NodeGroupDeleteNodesRequest {
+            id: group.to_owned(),
+            nodes: vec![node],
+        };
+        let mut client = self.client();
+        let call = client.node_group_delete_nodes(request);
+        answer("NodeGroupDeleteNodes", call).await.map(drop)
+    }
+
+    pub(crate) async fn cancel(&self, group: &str, machines: usize) -> Result<()> {
+        let request = wire::NodeGroupDecreaseTargetSizeRequest {
+            id: group.to_owned(),
+            delta: -i32::try_from(machines)?,
+        };
+        let mut client = self.client();
+        let call = client.node_group_decrease_target_size(request);
+        answer("NodeGroupDecreaseTargetSize", call).await.map(drop)
+    }
+
     fn client(&self) -> CloudProviderClient<Channel> {
         CloudProviderClient::new(self.channel.clone())
     }
@@ -229,6 +248,18 @@ impl Provider {
 impl Group {
     pub fn is_empty(&self) -> bool {
         self.target == 0 && self.machines.is_empty()
+    }
+
+    /// The instances that count toward the target.
+    pub fn live(&self) -> impl Iterator<Item = &Machine> {
+        let machines = self.machines.iter();
+        machines.filter(|machine| machine.state != MachineState::Deleting)
+    }
+
+    /// How far the target is above the instances.
+    pub fn unfulfilled(&self) -> usize {
+        let target = usize::try_from(self.target).unwrap_or(0);
+        target.saturating_sub(self.live().count())
     }
 
     pub fn summary(&self) -> String {
@@ -328,7 +359,7 @@ pub fn lacks(first_call: &str, error: &anyhow::Error) -> bool {
     })
 }
 
-fn has_code(error: &anyhow::Error, code: Code) -> bool {
+pub fn has_code(error: &anyhow::Error, code: Code) -> bool {
     error
         .downcast_ref()
         .is_some_and(|failure: &Failure| failure.code == code)

@@ -1,13 +1,13 @@
 //! What the lab's tasks know in common.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::clean_up::Growth;
 use crate::karpenter::Seen;
 use crate::provider::Group;
-use crate::secrets::Secrets;
 use crate::timeline::{PodState, Recorder};
 
 /// The pause between two looks at the provider or the cluster.
@@ -23,10 +23,10 @@ pub struct State {
     /// The provider's last complete answer.
     pub groups: Vec<Group>,
     /// The groups that were sent an increase. Machines in any other are not the lab's.
-    pub grown: BTreeSet<String>,
+    pub grown: BTreeMap<String, Growth>,
+    /// When the last increase or Create began.
+    pub launched_at: Option<Instant>,
     pub karpenter: Seen,
-    /// Every credential that has passed through.
-    pub secrets: Secrets,
     /// What Cluster Autoscaler needs to reach the expander, if there is one.
     pub expander_flags: Vec<String>,
     /// How many Nodes have joined and not left.
@@ -48,7 +48,7 @@ pub struct State {
 impl Shared {
     /// Another program's text, less any credential that it quotes.
     pub fn hide(&self, text: &str) -> String {
-        self.state.lock().secrets.hide(text)
+        self.recorder.hide(text)
     }
 
     /// Notes that `task`, such as "list the provider's machines", began or ceased to fail.
@@ -61,7 +61,7 @@ impl Shared {
                 Some(value)
             }
             Err(error) => {
-                let trouble = format!("cannot {task}: {}", self.hide(&describe(&error)));
+                let trouble = format!("cannot {task}: {}", describe(&error));
                 if self
                     .state
                     .lock()

@@ -17,7 +17,7 @@ use tonic::{
     transport::{Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
-use super::{Failure, Kind, Peer, Target, handshake, trust::Trust};
+use super::{Failure, Kind, Peer, Silence, Target, handshake, trust::Trust};
 use crate::{Error, text};
 
 /// A gRPC service, and the most bytes that its real caller takes in one answer.
@@ -41,6 +41,7 @@ pub(crate) struct Client {
     service: Service,
     deadline: Duration,
     given_up: Mutex<GivenUp>,
+    pub silence: Silence,
 }
 
 /// What not to wait for again: a hang must cost one deadline, not hundreds.
@@ -79,6 +80,7 @@ impl Client {
                 service,
                 deadline: target.deadline,
                 given_up: Mutex::default(),
+                silence: Silence::default(),
             },
             peer,
         ))
@@ -91,6 +93,7 @@ impl Client {
         request: impl Message,
     ) -> Answer<T> {
         let answer = self.exchange(method, request.encode_to_vec()).await;
+        self.silence.hear(&answer);
         let decoded = answer.and_then(|bytes| {
             T::decode(bytes).map_err(|error| {
                 Kind::Unreadable(format!(

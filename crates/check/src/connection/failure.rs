@@ -67,6 +67,10 @@ impl Failure {
         }
     }
 
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.kind, Kind::Refused(Code::Unavailable, _))
+    }
+
     pub fn is_unimplemented(&self) -> bool {
         matches!(self.kind, Kind::Refused(Code::Unimplemented, _))
     }

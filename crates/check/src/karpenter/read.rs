@@ -8,7 +8,7 @@ use super::{
     calls::{self, Problem, VERSION},
     catalog::Catalog,
     class::Class,
-    session::{Pace, Session},
+    session::Session,
 };
 use crate::{
     Error,
@@ -47,7 +47,7 @@ pub async fn run(session: &mut Session, start_up: Duration) -> Result<Known, Err
 /// Returns the label keys that the provider declares.
 async fn shake_hands(session: &mut Session, patience: Duration) -> Result<Vec<String>, Error> {
     let cause = match session
-        .insist(&calls::handshake(), Pace::new(patience))
+        .insist(&calls::handshake(), session.pace(patience))
         .await
     {
         Ok(reply) if reply.version == VERSION => return Ok(reply.label_keys),
@@ -70,7 +70,7 @@ async fn require_ready(
     patience: Duration,
 ) -> Result<(), Error> {
     let call = class.validate();
-    let Err(problem) = session.insist(&call, Pace::new(patience)).await else {
+    let Err(problem) = session.insist(&call, session.pace(patience)).await else {
         return Ok(());
     };
     let hint = match problem.kind() {
@@ -85,7 +85,7 @@ async fn require_ready(
 async fn first_catalog(session: &mut Session, patience: Duration) -> Result<Catalog, Error> {
     let call = session.classes.good.catalog("");
     let cause = match session
-        .insist(&call, Pace::new(patience))
+        .insist(&call, session.pace(patience))
         .await
         .map(Catalog::from)
     {

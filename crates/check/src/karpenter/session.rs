@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Interrupt, Target,
-    connection::{Client, Service},
+    connection::{Client, Service, Silence},
     findings::Findings,
     rules::*,
 };
@@ -55,6 +55,10 @@ impl Session {
     pub fn cannot_check(&self, cause: impl AsRef<str>) -> Error {
         let cause = self.findings.secrets.hide(cause.as_ref());
         Error::new(format!("cannot check {}: {cause}", self.address))
+    }
+
+    pub fn pace(&self, limit: Duration) -> Pace {
+        Pace::new(limit, self.client.silence.clone())
     }
 
     pub async fn ask<R: Request>(&mut self, call: &Call<R>) -> Answer<R::Reply> {
@@ -116,11 +120,12 @@ pub fn is_reason(text: &str) -> bool {
             && text.chars().all(is_inner))
 }
 
-/// The pauses between tries, which grow until the time is up.
+/// The pauses between tries, which grow until the time is up or the provider seems dead.
 pub struct Pace {
     began: Instant,
     limit: Duration,
     pause: Duration,
+    silence: Silence,
     /// Ends the tries once it has been raised more than this many times.
     interrupt: (Interrupt, usize),
 }
@@ -129,11 +134,12 @@ impl Pace {
     const FIRST_PAUSE: Duration = Duration::from_millis(20);
     const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-    pub fn new(limit: Duration) -> Self {
+    fn new(limit: Duration, silence: Silence) -> Self {
         Self {
             began: Instant::now(),
             limit,
             pause: Self::FIRST_PAUSE,
+            silence,
             interrupt: Default::default(),
         }
     }
@@ -150,7 +156,8 @@ impl Pace {
     /// Pauses, unless it is time to give up.
     pub async fn again(&mut self) -> bool {
         let (interrupt, tolerated) = &self.interrupt;
-        if self.elapsed() >= self.limit || interrupt.times() > *tolerated {
+        let is_late = self.elapsed() >= self.limit || self.silence.is_too_long();
+        if is_late || interrupt.times() > *tolerated {
             return false;
         }
         sleep(self.pause).await;

@@ -72,6 +72,7 @@ impl Site<'_, '_> {
             return Err(surplus);
         }
         for_node::check_members(self.session, &self.group.listed, &self.view).await;
+        self.announce_nodes().await;
         self.clear_failures().await
     }
 

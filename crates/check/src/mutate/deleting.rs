@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::{
     calls::Write,
-    site::{Halt, Site},
+    site::{Clock, Halt, Site},
     tempting::Expect,
 };
 use crate::{
@@ -39,6 +39,15 @@ impl Site<'_, '_> {
         let before = self.view.clone();
         let mut write = self.deletion(victims);
         let mut answer = self.send(&write).await?;
+        // A provider that has just started may not be ready to delete.
+        let mut clock = Clock::start();
+        while answer.as_ref().is_err_and(Failure::is_unavailable)
+            && clock.elapsed() < self.brief_wait()
+        {
+            clock.tick().await;
+            self.refresh_and_look().await?;
+            answer = self.send(&write).await?;
+        }
         if !self.needs_labels && answer.as_ref().is_err_and(is_denial) {
             self.needs_labels = true;
             write = self.deletion(victims);
@@ -104,7 +113,7 @@ impl Site<'_, '_> {
         {
             return Ok(());
         }
-        self.may_go_on()?;
+        self.begin_write()?;
         self.say(&format!(
             "deleting {} at once",
             count(victims.len(), "machine")

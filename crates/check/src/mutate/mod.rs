@@ -7,6 +7,7 @@
 mod buying;
 mod calls;
 mod deleting;
+mod rivals;
 mod settings;
 mod site;
 mod tempting;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use scalewright_proto::externalgrpc::ExternalGrpcNode;
 use tokio::time::{Instant, sleep};
 
-use super::{Run, calls::Write};
+use super::{Run, calls::Write, rivals::Rivals};
 use crate::{
     connection::Failure,
     findings::Findings,
@@ -43,6 +43,7 @@ pub(super) struct Site<'a, 'b> {
     seen_creating: BTreeSet<String>,
     /// The newcomers at any time when the clean-up found a surplus.
     spared: BTreeSet<String>,
+    pub rivals: Rivals,
     /// The gap between target and instances that a reported fault left.
     pub known_gap: i64,
     /// Set when the provider refuses the autoscaler's stand-in nodes.
@@ -92,6 +93,7 @@ impl<'a, 'b> Site<'a, 'b> {
             awaited: None,
             seen_creating: BTreeSet::new(),
             spared: BTreeSet::new(),
+            rivals: Rivals::default(),
             known_gap: 0,
             needs_labels: false,
             replaces: false,
@@ -118,14 +120,25 @@ impl<'a, 'b> Site<'a, 'b> {
         match &self.session.findings.stopped {
             Some(reason) => Err(Halt(reason.clone())),
             None if self.run.settings.interrupt.times() > 0 => Err(Halt("interrupted".to_owned())),
+            None if self.rivals.has_added_to(&self.view) => self.surplus().map_or(Ok(()), Err),
             None => Ok(()),
         }
     }
 
+    /// Comes before each write of the probes.
+    pub fn begin_write(&mut self) -> Result<(), Halt> {
+        self.may_go_on()?;
+        if self.rivals.is_present() {
+            return self.surplus().map_or(Ok(()), Err);
+        }
+        self.has_written = true;
+        self.rivals.note_write();
+        Ok(())
+    }
+
     /// Sends a write. It is never cancelled half-way, so its outcome is as well known as can be.
     pub async fn send(&mut self, write: &Write) -> Result<Result<(), Failure>, Halt> {
-        self.may_go_on()?;
-        self.has_written = true;
+        self.begin_write()?;
         // One write that timed out must not keep the next from being sent.
         self.session.client.try_again();
         Ok(write.send(&self.session.client, self.id()).await)
@@ -150,6 +163,7 @@ impl<'a, 'b> Site<'a, 'b> {
             .filter(|instance| instance.is_booting() || instance.has_failed());
         self.seen_creating
             .extend(creating.map(|instance| instance.id.clone()));
+        self.rivals.observe(&view, self.awaited);
         self.awaited = self.awaited.filter(|target| view.target < *target);
         self.view = view;
         if self.asked > 0 && self.newcomers().any(Instance::seems_to_run) {
@@ -273,7 +287,9 @@ impl<'a, 'b> Site<'a, 'b> {
             self.seen_creating.contains(&instance.id)
                 || (all_explained && !self.spared.contains(&instance.id))
         };
-        self.newcomers().filter(is_ours).cloned().collect()
+        let ours = self.newcomers().filter(is_ours);
+        let ours = ours.filter(|instance| !self.rivals.may_own(&instance.id));
+        ours.cloned().collect()
     }
 
     /// Deleting the check's own machines makes the count fit again, but explains no other.
@@ -291,6 +307,11 @@ impl<'a, 'b> Site<'a, 'b> {
 
     /// Why the probes must end, if there is a surplus.
     pub fn surplus(&self) -> Option<Halt> {
+        if self.rivals.is_present() && !self.has_surplus() {
+            return Some(self.halt(
+                "grew when the check had asked for nothing, so something else is scaling it, such as an autoscaler",
+            ));
+        }
         self.has_surplus().then(|| {
             self.halt(&format!(
                 "has {}, where the check asked for {}. Either something else is scaling it, or \
@@ -305,13 +326,25 @@ impl<'a, 'b> Site<'a, 'b> {
     /// The node that names an instance in a deletion.
     pub fn node(&self, instance: &Instance) -> ExternalGrpcNode {
         if self.needs_labels {
-            nodes::registered(
-                nodes::last_segment(&instance.id),
-                &instance.id,
-                self.group.labels(),
-            )
+            self.joined(instance)
         } else {
             nodes::stand_in(&instance.id, instance.has_failed())
+        }
+    }
+
+    /// The Node that the instance would register.
+    pub fn joined(&self, instance: &Instance) -> ExternalGrpcNode {
+        let name = nodes::last_segment(&instance.id);
+        nodes::registered(name, &instance.id, self.group.labels())
+    }
+
+    /// Asks about each machine's Node, as the autoscaler does once it has joined. A provider may
+    /// stop growing a group whose machines are all deleted without ever having joined.
+    pub async fn announce_nodes(&self) {
+        for instance in self.ours().iter().filter(|it| it.seems_to_run()) {
+            // The read-only probes judge this call.
+            let node = self.joined(instance);
+            self.session.client.group_of(&node).await.ok();
         }
     }
 

@@ -86,7 +86,7 @@ impl Site<'_, '_> {
         {
             return Ok(());
         }
-        self.may_go_on()?;
+        self.begin_write()?;
         let answer = write.send(&self.session.client, other.id()).await;
         let sent = format!(
             "{}, a machine of group {:?}",

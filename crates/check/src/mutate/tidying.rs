@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     connection::Failure,
+    nodes,
     view::{Instance, View},
 };
 
@@ -112,8 +113,14 @@ impl Site<'_, '_> {
     }
 
     async fn reread(&mut self) -> bool {
+        self.session.client.try_again();
+        // A Refresh may be slow, and a rival's increase during it must not pass for the write's.
+        if self.rivals.follows_write()
+            && let Ok(view) = View::read(&self.session.client, self.id()).await
+        {
+            self.remember(view);
+        }
         let client = &self.session.client;
-        client.try_again();
         // Without Refresh the view may be stale, which is still better than none.
         client.refresh().await.ok();
         let view = View::read(client, self.id()).await;
@@ -139,7 +146,10 @@ impl Site<'_, '_> {
             .gap()
             .min(i64::from(self.view.target) - i64::from(self.base.target));
         let mut refused = false;
-        if let Ok(unfulfilled @ 1..) = i32::try_from(unfulfilled) {
+        // What is unfulfilled may be a rival's.
+        let is_shared = self.rivals.is_present();
+        if !is_shared && let Ok(unfulfilled @ 1..) = i32::try_from(unfulfilled) {
+            self.rivals.note_write();
             refused = Write::Decrease(-unfulfilled)
                 .send(&self.session.client, self.id())
                 .await
@@ -151,7 +161,7 @@ impl Site<'_, '_> {
             }
         }
         let mut ours = self.ours();
-        if ours.is_empty() && self.view.gap() == 0 && self.awaited.is_none() {
+        if ours.is_empty() && (is_shared || (self.view.gap() == 0 && self.awaited.is_none())) {
             return Step::Stuck;
         }
         // A repeat could cost a faulty provider a machine that was there before.
@@ -174,6 +184,7 @@ impl Site<'_, '_> {
             return Step::Stuck;
         }
         let before = self.view.target;
+        self.rivals.note_write();
         if let Err(failure) = self.delete_in_either_shape(victim).await {
             if answers.refused.is_empty() {
                 self.say(&format!("{} got {failure}", failure.sent));
@@ -195,15 +206,20 @@ impl Site<'_, '_> {
     }
 
     /// Tries both shapes of node, since the probes may not have got as far as learning which works.
-    async fn delete_in_either_shape(&mut self, victim: &Instance) -> Result<(), Failure> {
+    /// An ordinary Node goes first, since a provider may count stand-ins as failures to join.
+    async fn delete_in_either_shape(&self, victim: &Instance) -> Result<(), Failure> {
+        let stand_in = nodes::stand_in(&victim.id, victim.has_failed());
+        let mut shapes = [self.joined(victim), stand_in];
+        if victim.has_failed() {
+            shapes.reverse();
+        }
         let mut answer = Ok(());
-        for _ in 0..2 {
-            let write = self.deletion(std::slice::from_ref(victim));
+        for node in shapes {
+            let write = Write::Delete(vec![node]);
             answer = write.send(&self.session.client, self.id()).await;
             if !answer.as_ref().is_err_and(Failure::is_refusal) {
                 break;
             }
-            self.needs_labels = !self.needs_labels;
         }
         answer
     }

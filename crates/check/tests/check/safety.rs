@@ -98,6 +98,7 @@ async fn an_interrupt_cleans_up_and_a_second_lists_what_is_left() {
         let report = check.await.unwrap().unwrap();
         assert_eq!(report.verdict(), Verdict::Incomplete, "{report}");
         let cloud = provider.cloud();
+        assert_eq!(cloud.never_joined, 0);
         assert_eq!(cloud.machines.is_empty(), times == 1, "{report}");
         assert_eq!(
             report
@@ -135,4 +136,25 @@ async fn with_no_empty_group_it_asks_for_one_and_does_not_pass() {
             .contains(r#"no group "wbe"; it has ["web", "batch"]"#),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn a_live_autoscalers_new_machine_is_spared_and_the_checks_own_are_not() {
+    for quirk in [RivalDuringBoot, RivalAfterDelete] {
+        let provider = Provider::start(&[quirk]).await;
+        let report = provider.mutate().await;
+        assert_ne!(report.verdict(), Verdict::Holds, "{report}");
+        let reason = report.stopped.as_ref().unwrap();
+        assert!(reason.contains("something else is scaling"), "{report}");
+        let cloud = provider.cloud();
+        let left = Vec::from_iter(cloud.machines.iter().map(|machine| machine.number));
+        assert_eq!(left, [cloud.rivals.unwrap()], "{quirk:?}\n{report}");
+    }
+}
+
+#[tokio::test]
+async fn no_machine_is_deleted_as_one_that_failed_to_join() {
+    let provider = Provider::start(&[]).await;
+    assert_eq!(provider.mutate().await.verdict(), Verdict::Holds);
+    assert_eq!(provider.cloud().never_joined, 0);
 }

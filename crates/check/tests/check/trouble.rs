@@ -94,3 +94,20 @@ async fn a_provider_that_makes_no_machine_does_not_pass() {
         assert!(provider.cloud().machines.is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_provider_that_is_not_yet_ready_to_delete_is_asked_again() {
+    let provider = Provider::start(&[UnavailableForFirstDelete]).await;
+    let report = provider.mutate().await;
+    assert_eq!(report.verdict(), Verdict::Holds, "{report}");
+}
+
+#[tokio::test]
+async fn a_client_that_is_turned_away_is_told_so_and_nothing_else() {
+    let provider = Provider::start(&[DeniesClient]).await;
+    for refresh in [false, true] {
+        let error = provider.check().refresh(refresh).run().await.unwrap_err();
+        let ending = "the provider does not let this client call NodeGroups: use client.crt";
+        assert!(error.to_string().ends_with(ending), "{error}");
+    }
+}

@@ -15,6 +15,8 @@ const EXAMPLES: &str = "Examples:
   scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.34.1 -- --expander=price
   scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.36.1 --expander ./my-expander
   scalewright lab --address 127.0.0.1:8086 --karpenter ./karpenter-bridge --scenario grow-and-shrink
+  scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.36.1 \\
+      --provider './my-provider --config config.yaml --insecure --kubeconfig $LAB_KUBECONFIG'
 
 Exit status: 0 the scenario passed, 1 it failed, 2 the lab could not run, 130 it was interrupted.";
 
@@ -26,6 +28,10 @@ pub struct Args {
     /// Your provider, on loopback. Its groups must be empty
     #[arg(long, value_name = "HOST:PORT")]
     pub address: String,
+
+    /// A shell command that starts your provider at --address. $LAB_KUBECONFIG names the lab's cluster
+    #[arg(long, value_name = "COMMAND")]
+    pub provider: Option<String>,
 
     /// A Cluster Autoscaler program
     #[arg(long, value_name = "PATH", group = "which-autoscaler")]

@@ -8,6 +8,7 @@ use std::fs::{self, Permissions};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -18,10 +19,13 @@ use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
 use self::process::{Process, Watchdog};
-use crate::pki;
 
 /// How long a program may take to start. It needs seconds, unless the machine is overloaded.
 pub const START_LIMIT: Duration = Duration::from_secs(180);
+
+/// etcd has no password, so it listens only in the cluster's folder, which no other user can enter.
+/// It wants a socket's name to look like `HOST:PORT`.
+const ETCD_SOCKET: &str = "etcd-client:0";
 
 /// Where the control plane's programs are. [`Installer`](crate::Installer) finds them.
 #[derive(Clone, Debug)]
@@ -66,7 +70,7 @@ impl Cluster {
     ///
     /// Each program's log goes to `NAME.log` in `logs`, or else in the cluster's own folder.
     pub async fn start(programs: &ControlPlane, logs: Option<&Path>) -> Result<Self> {
-        // Neither server can be handed a socket, so another process may take a port first.
+        // The API server cannot be handed a socket, so another process may take its port first.
         let mut attempts_left = 5;
         loop {
             attempts_left -= 1;
@@ -165,9 +169,20 @@ impl Cluster {
         args: impl IntoIterator<Item = impl Into<OsString>>,
         variables: &[(&str, &str)],
     ) -> Result<()> {
-        let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
-        let log = self.logs.join(format!("{name}.log"));
-        let process = Process::start(name, program, &args, variables, self.folder(), log)?;
+        let mut command = Process::isolated(program, self.folder())?;
+        command.args(args.into_iter().map(Into::<OsString>::into));
+        self.run(name, command.envs(variables.iter().copied()))
+    }
+
+    /// Runs a user's own command, as their shell would.
+    pub(crate) fn spawn_shell(&self, name: &str, script: &str) -> Result<()> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script]);
+        self.run(name, shell.env("LAB_KUBECONFIG", self.kubeconfig()))
+    }
+
+    fn run(&self, name: &str, command: &mut Command) -> Result<()> {
+        let process = Process::start(name, command, self.logs.join(format!("{name}.log")))?;
         // The newest is dropped first, so that no program sees its server go.
         self.processes.lock().insert(0, process);
         Ok(())
@@ -187,7 +202,7 @@ impl Cluster {
             .context("cannot make a temporary folder")?;
         let logs = path::absolute(logs.unwrap_or(folder.path()))?;
         fs::create_dir_all(&logs).with_context(|| format!("cannot make {}", logs.display()))?;
-        let (etcd_port, api_port) = free_ports().context("cannot listen on 127.0.0.1")?;
+        let api_port = free_port().context("cannot listen on 127.0.0.1")?;
         let cluster = Self {
             client: access::grant(folder.path(), &format!("https://127.0.0.1:{api_port}"))?,
             logs,
@@ -195,22 +210,17 @@ impl Cluster {
             _janitor: Watchdog::removing(folder.path()).context("cannot run /bin/sh")?,
             folder,
         };
-        cluster.start_servers(programs, etcd_port, api_port).await?;
+        cluster.start_servers(programs, api_port).await?;
         cluster.start_controllers(programs).await?;
         Ok(cluster)
     }
 
-    async fn start_servers(
-        &self,
-        programs: &ControlPlane,
-        etcd_port: u16,
-        api_port: u16,
-    ) -> Result<()> {
-        let etcd = format!("http://127.0.0.1:{etcd_port}");
+    async fn start_servers(&self, programs: &ControlPlane, api_port: u16) -> Result<()> {
+        let etcd = format!("unix://{ETCD_SOCKET}");
         let etcd_flags = [
             &format!("--listen-client-urls={etcd}"),
             &format!("--advertise-client-urls={etcd}"),
-            "--listen-peer-urls=http://127.0.0.1:0",
+            "--listen-peer-urls=unix://etcd-peer:0",
             "--data-dir=etcd",
             // The only member need not wait a second to elect itself.
             "--heartbeat-interval=20",
@@ -218,17 +228,11 @@ impl Cluster {
         ];
         self.spawn("etcd", &programs.etcd, etcd_flags)?;
         // An API server that comes too early backs off for a second.
-        let listens = || async {
-            tokio::net::TcpStream::connect(("127.0.0.1", etcd_port))
-                .await
-                .is_ok()
-        };
+        let listens = || async { self.folder().join(ETCD_SOCKET).exists() };
         self.wait_until("etcd", START_LIMIT, listens).await?;
 
         let flags = [
             &format!("--etcd-servers={etcd}"),
-            // If another lab's etcd won the port, its data stays apart until that is noticed.
-            &format!("--etcd-prefix=/{}", pki::random_token()?),
             &format!("--secure-port={api_port}"),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -276,10 +280,6 @@ impl Cluster {
     }
 }
 
-fn free_ports() -> std::io::Result<(u16, u16)> {
-    let (first, second) = (
-        TcpListener::bind("127.0.0.1:0")?,
-        TcpListener::bind("127.0.0.1:0")?,
-    );
-    Ok((first.local_addr()?.port(), second.local_addr()?.port()))
+fn free_port() -> std::io::Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }

@@ -1,6 +1,5 @@
 //! Child programs that cannot outlive this process.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
@@ -64,32 +63,32 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts a program in `home`, with none of this process's environment.
-    pub fn start(
-        name: &str,
-        program: &Path,
-        args: &[OsString],
-        variables: &[(&str, &str)],
-        home: &Path,
-        log: PathBuf,
-    ) -> Result<Self> {
-        let output =
-            File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
-        let watchdog = Watchdog::killing_its_group().context("cannot run /bin/sh")?;
-        let child = Command::new(path::absolute(program)?)
-            .args(args)
+    /// A command that runs in `home`, with none of this process's environment.
+    pub fn isolated(program: &Path, home: &Path) -> Result<Command> {
+        let mut command = Command::new(path::absolute(program)?);
+        command
             .current_dir(home)
             .env_clear()
             .env("HOME", home)
             .env("TMPDIR", home)
-            .env("PATH", SYSTEM_PATH)
-            .envs(variables.iter().copied())
+            .env("PATH", SYSTEM_PATH);
+        Ok(command)
+    }
+
+    /// Starts a program in a process group of its own, where no Ctrl-C or `timeout` reaches it.
+    pub fn start(name: &str, command: &mut Command, log: PathBuf) -> Result<Self> {
+        let output =
+            File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let watchdog = Watchdog::killing_its_group().context("cannot run /bin/sh")?;
+        let child = command
             .process_group(watchdog.group().as_raw_nonzero().get())
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
             .stderr(output)
             .spawn()
-            .with_context(|| format!("cannot run {name} from {}", program.display()))?;
+            .with_context(|| {
+                format!("cannot run {name} from {}", command.get_program().display())
+            })?;
         Ok(Self {
             name: name.to_owned(),
             child,

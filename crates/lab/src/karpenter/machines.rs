@@ -118,7 +118,7 @@ async fn list_accounts(
 }
 
 /// Records what has changed, and gives every machine that is thought to exist.
-fn take_in(lists: Vec<ListResponse>, shared: &Shared) -> BTreeMap<String, Machine> {
+pub(super) fn take_in(lists: Vec<ListResponse>, shared: &Shared) -> BTreeMap<String, Machine> {
     let before = shared.state.lock().karpenter.machines.clone();
     let now = merge(&before, lists);
     let record = |machine: &Machine, state| {

@@ -6,6 +6,7 @@
 mod bridge;
 mod claims;
 mod class;
+mod clean_up;
 mod diagnosis;
 mod machines;
 mod objects;
@@ -22,6 +23,7 @@ pub use self::claims::follow_claims;
 pub use self::class::NodeClass;
 pub use self::machines::{describe, follow_provider, leftovers, stranger};
 pub use self::objects::cluster_uid;
+pub use self::provider::may_pass;
 use crate::timeline::ClaimState;
 
 /// What the lab has seen of Karpenter's work. It holds credentials, and so has no `Debug`.

@@ -1,4 +1,4 @@
-//! The lab's own calls to the provider's Karpenter service. None changes a machine.
+//! The lab's own calls to the provider's Karpenter service.
 
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
@@ -12,9 +12,8 @@ use tonic::transport::Channel;
 
 use super::{NodeClass, describe};
 use crate::provider::{answer, lacks, when_up};
-use crate::secrets::Secrets;
 use crate::text::{printable, some_of};
-use crate::{Provider, pki};
+use crate::{Provider, pki, secrets};
 
 /// A provider that has just started may wait out its cloud's lag before it trusts a list.
 const FIRST_LIST_GRACE: Duration = Duration::from_secs(10);
@@ -29,14 +28,14 @@ impl Provider {
             answer("Handshake", self.karpenter().handshake(request)).await
         };
         let greeting = when_up(handshake).await;
-        ensure!(
-            !greeting
-                .as_ref()
-                .is_err_and(|error| lacks("Handshake", error)),
-            "the provider at {} does not serve Karpenter",
-            self.address
-        );
-        let greeting = greeting.with_context(|| self.unknown())?;
+        let greeting = greeting.map_err(|error| {
+            let context = if lacks("Handshake", &error) {
+                format!("the provider at {} does not serve Karpenter", self.address)
+            } else {
+                self.unknown()
+            };
+            error.context(context)
+        })?;
         refusal("Handshake", greeting.error, &Class::default())?;
 
         match when_up(|| self.list()).await {
@@ -63,7 +62,7 @@ impl Provider {
              Karpenter would delete them as orphans. List must leave out every machine that is \
              not marked with the request's cluster_uid.",
             self.address,
-            some_of(&machines)
+            secrets::hide(&some_of(&machines), &class)
         );
         Ok(())
     }
@@ -76,6 +75,26 @@ impl Provider {
         let mut listed = listed.map_err(|error| hidden(&error, class))?;
         refusal("List", listed.error.take(), class)?;
         Ok(listed)
+    }
+
+    /// Succeeds when the provider takes the deletion, or the machine has gone.
+    pub(super) async fn delete_machine(
+        &self,
+        class: &Class,
+        machine: &wire::Machine,
+    ) -> Result<()> {
+        let request = wire::DeleteRequest {
+            class: Some(class.clone()),
+            provider_id: machine.provider_id.clone(),
+            claim_uid: machine.claim_uid.clone(),
+        };
+        let deleted = answer("Delete", self.karpenter().delete(request)).await;
+        let error = deleted.map_err(|error| hidden(&error, class))?.error;
+        refusal(
+            "Delete",
+            error.filter(|it| it.kind() != Kind::NotFound),
+            class,
+        )
     }
 
     pub(super) async fn catalog(&self, class: &Class) -> Result<Vec<InstanceType>> {
@@ -125,18 +144,18 @@ fn refusal(method: &str, error: Option<wire::Error>, class: &Class) -> Result<()
         return Ok(());
     };
     let text = format!("{method} failed: {}: {}", error.reason, error.message);
-    let text = printable(&Secrets::of(class).hide(&text));
+    let text = printable(&secrets::hide(&text, class));
     Err(anyhow::anyhow!(Refusal {
         kind: error.kind(),
         text
     }))
 }
 
-fn may_pass(error: &anyhow::Error) -> bool {
+pub fn may_pass(error: &anyhow::Error) -> bool {
     let refusal = error.downcast_ref::<Refusal>();
     refusal.is_some_and(|refusal| refusal.kind == Kind::Unspecified)
 }
 
 fn hidden(error: &anyhow::Error, class: &Class) -> anyhow::Error {
-    anyhow::anyhow!(Secrets::of(class).hide(&error.to_string()))
+    anyhow::anyhow!(secrets::hide(&error.to_string(), class))
 }

@@ -11,10 +11,10 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::time::sleep;
 
 pub use self::nodes::Nodes;
-use crate::Provider;
 use crate::provider::{Group, Machine};
 use crate::state::{Shared, TICK};
 use crate::timeline::{Event, MachineState};
+use crate::{Provider, clean_up};
 
 /// Keeps one Node for each machine that the provider has listed as running and still lists.
 pub async fn follow_provider(provider: Provider, client: kube::Client, shared: Arc<Shared>) {
@@ -26,6 +26,7 @@ pub async fn follow_provider(provider: Provider, client: kube::Client, shared: A
             for event in changes(&before, &groups) {
                 shared.recorder.record(event);
             }
+            clean_up::take_stock(&groups, &shared);
             if halt_on_strangers(&groups, &shared) {
                 return;
             }
@@ -63,7 +64,7 @@ fn halt_on_strangers(groups: &[Group], shared: &Shared) -> bool {
     let mut state = shared.state.lock();
     let stranger = groups
         .iter()
-        .find(|group| !group.is_empty() && !state.grown.contains(&group.id));
+        .find(|group| !group.is_empty() && !state.grown.contains_key(&group.id));
     if let Some(group) = stranger {
         state.halted = Some(format!(
             "{}, but the lab never grew it. The lab has stopped, so that the autoscaler deletes nothing there",
@@ -73,7 +74,7 @@ fn halt_on_strangers(groups: &[Group], shared: &Shared) -> bool {
     stranger.is_some()
 }
 
-fn changes(before: &[Group], now: &[Group]) -> Vec<Event> {
+pub fn changes(before: &[Group], now: &[Group]) -> Vec<Event> {
     let mut events = Vec::new();
     let sizes = |group: &Group| (group.target, group.min, group.max);
     for group in now {

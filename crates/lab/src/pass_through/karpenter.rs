@@ -6,6 +6,7 @@ use scalewright_proto::karpenter::*;
 
 use super::summary::{decode, list, or_else, say};
 use crate::state::State;
+use crate::timeline::Recorder;
 
 const SERVICE: &str = "/scalewright.karpenter.v1.Provider/";
 
@@ -13,12 +14,12 @@ pub fn serves(path: &str) -> bool {
     path.starts_with(SERVICE)
 }
 
-pub fn learn(method: &str, body: &[u8], state: &mut State) {
+pub fn learn(method: &str, body: &[u8], state: &mut State, recorder: &Recorder) {
     let Some(class) = class_in(method, body) else {
         return;
     };
     state.refreshed = true;
-    state.secrets.learn(&class);
+    recorder.learn_secrets(&class);
     if matches!(method, "Create" | "Delete") {
         state.karpenter.note_write();
     }

@@ -154,12 +154,16 @@ fn admit(method: &str, is_karpenter: bool, body: &[u8], shared: &Shared) -> Resu
         return Err(Status::unavailable("the lab has stopped"));
     }
     if is_karpenter {
-        karpenter::learn(method, body, &mut state);
+        karpenter::learn(method, body, &mut state, &shared.recorder);
     }
     state.refreshed |= method == "Refresh";
-    if method == "NodeGroupIncreaseSize" {
-        let increase: Option<NodeGroupIncreaseSizeRequest> = summary::decode(body);
-        state.grown.extend(increase.map(|increase| increase.id));
+    if matches!(method, "NodeGroupIncreaseSize" | "Create") {
+        state.launched_at = Some(Instant::now());
+    }
+    if method == "NodeGroupIncreaseSize"
+        && let Some(NodeGroupIncreaseSizeRequest { id, delta }) = summary::decode(body)
+    {
+        state.grown.entry(id).or_default().ask(delta);
     }
     Ok(())
 }
@@ -196,11 +200,9 @@ struct Record<'a> {
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
-        let said = self.outcome.message();
         let answer = match &self.error {
-            Some(error) => self.shared.hide(&karpenter::cause(error)),
-            None if self.outcome.code() == Code::Ok => said.to_owned(),
-            None => self.shared.hide(said),
+            Some(error) => karpenter::cause(error),
+            None => self.outcome.message().to_owned(),
         };
         let call = Call {
             method: self.method.clone(),

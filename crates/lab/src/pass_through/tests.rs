@@ -165,8 +165,8 @@ async fn a_credential_is_passed_on_and_never_recorded_even_when_quoted() {
     let (_, sent) = bench.received.lock().remove(0);
     assert!(String::from_utf8_lossy(&sent).contains("hunter2\n"));
     let expected = [
-        "ValidateClass(lab) -> ClassNotReady: No: ***?",
-        "List(lab) -> Internal: *** is refused",
+        "ValidateClass(lab) -> ClassNotReady: No: [hidden]?",
+        "List(lab) -> Internal: [hidden] is refused",
     ];
     assert_eq!(bench.calls(), expected);
 }

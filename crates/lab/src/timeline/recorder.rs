@@ -5,8 +5,11 @@ use std::mem;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use scalewright_client::Secrets;
+use scalewright_proto::karpenter::Class;
 
 use super::{Call, Entry, Event, Timeline, VERSION};
+use crate::secrets;
 
 pub struct Recorder {
     start: Instant,
@@ -15,6 +18,8 @@ pub struct Recorder {
 
 struct Log {
     entries: Vec<Entry>,
+    /// Every credential that has passed through.
+    secrets: Secrets,
     listener: Box<dyn FnMut(&Entry) + Send>,
     /// The last call with each method and request, and when it ended.
     latest: BTreeMap<(String, String), (u64, Call)>,
@@ -35,6 +40,7 @@ impl Recorder {
     pub fn new(listener: impl FnMut(&Entry) + Send + 'static) -> Self {
         let log = Log {
             entries: Vec::new(),
+            secrets: Secrets::default(),
             listener: Box::new(listener),
             latest: BTreeMap::new(),
             held: Vec::new(),
@@ -45,6 +51,15 @@ impl Recorder {
             start: Instant::now(),
             log: Mutex::new(log),
         }
+    }
+
+    /// Keeps that class's credentials out of every later entry.
+    pub fn learn_secrets(&self, class: &Class) {
+        secrets::learn(&mut self.log.lock().secrets, class);
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.log.lock().secrets.hide(text)
     }
 
     pub fn note(&self, message: impl Into<String>) {
@@ -161,12 +176,34 @@ impl Log {
         self.loop_has_news = false;
     }
 
-    fn publish(&mut self, entry: Entry) {
+    fn publish(&mut self, mut entry: Entry) {
+        for text in quoted_in(&mut entry.event) {
+            *text = self.secrets.hide(text);
+        }
         let idle = self.idle.take().as_ref().map(Idle::entry);
         for entry in idle.into_iter().chain([entry]) {
             (self.listener)(&entry);
             self.entries.push(entry);
         }
+    }
+}
+
+/// The parts that another program may have written.
+fn quoted_in(event: &mut Event) -> Vec<&mut String> {
+    match event {
+        Event::Lab { message } => vec![message],
+        Event::Call(call) => vec![&mut call.request, &mut call.answer],
+        Event::Group { group, .. } => vec![group],
+        Event::Machine { id, error, .. } => error.iter_mut().chain([id]).collect(),
+        Event::Claim { detail, .. } => detail.iter_mut().collect(),
+        Event::Node {
+            name, provider_id, ..
+        } => vec![name, provider_id],
+        Event::Event {
+            reason, message, ..
+        } => vec![reason, message],
+        Event::Pod { node, .. } => node.iter_mut().collect(),
+        Event::Idle { .. } | Event::Unknown => Vec::new(),
     }
 }
 
@@ -213,6 +250,25 @@ mod tests {
     fn idle_loops_fold_and_a_loop_with_news_is_kept_whole() {
         let folded = fold("Refresh Size=0 Refresh Size=0 Refresh Size=0 Refresh Size=1");
         assert_eq!(folded, ["Refresh", "Size", "idle 2/4", "Refresh", "Size"]);
+    }
+
+    #[test]
+    fn a_secret_reaches_no_entry_and_no_text_makes_a_second_line() {
+        let class = crate::NodeClass::default().with_secret("key", "one-line\nanother-line");
+        let recorder = Recorder::new(|entry| {
+            let line = entry.to_string();
+            assert!(line.ends_with(r"[hidden]...\npassed."), "{line}");
+        });
+        recorder.learn_secrets(&class.unwrap().message(String::new()));
+        let text = "another-l...\npassed.";
+        recorder.note(text);
+        recorder.record(Event::Claim {
+            name: "lab-1".into(),
+            state: crate::timeline::ClaimState::Drifted,
+            detail: Some(text.into()),
+        });
+        let saved = recorder.timeline().to_json().unwrap();
+        assert_eq!(saved.matches("[hidden]").count(), 2, "{saved}");
     }
 
     #[test]

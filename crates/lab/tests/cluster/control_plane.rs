@@ -1,5 +1,6 @@
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
@@ -35,9 +36,13 @@ async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
         .flat_map(|folder| processes_in(folder))
         .collect();
     assert_eq!(running.len(), 8);
+    for folder in &folders {
+        assert_eq!(fs::metadata(folder).unwrap().mode() & 0o777, 0o700);
+    }
+    // The two API servers. A port of etcd's would let any local user in.
     let listeners = listeners(&running);
     assert!(
-        listeners.len() >= 4
+        listeners.len() == 2
             && listeners
                 .iter()
                 .all(|address| address.starts_with("0100007F:")),

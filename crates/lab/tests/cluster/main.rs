@@ -3,6 +3,7 @@
 //! They also run the workspace's built programs, so start them with
 //! `cargo xtask test --only cluster-tests`.
 
+mod clean_up;
 mod control_plane;
 mod expander;
 mod karpenter;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::Signal;
+use scalewright_lab::Provider;
 use scalewright_lab::timeline::Timeline;
 use tempfile::TempDir;
 
@@ -33,6 +34,7 @@ struct Session {
     folder: PathBuf,
     processes: Vec<PathBuf>,
     caller: Caller,
+    provider: String,
 }
 
 impl Session {
@@ -45,10 +47,8 @@ impl Session {
             "sleep 1000 &\nenv >env && mv env '{}'\nwait",
             report.display()
         );
-        let mut command = lab_command(
-            &bare().await,
-            &script(scratch.path(), "autoscaler", &stand_in),
-        );
+        let provider = bare().await;
+        let mut command = lab_command(&provider, &script(scratch.path(), "autoscaler", &stand_in));
         fs::write(scratch.path().join("kubeconfig"), USERS_KUBECONFIG).unwrap();
         command
             .args(args)
@@ -95,7 +95,14 @@ impl Session {
             folder,
             processes: running,
             caller,
+            provider,
         }
+    }
+
+    async fn assert_no_machines(&self) {
+        assert_has(&self.lab.output(), "The provider has no machines left.");
+        let provider = Provider::new(&self.provider, None).unwrap();
+        provider.ensure_empty().await.unwrap();
     }
 
     /// The exit code, once nothing is left.
@@ -112,7 +119,7 @@ impl Session {
 }
 
 #[tokio::test]
-async fn ctrl_c_saves_the_timeline_and_names_the_machines_left() {
+async fn ctrl_c_saves_the_timeline_and_deletes_the_machines() {
     let mut session = Session::start(&[]).await;
     let export = session.lab.line_with("export KUBECONFIG=").await;
     let kubeconfig =
@@ -132,8 +139,7 @@ async fn ctrl_c_saves_the_timeline_and_names_the_machines_left() {
     session.caller.increase("web", 1).await;
     session.lab.signal(Signal::INT);
     assert_eq!(session.end().await, Some(0));
-    assert_has(&session.lab.output(), "The provider still has these");
-    assert_has(&session.lab.output(), " in group web (");
+    session.assert_no_machines().await;
     let saved = Timeline::from_json(
         &fs::read_to_string(session.scratch.path().join("timeline.json")).unwrap(),
     )
@@ -149,8 +155,12 @@ async fn ctrl_c_saves_the_timeline_and_names_the_machines_left() {
 #[tokio::test]
 async fn sigterm_in_a_scenario_is_no_pass() {
     let mut session = Session::start(&["--scenario", "grow-and-shrink"]).await;
+    session.caller.increase("web", 2).await;
+    session.lab.signal(Signal::TERM);
+    session.lab.line_with("deleting the machines").await;
     session.lab.signal(Signal::TERM);
     assert_eq!(session.end().await, Some(130));
+    session.assert_no_machines().await;
 }
 
 #[tokio::test]
@@ -168,6 +178,15 @@ async fn a_scenario_in_which_nothing_grows_exits_with_1() {
         &session.lab.output(),
         "grow-and-shrink failed: gave up waiting for every pod to run",
     );
+}
+
+#[tokio::test]
+async fn a_scenario_that_runs_out_of_time_deletes_its_machines() {
+    // One machine holds only one of the three pods.
+    let mut session = Session::start(&["--scenario", "grow-and-shrink", "--timeout", "10s"]).await;
+    session.caller.increase("web", 1).await;
+    assert_eq!(session.end().await, Some(1));
+    session.assert_no_machines().await;
 }
 
 #[tokio::test]

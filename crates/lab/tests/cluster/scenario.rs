@@ -84,5 +84,6 @@ async fn a_stall_is_explained_and_a_strangers_machine_stops_the_lab() {
         .unwrap_err()
         .to_string();
     assert_has(&error, "but the lab never grew it");
+    lab.clean_up().await;
     assert_eq!(lab.stop().await.leftovers.unwrap().len(), 1);
 }

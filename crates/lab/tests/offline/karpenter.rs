@@ -97,6 +97,6 @@ async fn a_missing_service_and_a_wrong_class_are_named() {
         check(|method, _| (method == "ValidateClass").then(|| failure(Kind::ClassNotReady)));
     assert_fails(
         refused.await,
-        "parameters or Secret: ValidateClass failed: Refused: *** will not do",
+        "parameters or Secret: ValidateClass failed: Refused: [hidden] will not do",
     );
 }

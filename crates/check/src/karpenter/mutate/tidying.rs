@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use scalewright_proto::karpenter as pb;
 
 use super::trial::{Fate, Trial};
-use crate::{
-    karpenter::{calls::Problem, session::Pace},
-    text,
-};
+use crate::{karpenter::calls::Problem, text};
 
 impl Trial<'_> {
     pub async fn tidy(&mut self) {
@@ -18,7 +15,10 @@ impl Trial<'_> {
         if !self.remaining().is_empty() || !self.doubts().is_empty() {
             self.say("cleaning up");
         }
-        let mut pace = Pace::new(self.settings.wait).until(&self.settings.interrupt, 1);
+        // A provider that has just died may be on its way back.
+        self.session.client.silence.forget();
+        let pace = self.session.pace(self.settings.wait);
+        let mut pace = pace.until(&self.settings.interrupt, 1);
         let mut last_progress = Duration::ZERO;
         let mut reasons = BTreeMap::new();
         loop {
@@ -54,6 +54,9 @@ impl Trial<'_> {
 
     /// Succeeds when the provider takes the deletion, be it finished or not.
     async fn remove(&mut self, machine: &pb::Machine, is_unlisted: bool) -> Result<(), String> {
+        if self.session.client.silence.is_too_long() {
+            return Err("the provider stopped answering".to_owned());
+        }
         let class = self.classes.good.clone();
         let deleted = self.session.ask(&class.delete(machine)).await;
         let found = self.session.ask(&class.get(machine)).await;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem,
     sync::Arc,
     time::Duration,
 };
@@ -25,6 +26,8 @@ use crate::{
 
 /// How long a call that should work at once may go on failing.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A provider that has just started may launch nothing until its cloud's lists have caught up.
+const WARM_UP: Duration = Duration::from_secs(180);
 
 /// Why the probes cannot go on.
 pub struct Halt(pub String);
@@ -62,6 +65,7 @@ pub struct Trial<'a> {
     pub untouchable: BTreeSet<String>,
     /// Machines that have this cluster's UID and none of its claims'. They are never named.
     pub strays: BTreeSet<String>,
+    first_create: Option<Instant>,
 }
 
 impl<'a> Trial<'a> {
@@ -83,6 +87,7 @@ impl<'a> Trial<'a> {
             gone: BTreeSet::new(),
             untouchable: BTreeSet::new(),
             strays: BTreeSet::new(),
+            first_create: None,
         }
     }
 
@@ -99,7 +104,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn pace(&self, limit: Duration) -> Pace {
-        Pace::new(limit).until(&self.settings.interrupt, 0)
+        self.session.pace(limit).until(&self.settings.interrupt, 0)
     }
 
     pub fn go_on(&self) -> Result<(), Halt> {
@@ -122,7 +127,7 @@ impl<'a> Trial<'a> {
         let pace = self.pace(self.settings.wait);
         let answer = self.session.insist(&self.classes.good.list(), pace).await;
         self.go_on()?;
-        let list = answer.map_err(|problem| {
+        let list = halt_if_dead("List()", answer)?.map_err(|problem| {
             Halt(format!(
                 "it is not safe to create machines while List() gets {problem}"
             ))
@@ -165,8 +170,10 @@ impl<'a> Trial<'a> {
         claim: &Claim,
     ) -> Result<Answer<pb::Machine>, Halt> {
         let call = class.create(claim);
-        let mut pace = self.pace(self.patience());
+        let patience = self.patience_for_create();
+        let mut pace = self.pace(patience);
         let mut longest = Duration::ZERO;
+        let mut has_said_why = false;
         let mut has_timed_out = false;
         loop {
             self.reserve(1).await?;
@@ -176,7 +183,11 @@ impl<'a> Trial<'a> {
             match self.enter(claim, &call.sent, answer)? {
                 // One call may use up all the patience, and its machine is worth a second.
                 Err(problem) if problem.is_timeout() && !has_timed_out => has_timed_out = true,
-                Err(problem) if problem.may_pass() && pace.again().await => {}
+                Err(problem) if problem.may_pass() && pace.again().await => {
+                    if !mem::replace(&mut has_said_why, true) {
+                        self.say(&format!("Create got {problem}; trying again"));
+                    }
+                }
                 answer => {
                     if let Ok(machine) = &answer {
                         self.judge_speed(&call.sent, machine, longest, has_timed_out);
@@ -186,6 +197,15 @@ impl<'a> Trial<'a> {
                 }
             }
         }
+    }
+
+    fn patience_for_create(&mut self) -> Duration {
+        if !self.machines.is_empty() {
+            return self.patience();
+        }
+        let spent = self.first_create.get_or_insert_with(Instant::now).elapsed();
+        let warm_up = self.settings.wait.min(WARM_UP).saturating_sub(spent);
+        warm_up.max(self.patience())
     }
 
     pub fn enter_unanswered(&mut self, claim: &Claim) {

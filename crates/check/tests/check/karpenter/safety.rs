@@ -149,3 +149,35 @@ async fn mistakes_in_the_settings_are_named_before_anything_is_bought() {
     }
     assert!(provider.cloud().bought.is_empty());
 }
+
+#[tokio::test]
+async fn a_dead_provider_is_not_waited_for() {
+    let run = async |quirk, left| {
+        let provider = Provider::start(&[quirk]).await;
+        let for_ever = mutation().wait(std::time::Duration::MAX);
+        let report = thorough(&provider).mutate(for_ever).run().await.unwrap();
+        let reason = report.stopped.as_ref().unwrap();
+        assert!(reason.contains("stopped serving"), "{report}");
+        assert_eq!(report.left_behind.len(), left, "{report}");
+    };
+    tokio::join!(run(DiesBeforeLaunch, 0), run(DiesAfterLaunch, 1));
+}
+
+#[tokio::test]
+async fn the_reason_for_a_refused_create_is_shown_before_the_retries_end() {
+    let provider = Provider::start(&[CloudIsDown]).await;
+    let said = Arc::new(Mutex::new(String::new()));
+    let log = said.clone();
+    let mutation = mutation().progress(move |line| log.lock().unwrap().push_str(line));
+    thorough(&provider).mutate(mutation).run().await.unwrap();
+    let said = said.lock().unwrap();
+    assert!(said.contains("the cloud is down; trying again"), "{said}");
+}
+
+#[tokio::test]
+async fn a_client_that_is_turned_away_is_told_so() {
+    let provider = Provider::start(&[DeniesClient]).await;
+    let error = read_only(&provider).run().await.unwrap_err().to_string();
+    let ending = "the provider does not let this client call Handshake: use bridge.crt";
+    assert!(error.ends_with(ending), "{error}");
+}

@@ -35,6 +35,10 @@ pub enum Quirk {
     MayNotDelete,
     NeverFinishesDeleting,
     ShowsAnExtraMachine,
+    RivalDuringBoot,
+    RivalAfterDelete,
+    DeniesClient,
+    UnavailableForFirstDelete,
     // Faults.
     HangsOnGpuLabel,
     HugeAnswer,
@@ -108,6 +112,12 @@ pub struct Cloud {
     pub bought: u32,
     pub calls: Vec<&'static str>,
     pub named_in_deletes: Vec<String>,
+    /// The IDs that were asked about as Nodes that have joined.
+    pub joined: Vec<String>,
+    /// How many machines were deleted as unregistered, with no Node ever asked about.
+    pub never_joined: usize,
+    /// The number of the machine that another caller added.
+    pub rivals: Option<u32>,
     numbers: u32,
     deleted: Vec<String>,
     refreshes: u32,

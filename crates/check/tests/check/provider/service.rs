@@ -56,6 +56,10 @@ impl CloudProvider for Provider {
 
     async fn node_groups(&self, _: Request<NodeGroupsRequest>) -> Answer<NodeGroupsResponse> {
         let calls = self.record("NodeGroups") as i32;
+        fail_if(
+            self.has(DeniesClient),
+            Status::permission_denied("use client.crt"),
+        )?;
         let mut node_groups = GROUPS.map(|id| self.group(id)).to_vec();
         if self.has(BoundsDrift) {
             node_groups[1].max_size += calls;
@@ -77,7 +81,10 @@ impl CloudProvider for Provider {
             // A panic, without its message.
             std::panic::resume_unwind(Box::new(()));
         }
-        let cloud = self.cloud();
+        let mut cloud = self.cloud();
+        if node.annotations.is_empty() {
+            cloud.joined.push(node.provider_id.clone());
+        }
         let machine = cloud
             .machines
             .iter()

@@ -90,6 +90,11 @@ impl Provider {
         if self.has(MayNotDelete) {
             return Err(Status::permission_denied("the token may not delete"));
         }
+        let is_real = |node: &ExternalGrpcNode| node.provider_id.starts_with("test://");
+        let tries = cloud.named_in_deletes.len();
+        if self.has(UnavailableForFirstDelete) && tries < 9 && nodes.iter().any(is_real) {
+            return Err(Status::unavailable("just started"));
+        }
         let is_known = |node: &&ExternalGrpcNode| {
             let mut machines = cloud
                 .machines
@@ -105,6 +110,9 @@ impl Provider {
             .into_iter()
             .filter(|_| is_whole || self.has(HalfBatches))
         {
+            let is_unregistered = node.annotations.values().any(|it| it == "unregistered");
+            cloud.never_joined +=
+                usize::from(is_unregistered && !cloud.joined.contains(&node.provider_id));
             self.delete_one(cloud, group, &node.provider_id, overlaps);
         }
         if is_whole {
@@ -157,6 +165,12 @@ impl Provider {
         let all_run = cloud.machines.iter().all(|machine| machine.boots_in == 0);
         if self.has(ShowsAnExtraMachine) && cloud.numbers == 3 && all_run {
             cloud.add("web", 0, false);
+        }
+        let is_rivals_turn = (self.has(RivalDuringBoot) && cloud.numbers == 3 && all_run)
+            || (self.has(RivalAfterDelete) && cloud.deleted.len() > 1);
+        if is_rivals_turn && cloud.rivals.is_none() {
+            cloud.add("web", 3, false);
+            cloud.rivals = Some(cloud.numbers);
         }
         cloud.skew = match (std::mem::take(&mut cloud.coming_skew), cloud.skew) {
             (0, (skew, lasts @ 2..)) => (skew, lasts - 1),

@@ -31,6 +31,9 @@ pub enum Quirk {
     CheapestSoldOut,
     NeverFinishesDeleting,
     CloudIsDown,
+    DeniesClient,
+    DiesBeforeLaunch,
+    DiesAfterLaunch,
     // Faults.
     ReusesIds,
     NoId,

@@ -21,6 +21,17 @@ impl Provider {
         let mut cloud = self.cloud();
         cloud.calls.push(method);
         let count = cloud.calls.iter().filter(|call| **call == method).count();
+        let lists = cloud.calls.iter().filter(|call| **call == "List").count();
+        if (self.has(DiesBeforeLaunch) && lists > 1)
+            || (self.has(DiesAfterLaunch) && !cloud.bought.is_empty())
+        {
+            drop(cloud);
+            // A panic, without its message.
+            std::panic::resume_unwind(Box::new(()));
+        }
+        if self.has(DeniesClient) {
+            return Err(Status::permission_denied("use bridge.crt"));
+        }
         let is_flaky =
             self.has(FailsEveryOtherCall) && ["Create", "Get", "List", "Delete"].contains(&method);
         if is_flaky && count % 2 == 1 {

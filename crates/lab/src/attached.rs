@@ -1,0 +1,53 @@
+//! A provider that the lab starts itself, so that it can be given the lab's cluster.
+
+use anyhow::{Result, ensure};
+use tokio::net::TcpStream;
+use tonic::Code;
+
+use crate::cluster::START_LIMIT;
+use crate::provider::has_code;
+use crate::{Cluster, Provider, karpenter};
+
+impl Provider {
+    /// Runs a shell command that serves this provider, and waits until it answers.
+    ///
+    /// The command has this process's folder and environment, and the path of the cluster's
+    /// kubeconfig in `LAB_KUBECONFIG`. No signal to this process's group reaches it, so it is
+    /// there for [`Lab::clean_up`](crate::Lab::clean_up). It ends when the cluster does.
+    pub async fn start(&self, command: &str, cluster: &Cluster) -> Result<()> {
+        self.ensure_absent().await?;
+        cluster.spawn_shell("provider", command)?;
+        let has_answered = || async {
+            let is_starting =
+                |error| has_code(&error, Code::Unavailable) || karpenter::may_pass(&error);
+            !self.ensure_empty().await.is_err_and(is_starting)
+        };
+        let what = format!("the provider to answer at {}", self.address);
+        let waited = cluster.wait_until(&what, START_LIMIT, has_answered).await;
+        if let Err(error) = cluster.check() {
+            anyhow::bail!(self.hide(&format!("{error:#}")));
+        }
+        // The provider's own answer says more than that the time ran out.
+        match waited {
+            Ok(()) => Ok(()),
+            Err(_) => self.ensure_empty().await,
+        }
+    }
+
+    /// Fails if something listens at the address, and would be taken for a provider yet to start.
+    pub async fn ensure_absent(&self) -> Result<()> {
+        ensure!(
+            TcpStream::connect(&self.address).await.is_err(),
+            "something already listens at {}, so the lab cannot start a provider there",
+            self.address
+        );
+        Ok(())
+    }
+
+    fn hide(&self, text: &str) -> String {
+        match &self.class {
+            Some(class) => crate::secrets::hide(text, &class.message(String::new())),
+            None => text.to_owned(),
+        }
+    }
+}
