@@ -342,8 +342,9 @@ impl<'a, 'b> Site<'a, 'b> {
     /// stop growing a group whose machines are all deleted without ever having joined.
     pub async fn announce_nodes(&self) {
         for instance in self.ours().iter().filter(|it| it.seems_to_run()) {
-            // The read-only probes judge this call.
-            let node = self.joined(instance);
+            let name = format!("scalewright-check-{}", nodes::last_segment(&instance.id));
+            let node = nodes::registered(&name, &instance.id, self.group.labels());
+            // Other probes judge this call.
             self.session.client.group_of(&node).await.ok();
         }
     }

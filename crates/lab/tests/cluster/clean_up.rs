@@ -45,7 +45,7 @@ async fn attached_lab() -> Command {
         .env("PROVIDER", built("in-memory-provider"))
         .args(["--provider", &provider, "--scenario", "grow-and-shrink"])
         .arg("--karpenter")
-        .arg(built("karpenter-bridge"));
+        .arg(cache().with_file_name("karpenter-bridge"));
     command
 }
 
