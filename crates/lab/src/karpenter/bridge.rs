@@ -31,13 +31,15 @@ const WIRING: [&str; 8] = [
 ];
 
 /// Minutes become seconds, wherever Karpenter has a flag for them.
-const DEFAULTS: [&str; 6] = [
+const DEFAULTS: [&str; 8] = [
     "--disable-leader-election",
     "--metrics-port=0",
     "--health-probe-port=0",
     "--batch-max-duration=3s",
     "--class-interval=5s",
     "--orphan-interval=20s",
+    "--orphan-grace=20s",
+    "--orphan-drain-after=20s",
 ];
 
 /// Fails if [`Lab::start_karpenter`] would refuse these, so that a caller can find out early.
