@@ -35,13 +35,11 @@ async fn attached_lab() -> Command {
     let free = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = free.local_addr().unwrap().to_string();
     let provider = format!(
-        r#""$PROVIDER" --config config.yaml --listen {address} --insecure --kubeconfig "$LAB_KUBECONFIG""#
+        r#""$PROVIDER" --config attached.yaml --listen {address} --insecure --kubeconfig "$LAB_KUBECONFIG""#
     );
     let mut command = bare_lab_command(&address);
     command
-        .current_dir(
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../reference-providers/in-memory"),
-        )
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cluster"))
         .env("PROVIDER", built("in-memory-provider"))
         .args(["--provider", &provider, "--scenario", "grow-and-shrink"])
         .arg("--karpenter")
