@@ -128,7 +128,8 @@ impl Cluster {
             return Err(Error::new(ErrorKind::Unavailable, problem));
         };
         self.nodes().apply(all?, SystemTime::now());
-        info!(uid = %self.uid.get_or_init(|| uid), "attached to the cluster");
+        let uid = self.uid.get_or_init(|| uid);
+        info!(%uid, "attached to the cluster");
         Ok(NodeWatch(Some(events)))
     }
 

@@ -9,6 +9,8 @@ use super::Cluster;
 use crate::{Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// `scalewright check` makes up Nodes, and must be able to clean up after a long run.
+const CHECKER_NODE_PREFIX: &str = "scalewright-check-";
 const PROBLEM: &str = "for five minutes, none of the Nodes that Cluster Autoscaler asked about has \
     existed in the cluster that this provider watches, so it writes nothing. Pass --kubeconfig \
     for the cluster that is being scaled";
@@ -23,7 +25,7 @@ pub(super) struct UnknownNodes {
 impl Cluster {
     /// Notes that Cluster Autoscaler has a Node of this name and provider ID.
     pub fn note_autoscalers_node(&self, name: &str, provider_id: &str) {
-        if self.uid().is_none() {
+        if self.uid().is_none() || name.starts_with(CHECKER_NODE_PREFIX) {
             return;
         }
         let exists = (self.nodes().named(name)).is_some_and(|it| it.provider_id == provider_id);
