@@ -70,7 +70,9 @@ fn validate_note(provider: &Provider) -> String {
         return String::new();
     }
     "- `cargo run -- --config config.yaml --validate` lists the cloud once, prints the groups, and \
-     changes nothing.\n"
+     changes nothing.\n\
+     - Under TLS, the provider must see the cluster that it scales. It does so by itself in a pod, \
+     and through `--kubeconfig FILE` elsewhere.\n"
         .to_owned()
 }
 

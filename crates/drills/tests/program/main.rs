@@ -3,6 +3,8 @@
 mod floods;
 mod life;
 mod metrics;
+mod services;
+mod strays;
 mod support;
 mod tls;
 mod upkeep;

@@ -15,7 +15,7 @@ use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 
 use crate::support::{Program, Site, until};
 
-const FLAGS: &str = "--tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt";
+const FLAGS: &str = "--no-cluster --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt";
 const SERVER: ExtendedKeyUsagePurpose = ExtendedKeyUsagePurpose::ServerAuth;
 const CLIENT: ExtendedKeyUsagePurpose = ExtendedKeyUsagePurpose::ClientAuth;
 
@@ -63,7 +63,9 @@ impl Authority {
 }
 
 async fn site() -> (Site, Authority) {
-    let (site, ours) = (Site::new().await, Authority::new("ours"));
+    let (mut site, ours) = (Site::new().await, Authority::new("ours"));
+    site.config["karpenter"] = serde_json::json!({});
+    site.save();
     let server = ours.issue(SERVER, 2100);
     site.write("tls.crt", &server.cert);
     site.write("tls.key", &server.key);
@@ -246,4 +248,13 @@ async fn handshakes_that_never_end_keep_nobody_out() {
     let pushed_out = program.until_logged("refused a connection").await;
     assert_eq!(pushed_out["reason"], "slow");
     assert_eq!(program.metric("connections").await, Some(1.0));
+}
+
+#[tokio::test]
+async fn under_tls_a_provider_needs_a_cluster_or_the_flag_that_says_otherwise() {
+    let (site, _) = site().await;
+    let flags = FLAGS.replace("--no-cluster", "--listen 127.0.0.1:0");
+    let complaint = site.run(&flags).await.unwrap_err();
+    assert!(complaint.contains("--kubeconfig") && complaint.contains("--no-cluster"));
+    site.run(&format!("{flags} --validate")).await.unwrap();
 }

@@ -22,7 +22,6 @@ nodeGroups:
 ";
 const EDITED_CONFIG: &str = "
 cluster: demo
-gpuLabel: example.com/gpu
 instanceTypes: [{name: small, pricePerHour: 5}]
 nodeGroups:
   - {id: web, instanceType: small, zone: a, minSize: 1, maxSize: 2,
@@ -58,8 +57,8 @@ const AT_ONCE: &str = "**without Refresh**";
 fn claim(call: &str) -> [&'static str; 4] {
     match call {
         "Refresh" => [NEVER, NEVER, NEVER, AT_ONCE],
-        "Cleanup" => [NEVER; 4],
-        "NodeGroups" | "NodeGroupGetOptions" | "GPULabel" => [NEVER, REFRESH, NEVER, NEVER],
+        "Cleanup" | "GPULabel" => [NEVER; 4],
+        "NodeGroups" | "NodeGroupGetOptions" => [NEVER, REFRESH, NEVER, NEVER],
         "NodeGroupTemplateNodeInfo"
         | "PricingNodePrice"
         | "PricingPodPrice"

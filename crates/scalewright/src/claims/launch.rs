@@ -52,15 +52,14 @@ impl<M: Machines> Claims<M> {
         let connection = self.connect(Some(class)).await?;
         // Without a catalogue no machine can be described, so fail before the search.
         connection.catalog().await?;
-        // What the search proves holds only in this account, and while no other process writes.
-        connection.account.admit_class(&class.name).await?;
+        // What the search proves holds only while no other process can write.
         let term = self.writer.check_lease()?;
-        let entry = match self.look_for(&connection, key).await? {
+        let entry = match self.look_for(&connection, class, key).await? {
             Some(entry) => entry,
             None => match self.buy(&connection, class, claim, term).await {
                 Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
                     warn!(claim = %claim.name, "looking for the machine, since {error}");
-                    self.look_for(&connection, key).await?.ok_or(error)?
+                    self.look_for(&connection, class, key).await?.ok_or(error)?
                 }
                 bought => bought?,
             },
@@ -81,12 +80,14 @@ impl<M: Machines> Claims<M> {
     async fn look_for(
         &self,
         connection: &Arc<Connection<M>>,
+        class: &Class,
         key: &ClaimKey,
     ) -> Result<Option<Entry>> {
         let known = || self.ledger.lock().machine_of(key).cloned();
         if let Some(entry) = known() {
             return Ok(Some(entry));
         }
+        connection.account.admit_class(&class.name).await?;
         let lag = connection.setup.pacing.list_lag;
         let own_write_shows = self.ledger.lock().doubt(key).map(|at| at + lag);
         let settled_at = self.settled_at(connection)?;
@@ -112,6 +113,10 @@ impl<M: Machines> Claims<M> {
             let problem = "too many launches are waiting: raise `maxConcurrency`";
             return Err(Error::new(ErrorKind::Unavailable, problem));
         };
+        if let Some(limit) = self.entry().max_machines {
+            let account = self.tasks.unless_stopping(connection.name()).await??;
+            (self.ledger.lock()).reserve(key, &account, limit, Instant::now())?;
+        }
         let mut last_refusal = None;
         for _ in 0..MOST_OFFERINGS_TRIED {
             // Read anew each time, since other launches find things out too.
@@ -182,8 +187,6 @@ impl<M: Machines> Claims<M> {
         let account = self.tasks.unless_stopping(connection.name()).await??;
         connection.account.check_not_held()?;
         self.writer.check_term(term)?;
-        let limit = self.entry().max_machines;
-        (self.ledger.lock()).reserve(&class.key(&claim.uid), &account, limit, Instant::now())?;
         let cloud = connection.account.cloud();
         let machine = (connection.account.write("create", cloud.create(&launch))).await?;
         if machine.id.is_empty() {

@@ -144,25 +144,28 @@ impl Ledger {
         running.map(|entry| entry.id.clone()).collect()
     }
 
+    /// The account's machines, and the creates for other claims than `except` that may add one.
+    pub fn count(&self, account: &str, except: Option<&ClaimKey>) -> usize {
+        let machines = self.machines.values().flatten().filter(|entry| {
+            &*entry.account == account && !entry.is_gone() && *entry.state() != State::Deleting
+        });
+        let others = self.attempts.iter().filter(|(key, _)| Some(*key) != except);
+        let open = others.filter(|(_, it)| it.is_sending || it.doubt.is_some());
+        machines.count() + open.count()
+    }
+
     /// Takes a place under `maxMachines` for a create that is about to be sent.
     pub fn reserve(
         &mut self,
         key: &ClaimKey,
         account: &str,
-        limit: Option<u32>,
+        limit: u32,
         now: Instant,
     ) -> Result<(), Error> {
-        if let Some(limit) = limit {
-            let machines = self.machines.values().flatten().filter(|entry| {
-                &*entry.account == account && !entry.is_gone() && *entry.state() != State::Deleting
-            });
-            let is_open = |it: &Attempts| it.is_sending || it.doubt.is_some();
-            let open = (self.attempts.iter()).filter(|(other, it)| *other != key && is_open(it));
-            if machines.count() + open.count() >= limit as usize {
-                let problem =
-                    format!("the account is at `karpenter.maxMachines`, which is {limit}");
-                return Err(Error::new(ErrorKind::Refused, problem));
-            }
+        if self.count(account, Some(key)) >= limit as usize {
+            let problem = format!("the account is at `karpenter.maxMachines`, which is {limit}");
+            // A kind that ends the claim: Karpenter plans nothing while one waits for its machine.
+            return Err(Error::new(ErrorKind::QuotaExceeded, problem));
         }
         self.attempts_of(key, now).is_sending = true;
         Ok(())

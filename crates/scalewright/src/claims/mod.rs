@@ -132,7 +132,7 @@ impl<M: Machines> Claims<M> {
             "the caller's cluster has the UID {theirs}, and this provider is attached to {ours}: \
              give each cluster its own provider, or start this one with --no-cluster for a trial"
         );
-        Err(Error::new(ErrorKind::Refused, problem))
+        Err(Error::new(ErrorKind::Invalid, problem))
     }
 
     pub fn entry(&self) -> KarpenterEntry {
@@ -177,7 +177,17 @@ impl<M: Machines> Claims<M> {
     }
 
     pub async fn stock(&self, class: &Class) -> Result<Stock> {
-        self.connect(Some(class)).await?.stock().await
+        let connection = self.connect(Some(class)).await?;
+        let mut stock = connection.stock().await?;
+        // Otherwise Karpenter would make claim after claim.
+        if let Some(limit) = self.entry().max_machines {
+            let account = connection.name().await?;
+            if self.ledger.lock().count(&account, None) >= limit as usize {
+                let offerings = stock.catalog.choices().map(|it| it.offer.key.clone());
+                stock.sold_out = offerings.collect();
+            }
+        }
+        Ok(stock)
     }
 
     /// Fails on parameters that could launch no replacement.

@@ -52,7 +52,7 @@ impl Cluster {
         };
         if !machine.is_proven_ours && !has_node {
             let why = "it has no Node here, and nothing else shows that it is this cluster's and \
-                       not another's. If it is this cluster's, delete it by hand";
+                       not another's. If it is this cluster's, delete it yourself";
             return Err(refuse("not_ours", machine, why));
         }
         if self.api().is_none() || machine.was_launched_here || was_heard {

@@ -85,7 +85,7 @@ impl<'a> Election<'a> {
         self.writer
             .update(|state| state.other_holder = other_holder);
 
-        let is_called = (self.writer.state().last_call).is_some_and(|at| at.elapsed() < UNCALLED);
+        let is_called = self.is_called();
         let is_asked_for = lease.annotations.contains_key(WANTED_BY);
         let is_wanted = self.writer.is_wanted();
         if is_ours && (!is_wanted || (is_asked_for && !is_called && self.has_had_its_chance())) {
@@ -102,6 +102,11 @@ impl<'a> Election<'a> {
 
     fn is_ours(&self, lease: &Lease) -> bool {
         lease.holder.as_ref() == Some(&self.writer.cluster.identity)
+    }
+
+    fn is_called(&self) -> bool {
+        let state = self.writer.state();
+        state.open_calls > 0 || state.last_call.is_some_and(|at| at.elapsed() < UNCALLED)
     }
 
     /// A new holder has only just become ready, so nobody could have called it.

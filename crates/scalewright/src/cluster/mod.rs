@@ -27,7 +27,7 @@ pub(crate) use self::{
     attach::Access,
     deletes::Deletion,
     strays::{Served, Stray, StrayReason},
-    writer::{Pin, Term, Writer},
+    writer::{Call, Pin, Term, Writer},
 };
 use crate::{
     Marks,

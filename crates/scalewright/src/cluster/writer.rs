@@ -87,6 +87,8 @@ pub(super) struct State {
     /// Another process that holds the Lease and renews it.
     pub other_holder: Option<String>,
     pub is_wanted: bool,
+    pub open_calls: usize,
+    /// When the last call ended.
     pub last_call: Option<Instant>,
     /// Account names, by annotation.
     pub pins: BTreeMap<String, String>,
@@ -112,6 +114,18 @@ impl Seat {
 pub(crate) struct Writer {
     pub cluster: Arc<Cluster>,
     owner: Owner,
+}
+
+/// A call from the autoscaler that is under way.
+#[must_use]
+pub(crate) struct Call<'a>(&'a Writer);
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        state.open_calls -= 1;
+        state.last_call = Some(Instant::now());
+    }
 }
 
 impl Writer {
@@ -166,12 +180,13 @@ impl Writer {
     }
 
     /// Notes a call from the autoscaler, which shows that it is this process that should write.
-    pub fn note_call(&self) {
-        self.state().last_call = Some(Instant::now());
+    pub fn begin_call(&self) -> Call<'_> {
+        self.state().open_calls += 1;
         // Cluster Autoscaler has work even with no group in the file: those that have left it.
         if self.owner == Owner::ClusterAutoscaler && !self.is_wanted() {
             self.set_wanted(true);
         }
+        Call(self)
     }
 
     pub fn is_held_elsewhere(&self) -> bool {

@@ -3,11 +3,11 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{Core, Group, Reason, Status, Victim, parse_placeholder};
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Result, cluster::Call};
 
 impl Core {
     pub async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
-        self.admit_write()?;
+        let _call = self.admit_write()?;
         let joins = &self.fleet.writer().cluster.joins;
         let revision = self.fleet.version().join_revision("").await;
         let backoff = joins.check(&group.id, revision);
@@ -18,7 +18,7 @@ impl Core {
     }
 
     pub async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
-        self.admit_write()?;
+        let _call = self.admit_write()?;
         self.fleet.decrease(group, count, patience).await
     }
 
@@ -28,7 +28,7 @@ impl Core {
         victims: &[Victim],
         patience: Duration,
     ) -> Result<()> {
-        self.admit_write()?;
+        let _call = self.admit_write()?;
         let unregistered = self.unregistered(group, victims);
         let result = self.fleet.delete(group, victims, patience).await;
         if !unregistered.is_empty() {
@@ -42,9 +42,9 @@ impl Core {
         result
     }
 
-    fn admit_write(&self) -> Result<()> {
-        self.fleet.writer().note_call();
-        self.check_may_write()
+    fn admit_write(&self) -> Result<Call<'_>> {
+        let call = self.fleet.writer().begin_call();
+        self.check_may_write().map(|()| call)
     }
 
     /// The victims that are still listed as machines, and that have failed to join.

@@ -73,7 +73,7 @@ impl Core {
     pub async fn refresh(&self) -> Result<()> {
         // First, because the new file may be what repairs a failing list.
         self.reloader.check().await;
-        self.fleet.writer().note_call();
+        let _call = self.fleet.writer().begin_call();
         self.groups()?;
         self.publish()?;
         // An autoscaler that went on would drain nodes that could not be deleted.

@@ -16,6 +16,7 @@ use self::replies::{class_error, create_error, not_found, plain_error};
 use crate::{
     Error, ErrorKind, Machines, Result,
     claims::{Claims, Class, Deletion, Found, Setup},
+    cluster::Call,
     config::Reloader,
     version::Version,
 };
@@ -97,9 +98,14 @@ impl<M: Machines> Service<M> {
         ))
     }
 
+    /// For the calls that only a bridge which leads makes.
+    async fn begin(&self) -> Result<Call<'_>, Status> {
+        self.check_is_on().await?;
+        Ok(self.0.writer.begin_call())
+    }
+
     /// A standby's knowledge is not the writer's, so it answers for no class.
     fn class(&self, class: Option<pb::Class>) -> Result<Class> {
-        self.0.writer.note_call();
         self.0.writer.check_lease()?;
         requests::class(class)
     }
@@ -151,7 +157,7 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::ValidateClassRequest>,
     ) -> Reply<pb::ValidateClassResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(ValidateClassResponse, class_error, {
             let class = self.class(request.into_inner().class)?;
             Ok(pb::ValidateClassResponse {
@@ -165,7 +171,7 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::GetCatalogRequest>,
     ) -> Reply<pb::GetCatalogResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(GetCatalogResponse, class_error, {
             let request = request.into_inner();
             let stock = self.0.stock(&self.class(request.class)?).await?;
@@ -174,7 +180,7 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn create(&self, request: Request<pb::CreateRequest>) -> Reply<pb::CreateResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(CreateResponse, create_error, {
             let request = request.into_inner();
             let (class, claim) = (self.class(request.class)?, requests::claim(request.claim)?);
@@ -186,7 +192,7 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn get(&self, request: Request<pb::GetRequest>) -> Reply<pb::GetResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(GetResponse, plain_error, {
             let request = request.into_inner();
             let (class, id) = (self.class(request.class)?, &request.provider_id);
@@ -201,7 +207,7 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn list(&self, request: Request<pb::ListRequest>) -> Reply<pb::ListResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(ListResponse, plain_error, {
             let class = self.class(request.into_inner().class)?;
             let (account, reports) = self.0.list(&class).await?;
@@ -214,7 +220,7 @@ impl<M: Machines> Provider for Service<M> {
     }
 
     async fn delete(&self, request: Request<pb::DeleteRequest>) -> Reply<pb::DeleteResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(DeleteResponse, plain_error, {
             let request = request.into_inner();
             let (class, id) = (self.class(request.class)?, &request.provider_id);
@@ -232,7 +238,7 @@ impl<M: Machines> Provider for Service<M> {
         &self,
         request: Request<pb::CheckDriftRequest>,
     ) -> Reply<pb::CheckDriftResponse> {
-        self.check_is_on().await?;
+        let _call = self.begin().await?;
         reply!(CheckDriftResponse, class_error, {
             let request = request.into_inner();
             let class = self.class(request.class)?;

@@ -2,6 +2,7 @@
 
 mod behaviour_suite;
 mod clouds;
+mod cluster;
 mod deletes;
 mod expander;
 #[cfg(feature = "http")]

@@ -26,8 +26,8 @@ impl<const CASE: u8> NodeGroups for Odd<CASE> {
         pacing
     }
 
-    async fn connect(settings: NoParameters, context: &Context) -> Result<Self> {
-        Pools::connect(settings, context).await.map(Self)
+    async fn connect(_: NoParameters, context: &Context) -> Result<Self> {
+        Pools::connect(Default::default(), context).await.map(Self)
     }
 
     async fn list(&self, named: &[String]) -> Result<Vec<NodeGroup>> {

@@ -34,6 +34,7 @@ async fn serve_and(
 ) -> Result<(), Box<dyn Error>> {
     let fake = FakeCloud::start().await;
     let mut config: Value = serde_json::from_str(&fake.config)?;
+    config["karpenter"] = json!({"enabled": true});
     // The check runs in real time.
     config["listInterval"] = json!("200ms");
     config["listLag"] = json!("200ms");

@@ -45,6 +45,7 @@ async fn serve_and(
         // As in the sample configuration: the catalogue does not know the template's disk.
         let disk = json!({"name": "e2-standard-2", "resources": {"ephemeral-storage": "94Gi"}});
         config["instanceTypes"] = json!([disk]);
+        config["karpenter"] = json!({"enabled": true});
     }
     // Small enough for the check to try passing it.
     config["nodeGroups"][0]["maxSize"] = json!(5);

@@ -25,9 +25,11 @@ async fn karp_node_1_the_command_grows_and_shrinks() {
 
     let config = config("gce", "config.instances.yaml", Some(&cloud));
     let mut command = Command::new(built("gce-provider"));
-    command
-        .args(tls)
-        .args(["--tls-client-ca=cert", "--listen=127.0.0.1:0", "--config"]);
+    command.args(tls).arg("--no-cluster").args([
+        "--tls-client-ca=cert",
+        "--listen=127.0.0.1:0",
+        "--config",
+    ]);
     let mut provider = Running::start(command.arg(config.path()).current_dir(&scratch));
 
     let mut command = bare_lab_command(&provider.address_after("listening").await);

@@ -51,6 +51,7 @@ pub fn config(provider: &str, file: &str, cloud: Option<&Simulator>) -> NamedTem
         config["provider"]["requestsPerMinute"] = json!(4000);
         cloud.set(Setting::new("minute-limit").value(5000)).unwrap();
     }
+    config["karpenter"]["enabled"] = json!(true);
     config["listInterval"] = json!("2s");
     config["listLag"] = json!("1s");
     let copy = NamedTempFile::new().unwrap();

@@ -59,6 +59,7 @@ join:
 # ANCHOR: karpenter
 karpenter:
   enabled: true
+  maxMachines: 50
   zones: [zone-a, zone-b]
   soldOutFor: 5m
   requireSecret: true

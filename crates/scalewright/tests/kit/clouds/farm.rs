@@ -17,6 +17,7 @@ pub struct Farm {
     world: Arc<Mutex<World>>,
     weather: Arc<Mutex<Weather>>,
     down: bool,
+    account: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -24,6 +25,8 @@ pub struct Farm {
 pub struct Settings {
     /// Every list fails, for tests that have no handle on the cloud.
     down: bool,
+    /// The account's name. In one named `other`, the farm is an empty one.
+    pub account: Option<String>,
 }
 
 #[derive(Default)]
@@ -40,6 +43,9 @@ pub struct World {
     /// The chance that a list skips a machine, as when pages shift.
     pub skip_rate: f64,
     pub defect: Option<Defect>,
+    /// How many of the next lists are empty, whatever exists.
+    pub false_lists: u32,
+    pub writes_in_other_account: u32,
 }
 
 /// A mistake in the provider, rather than in the cloud.
@@ -160,7 +166,14 @@ impl Farm {
             .collect()
     }
 
+    fn is_in_other_account(&self) -> bool {
+        self.account.as_deref() == Some("other")
+    }
+
     fn read(&self) -> Vec<Machine> {
+        if self.is_in_other_account() {
+            return Vec::new();
+        }
         let at = self.weather().read_time();
         self.world()
             .servers
@@ -185,8 +198,13 @@ impl Machines for Farm {
     async fn reconnect(&self, settings: Settings, _: &Context) -> Result<Self> {
         Ok(Self {
             down: settings.down,
+            account: settings.account,
             ..self.clone()
         })
+    }
+
+    async fn account(&self) -> Result<Option<String>> {
+        Ok(self.account.clone())
     }
 
     async fn catalog(&self) -> Result<Vec<InstanceType>> {
@@ -202,6 +220,11 @@ impl Machines for Farm {
                 return Err(Error::new(ErrorKind::Unavailable, "the cloud is down"));
             }
             let mut machines = self.read();
+            let false_lists = self.world().false_lists;
+            if false_lists > 0 {
+                self.world().false_lists -= 1;
+                machines.clear();
+            }
             let skip_rate = self.world().skip_rate;
             machines.retain(|_| fastrand::f64() >= skip_rate);
             if self.has(Defect::ListSpellsIdsDifferently) {
@@ -228,6 +251,7 @@ impl Machines for Farm {
     async fn create(&self, launch: &Launch<NoParameters>) -> Result<Machine> {
         let create = || {
             let mut world = self.world();
+            world.writes_in_other_account += u32::from(self.is_in_other_account());
             let (defect, stop_half_way) = (world.defect, world.stop_half_way);
             if world.sold_out_zones.contains(&launch.zone) {
                 let honest = defect != Some(Defect::StockOutIsJustAnError);
@@ -264,6 +288,7 @@ impl Machines for Farm {
     async fn delete(&self, machine: &Machine) -> Result<()> {
         let delete = || {
             let mut world = self.world();
+            world.writes_in_other_account += u32::from(self.is_in_other_account());
             let server = match world.defect {
                 Some(Defect::DeleteDoesNothing) => return Ok(()),
                 Some(Defect::DeletesTheNewest) => world.live().next_back(),

@@ -7,16 +7,20 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 use scalewright::{
-    Change, Context, Error, ErrorKind, Member, NoParameters, NodeGroup, NodeGroups, Result, State,
+    Change, Context, Error, ErrorKind, Member, NodeGroup, NodeGroups, Result, State,
 };
 use tokio::time::Instant;
 
-use super::weather::{Method, Weather, call};
+use super::{
+    farm::Settings,
+    weather::{Method, Weather, call},
+};
 
 #[derive(Clone, Default)]
 pub struct Pools {
     world: Arc<Mutex<World>>,
     weather: Arc<Mutex<Weather>>,
+    account: Option<String>,
 }
 
 #[derive(Default)]
@@ -38,6 +42,7 @@ pub struct World {
     pub removed: Vec<String>,
     /// Machines that the cloud chose itself, because the target fell below their number.
     pub evicted: Vec<String>,
+    pub writes_in_other_account: u32,
 }
 
 #[derive(Clone, Default)]
@@ -151,6 +156,8 @@ impl Pools {
 
     async fn write(&self, method: Method, change: &Change, sign: i32) -> Result<()> {
         let write = || {
+            self.world().writes_in_other_account +=
+                u32::from(self.account.as_deref() == Some("other"));
             self.world().write(change, sign);
             Ok(())
         };
@@ -159,18 +166,28 @@ impl Pools {
 }
 
 impl NodeGroups for Pools {
-    type Settings = NoParameters;
+    type Settings = Settings;
 
-    async fn connect(_: NoParameters, _: &Context) -> Result<Self> {
-        let pools = Self::default();
+    async fn connect(settings: Settings, _: &Context) -> Result<Self> {
+        let pools = Self {
+            account: settings.account,
+            ..Self::default()
+        };
         for id in ["web", "batch", "foreign"] {
             pools.world().edit(id, |_| {});
         }
         Ok(pools)
     }
 
-    async fn reconnect(&self, _: NoParameters, _: &Context) -> Result<Self> {
-        Ok(self.clone())
+    async fn reconnect(&self, settings: Settings, _: &Context) -> Result<Self> {
+        Ok(Self {
+            account: settings.account,
+            ..self.clone()
+        })
+    }
+
+    async fn account(&self) -> Result<Option<String>> {
+        Ok(self.account.clone())
     }
 
     async fn list(&self, _: &[String]) -> Result<Vec<NodeGroup>> {

@@ -3,8 +3,10 @@
 //! Runs are seeded and time is paused, so they repeat exactly and nothing sleeps. To search
 //! further, set `PROPTEST_RNG_SEED` to any number and `PROPTEST_CASES` to a larger one.
 
+mod clusters;
 mod machines;
 mod native;
+mod providers;
 
 use std::{collections::HashSet, time::Duration};
 
@@ -94,20 +96,20 @@ fn run() -> impl Strategy<Value = Run> {
         })
 }
 
-impl Run {
-    fn play(&self, test: impl Future<Output = ()>) {
-        fastrand::seed(self.seed);
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .start_paused(true)
-            .build();
-        runtime.unwrap().block_on(async {
-            // Stale reads look back, so there must be a past to look at.
-            tokio::time::sleep(LAG).await;
-            test.await;
-        });
-    }
+fn play(seed: u64, test: impl Future<Output = ()>) {
+    fastrand::seed(seed);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build();
+    runtime.unwrap().block_on(async {
+        // Stale reads look back, so there must be a past to look at.
+        tokio::time::sleep(LAG).await;
+        test.await;
+    });
+}
 
+impl Run {
     fn weather(&self) -> Weather {
         Weather {
             delay: DELAY,
@@ -136,12 +138,12 @@ proptest! {
 
     #[test]
     fn the_invariants_hold_for_machines(run in run()) {
-        run.play(machines::check(&run));
+        play(run.seed, machines::check(&run));
     }
 
     #[test]
     fn the_invariants_hold_for_node_groups(run in run()) {
-        run.play(native::check(&run));
+        play(run.seed, native::check(&run));
     }
 }
 
