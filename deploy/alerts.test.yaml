@@ -215,20 +215,49 @@ tests:
             exp_annotations:
               summary: "demo refuses its new TLS files, and would not start with them."
 
-  - name: One certificate has 13 days left, and the other 15
-    interval: 1m
+  - name: On the fifth day, one long-lived certificate has 13 days left, and the other 15
+    interval: 5m
     input_series:
       - series: 'scalewright_certificate_expiry_timestamp_seconds{job="demo", certificate="client"}'
-        values: 1123200x20
+        values: 1555200x1440
       - series: 'scalewright_certificate_expiry_timestamp_seconds{job="demo", certificate="server"}'
-        values: 1296000x20
+        values: 1728000x1440
+    alert_rule_test:
+      - alertname: ScalewrightCertificateExpiring
+        eval_time: 5d
+        exp_alerts:
+          - exp_labels: {job: demo, certificate: client, severity: warning}
+            exp_annotations:
+              summary: "The client certificate at demo ends soon. Renew it, and see that Cluster Autoscaler restarts."
+
+  - name: A certificate of seven days alerts only when its renewal is half a day late
+    interval: 5m
+    input_series:
+      - series: 'scalewright_certificate_expiry_timestamp_seconds{job="renewed", certificate="client"}'
+        values: 604800x1008 907200x432
+      - series: 'scalewright_certificate_expiry_timestamp_seconds{job="late", certificate="client"}'
+        values: 604800x1440
+    alert_rule_test:
+      - {alertname: ScalewrightCertificateExpiring, eval_time: 95h, exp_alerts: []}
+      - alertname: ScalewrightCertificateExpiring
+        eval_time: 97h
+        exp_alerts:
+          - exp_labels: {job: late, certificate: client, severity: warning}
+            exp_annotations:
+              summary: "The client certificate at late ends soon. Renew it, and see that Cluster Autoscaler restarts."
+
+  - name: A certificate with one day left needs no history
+    interval: 1m
+    input_series:
+      - series: 'scalewright_certificate_expiry_timestamp_seconds{job="demo", certificate="server"}'
+        values: 86400x20
     alert_rule_test:
       - alertname: ScalewrightCertificateExpiring
         eval_time: 15m
         exp_alerts:
-          - exp_labels: {job: demo, certificate: client, severity: warning}
+          - exp_labels: {job: demo, certificate: server, severity: warning}
             exp_annotations:
-              summary: "The client certificate at demo ends within 14 days. Renew it, and see that Cluster Autoscaler restarts."
+              summary: "The server certificate at demo ends soon. Renew it, and see that Cluster Autoscaler restarts."
 
   - name: One refusal is no alert, and a stream of them is
     interval: 1m
@@ -244,3 +273,140 @@ tests:
           - exp_labels: {job: demo, reason: bad_certificate, severity: warning}
             exp_annotations:
               summary: "demo keeps refusing connections: bad_certificate. Its log names the client."
+
+  - name: A standby beside a holder is no alert, whatever it last saw
+    interval: 1m
+    input_series:
+      - series: 'scalewright_lease_held{job="demo", instance="a", owner="cluster-autoscaler"}'
+        values: 1x70
+      - series: 'scalewright_lease_held{job="demo", instance="b", owner="cluster-autoscaler"}'
+        values: 0x70
+      - series: 'scalewright_ready{job="demo", instance="b"}'
+        values: 0x70
+      - series: 'scalewright_snapshot_age_seconds{job="demo", instance="b"}'
+        values: 0+60x70
+      - series: 'scalewright_snapshot_max_age_seconds{job="demo", instance="b"}'
+        values: 600x70
+      - series: 'scalewright_calls_total{job="demo", instance="b", service="CloudProvider", method="Refresh", code="Unavailable"}'
+        values: 0+6x30 180x40
+      - series: 'scalewright_group_instances{job="demo", instance="b", group="web", state="deleting"}'
+        values: 1x70
+      - series: 'scalewright_group_target_size{job="demo", instance="b", group="web"}'
+        values: 5x70
+      - series: 'scalewright_group_min_size{job="demo", instance="b", group="web"}'
+        values: 0x70
+      - series: 'scalewright_group_max_size{job="demo", instance="b", group="web"}'
+        values: 5x70
+      - series: 'scalewright_join_backoff{job="demo", instance="b", group="web"}'
+        values: 1x70
+      - series: 'scalewright_stray_machines{job="demo", instance="b", group="web", reason="unknown_group"}'
+        values: 1x70
+    alert_rule_test:
+      - {alertname: ScalewrightCallsFailing, eval_time: 25m, exp_alerts: []}
+      - {alertname: ScalewrightNoLeaseHolder, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightNotReady, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightSnapshotStale, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightAutoscalerSilent, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightDeletesStuck, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightGroupFull, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightMachinesNotJoining, eval_time: 65m, exp_alerts: []}
+      - {alertname: ScalewrightStrayMachines, eval_time: 65m, exp_alerts: []}
+
+  - name: A process that holds one of two Leases is no standby
+    interval: 1m
+    input_series:
+      - series: 'scalewright_lease_held{job="demo", instance="a", owner="cluster-autoscaler"}'
+        values: 1x15
+      - series: 'scalewright_lease_held{job="demo", instance="a", owner="karpenter"}'
+        values: 0x15
+      - series: 'scalewright_ready{job="demo", instance="a"}'
+        values: 0x15
+    alert_rule_test:
+      - alertname: ScalewrightNotReady
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: demo, instance: a, severity: critical}
+            exp_annotations:
+              summary: "demo has not listed the cloud since it started. Its log says why."
+
+  - name: A takeover is no alert, and a Lease that nobody takes is
+    interval: 1m
+    input_series:
+      - series: 'scalewright_lease_held{job="demo", instance="a", owner="cluster-autoscaler"}'
+        values: 1x5 0x25
+      - series: 'scalewright_lease_held{job="demo", instance="b", owner="cluster-autoscaler"}'
+        values: 0x7 1x7 0x15
+    alert_rule_test:
+      - {alertname: ScalewrightNoLeaseHolder, eval_time: 7m, exp_alerts: []}
+      - {alertname: ScalewrightNoLeaseHolder, eval_time: 14m, exp_alerts: []}
+      - alertname: ScalewrightNoLeaseHolder
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: demo, owner: cluster-autoscaler, severity: critical}
+            exp_annotations:
+              summary: "No pod of demo holds the Lease for cluster-autoscaler. Another provider has it, or the API server is out of reach."
+
+  - name: Writes stop, and go on again
+    interval: 1m
+    input_series:
+      - series: 'scalewright_writes_stopped{job="demo", reason="account"}'
+        values: _x5 1x10 stale
+    alert_rule_test:
+      - alertname: ScalewrightWritesStopped
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: demo, reason: account, severity: critical}
+            exp_annotations:
+              summary: "demo has stopped creating and deleting machines: account. Its log says what to do."
+      - {alertname: ScalewrightWritesStopped, eval_time: 18m, exp_alerts: []}
+
+  - name: A group is backed off for a while
+    interval: 1m
+    input_series:
+      - series: 'scalewright_join_backoff{job="demo", group="web"}'
+        values: 0x5 1x30 0x10
+    alert_rule_test:
+      - {alertname: ScalewrightMachinesNotJoining, eval_time: 4m, exp_alerts: []}
+      - alertname: ScalewrightMachinesNotJoining
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: demo, group: web, severity: warning}
+            exp_annotations:
+              summary: "Machines of web never become Nodes, so it has stopped growing. Check the join token and the image."
+      - {alertname: ScalewrightMachinesNotJoining, eval_time: 40m, exp_alerts: []}
+
+  - name: Only strays that stay alert
+    interval: 1m
+    input_series:
+      - series: 'scalewright_stray_machines{job="demo", group="old", reason="unknown_group"}'
+        values: 3x40
+      - series: 'scalewright_stray_machines{job="demo", group="web", reason="unknown_group"}'
+        values: 1x10 0x30
+    alert_rule_test:
+      - {alertname: ScalewrightStrayMachines, eval_time: 9m, exp_alerts: []}
+      - alertname: ScalewrightStrayMachines
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {job: demo, group: old, reason: unknown_group, severity: warning}
+            exp_annotations:
+              summary: "3 machines of old are billed and not managed: unknown_group. The provider's `machines` command lists them."
+
+  - name: The first refused delete alerts, and so does a later one
+    interval: 1m
+    input_series:
+      - series: 'scalewright_deletes_refused_total{job="demo", reason="in_use"}'
+        values: _x5 1x60 2x10
+    alert_rule_test:
+      - alertname: ScalewrightDeletesRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: demo, reason: in_use, severity: warning}
+            exp_annotations:
+              summary: "demo refused to delete a machine: in_use. Its log names the machine."
+      - {alertname: ScalewrightDeletesRefused, eval_time: 50m, exp_alerts: []}
+      - alertname: ScalewrightDeletesRefused
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: demo, reason: in_use, severity: warning}
+            exp_annotations:
+              summary: "demo refused to delete a machine: in_use. Its log names the machine."

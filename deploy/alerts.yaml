@@ -2,6 +2,10 @@
 groups:
   - name: scalewright
     rules:
+      # A standby is not ready and refuses calls, as it should. Its gauges may be old, too.
+      - record: instance:scalewright:standby
+        expr: max by (job, instance) (scalewright_lease_held) == 0
+
       - alert: ScalewrightDown
         # A target that served these metrics lately, whatever its job is called.
         expr: up == 0 and on (job, instance) last_over_time(scalewright_ready[1d])
@@ -19,14 +23,30 @@ groups:
           summary: "{{ $labels.job }} has no running pod. Look at its events."
 
       - alert: ScalewrightNotReady
-        expr: scalewright_ready == 0
+        expr: scalewright_ready == 0 unless on (job, instance) instance:scalewright:standby
         for: 10m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }} has not listed the cloud since it started. Its log says why."
 
+      - alert: ScalewrightNoLeaseHolder
+        expr: max by (job, owner) (scalewright_lease_held) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No pod of {{ $labels.job }} holds the Lease for {{ $labels.owner }}. Another provider has it, or the API server is out of reach."
+
+      - alert: ScalewrightWritesStopped
+        expr: max by (job, reason) (scalewright_writes_stopped) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has stopped creating and deleting machines: {{ $labels.reason }}. Its log says what to do."
+
       - alert: ScalewrightSnapshotStale
-        expr: scalewright_snapshot_age_seconds > scalewright_snapshot_max_age_seconds
+        expr: |
+          scalewright_snapshot_age_seconds > scalewright_snapshot_max_age_seconds
+            unless on (job, instance) instance:scalewright:standby
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -35,6 +55,7 @@ groups:
       - alert: ScalewrightAutoscalerSilent
         expr: |
           sum by (job, instance) (rate(scalewright_calls_total{service="CloudProvider", method="Refresh"}[5m])) == 0
+            unless on (job, instance) instance:scalewright:standby
         for: 10m
         labels: {severity: critical}
         annotations:
@@ -44,6 +65,7 @@ groups:
         expr: |
           sum by (job, instance, method) (rate(scalewright_calls_total{code!~"Ok|Unimplemented", service!~"Health|other"}[10m]))
             / sum by (job, instance, method) (rate(scalewright_calls_total[10m])) > 0.5
+            unless on (job, instance) instance:scalewright:standby
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -75,15 +97,39 @@ groups:
         annotations:
           summary: "{{ $labels.group }} has been sold out for hours. Offer another type or zone."
 
+      - alert: ScalewrightMachinesNotJoining
+        expr: max by (job, group) (scalewright_join_backoff unless on (job, instance) instance:scalewright:standby) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Machines of {{ $labels.group }} never become Nodes, so it has stopped growing. Check the join token and the image."
+
+      - alert: ScalewrightStrayMachines
+        expr: |
+          max by (job, group, reason) (scalewright_stray_machines unless on (job, instance) instance:scalewright:standby) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} machines of {{ $labels.group }} are billed and not managed: {{ $labels.reason }}. The provider's `machines` command lists them."
+
+      - alert: ScalewrightDeletesRefused
+        expr: |
+          increase(scalewright_deletes_refused_total[30m]) > 0
+            or (scalewright_deletes_refused_total unless scalewright_deletes_refused_total offset 30m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} refused to delete a machine: {{ $labels.reason }}. Its log names the machine."
+
       - alert: ScalewrightDeletesStuck
-        expr: scalewright_group_instances{state="deleting"} > 0
+        expr: scalewright_group_instances{state="deleting"} > 0 unless on (job, instance) instance:scalewright:standby
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.group }} has been deleting machines for an hour. They may still be billed."
 
       - alert: ScalewrightGroupFull
-        expr: scalewright_group_target_size >= (scalewright_group_max_size > scalewright_group_min_size)
+        expr: |
+          scalewright_group_target_size >= (scalewright_group_max_size > scalewright_group_min_size)
+            unless on (job, instance) instance:scalewright:standby
         for: 30m
         labels: {severity: info}
         annotations:
@@ -104,11 +150,18 @@ groups:
           summary: "{{ $labels.job }} refuses its new TLS files, and would not start with them."
 
       - alert: ScalewrightCertificateExpiring
-        expr: scalewright_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        # The chart's client certificates last a week, and are healthy if replaced within four days.
+        expr: |
+          scalewright_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+            and on (job, certificate) (
+              min by (job, certificate) (scalewright_certificate_expiry_timestamp_seconds)
+                <= min by (job, certificate) (scalewright_certificate_expiry_timestamp_seconds offset 4d)
+            )
+            or scalewright_certificate_expiry_timestamp_seconds - time() < 2 * 86400
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The {{ $labels.certificate }} certificate at {{ $labels.job }} ends within 14 days. Renew it, and see that Cluster Autoscaler restarts."
+          summary: "The {{ $labels.certificate }} certificate at {{ $labels.job }} ends soon. Renew it, and see that Cluster Autoscaler restarts."
 
       - alert: ScalewrightClientsRefused
         expr: rate(scalewright_connections_refused_total[10m]) > 0
