@@ -13,13 +13,23 @@ provider:
   files: {}
   # Secrets of this namespace. FOLDER: SECRET mounts each key as /var/run/secrets/FOLDER/KEY.
   secrets: {}
-  # Delete Nodes whose machine is gone. The image needs the cargo feature `kube`.
-  removeDeadNodes: false
+  # When a Job runs --validate on the new image and files, before anything else changes:
+  #   upgrades  at `helm upgrade` and `helm rollback`
+  #   always    also from `helm template`, for Argo CD after its first sync
+  #   never     for a change that must go through while the cloud is down
+  validate: upgrades
+  # To change the configuration's `cluster`, give the old name here. Its machines are left running.
+  abandonCluster: ""
+  # Whether to delete Nodes whose machine is gone. `auto` does so where the kit can prove it, and
+  # `true` is an error where it cannot.
+  removeDeadNodes: auto
+  # Only if the Nodes are in another cluster: the path of its kubeconfig, from `secrets`.
+  kubeconfig: ""
   # False for a provider that is not built on the kit. It gets only --config, --listen and the TLS
   # flags, and its probes only connect.
   kit: true
-  # More rights in this cluster: rules for all of it, and ClusterRoles that exist already, each
-  # as {clusterRole: NAME} or {clusterRole: NAME, namespace: ONLY-THERE}.
+  # More RBAC permissions in this cluster: rules for all of it, and ClusterRoles that exist
+  # already, each as {clusterRole: NAME} or {clusterRole: NAME, namespace: ONLY-THERE}.
   clusterRules: []
   bindings: []
   serviceAccountAnnotations: {}
@@ -32,14 +42,15 @@ provider:
     limits: {memory: 256Mi}
 
 clusterAutoscaler:
-  # Required in its mode. Match your cluster's minor version.
+  # Required in its mode. Match your cluster's minor version. Keep the tag beside any digest, since
+  # the chart chooses flags by it.
   image: ""
   # The image that runs `sidecar`: any provider that is built on the kit. By default, yours.
   sidecarImage: ""
   # The deadline of each call to the provider.
   timeout: 5s
   extraArgs: []
-  # More rights, for optional features such as ProvisioningRequests.
+  # More RBAC permissions, for optional features such as ProvisioningRequests.
   clusterRules: []
   resources:
     requests: {cpu: 100m, memory: 600Mi}
@@ -50,7 +61,7 @@ karpenter:
   # The only Secrets that a NodeClass may name. NAMESPACE: [SECRET, ...]
   secrets: {}
   extraArgs: []
-  # More rights, for Karpenter's feature gates and for DRA.
+  # More RBAC permissions, for Karpenter's feature gates and for DRA.
   clusterRules: []
   resources:
     requests: {cpu: 500m, memory: 1Gi}

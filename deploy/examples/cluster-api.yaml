@@ -1,3 +1,4 @@
+# Install this in the workload cluster, which here manages itself.
 provider:
   image: registry.example.com/cluster-api-provider:1.0.0
   bindings:

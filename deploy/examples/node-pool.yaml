@@ -15,4 +15,5 @@ spec:
     spec:
       nodeClassRef: {group: scalewright.dev, kind: NodeClass, name: ubuntu}
       requirements: []
-  limits: {cpu: 40}
+  # Karpenter has no maxSize. Without these, only the cloud's quota would stop it.
+  limits: {cpu: 40, memory: 160Gi}

@@ -9,6 +9,8 @@ extraArgs:
   cloud-config: /etc/scalewright/config/cloud-config.yaml
   # The chart always probes port 8085, which the sidecar takes over.
   address: 127.0.0.1:8084
+  # Deletes a machine that never joins, even at minSize. Leave it out before 1.32.
+  force-delete-unregistered-nodes: true
   v: 2
 
 extraVolumes:

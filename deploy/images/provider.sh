@@ -3,14 +3,13 @@
 # commit, and the Dockerfile that `cargo xtask new` gives to a copy.
 # Scalewright has not built that file with a container engine.
 #
-#   deploy/images/provider.sh digitalocean-provider kube | docker build -t IMAGE -
+#   deploy/images/provider.sh digitalocean-provider | docker build -t IMAGE -
 set -eu
 cd "$(dirname "$0")/../.."
 
 package=${1-}
-features=${2-}
 if ! grep -qxF "name = \"$package\"" reference-providers/*/Cargo.toml; then
-    echo "usage: $0 PACKAGE [FEATURES], with a package of reference-providers/" >&2
+    echo "usage: $0 PACKAGE, with a package of reference-providers/" >&2
     exit 2
 fi
 
@@ -20,7 +19,7 @@ if [ "$package" = expander-provider ]; then
 fi
 rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 dockerfile=$(sed \
-    -e "s/--bin @PACKAGE@/--package $package${features:+ --features $features}/" \
+    -e "s/--bin @PACKAGE@/--package $package/" \
     -e "s/@PACKAGE@/$package/g" \
     -e "s/@PORT@/$port/" \
     -e "s/@RUST@/$rust/" \

@@ -19,7 +19,12 @@ cluster:
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 
-# RBAC cannot limit `create` to a name.
+# The bridge's own Lease, in kube-system. RBAC cannot limit `create` to a name.
+lease:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [scalewright-karpenter-bridge], verbs: [get, update]}
+
+# Karpenter's usual Lease, which the leader holds as well.
 namespace:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [get, update]}

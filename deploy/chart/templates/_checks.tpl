@@ -25,6 +25,19 @@
 {{- end }}
 {{- end }}
 
+{{/* Machines carry the name in their tags, so a new one disowns them all. */}}
+{{- define "scalewright.checkCluster" -}}
+{{- $name := (include "scalewright.text" .Values.provider.config | fromYaml).cluster }}
+{{- if not (and (kindIs "string" $name) (regexMatch "^[a-z0-9][a-z0-9-]{0,62}$" (toString $name))) }}
+  {{- fail "provider.config needs `cluster`: up to 63 lowercase letters, digits and dashes, in quotes if YAML could read them as a number or a boolean" }}
+{{- end }}
+{{- $live := lookup "v1" "ConfigMap" .Release.Namespace (include "scalewright.name" (dict "root" . "name" "provider")) }}
+{{- $old := (dig "data" "config.yaml" "" $live | fromYaml).cluster | default $name | toString }}
+{{- if not (has $old (list $name .Values.provider.abandonCluster)) }}
+  {{- fail (printf "provider.config changes `cluster` from %s to %s, which leaves every machine of %s running with nothing to delete it. Put the name back, or remove those machines and set provider.abandonCluster=%s" $old $name $old $old) }}
+{{- end }}
+{{- end }}
+
 {{- define "scalewright.checks" -}}
 {{- $provider := .Values.provider }}
 {{- $autoscaler := .Values.clusterAutoscaler }}
@@ -41,8 +54,12 @@
 {{- if hasKey $provider.files "config.yaml" }}
   {{- fail "provider.files has config.yaml, which is made from provider.config" }}
 {{- end }}
-{{- if and $provider.removeDeadNodes (not $provider.kit) }}
-  {{- fail "provider.removeDeadNodes needs a provider that is built on the kit" }}
+{{- $insistsOnRemoval := eq (toString $provider.removeDeadNodes) "true" }}
+{{- if $provider.kit }}
+  {{- include "scalewright.checkCluster" . }}
+  {{- include "scalewright.checkArgs" (dict "key" "provider.extraArgs" "args" $provider.extraArgs "wiring" "kubeconfig no-cluster keep-dead-nodes validate") }}
+{{- else if or $insistsOnRemoval $provider.kubeconfig }}
+  {{- fail "provider.removeDeadNodes and provider.kubeconfig need a provider that is built on the kit" }}
 {{- end }}
 {{- if and $isPlain (not .Values.networkPolicy.enabled) }}
   {{- fail "with tls.source=none and networkPolicy.enabled=false, any pod could delete machines: turn one of them on" }}
@@ -54,7 +71,11 @@
   {{- if .Values.expander.enabled }}
     {{- fail "expander.enabled is for Cluster Autoscaler: Karpenter has no expanders" }}
   {{- end }}
-  {{- if $provider.removeDeadNodes }}
+  {{- $config := include "scalewright.text" $provider.config | fromYaml }}
+  {{- if and $provider.kit (kindIs "map" $config.karpenter) (eq (toString $config.karpenter.enabled) "false") }}
+    {{- fail "provider.config has karpenter.enabled=false, so the provider would refuse the bridge: remove that key" }}
+  {{- end }}
+  {{- if $insistsOnRemoval }}
     {{- fail "provider.removeDeadNodes is for Cluster Autoscaler: Karpenter removes its own Nodes" }}
   {{- end }}
   {{- if and $isPlain .Values.karpenter.secrets }}

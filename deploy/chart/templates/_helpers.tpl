@@ -37,11 +37,6 @@ labels:
 {{ ternary "[::]" .Values.bindAddress (eq .Values.bindAddress "::") }}
 {{- end }}
 
-{{/* Takes a mapping or its text, and gives a YAML string. */}}
-{{- define "scalewright.file" -}}
-{{ ternary . (printf "%s\n" (toYaml .)) (kindIs "string" .) | toJson }}
-{{- end }}
-
 {{/* The chart's own labels win, since selectors rely on them. */}}
 {{- define "scalewright.podMetadata" -}}
 {{- $labels := include "scalewright.selector" . | fromYaml -}}
@@ -138,10 +133,13 @@ metadata:
   {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 rules:
   {{- toYaml .rules | nindent 2 }}
 ---
-{{ include "scalewright.binding" (dict "part" .part "namespace" .namespace "name" $name "kind" $kind "role" $name) }}
+{{ include "scalewright.binding" (dict "part" .part "namespace" .namespace "name" $name "kind" $kind "role" $name "annotations" .annotations) }}
 {{- end }}
 
 {{- define "scalewright.binding" -}}
@@ -151,6 +149,9 @@ metadata:
   name: {{ quote .name }}
   {{- with .namespace }}
   namespace: {{ quote . }}
+  {{- end }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
   {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ quote .role }}}
 subjects:

@@ -66,6 +66,11 @@ spec:
             {{- /* Below this level, a provider's failed calls are not logged. */}}
             - --v=1
             - --address={{ ternary "127.0.0.1:8084" (printf "%s:8085" $host) $usesTls }}
+            {{- /* Or a machine that never joins a group at its minSize is billed for ever. Before 1.32, this flag stops the program. */}}
+            {{- $minor := regexFind ":v?1\\.[0-9]+[^/]*$" $autoscaler.image | regexFind "\\.[0-9]+" | trimPrefix "." | atoi }}
+            {{- if ge $minor 32 }}
+            - --force-delete-unregistered-nodes=true
+            {{- end }}
             {{- if .Values.expander.enabled }}
             - --expander=grpc,{{ .Values.expander.fallback }}
             - --grpc-expander-url={{ include "scalewright.host" (dict "root" . "name" "expander") }}:7000

@@ -8,6 +8,8 @@
 {{ include "scalewright.grant" (dict "part" $part "rules" (concat $rules.cluster $karpenter.clusterRules)) }}
 ---
 {{ include "scalewright.grant" (dict "part" $part "rules" $rules.namespace "namespace" .Release.Namespace) }}
+---
+{{ include "scalewright.grant" (dict "part" $part "rules" $rules.lease "namespace" "kube-system" "suffix" ":lease") }}
 {{- range $namespace, $names := $karpenter.secrets }}
 ---
 {{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" $names "verbs" (list "get") }}
@@ -74,6 +76,17 @@ spec:
           volumeMounts:
             {{- include "scalewright.tlsMount" . | nindent 12 }}
       volumes:
-        {{- include "scalewright.tlsVolume" (dict "root" . "name" "client") | nindent 8 }}
+        {{- if eq .Values.tls.source "secrets" }}
+        # An installation may have only the client's Secret, until its next `certs --renew`. The
+        # kubelet lets a later source replace the files of an earlier one.
+        - name: tls
+          projected:
+            defaultMode: 288 # 0440
+            sources:
+              - secret: {name: {{ .Release.Name }}-client-tls, optional: true}
+              - secret: {name: {{ include "scalewright.name" $part }}-tls, optional: true}
+        {{- else }}
+        {{- include "scalewright.tlsVolume" $part | nindent 8 }}
+        {{- end }}
       {{- end }}
 {{- end }}

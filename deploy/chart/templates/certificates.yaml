@@ -29,7 +29,9 @@ metadata:
   {{- include "scalewright.metadata" $authority | nindent 2 }}
 spec:
   ca: {secretName: {{ include "scalewright.name" $authority }}-tls}
-{{- range list "provider" "client" (ternary "expander" "" .Values.expander.enabled) | compact }}
+{{- $isKarpenter := eq .Values.mode "karpenter" }}
+{{- $caller := ternary "bridge" "client" $isKarpenter }}
+{{- range list "provider" $caller (ternary "expander" "" .Values.expander.enabled) | compact }}
 {{- $part := dict "root" $ "name" . }}
 ---
 apiVersion: cert-manager.io/v1
@@ -39,15 +41,20 @@ metadata:
 spec:
   secretName: {{ include "scalewright.name" $part }}-tls
   commonName: {{ $.Release.Name }} {{ . }}
-  {{- if eq . "client" }}
+  {{- if eq . $caller }}
   usages: [digital signature, client auth]
+  # The provider lets it call only the service of this name.
+  dnsNames: [{{ ternary "karpenter" "cluster-autoscaler" $isKarpenter }}.client.scalewright.dev]
+  # Nothing can revoke it. A shorter life would leave less time to repair cert-manager.
+  duration: 168h
+  renewBefore: 84h
   {{- else }}
   usages: [digital signature, server auth]
   # Loopback is for `kubectl port-forward`.
   dnsNames: [{{ include "scalewright.host" $part }}, localhost]
   ipAddresses: [127.0.0.1]
-  {{- end }}
   duration: 2160h
+  {{- end }}
   privateKey: {algorithm: ECDSA, size: 256, encoding: PKCS8, rotationPolicy: Always}
   issuerRef: {kind: Issuer, name: {{ include "scalewright.name" $authority }}}
 {{- end }}

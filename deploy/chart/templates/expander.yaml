@@ -6,7 +6,7 @@ kind: ConfigMap
 metadata:
   {{- include "scalewright.metadata" $part | nindent 2 }}
 data:
-  config.yaml: {{ include "scalewright.file" .Values.expander.config }}
+  config.yaml: {{ include "scalewright.text" .Values.expander.config | toJson }}
 ---
 {{ include "scalewright.service" (merge (dict "port" 7000) $part) }}
 ---

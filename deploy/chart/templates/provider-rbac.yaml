@@ -3,15 +3,13 @@
 {{ include "scalewright.serviceAccount" $part }}
   annotations: {{ toJson $provider.serviceAccountAnnotations }}
 {{- $rules := $provider.clusterRules }}
-{{- if $provider.removeDeadNodes }}
-{{- $rules = concat $rules (.Files.Get "rules/dead-nodes.yaml" | fromYamlArray) }}
+{{- if and $provider.kit (not $provider.kubeconfig) }}
+{{- $kit := .Files.Get "rules/provider.yaml" | replace "CLUSTER" (include "scalewright.cluster" .) | fromYaml }}
+{{- $rules = concat $kit.cluster $rules }}
+{{- if include "scalewright.removesDeadNodes" . }}
+{{- $rules = concat $rules $kit.deadNodes }}
 {{- end }}
-{{- if $rules }}
 ---
-{{ include "scalewright.grant" (dict "part" $part "rules" $rules) }}
+{{ include "scalewright.grant" (dict "part" $part "rules" $kit.leases "namespace" "kube-system") }}
 {{- end }}
-{{- range $provider.bindings }}
----
-{{- $name := printf "%s:%s" (include "scalewright.globalName" $part) .clusterRole }}
-{{ include "scalewright.binding" (dict "part" $part "namespace" .namespace "name" $name "kind" "ClusterRole" "role" .clusterRole) }}
-{{- end }}
+{{- include "scalewright.providerGrants" (dict "root" . "rules" $rules) }}

@@ -9,15 +9,12 @@ kind: ConfigMap
 metadata:
   {{- include "scalewright.metadata" $part | nindent 2 }}
 data:
-  config.yaml: {{ include "scalewright.file" $provider.config }}
-  {{- range $file, $text := $provider.files }}
-  {{ quote $file }}: {{ toJson $text }}
-  {{- end }}
+  {{- include "scalewright.providerFiles" . | nindent 2 }}
 ---
 {{ include "scalewright.service" (merge (dict "port" 8086) $part) }}
 ---
-# Two providers would each buy and delete machines. A Deployment starts a replacement while the
-# old pod is still stopping, after an eviction even with `Recreate`. A StatefulSet waits.
+# A Deployment starts a replacement while the old pod is still stopping, after an eviction even
+# with `Recreate`. A StatefulSet waits, which a provider without the kit's Lease depends on.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -33,14 +30,17 @@ spec:
   template:
     metadata:
       {{- $annotations := dict }}
-      {{- if not $provider.kit }}
+      {{- if $provider.kit }}
+      {{- /* The kit takes a new name only at a restart. */}}
+      {{- $_ := set $annotations "scalewright.dev/cluster" (include "scalewright.cluster" .) }}
+      {{- else }}
       {{- $_ := set $annotations "scalewright.dev/config" (list $provider.config $provider.files | toJson | sha256sum) }}
       {{- end }}
       {{- include "scalewright.podMetadata" (merge (dict "annotations" $annotations) $part) | nindent 6 }}
     spec:
       {{- include "scalewright.podSpec" . | nindent 6 }}
       serviceAccountName: {{ $name }}
-      automountServiceAccountToken: {{ or $provider.removeDeadNodes $provider.clusterRules $provider.bindings | empty | not }}
+      automountServiceAccountToken: {{ or (and $provider.kit (not $provider.kubeconfig)) $provider.clusterRules $provider.bindings | empty | not }}
       # A provider takes up to 25 s to finish the writes that it has accepted.
       terminationGracePeriodSeconds: 45
       containers:
@@ -59,9 +59,14 @@ spec:
             {{- if $provider.kit }}
             - --metrics-listen={{ $host }}:9086
             - --log-format={{ .Values.logFormat }}
+            {{- with $provider.kubeconfig }}
+            - {{ printf "--kubeconfig=%s" . | quote }}
             {{- end }}
-            {{- if $provider.removeDeadNodes }}
+            {{- if not (include "scalewright.removesDeadNodes" .) }}
+            - --keep-dead-nodes
+            {{- else if kindIs "bool" $provider.removeDeadNodes }}
             - --remove-dead-nodes
+            {{- end }}
             {{- end }}
             {{- range $provider.extraArgs }}
             - {{ quote . }}
@@ -79,26 +84,12 @@ spec:
           resources: {{ toJson $provider.resources }}
           {{- include "scalewright.containerSecurity" . | nindent 10 }}
           volumeMounts:
-            {{- include "scalewright.configMount" . | nindent 12 }}
+            {{- include "scalewright.providerMounts" . | nindent 12 }}
             {{- if $usesTls }}
             {{- include "scalewright.tlsMount" . | nindent 12 }}
             {{- end }}
-            {{- range $folder, $_ := $provider.secrets }}
-            - {name: secret-{{ $folder }}, mountPath: /var/run/secrets/{{ $folder }}, readOnly: true}
-            {{- end }}
-            {{- range $provider.volumeMounts }}
-            - {{ toJson . }}
-            {{- end }}
       volumes:
-        - name: config
-          configMap: {name: {{ $name }}}
+        {{- include "scalewright.providerVolumes" $part | nindent 8 }}
         {{- if $usesTls }}
         {{- include "scalewright.tlsVolume" $part | nindent 8 }}
-        {{- end }}
-        {{- range $folder, $secret := $provider.secrets }}
-        - name: secret-{{ $folder }}
-          secret: {secretName: {{ quote $secret }}, defaultMode: 288} # 0440
-        {{- end }}
-        {{- range $provider.volumes }}
-        - {{ toJson . }}
         {{- end }}

@@ -8,10 +8,13 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tokio::process::Command;
+use tokio::time::timeout;
 
-use crate::helm::{NAMESPACE, items, text};
-use crate::site::{Site, core, number_of};
+use crate::helm::{NAMESPACE, items, output, text};
+use crate::site::{LIMIT, Site, core, number_of};
 
+const ENV: &str = "/usr/bin/env";
 const TOKEN_MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Container<'a> {
@@ -39,18 +42,40 @@ impl<'a> Container<'a> {
     /// Starts it, or starts it again.
     pub async fn start(&self, program: &Path, more: &[String]) {
         self.stop();
+        let mut line = self.command_line(program).await;
+        line.extend_from_slice(more);
+        let env = Path::new(ENV);
+        self.site.cluster.spawn(&self.process(), env, line).unwrap();
+    }
+
+    /// Runs it to its end.
+    pub async fn run(&self, program: &Path) -> Result<String, String> {
+        let mut command = Command::new(ENV);
+        command.env_clear().kill_on_drop(true);
+        command.args(self.command_line(program).await);
+        let ended = timeout(LIMIT, output(&mut command)).await;
+        ended.expect("the program keeps running")
+    }
+
+    /// The arguments of `env`.
+    async fn command_line(&self, program: &Path) -> Vec<String> {
         let mut line: Vec<_> = items(&self.spec["env"]).map(|v| self.variable(v)).collect();
+        let mut flags = Vec::new();
+        // The token cannot be put where a pod has it, so each program is told where it is.
         if let Some(kubeconfig) = self.kubeconfig() {
-            line.push(format!("KUBECONFIG={}", kubeconfig.display()));
+            match text(&self.spec["name"]) {
+                "provider" | "cluster-autoscaler" => {
+                    flags.push(format!("--kubeconfig={}", kubeconfig.display()));
+                }
+                _ => line.push(format!("KUBECONFIG={}", kubeconfig.display())),
+            }
         }
         line.push(program.display().to_string());
         let command = items(&self.spec["command"]).skip(1);
         for arg in command.chain(items(&self.spec["args"])) {
             line.push(self.localise(&self.on_loopback(text(arg))).await);
         }
-        line.extend_from_slice(more);
-        let env = Path::new("/usr/bin/env");
-        self.site.cluster.spawn(&self.process(), env, line).unwrap();
+        [line, flags].concat()
     }
 
     /// Kills it, and fails if the API server had refused it anything.
@@ -132,20 +157,35 @@ impl<'a> Container<'a> {
         }
         let mut volumes = items(&self.pod["spec"]["volumes"]);
         let volume = volumes.find(|one| one["name"] == mount["name"]).unwrap();
-        let path = match volume["secret"]["secretName"].as_str() {
-            Some(name) => format!("secrets/{name}"),
-            None => format!("configmaps/{}", text(&volume["configMap"]["name"])),
-        };
-        let source = self.site.get(&core(&path)).await;
+        if let Some(name) = volume["secret"]["secretName"].as_str() {
+            return self.files_in(&format!("secrets/{name}")).await.expect(name);
+        }
+        if let Some(name) = volume["configMap"]["name"].as_str() {
+            let path = format!("configmaps/{name}");
+            return self.files_in(&path).await.expect(name);
+        }
+        // A later source replaces the files of an earlier one.
         let mut files = BTreeMap::new();
-        for (name, content) in source["data"].as_object().expect(&path) {
+        for secret in items(&volume["projected"]["sources"]).map(|source| &source["secret"]) {
+            let path = format!("secrets/{}", text(&secret["name"]));
+            let found = self.files_in(&path).await;
+            assert!(found.is_some() || secret["optional"] == true, "{path}");
+            files.extend(found.unwrap_or_default());
+        }
+        files
+    }
+
+    async fn files_in(&self, path: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+        let source = self.site.get(&core(path)).await;
+        let mut files = BTreeMap::new();
+        for (name, content) in source["data"].as_object()? {
             let content = match text(&source["kind"]) {
                 "Secret" => BASE64_STANDARD.decode(text(content)).unwrap(),
                 _ => self.localise(text(content)).await.into(),
             };
             files.insert(name.clone(), content);
         }
-        files
+        Some(files)
     }
 
     async fn own_kubeconfig(&self) -> String {

@@ -20,8 +20,9 @@ async fn the_values_for_upstreams_chart_match_ours() {
     assert_eq!(values["extraVolumeMounts"], autoscaler["volumeMounts"]);
     let secret = |volumes: &Value| volumes[1]["secret"]["secretName"].clone();
     assert_eq!(secret(&values["extraVolumes"]), secret(&pod["volumes"]));
-    for flag in ["cloud-config", "address"] {
-        let wanted = format!("--{flag}={}", text(&values["extraArgs"][flag]));
+    for flag in ["cloud-config", "address", "force-delete-unregistered-nodes"] {
+        let value = values["extraArgs"][flag].to_string();
+        let wanted = format!("--{flag}={}", value.trim_matches('"'));
         assert!(items(&autoscaler["args"]).any(|arg| *arg == wanted));
     }
     let theirs = &values["initContainers"][0];
@@ -49,8 +50,8 @@ fn a_providers_recipe_is_the_template_filled_in() {
         let output = output.unwrap();
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };
-    let [filled, complaint] = dockerfile("gce-provider kube");
-    let builds = filled.contains("--package gce-provider --features kube\n");
+    let [filled, complaint] = dockerfile("gce-provider");
+    let builds = filled.contains("--package gce-provider\n");
     assert!(builds && !filled.contains('@'), "{filled}{complaint}");
     assert!(dockerfile("gce")[1].starts_with("usage: "));
 }

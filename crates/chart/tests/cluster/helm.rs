@@ -77,6 +77,11 @@ pub fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("there is no {kind} {name}"))
 }
 
+/// The arguments of a workload's first container.
+pub fn args(workload: &Value) -> impl Iterator<Item = &str> {
+    items(&workload["spec"]["template"]["spec"]["containers"][0]["args"]).map(text)
+}
+
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

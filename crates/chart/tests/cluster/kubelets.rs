@@ -47,7 +47,7 @@ async fn wanted_nodes(site: &Site) -> Vec<Value> {
     let mut nodes = vec![node(FIXED_NODE, "", json!({role: ""}), taints, &room)];
     let inventory = site.cloud.inventory();
     for machine in inventory.launched() {
-        if machine.state == State::Running {
+        if machine.state == State::Running && !site.joins_fail.load(Ordering::SeqCst) {
             nodes.extend(node_of(site, machine).await);
         }
     }

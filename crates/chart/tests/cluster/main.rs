@@ -5,6 +5,7 @@
 
 mod autoscaler;
 mod cert_manager;
+mod configuration;
 mod container;
 mod files;
 mod helm;
@@ -12,6 +13,8 @@ mod karpenter;
 mod kubelets;
 mod one_writer;
 mod options;
+mod permissions;
 mod shop;
 mod site;
+mod upgrades;
 mod values;

@@ -46,7 +46,7 @@ async fn the_next_provider_waits_until_the_last_has_stopped() {
     // A pod that never gets ready does not block the way back.
     upgrade(BROKEN).await;
     running(&site, BROKEN).await;
-    site.helm("rollback demo").await;
+    site.helm("rollback demo --no-hooks").await;
     running(&site, ":2").await;
 }
 

@@ -58,7 +58,7 @@ async fn cluster_api_gets_its_role_in_one_namespace(site: &Site) {
         .await;
     let volume = json!({"name": "management", "secret": {"secretName": "management"}});
     let mount = json!({"name": "management", "mountPath": "/management"});
-    let rule = json!({"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]});
+    let rule = json!({"apiGroups": [""], "resources": ["services"], "verbs": ["list"]});
     let more =
         json!({"provider": {"volumes": [volume], "volumeMounts": [mount], "clusterRules": [rule]}});
     site.install(&format!("-f cluster-api.yaml --set-json {more}"))
@@ -66,7 +66,7 @@ async fn cluster_api_gets_its_role_in_one_namespace(site: &Site) {
 
     let may = async |what: &str| site.may("demo-provider", what).await;
     let resize = "patch machinedeployments.cluster.x-k8s.io";
-    let is_bound = async || may(&format!("{resize} default")).await && may("list nodes").await;
+    let is_bound = async || may(&format!("{resize} default")).await && may("list services").await;
     site.until("the provider's rights", is_bound).await;
     assert!(!may(&format!("{resize} kube-system")).await);
     let has_both = async || {
@@ -76,6 +76,20 @@ async fn cluster_api_gets_its_role_in_one_namespace(site: &Site) {
         mounts.filter(wanted).count() == 2
     };
     site.until("the volume and the token", has_both).await;
+
+    // Wherever the management cluster is, the kit is attached to the cluster of the release.
+    site.install("-f cluster-api.yaml -f cluster-api-remote.yaml")
+        .await;
+    let is_unbound = async || !may(&format!("{resize} default")).await;
+    site.until("the binding to go", is_unbound).await;
+    assert!(may("watch nodes").await && !may("delete nodes").await);
+    let lease = "scalewright-production-cluster-autoscaler";
+    assert!(
+        may(&format!(
+            "update leases.coordination.k8s.io kube-system {lease}"
+        ))
+        .await
+    );
 }
 
 async fn monitoring_selects_the_pods_and_carries_the_alerts(site: &Site) {

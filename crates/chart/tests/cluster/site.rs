@@ -17,13 +17,15 @@ use crate::helm::{self, NAMESPACE, items, text};
 use crate::kubelets::{self, FIXED_NODE};
 
 /// Far more than any step needs.
-const LIMIT: Duration = Duration::from_secs(180);
+pub const LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Site {
     pub cluster: Cluster,
     pub cloud: Simulator,
     /// While set, a deleted pod takes for ever to stop.
     pub pods_linger: AtomicBool,
+    /// While set, new machines never become Nodes.
+    pub joins_fail: AtomicBool,
     /// The loopback port that stands for each pod's port.
     ports: Mutex<BTreeMap<(String, u64), u16>>,
 }
@@ -40,6 +42,7 @@ impl Site {
             cluster: Cluster::start(&programs, None).await.unwrap(),
             cloud: Simulator::start(Cloud::DigitalOcean).await.unwrap(),
             pods_linger: AtomicBool::new(false),
+            joins_fail: AtomicBool::new(false),
             ports: Mutex::default(),
         });
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
@@ -117,10 +120,12 @@ impl Site {
         printed.unwrap_or_else(|complaint| panic!("helm {line}: {complaint}"))
     }
 
-    /// Installs or upgrades the release `demo`.
+    /// Installs or upgrades the release `demo`. Only `upgrades` runs the Job that validates.
     pub async fn install(&self, values: &str) {
-        self.helm(&format!("upgrade --install demo ../chart {values}"))
-            .await;
+        self.helm(&format!(
+            "upgrade --install --no-hooks demo ../chart {values}"
+        ))
+        .await;
     }
 
     /// Values that point the DigitalOcean provider at the simulator, and hurry it.
@@ -148,6 +153,7 @@ impl Site {
             found = self.list(&core("pods")).await.into_iter().find(|pod| {
                 text(&pod["metadata"]["name"]).starts_with(prefix)
                     && pod["metadata"]["deletionTimestamp"].is_null()
+                    && !matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
                     && pod["spec"]["nodeName"] == FIXED_NODE
             });
             found.is_some()

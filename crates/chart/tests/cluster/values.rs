@@ -1,6 +1,8 @@
 //! What the chart renders and refuses, with no cluster.
 
-use crate::helm::{items, named, offline, render};
+use serde_json::{Value, json};
+
+use crate::helm::{args, items, named, offline, render};
 
 const AUTOSCALER: &str = "-f cluster-autoscaler.yaml";
 const KARPENTER: &str = "-f karpenter.yaml";
@@ -14,7 +16,10 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     (AUTOSCALER, "provider.replicas=2", "'replicas' not allowed"),
     (AUTOSCALER, "mode=Karpenter", "must be one of 'cluster-autoscaler', 'karpenter', 'external'"),
     (AUTOSCALER, "provider.image=localhost:5000/provider", "with a tag or a digest"),
-    (AUTOSCALER, "provider.removeDeadNodes=yes", "'/provider/removeDeadNodes': got string, want boolean"),
+    (AUTOSCALER, "provider.removeDeadNodes=yes", "must be one of 'auto', true, false"),
+    (AUTOSCALER, "provider.extraArgs={--no-cluster}", "has --no-cluster, which the chart sets"),
+    (AUTOSCALER, "provider.config.cluster=7", "in quotes"),
+    (AUTOSCALER, "provider.config.cluster=", "provider.config needs `cluster`"),
     (AUTOSCALER, "provider.extraArgs={--insecure}", "has --insecure, which the chart sets"),
     (AUTOSCALER, r"provider.files.config\.yaml=x", "made from provider.config"),
     (AUTOSCALER, "provider.kit=false", "clusterAutoscaler.sidecarImage must name"),
@@ -35,6 +40,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     (KARPENTER, "karpenter.image=", "karpenter.image must name"),
     (KARPENTER, "expander.enabled=true", "Karpenter has no expanders"),
     (KARPENTER, "provider.removeDeadNodes=true", "removes its own Nodes"),
+    (KARPENTER, "provider.config.karpenter.enabled=false", "would refuse the bridge"),
     (KARPENTER, "tls.source=none", "karpenter.secrets needs TLS"),
     (KARPENTER, "karpenter.extraArgs={-secret-namespaces=a}", "has --secret-namespaces,"),
 ];
@@ -99,9 +105,61 @@ async fn the_priority_expander_may_watch_its_config_map() {
     ] {
         let objects = render(&format!("{AUTOSCALER} {choice}")).await;
         let role = named(&objects, "Role", "scalewright:demo-autoscaler");
-        let watches = |rule: &serde_json::Value| items(&rule["verbs"]).any(|verb| verb == "watch");
+        let watches = |rule: &Value| items(&rule["verbs"]).any(|verb| verb == "watch");
         assert!(items(&role["rules"]).any(watches), "{choice}");
     }
+}
+
+#[tokio::test]
+async fn only_an_autoscaler_that_has_the_flag_is_told_to_force_deletes() {
+    for (image, has_flag) in [
+        ("ca:v1.31.5", false),
+        ("ca:v1.32.0", true),
+        ("mirror:5000/ca:1.36.1-ours.2@sha256:ab", true),
+        ("mirror/v1.36/ca:v1.29.0", false),
+        ("ca@sha256:ab", false),
+        ("ca:latest", false),
+    ] {
+        let objects = render(&format!(
+            "{AUTOSCALER} --set clusterAutoscaler.image={image}"
+        ))
+        .await;
+        let mut flags = args(named(&objects, "Deployment", "demo-autoscaler"));
+        let is_passed = flags.any(|arg| arg == "--force-delete-unregistered-nodes=true");
+        assert_eq!(is_passed, has_flag, "{image}");
+    }
+}
+
+#[tokio::test]
+async fn cert_manager_issues_one_short_lived_client_certificate_for_one_service() {
+    for (values, secret, service) in [
+        (AUTOSCALER, "demo-client-tls", "cluster-autoscaler"),
+        (KARPENTER, "demo-bridge-tls", "karpenter"),
+    ] {
+        let objects = render(&format!("{values} --set tls.source=cert-manager")).await;
+        let specs = objects.iter().map(|object| &object["spec"]);
+        let is_client = |spec: &&Value| items(&spec["usages"]).any(|it| it == "client auth");
+        let clients: Vec<_> = specs.filter(is_client).collect();
+        assert_eq!(clients.len(), 1);
+        let name = format!("{service}.client.scalewright.dev");
+        assert_eq!(clients[0]["dnsNames"], json!([name]));
+        assert_eq!(clients[0]["secretName"], secret);
+        // deploy/alerts.yaml expects a renewal within four days.
+        assert_eq!(clients[0]["duration"], "168h");
+        assert_eq!(clients[0]["renewBefore"], "84h");
+    }
+}
+
+#[tokio::test]
+async fn only_the_expander_is_kept_from_calling_out() {
+    let objects = render(&format!("{AUTOSCALER} -f expander.yaml")).await;
+    let specs = objects.iter().map(|object| &object["spec"]);
+    let limits_egress = |spec: &&Value| items(&spec["policyTypes"]).any(|kind| kind == "Egress");
+    let limited: Vec<_> = specs
+        .filter(limits_egress)
+        .map(|spec| &spec["podSelector"]["matchLabels"]["app.kubernetes.io/component"])
+        .collect();
+    assert_eq!(limited, ["expander"]);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use crate::container::Container;
 use crate::helm::built;
 use crate::site::Site;
 
-const VALUES: &str = "-f cluster-autoscaler.yaml --set provider.removeDeadNodes=true";
+const VALUES: &str = "-f cluster-autoscaler.yaml";
 const PROVIDER: &str = "digitalocean-provider";
 
 async fn start<'a>(site: &'a Site, name: &str, program: &str) -> Container<'a> {

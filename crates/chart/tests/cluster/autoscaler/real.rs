@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{Write, stderr};
 use std::path::{self, Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use serde_json::json;
 
@@ -58,6 +59,30 @@ async fn a_real_autoscaler_scales_and_is_restarted_with_the_charts_rights() {
 }
 
 #[tokio::test]
+async fn a_machine_that_never_joins_is_deleted_even_at_the_minimum() {
+    for program in autoscalers("the deletion of a machine that never joins") {
+        let site = Site::start().await;
+        site.joins_fail.store(true, Ordering::SeqCst);
+        site.make_certificates("certs", &[]).await;
+        let minimum = "--set provider.config.nodeGroups[0].minSize=1";
+        site.install(&format!("{VALUES} {minimum} {}", site.simulated()))
+            .await;
+        let provider = start(&site, "provider", PROVIDER).await;
+        let autoscaler = Container::of(&site, "demo-autoscaler", "cluster-autoscaler").await;
+        let flags = [
+            "--scan-interval=1s",
+            "--max-node-provision-time=15s",
+            "--enforce-node-group-min-size=true",
+        ];
+        autoscaler.start(&program, &flags.map(String::from)).await;
+        let is_deleted = async || !site.cloud.inventory().deleted.is_empty();
+        site.until("the machine to be deleted", is_deleted).await;
+        autoscaler.stop();
+        provider.stop();
+    }
+}
+
+#[tokio::test]
 async fn upstreams_chart_works_with_our_values() {
     let test = "the values for upstream's chart, with that chart";
     let charts = paths_in("SCALEWRIGHT_UPSTREAM_CHART", test, "the chart");
@@ -82,9 +107,7 @@ async fn scale_through_a_renewal(site: &Site, pod: &str, program: &Path) {
     let autoscaler = Container::of(site, pod, "cluster-autoscaler").await;
     // Without this flag, it would listen on every interface.
     assert!(autoscaler.flag("--address").starts_with("127.0.0.1:"));
-    let mut flags = HURRY.map(String::from).to_vec();
-    let kubeconfig = autoscaler.kubeconfig().unwrap();
-    flags.push(format!("--kubeconfig={}", kubeconfig.display()));
+    let flags = HURRY.map(String::from);
     autoscaler.start(program, &flags).await;
     autoscaler.until_passes("liveness").await;
     shop::open(site).await;

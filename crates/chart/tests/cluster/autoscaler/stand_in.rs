@@ -44,7 +44,13 @@ async fn provider_expander_and_sidecar_work_as_the_chart_runs_them() {
     ] {
         assert!(!site.may("demo-autoscaler", what).await, "it may {what}");
     }
-    assert!(!site.may("demo-provider", "list pods").await);
+    for what in [
+        "get secrets scalewright",
+        "delete pods default",
+        "update leases.coordination.k8s.io kube-system kube-scheduler",
+    ] {
+        assert!(!site.may("demo-provider", what).await, "it may {what}");
+    }
 }
 
 /// Dials loopback, and verifies the name that the chart gave.
@@ -119,7 +125,7 @@ async fn grow_and_shrink(site: &Site, autoscaler: &Container<'_>) {
     }
 }
 
-/// What --remove-dead-nodes writes on a Node of its own.
+/// What the provider writes on a Node of its own, as proof for removing it later.
 const SEEN: &str = "scalewright.dev/seen-in";
 
 /// The autoscaler's health port. Like Go's server, it keeps an idle connection for ever.

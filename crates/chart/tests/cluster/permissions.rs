@@ -1,0 +1,78 @@
+//! The provider's roles hold nothing that it can do without. The scaling tests show that they
+//! hold enough.
+
+use serde_json::{Value, json};
+
+use crate::container::Container;
+use crate::helm::{built, items, text};
+use crate::site::Site;
+
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+const ROLE: &str = "scalewright:demo-provider";
+
+#[tokio::test]
+async fn the_provider_needs_each_permission_that_it_is_granted() {
+    let site = Site::start().await;
+    site.make_certificates("certs", &[]).await;
+    site.install(&format!("-f cluster-autoscaler.yaml {}", site.simulated()))
+        .await;
+    let provider = Container::of(&site, "demo-provider", "provider").await;
+    let program = built("digitalocean-provider");
+
+    let mut tried = 0;
+    for (namespace, path) in [
+        ("", format!("{RBAC}/clusterroles/{ROLE}")),
+        (
+            "kube-system",
+            format!("{RBAC}/namespaces/kube-system/roles/{ROLE}"),
+        ),
+    ] {
+        let all = one_by_one(&site.get(&path).await["rules"]);
+        for withheld in &all {
+            let rest: Vec<_> = all.iter().filter(|rule| *rule != withheld).collect();
+            let change = json!({"rules": rest});
+            site.call("PATCH", &path, change).await.unwrap();
+            until_allowed(&site, namespace, withheld, false).await;
+
+            let complaint = provider.run(&program).await.unwrap_err();
+            for key in ["verbs", "resources"] {
+                let word = text(&withheld[key][0]);
+                assert!(complaint.contains(word), "{withheld}: {complaint}");
+            }
+
+            let change = json!({"rules": all});
+            site.call("PATCH", &path, change).await.unwrap();
+            until_allowed(&site, namespace, withheld, true).await;
+            tried += 1;
+        }
+    }
+    assert_eq!(tried, 12);
+}
+
+/// The same permissions, with one verb, one resource and at most one name to a rule.
+fn one_by_one(rules: &Value) -> Vec<Value> {
+    let mut split: Vec<_> = items(rules).cloned().collect();
+    for key in ["verbs", "resources", "resourceNames"] {
+        for rule in std::mem::take(&mut split) {
+            if rule[key].is_null() {
+                split.push(rule);
+                continue;
+            }
+            for item in items(&rule[key]) {
+                let mut narrow = rule.clone();
+                narrow[key] = json!([item]);
+                split.push(narrow);
+            }
+        }
+    }
+    split
+}
+
+async fn until_allowed(site: &Site, namespace: &str, rule: &Value, allowed: bool) {
+    let [verb, resource, group, name] =
+        ["verbs", "resources", "apiGroups", "resourceNames"].map(|key| text(&rule[key][0]));
+    let what = format!("{verb} {resource}.{group} {namespace} {name}");
+    let holds = async || site.may("demo-provider", &what).await == allowed;
+    site.until(&format!("`{what}` to be {allowed}"), holds)
+        .await;
+}

@@ -1,0 +1,161 @@
+//! No upgrade or rollback puts files in place that the provider could not start with.
+
+use std::fs;
+
+use scalewright_sim::Setting;
+use serde_json::{Value, json};
+
+use crate::container::Container;
+use crate::helm::{self, built, render, text};
+use crate::site::{Site, core};
+
+const VALUES: &str = "-f cluster-autoscaler.yaml";
+const SOUND_TEMPLATE: &str = include_str!("join.sh.j2");
+
+#[tokio::test]
+async fn bad_files_never_reach_the_live_config_map() {
+    let site = Site::start().await;
+    let upgrade = format!("upgrade demo ../chart {VALUES} {}", site.simulated());
+    site.install(&format!("{VALUES} {}", site.simulated()))
+        .await;
+
+    let first = live_files(&site).await;
+    for (mistake, cause) in [
+        ("--set provider.config.listLagg=1s".to_owned(), "listLagg"),
+        (
+            "--set provider.config.nodeGroups[0].instanceType=huge".to_owned(),
+            "huge",
+        ),
+        (with_template(&site, "{{ tokn }}"), "tokn"),
+    ] {
+        let refusal = validated(&site, &format!("{upgrade} {mistake}")).await;
+        let complaint = refusal.unwrap_err();
+        assert!(complaint.contains(cause), "{mistake}: {complaint}");
+        assert_eq!(live_files(&site).await, first);
+    }
+
+    // Helm goes back by one revision, even to one that was refused.
+    let refusal = validated(&site, "rollback demo").await;
+    assert!(refusal.unwrap_err().contains("huge"));
+    assert_eq!(live_files(&site).await, first);
+
+    let sound = with_template(&site, SOUND_TEMPLATE);
+    let accepted = validated(&site, &format!("{upgrade} {sound}")).await;
+    accepted.unwrap();
+    assert_eq!(live_files(&site).await["join.sh.j2"], SOUND_TEMPLATE);
+    assert!(site.get(&core("configmaps/demo-validate")).await.is_null());
+
+    site.cloud.set(Setting::new("outage")).unwrap();
+    let repair = format!("{upgrade} --set provider.config.maxStaleness=9m");
+    validated(&site, &repair).await.unwrap_err();
+    site.helm(&format!("{repair} --set provider.validate=never"))
+        .await;
+    assert!(text(&live_files(&site).await["config.yaml"]).contains("9m"));
+}
+
+#[tokio::test]
+async fn the_cluster_is_renamed_only_on_purpose() {
+    let site = Site::start().await;
+    site.install(VALUES).await;
+    let (files, pod) = (live_files(&site).await, site.pod("demo-provider").await);
+
+    let rename = format!("{VALUES} --set provider.config.cluster=east");
+    for consent in ["", "east"] {
+        let consent = format!("--set provider.abandonCluster={consent}");
+        let line = format!("upgrade demo ../chart --no-hooks {rename} {consent}");
+        let refusal = helm::helm(&site.cluster.kubeconfig(), &line).await;
+        let step = "set provider.abandonCluster=production";
+        assert!(refusal.unwrap_err().contains(step));
+        assert_eq!(live_files(&site).await, files);
+    }
+
+    site.install(&format!(
+        "{rename} --set provider.abandonCluster=production"
+    ))
+    .await;
+    assert!(text(&live_files(&site).await["config.yaml"]).contains("cluster: east"));
+    let is_new =
+        async || site.pod("demo-provider").await["metadata"]["uid"] != pod["metadata"]["uid"];
+    site.until("the provider to restart", is_new).await;
+}
+
+#[tokio::test]
+async fn a_renderer_gets_the_job_only_if_it_asks() {
+    let no_kit = "--set provider.kit=false,clusterAutoscaler.sidecarImage=a:1";
+    for (values, has_job) in [
+        ("", false),
+        ("--set provider.validate=always", true),
+        ("--is-upgrade", true),
+        (&format!("--is-upgrade {no_kit}"), false),
+    ] {
+        let objects = render(&format!("{VALUES} {values}")).await;
+        let is_job = |object: &Value| object["kind"] == "Job";
+        assert_eq!(objects.iter().any(is_job), has_job, "{values}");
+    }
+}
+
+#[tokio::test]
+async fn the_job_has_the_permissions_that_come_with_the_upgrade() {
+    let site = Site::start().await;
+    site.apply(&helm::read("reference-providers/cluster-api/rbac.yaml"))
+        .await;
+    site.install("-f cluster-api.yaml").await;
+    let wider = "--set provider.bindings[0].namespace=kube-public";
+    let line = format!("upgrade demo ../chart -f cluster-api.yaml {wider}");
+    let may_list = async || {
+        let what = "list machines.cluster.x-k8s.io kube-public";
+        site.may("demo-provider", what).await
+    };
+    let job = async {
+        let container = Container::of(&site, "demo-validate", "validate").await;
+        assert!(container.kubeconfig().is_some());
+        site.until("the new binding", may_list).await;
+        end(&site, &container, "Failed").await;
+    };
+    let kubeconfig = site.cluster.kubeconfig();
+    let (upgraded, ()) = tokio::join!(helm::helm(&kubeconfig, &line), job);
+    upgraded.unwrap_err();
+    let is_revoked = async || !may_list().await;
+    site.until("the binding to go again", is_revoked).await;
+}
+
+async fn live_files(site: &Site) -> Value {
+    site.get(&core("configmaps/demo-provider")).await["data"].clone()
+}
+
+fn with_template(site: &Site, template: &str) -> String {
+    let join = json!({
+        "method": "k3s",
+        "server": "127.0.0.1:6443",
+        "tokenFile": "/var/run/secrets/digitalocean/token",
+        "templateFile": "join.sh.j2",
+    });
+    let values = json!({"provider": {"config": {"join": join}, "files": {"join.sh.j2": template}}});
+    let file = site.cluster.folder().join("join-values.json");
+    fs::write(&file, values.to_string()).unwrap();
+    format!("-f {}", file.display())
+}
+
+/// Runs Helm, and the Job that it waits for. Gives the Job's verdict, which Helm must share.
+async fn validated(site: &Site, line: &str) -> Result<String, String> {
+    let job = async {
+        let container = Container::of(site, "demo-validate", "validate").await;
+        let config = fs::read_to_string(container.path(&container.flag("--config")));
+        assert!(config.unwrap().contains(&site.cloud.api_url()));
+        let verdict = container.run(&built("digitalocean-provider")).await;
+        let phase = verdict.as_ref().map_or("Failed", |_| "Succeeded");
+        end(site, &container, phase).await;
+        verdict
+    };
+    let kubeconfig = site.cluster.kubeconfig();
+    let (helm, verdict) = tokio::join!(helm::helm(&kubeconfig, line), job);
+    assert_eq!(helm.is_ok(), verdict.is_ok(), "{helm:?} {verdict:?}");
+    verdict
+}
+
+async fn end(site: &Site, container: &Container<'_>, phase: &str) {
+    let name = text(&container.pod["metadata"]["name"]);
+    let status = json!({"status": {"phase": phase}});
+    let path = core(&format!("pods/{name}/status"));
+    site.call("PATCH", &path, status).await.unwrap();
+}

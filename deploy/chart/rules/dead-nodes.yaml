@@ -1,2 +1,0 @@
-# For --remove-dead-nodes.
-- {apiGroups: [""], resources: [nodes], verbs: [list, patch, delete]}
