@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use scalewright_lab::Workload;
 use scalewright_sim::Setting;
 use serde_json::{Value, json};
 
@@ -77,6 +78,25 @@ async fn the_cluster_is_renamed_only_on_purpose() {
     let is_new =
         async || site.pod("demo-provider").await["metadata"]["uid"] != pod["metadata"]["uid"];
     site.until("the provider to restart", is_new).await;
+}
+
+#[tokio::test]
+async fn the_api_server_refuses_a_renderers_rename() {
+    let site = Site::start().await;
+    let apply_first_wave = async |change: &str| {
+        let values = format!("{VALUES} --set provider.validate=always,provider.{change}");
+        let mut objects = render(&values).await;
+        let wave = "argocd.argoproj.io/sync-wave";
+        objects.retain(|object| object["metadata"]["annotations"][wave] == "-1");
+        let workload = Workload::parse(&objects[0].to_string()).unwrap();
+        workload.apply(&site.cluster).await
+    };
+    apply_first_wave("config.listLag=1s").await.unwrap();
+    apply_first_wave("config.listLag=2s").await.unwrap();
+    let refusal = apply_first_wave("config.cluster=east").await.unwrap_err();
+    assert!(format!("{refusal:#}").contains("immutable"), "{refusal:#}");
+    let on_purpose = "config.cluster=east,provider.abandonCluster=production";
+    apply_first_wave(on_purpose).await.unwrap();
 }
 
 #[tokio::test]
