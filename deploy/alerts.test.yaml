@@ -299,7 +299,7 @@ tests:
         values: 5x70
       - series: 'scalewright_join_backoff{job="demo", instance="b", group="web"}'
         values: 1x70
-      - series: 'scalewright_stray_machines{job="demo", instance="b", group="web", reason="unknown_group"}'
+      - series: 'scalewright_stray_machines{job="demo", instance="b", group="web", reason="group_removed"}'
         values: 1x70
     alert_rule_test:
       - {alertname: ScalewrightCallsFailing, eval_time: 25m, exp_alerts: []}
@@ -378,35 +378,35 @@ tests:
   - name: Only strays that stay alert
     interval: 1m
     input_series:
-      - series: 'scalewright_stray_machines{job="demo", group="old", reason="unknown_group"}'
+      - series: 'scalewright_stray_machines{job="demo", group="old", reason="group_removed"}'
         values: 3x40
-      - series: 'scalewright_stray_machines{job="demo", group="web", reason="unknown_group"}'
+      - series: 'scalewright_stray_machines{job="demo", group="web", reason="group_removed"}'
         values: 1x10 0x30
     alert_rule_test:
       - {alertname: ScalewrightStrayMachines, eval_time: 9m, exp_alerts: []}
       - alertname: ScalewrightStrayMachines
         eval_time: 35m
         exp_alerts:
-          - exp_labels: {job: demo, group: old, reason: unknown_group, severity: warning}
+          - exp_labels: {job: demo, group: old, reason: group_removed, severity: warning}
             exp_annotations:
-              summary: "3 machines of old are billed and not managed: unknown_group. The provider's `machines` command lists them."
+              summary: "demo sees 3 machines that it will never delete: group_removed. The provider's `machines` command lists them."
 
   - name: The first refused delete alerts, and so does a later one
     interval: 1m
     input_series:
-      - series: 'scalewright_deletes_refused_total{job="demo", reason="in_use"}'
+      - series: 'scalewright_deletes_refused_total{job="demo", reason="pods"}'
         values: _x5 1x60 2x10
     alert_rule_test:
       - alertname: ScalewrightDeletesRefused
         eval_time: 6m
         exp_alerts:
-          - exp_labels: {job: demo, reason: in_use, severity: warning}
+          - exp_labels: {job: demo, reason: pods, severity: warning}
             exp_annotations:
-              summary: "demo refused to delete a machine: in_use. Its log names the machine."
+              summary: "demo refused to delete a machine: pods. Its log names the machine."
       - {alertname: ScalewrightDeletesRefused, eval_time: 50m, exp_alerts: []}
       - alertname: ScalewrightDeletesRefused
         eval_time: 70m
         exp_alerts:
-          - exp_labels: {job: demo, reason: in_use, severity: warning}
+          - exp_labels: {job: demo, reason: pods, severity: warning}
             exp_annotations:
-              summary: "demo refused to delete a machine: in_use. Its log names the machine."
+              summary: "demo refused to delete a machine: pods. Its log names the machine."

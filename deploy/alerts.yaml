@@ -109,7 +109,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} machines of {{ $labels.group }} are billed and not managed: {{ $labels.reason }}. The provider's `machines` command lists them."
+          summary: "{{ $labels.job }} sees {{ $value }} machines that it will never delete: {{ $labels.reason }}. The provider's `machines` command lists them."
 
       - alert: ScalewrightDeletesRefused
         expr: |
