@@ -27,7 +27,7 @@ async fn bad_files_never_reach_the_live_config_map() {
             "--set provider.config.nodeGroups[0].instanceType=huge".to_owned(),
             "huge",
         ),
-        (with_template(&site, "{{ tokn }}"), "tokn"),
+        (with_template(&site, "#!/bin/sh\n{{ tokn }}"), "tokn"),
     ] {
         let refusal = validated(&site, &format!("{upgrade} {mistake}")).await;
         let complaint = refusal.unwrap_err();
