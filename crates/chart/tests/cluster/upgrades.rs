@@ -39,6 +39,10 @@ async fn bad_files_never_reach_the_live_config_map() {
     let refusal = validated(&site, "rollback demo").await;
     assert!(refusal.unwrap_err().contains("huge"));
     assert_eq!(live_files(&site).await, first);
+    // It then allows no upgrade until a rollback has succeeded.
+    let status = site.helm("status demo").await;
+    assert!(status.contains("pending-rollback"), "{status}");
+    site.helm("rollback demo 1").await;
 
     let sound = with_template(&site, SOUND_TEMPLATE);
     let accepted = validated(&site, &format!("{upgrade} {sound}")).await;
@@ -49,6 +53,7 @@ async fn bad_files_never_reach_the_live_config_map() {
     site.cloud.set(Setting::new("outage")).unwrap();
     let repair = format!("{upgrade} --set provider.config.maxStaleness=9m");
     validated(&site, &repair).await.unwrap_err();
+    site.helm("rollback demo --no-hooks").await;
     site.helm(&format!("{repair} --set provider.validate=never"))
         .await;
     assert!(text(&live_files(&site).await["config.yaml"]).contains("9m"));
