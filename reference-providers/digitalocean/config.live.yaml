@@ -1,5 +1,5 @@
 # For the real cloud, where every droplet costs money. Replace each value marked "yours".
-cluster: production # yours; no other cluster in the team may share it
+cluster: production # yours; it goes in the tags of every droplet
 
 # ANCHOR: credentials
 credentials:
