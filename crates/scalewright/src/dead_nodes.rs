@@ -47,11 +47,12 @@ impl DeadNodes {
     /// It keeps nothing that a sudden end could lose, so it may be dropped at any point.
     pub async fn run(mut self) {
         let writer = self.core.fleet.writer().clone();
+        let Some(api) = writer.cluster.api() else {
+            return;
+        };
         loop {
             // Until the first list, every machine would look like no member.
-            if let (Some(api), Ok(term), Ok(_)) =
-                (writer.cluster.api(), writer.check(), self.core.groups())
-            {
+            if let (Ok(term), Ok(_)) = (writer.check(), self.core.groups()) {
                 // Reads may not yet show a machine that the last process made.
                 let settled_at = term.settled_at(self.core.fleet.pacing().list_lag);
                 if let Err(error) = self.round(api, Instant::now() >= settled_at).await {

@@ -137,6 +137,12 @@ async fn only_a_pod_that_a_drain_would_evict_stops_a_delete() {
     }
 
     let program = site.start(FLAGS).await;
+    let tainted = program.until_logged("a machine is listed although").await;
+    assert!(
+        machines[3..6]
+            .iter()
+            .any(|it| it.provider_id == tainted["id"])
+    );
     let mut caller = program.caller();
     caller.until_running("web", cases.len()).await;
     for ((name, ..), machine) in cases.iter().zip(&machines) {

@@ -7,7 +7,9 @@ use crate::support::{Site, until};
 
 #[tokio::test]
 async fn calls_cloud_requests_sizes_and_failed_launches_are_counted() {
-    let site = Site::new().await;
+    let mut site = Site::new().await;
+    site.config["karpenter"] = serde_json::json!({});
+    site.save();
     let program = site.start("--insecure").await;
     let mut caller = program.caller();
     caller.increase("web", 2).await.unwrap();

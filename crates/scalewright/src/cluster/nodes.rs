@@ -5,14 +5,20 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use tokio::time::Instant;
+
 use super::api::{Node, NodeEvent};
 
 /// A heartbeat this young cannot have come out of a backup. An older one counts once it changes,
 /// which a kubelet sees to every five minutes.
 const RECENT: Duration = Duration::from_secs(60);
+/// Within this time, the controller manager marks a silent Node as `Unknown`.
+const NODE_GRACE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Nodes {
+    /// When the watch began.
+    since: Option<Instant>,
     by_name: HashMap<String, Watched>,
     /// A machine that joined twice under different names has two.
     names_by_id: HashMap<String, Vec<String>>,
@@ -35,6 +41,7 @@ impl Nodes {
         match event {
             NodeEvent::All(nodes) => {
                 let mut earlier = std::mem::take(self);
+                self.since = earlier.since.or(Some(Instant::now()));
                 for node in nodes {
                     let before = earlier.by_name.remove(&node.name);
                     self.insert(node, before, now);
@@ -49,7 +56,7 @@ impl Nodes {
     }
 
     fn insert(&mut self, node: Node, before: Option<Watched>, now: SystemTime) {
-        let is_recent = node.heartbeat.is_some_and(|at| at + RECENT >= now);
+        let is_recent = node.heartbeat.is_none_or(|at| at + RECENT >= now);
         let before = before.filter(|before| before.node.uid == node.uid);
         let has_changed = (before.as_ref()).is_some_and(|it| it.node.heartbeat != node.heartbeat);
         let was_heard = before.is_some_and(|before| before.was_heard)
@@ -98,9 +105,11 @@ impl Nodes {
         self.of(provider_id).any(Node::is_ready)
     }
 
-    /// Whether the machine has surely worked for this cluster, and not for its original.
+    /// Whether the machine's kubelet works for this cluster, and not for its original.
     pub(super) fn was_heard(&self, provider_id: &str) -> bool {
-        self.watched(provider_id).any(|watched| watched.was_heard)
+        let would_be_unknown = self.since.is_some_and(|it| it.elapsed() >= NODE_GRACE);
+        (self.watched(provider_id))
+            .any(|it| it.was_heard || (would_be_unknown && it.node.ready.is_some()))
     }
 
     /// Whether most of our other machines' Nodes lack a heartbeat, as in a cluster that was

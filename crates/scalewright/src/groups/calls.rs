@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use super::{Core, Group, Reason, Status, Victim, parse_placeholder};
+use tracing::warn;
+
+use super::{Core, Group, Instance, Reason, Status, Victim, parse_placeholder};
 use crate::{ErrorKind, Result, cluster::Call};
 
 impl Core {
@@ -61,6 +63,30 @@ impl Core {
             .filter(|it| matches!(it.status, Status::Creating | Status::Running))
             .filter_map(|it| named.contains(&it.id).then_some(it.id))
             .collect()
+    }
+
+    /// Says why a machine is listed again whose delete the last process may have answered OK.
+    pub fn report_interrupted_deletes(&self) {
+        let tainted: HashSet<_> = {
+            let nodes = self.fleet.writer().cluster.nodes();
+            let tainted = nodes.all().filter(|node| node.has_deletion_taint);
+            tainted.map(|node| node.provider_id.clone()).collect()
+        };
+        let groups: HashSet<_> = tainted
+            .iter()
+            .filter_map(|id| self.fleet.group_of(id))
+            .collect();
+        for group in groups {
+            for Instance { id, status } in self.fleet.instances(&group) {
+                if status == Status::Running && tainted.contains(&id) {
+                    warn!(
+                        %group, %id,
+                        "a machine is listed although its Node is tainted for deletion: the last \
+                         provider may have stopped before it sent the delete"
+                    );
+                }
+            }
+        }
     }
 
     /// Notes that the autoscaler has asked about a Node that really exists in its cluster.

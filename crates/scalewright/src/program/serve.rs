@@ -1,6 +1,6 @@
 //! A provider's life: not ready, ready or standing by, and stopping.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{future::pending, time::Duration};
 
 use scalewright_proto::karpenter as pb;
 use tokio::time::{sleep, timeout};
@@ -8,9 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use super::{Ports, Provider, Security, Server, Services, server::Readiness};
-use crate::{
-    Result, autoscaler::Service, cluster::Cluster, dead_nodes::DeadNodes, groups::Core, metrics,
-};
+use crate::{Result, autoscaler::Service, dead_nodes::DeadNodes, groups::Core, metrics};
 
 /// With 5 s for calls and 2 s for the Lease, this stays under the 30 s that Kubernetes gives a pod.
 const TIME_FOR_WRITES: Duration = Duration::from_secs(20);
@@ -78,7 +76,11 @@ impl Provider {
         let watch = watch?;
         let dead_nodes = async {
             let parts = services.core.clone().zip(services.group_machines.clone());
-            if let Some((core, cloud)) = parts.filter(|_| removes_nodes) {
+            if let Some((core, cloud)) = parts.filter(|_| !self.keeps_dead_nodes) {
+                // A reload may bring the first group.
+                while !removes_nodes && !core.fleet.can_have_groups() {
+                    sleep(core.fleet.pacing().list_interval).await;
+                }
                 DeadNodes::new(core, cloud).run().await;
             }
         };
@@ -169,7 +171,7 @@ async fn run_groups(
     }
     tokio::select! {
         biased;
-        () = report_readiness(&services.cluster, readiness, ready) => {}
+        () = report_readiness(services, readiness, ready) => {}
         () = run_core(services.core.as_deref(), stop) => {}
     }
     Ok(())
@@ -183,11 +185,13 @@ async fn run_core(core: Option<&Core>, stop: &CancellationToken) {
 }
 
 /// A standby is not ready, so that a Service sends it no calls.
-async fn report_readiness(cluster: &Arc<Cluster>, readiness: &Readiness, ready: &str) {
+async fn report_readiness(services: &Services, readiness: &Readiness, ready: &str) {
+    let cluster = &services.cluster;
     loop {
         cluster.until_on_duty_is(true).await;
         readiness.set(true).await;
         info!("{ready}");
+        (services.core.iter()).for_each(|core| core.report_interrupted_deletes());
         cluster.until_on_duty_is(false).await;
         readiness.set(false).await;
     }

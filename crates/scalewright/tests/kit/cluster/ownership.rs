@@ -147,3 +147,20 @@ async fn a_cloud_s_own_group_that_leaves_the_file_is_frozen() {
     let refused = delete_as(&autoscaler, &[&ids[0]], None).await;
     assert_refused(refused, "not in the configuration");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_stays_ready_can_go_before_its_next_heartbeat_and_a_silent_one_cannot() {
+    let live = Cluster::new(UID);
+    let original = farm_in(&live, CONFIG).await;
+    let ids = joined(&original, &live, 3).await;
+    let quiet = live.restored_copy();
+    let autoscaler = original.another_in(Some(&quiet)).await.unwrap();
+    quiet.set_ready("node-1", None);
+    wait(61).await;
+    assert_refused(
+        delete_as(&autoscaler, &[&ids[1]], None).await,
+        "restored copy",
+    );
+    delete_as(&autoscaler, &[&ids[0]], None).await.unwrap();
+    assert_eq!(autoscaler.cloud().live_ids(), ids[1..]);
+}
