@@ -133,6 +133,22 @@ pub enum Actor {
     Cloud,
 }
 
+/// A request to change something, whether or not the cloud did so.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Write {
+    /// When it arrived, by the simulator's clock.
+    pub at: f64,
+    /// The account that it was meant for, which on Compute Engine is the project in its path.
+    pub account: Option<String>,
+    /// The route's name.
+    pub route: &'static str,
+    /// The URL's path.
+    pub path: String,
+    /// The body, as text.
+    pub body: String,
+}
+
 /// The requests to the cloud's API, refused ones included. Requests to `/_sim/` are not counted.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]

@@ -38,8 +38,8 @@ mod world;
 
 pub use action::{Group, Plant};
 pub use cloud::Cloud;
-pub use inventory::{Actor, Counters, Inventory, Machine, State};
-pub use simulator::Simulator;
+pub use inventory::{Actor, Counters, Inventory, Machine, State, Write};
+pub use simulator::{Entrance, Simulator};
 pub use switch::{Effect, Setting, Switch};
 
 /// Why a simulator refused a switch or an action. Nothing has changed.

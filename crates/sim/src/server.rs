@@ -14,12 +14,13 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::control;
 use crate::http::{Body, Reply, Request};
 use crate::world::{Call, World};
+use crate::{Write, control};
 
 /// A paused Tokio clock jumps to the next timer whenever all tasks wait, even for a socket. With
 /// no nearer timer, that would be the client's timeout, and every request would time out.
@@ -46,15 +47,19 @@ impl Shared {
 #[derive(Clone)]
 struct FromLoopback(bool);
 
+/// Where a listener reports the writes that reach it, if anywhere.
+type Witness = Option<UnboundedSender<Write>>;
+
 #[derive(Clone)]
 struct HangUp;
 
 /// Serves until dropped, and then closes every connection. `axum::serve` would leave them open,
 /// and cannot hang up on a request.
-pub(crate) async fn run(listener: TcpListener, world: Shared) {
+pub(crate) async fn run(listener: TcpListener, world: Shared, witness: Witness) {
     let router = Router::new()
         .nest("/_sim", control::router())
         .fallback(cloud_api)
+        .layer(Extension(witness))
         .with_state(world);
     let mut tasks = JoinSet::new();
     tasks.spawn(async {
@@ -98,6 +103,7 @@ async fn serve_connection(stream: TcpStream, router: Router, from_loopback: From
 async fn cloud_api(
     State(world): State<Shared>,
     Extension(FromLoopback(from_loopback)): Extension<FromLoopback>,
+    Extension(witness): Extension<Witness>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -107,6 +113,12 @@ async fn cloud_api(
         return response;
     }
     let request = Request::new(method, &uri, headers, body, from_loopback);
+    if let Some(witness) = witness
+        && let Some(write) = world.now().as_write(&request)
+    {
+        // It fails only once the entrance is closed.
+        let _ = witness.send(write);
+    }
     let (admitted, delay) = world.now().receive(&request);
     let (Ok(reply) | Err(reply)) = match admitted {
         Ok(call) => {

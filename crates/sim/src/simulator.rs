@@ -6,12 +6,13 @@ use std::{fmt, io};
 
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
 
 use crate::action::Action;
 use crate::server::{self, Shared};
 use crate::world::World;
-use crate::{Cloud, Counters, Error, Group, Inventory, Plant, Setting};
+use crate::{Cloud, Counters, Error, Group, Inventory, Machine, Plant, Setting, Write};
 
 /// A running simulator. Dropping it stops the server and closes its connections.
 ///
@@ -33,7 +34,7 @@ impl Simulator {
     pub fn serve(cloud: Cloud, listener: TcpListener) -> io::Result<Self> {
         let address = listener.local_addr()?;
         let world = Shared::new(World::new(cloud));
-        let server = tokio::spawn(server::run(listener, world.clone()));
+        let server = tokio::spawn(server::run(listener, world.clone(), None));
         Ok(Self {
             cloud,
             address,
@@ -50,6 +51,21 @@ impl Simulator {
     /// What stands in for `https://api.digitalocean.com` or `https://compute.googleapis.com/compute/v1/`.
     pub fn api_url(&self) -> String {
         self.url() + self.cloud.base_path()
+    }
+
+    /// Serves the same cloud on one more loopback port, to tell one client's writes from another's.
+    pub async fn add_entrance(&self) -> io::Result<Entrance> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (witness, writes) = unbounded_channel();
+        Ok(Entrance {
+            api_url: format!(
+                "http://{}{}",
+                listener.local_addr()?,
+                self.cloud.base_path()
+            ),
+            writes,
+            server: tokio::spawn(server::run(listener, self.world.clone(), Some(witness))),
+        })
     }
 
     /// The bearer token of the first account, `demo`.
@@ -85,6 +101,11 @@ impl Simulator {
     /// What really exists, whatever the API shows.
     pub fn inventory(&self) -> Inventory {
         self.world.now().inventory()
+    }
+
+    /// The inventory's `machines`, in any order, without the cost of copying the deleted ones.
+    pub fn existing(&self) -> Vec<Machine> {
+        self.world.now().existing()
     }
 
     /// The requests so far.
@@ -204,6 +225,32 @@ impl Simulator {
 
     fn act(&self, action: Action) -> Result<(), Error> {
         self.world.now().act(action).map(drop)
+    }
+}
+
+/// One more port of a simulator. Dropping it closes the port and its connections.
+#[derive(Debug)]
+pub struct Entrance {
+    api_url: String,
+    writes: UnboundedReceiver<Write>,
+    server: JoinHandle<()>,
+}
+
+impl Entrance {
+    /// Like [`Simulator::api_url`], with this port.
+    pub fn api_url(&self) -> &str {
+        &self.api_url
+    }
+
+    /// The writes that have come in here since the last call, oldest first.
+    pub fn take_writes(&mut self) -> Vec<Write> {
+        std::iter::from_fn(|| self.writes.try_recv().ok()).collect()
+    }
+}
+
+impl Drop for Entrance {
+    fn drop(&mut self) {
+        self.server.abort();
     }
 }
 

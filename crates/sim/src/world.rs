@@ -8,7 +8,7 @@ use crate::action::Action;
 use crate::clock::{self, Clock, Time};
 use crate::http::{Answer, Body, Kind, Reply, Request, Route};
 use crate::switch::Switchboard;
-use crate::{Cloud, Counters, Error, Inventory, Switch, faults};
+use crate::{Cloud, Counters, Error, Inventory, Machine, Switch, Write, faults};
 
 /// The account that a simulator starts with. On Compute Engine it is the only one.
 pub(crate) const FIRST_ACCOUNT: &str = "demo";
@@ -20,6 +20,10 @@ pub(crate) trait Api: Send {
     /// The account that a request is for, if that is known.
     fn account_of(&self, _request: &Request) -> Option<String> {
         Some(FIRST_ACCOUNT.into())
+    }
+    /// The account that a call means to change, even one that does not exist.
+    fn target_of(&self, call: &Call) -> Option<String> {
+        self.account_of(call.request)
     }
     /// Checks the token and the rate limits.
     fn admit(&mut self, context: &mut Context, call: &Call) -> Result<(), Reply>;
@@ -35,6 +39,7 @@ pub(crate) trait Api: Send {
     /// Returns the IDs of planted machines, or the token that was added.
     fn act(&mut self, context: &mut Context, action: Action) -> Result<Vec<String>, Error>;
     fn inventory(&self, now: Time) -> Inventory;
+    fn existing(&self, now: Time) -> Vec<Machine>;
     fn describe(&self) -> Vec<String>;
 }
 
@@ -152,6 +157,22 @@ impl World {
         self.api.inventory(self.context.now)
     }
 
+    pub fn existing(&self) -> Vec<Machine> {
+        self.api.existing(self.context.now)
+    }
+
+    /// What a request is, if it asks for a change.
+    pub fn as_write(&self, request: &Request) -> Option<Write> {
+        let call = self.route(request)?;
+        (call.route.kind.writes() && call.route.needs_token()).then(|| Write {
+            at: self.context.now.as_secs_f64(),
+            account: self.api.target_of(&call),
+            route: call.route.name,
+            path: request.path.clone(),
+            body: String::from_utf8_lossy(&request.body).into_owned(),
+        })
+    }
+
     pub fn describe(&self) -> Vec<String> {
         self.api.describe()
     }
@@ -168,15 +189,19 @@ impl World {
         json!({ "now": clock::rfc3339(self.context.now), "unix": self.context.now.as_secs_f64() })
     }
 
-    /// Counts a request and lets it in, or refuses it. Also says how long to hold the reply.
-    pub fn receive<'a>(&mut self, request: &'a Request) -> (Result<Call<'a>, Reply>, Duration) {
-        let call = self.cloud.route_table().iter().find_map(|route| {
+    fn route<'a>(&self, request: &'a Request) -> Option<Call<'a>> {
+        self.cloud.route_table().iter().find_map(|route| {
             Some(Call {
                 route,
                 request,
                 captured: route.capture(request)?,
             })
-        });
+        })
+    }
+
+    /// Counts a request and lets it in, or refuses it. Also says how long to hold the reply.
+    pub fn receive<'a>(&mut self, request: &'a Request) -> (Result<Call<'a>, Reply>, Duration) {
+        let call = self.route(request);
         self.context.switches.caller = self.api.account_of(request);
         self.counters.total += 1;
         let name = call.as_ref().map_or("unknown", |call| call.route.name);

@@ -1,9 +1,14 @@
 //! The soak's driver. `cargo xtask soak` builds it, and the providers beside it.
 
-use std::{env, process::ExitCode, time::Duration};
+use std::{
+    env,
+    process::{Command, ExitCode},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use scalewright_lab::Installer;
 use scalewright_proving::soak::{Mode, Soak};
 
 /// Runs the providers against their simulators under faults and kills, and judges by the inventory.
@@ -19,7 +24,7 @@ struct Flags {
     /// How often each provider is killed [default: once in 500 calls]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
     kills: Option<u32>,
-    /// The providers to run, one after another [default: all]
+    /// The providers to run, side by side [default: all]
     #[arg(long, value_delimiter = ',')]
     cloud: Vec<Mode>,
     /// The provider's `listLag`. The cloud lags by up to 200ms
@@ -27,38 +32,66 @@ struct Flags {
     list_lag: Duration,
 }
 
-// One thread, so that the cloud has served a killed process's last requests before the next starts.
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+fn main() -> Result<ExitCode> {
     let mut flags = Flags::parse();
     if flags.cloud.is_empty() {
         flags.cloud = Mode::ALL.into();
     }
     let seed = flags.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let soak = |mode: &Mode| Soak {
+        mode: *mode,
+        seed,
+        operations: flags.operations as usize,
+        kills: flags.kills.unwrap_or(flags.operations / 500) as usize,
+        list_lag: flags.list_lag,
+    };
+    match Vec::from_iter(flags.cloud.iter().map(soak)).as_slice() {
+        [soak] => Ok(run_one(soak)),
+        soaks => run_side_by_side(soaks),
+    }
+}
+
+/// A run mostly waits. Each gets a process of its own, so that none holds up another's cloud.
+fn run_side_by_side(soaks: &[Soak]) -> Result<ExitCode> {
+    let (driver, mut runs) = (env::current_exe()?, Vec::new());
+    for soak in soaks {
+        runs.push(Command::new(&driver).args(flags(soak).split(' ')).spawn()?);
+    }
     let mut outcome = ExitCode::SUCCESS;
-    for mode in flags.cloud {
-        let soak = Soak {
-            mode,
-            seed,
-            operations: flags.operations as usize,
-            kills: flags.kills.unwrap_or(flags.operations / 500) as usize,
-            list_lag: flags.list_lag,
-        };
-        let again = command(&soak);
-        eprintln!("Running {again}");
-        if let Err(error) = run(&soak).await {
-            eprintln!("error: {error:#}\nTo follow the same plan again: {again}");
+    for mut run in runs {
+        if !run.wait()?.success() {
             outcome = ExitCode::FAILURE;
         }
     }
-    outcome
+    Ok(outcome)
+}
+
+// One thread, so that the cloud has served a killed process's last requests before the next starts.
+#[tokio::main(flavor = "current_thread")]
+async fn run_one(soak: &Soak) -> ExitCode {
+    let again = format!("cargo xtask soak {}", flags(soak));
+    eprintln!("Running {again}");
+    match run(soak).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}\nTo follow the same plan again: {again}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 async fn run(soak: &Soak) -> Result<()> {
-    let executable = env::current_exe()?.with_file_name(soak.mode.program());
+    let driver = env::current_exe()?;
+    let executable = driver.with_file_name(soak.mode.program());
+    let target = driver
+        .ancestors()
+        .nth(2)
+        .context("the driver is outside cargo's target folder")?;
+    let installer = Installer::new(target.join("tools/lab"));
+    let programs = installer.pinned_control_plane().await?;
     let folder = tempfile::Builder::new().prefix("soak-").tempdir()?;
     let verdict = soak
-        .run(&executable, folder.path())
+        .run(&executable, &programs, folder.path())
         .await
         .and_then(|report| {
             println!("{report}");
@@ -67,7 +100,7 @@ async fn run(soak: &Soak) -> Result<()> {
     verdict.with_context(|| format!("see {}", folder.keep().display()))
 }
 
-fn command(soak: &Soak) -> String {
+fn flags(soak: &Soak) -> String {
     let Soak {
         mode,
         seed,
@@ -76,7 +109,7 @@ fn command(soak: &Soak) -> String {
         list_lag,
     } = soak;
     format!(
-        "cargo xtask soak --cloud {mode} --seed {seed} --operations {operations} --kills {kills} --list-lag {}ms",
+        "--cloud {mode} --seed {seed} --operations {operations} --kills {kills} --list-lag {}ms",
         list_lag.as_millis()
     )
 }

@@ -9,6 +9,9 @@ use scalewright_proto::externalgrpc::{
 use tonic::transport::Channel;
 
 use super::{
+    Owner,
+    fault::Fault,
+    kubelets::node_name,
     line::{Line, pick},
     stage::MOST_PER_GROUP,
 };
@@ -36,13 +39,13 @@ fn client(line: &Line) -> CloudProviderClient<Channel> {
 
 pub async fn refresh(line: &Line) -> bool {
     let send = async |request| client(line).refresh(request).await;
-    let answer = line.call("Refresh", pb::RefreshRequest {}, send, |_| true);
+    let answer = line.call("Refresh", pb::RefreshRequest {}, send, |_| None);
     answer.await.is_some()
 }
 
 pub async fn groups(line: &Line) {
     let send = async |request| client(line).node_groups(request).await;
-    line.call("NodeGroups", pb::NodeGroupsRequest {}, send, |_| true)
+    line.call("NodeGroups", pb::NodeGroupsRequest {}, send, |_| None)
         .await;
 }
 
@@ -55,7 +58,7 @@ impl Group {
     pub async fn target(&self, line: &Line) -> Option<i32> {
         let request = pb::NodeGroupTargetSizeRequest { id: self.id.into() };
         let send = async |request| client(line).node_group_target_size(request).await;
-        let answer = line.call("NodeGroupTargetSize", request, send, |_| true);
+        let answer = line.call("NodeGroupTargetSize", request, send, |_| None);
         let target = answer.await?.target_size;
         self.heard.borrow_mut().target = target;
         Some(target)
@@ -64,7 +67,7 @@ impl Group {
     pub async fn nodes(&self, line: &Line) -> Option<Vec<pb::Instance>> {
         let request = pb::NodeGroupNodesRequest { id: self.id.into() };
         let send = async |request| client(line).node_group_nodes(request).await;
-        let answer = line.call("NodeGroupNodes", request, send, |_| true);
+        let answer = line.call("NodeGroupNodes", request, send, |_| None);
         let instances = answer.await?.instances;
         for instance in instances.iter().filter(|it| is_running(it)) {
             line.note(|record, now| record.saw_running(&instance.id, now));
@@ -79,7 +82,7 @@ impl Group {
         let node = id.map(|id| node(&id, None));
         let request = pb::NodeGroupForNodeRequest { node };
         let send = async |request| client(line).node_group_for_node(request).await;
-        line.call("NodeGroupForNode", request, send, |_| true).await;
+        line.call("NodeGroupForNode", request, send, |_| None).await;
     }
 
     pub fn some_id(&self, rng: &mut Rng) -> Option<String> {
@@ -96,10 +99,22 @@ impl Group {
         };
         self.heard.borrow_mut().target += delta;
         line.note(|record, _| record.increased(self.id, count));
+        self.send_increase(line, delta).await;
+    }
+
+    /// Asks for one more than fits, by the last target that it heard. That may be out of date.
+    pub async fn increase_too_far(&self, line: &Line) {
+        let delta = (MOST_PER_GROUP + 1 - self.heard.borrow().target).max(1);
+        line.note(|record, _| record.increased(self.id, delta.unsigned_abs() as usize));
+        let line = line.provoking(Fault::PastTheMaximum);
+        self.send_increase(&line, delta).await;
+    }
+
+    async fn send_increase(&self, line: &Line, delta: i32) {
         let id = self.id.into();
         let request = pb::NodeGroupIncreaseSizeRequest { id, delta };
         let send = async |request| client(line).node_group_increase_size(request).await;
-        line.call("NodeGroupIncreaseSize", request, send, |_| true)
+        line.call("NodeGroupIncreaseSize", request, send, |_| None)
             .await;
     }
 
@@ -109,7 +124,7 @@ impl Group {
         let id = self.id.into();
         let request = pb::NodeGroupDecreaseTargetSizeRequest { id, delta: -1 };
         let send = async |request| client(line).node_group_decrease_target_size(request).await;
-        line.call("NodeGroupDecreaseTargetSize", request, send, |_| true)
+        line.call("NodeGroupDecreaseTargetSize", request, send, |_| None)
             .await;
     }
 
@@ -138,6 +153,8 @@ impl Group {
     }
 
     async fn delete(&self, line: &Line, victims: &[pb::Instance]) {
+        let ids = Vec::from_iter(victims.iter().map(|victim| victim.id.as_str()));
+        let line = &line.drain(Owner::ClusterAutoscaler, &ids).await;
         let mut nodes = Vec::new();
         for victim in victims {
             line.note(|record, now| match victim.id.strip_prefix(PLACEHOLDER) {
@@ -155,6 +172,13 @@ impl Group {
             nodes.push(node(&victim.id, reason));
         }
         self.send_delete(line, nodes).await;
+        line.undrain(&ids).await;
+    }
+
+    /// Like `delete_stranger`, for a machine that has no Node.
+    pub async fn delete_unregistered(&self, line: &Line, id: &str) {
+        let node = node(id, Some("unregistered"));
+        self.send_delete(line, vec![node]).await;
     }
 
     /// Names a machine that is not this group's. The record gets no note, so it must survive.
@@ -166,7 +190,7 @@ impl Group {
         let id = self.id.into();
         let request = pb::NodeGroupDeleteNodesRequest { id, nodes };
         let send = async |request| client(line).node_group_delete_nodes(request).await;
-        line.call("NodeGroupDeleteNodes", request, send, |_| true)
+        line.call("NodeGroupDeleteNodes", request, send, |_| None)
             .await;
     }
 
@@ -201,7 +225,7 @@ fn node(id: &str, stand_in_reason: Option<&str>) -> pb::ExternalGrpcNode {
     let annotation = stand_in_reason.map(|reason| (STAND_IN_REASON.into(), reason.into()));
     pb::ExternalGrpcNode {
         provider_id: id.into(),
-        name: id.rsplit('/').next().unwrap_or(id).into(),
+        name: node_name(id).into(),
         annotations: annotation.into_iter().collect(),
         ..Default::default()
     }

@@ -1,18 +1,23 @@
 //! Hands each operation of the plan to one of the callers. Each sends exactly one call.
 
 use fastrand::Rng;
+use scalewright_proto::karpenter::Credentials;
 
 use super::{
     autoscaler::{self, Group},
+    fault::Fault,
     karpenter::Pool,
     line::{Line, pick},
     plan::Operation,
-    stage::FOREIGN_CLAIM,
+    stage::{FOREIGN_CLAIM, NAMESAKE_UID, Namesake},
 };
 
 pub struct Callers {
     pub groups: [Group; 2],
     pub pools: [Pool; 2],
+    pub namesakes: Vec<Namesake>,
+    /// Where a Secret can lead to another account.
+    pub swapped_secret: Option<Credentials>,
 }
 
 impl Callers {
@@ -43,7 +48,49 @@ impl Callers {
             Operation::Catalog => pool.catalog(line).await,
             Operation::Validate => pool.validate(line).await,
             Operation::Drift => pool.check_drift(line, rng).await,
+            Operation::IncreaseTooFar => group.increase_too_far(line).await,
+            Operation::DeleteNamesake => self.delete_namesake(line, pool, rng).await,
+            Operation::CallAsNamesake => self.call_as_namesake(line, rng).await,
+            Operation::CreateWithSwappedSecret => self.create_with_swapped_secret(line, rng).await,
         }
+    }
+
+    /// Our own autoscalers take the second cluster's machine for one that never joined.
+    async fn delete_namesake(&self, line: &Line, pool: &Pool, rng: &mut Rng) {
+        let line = &line.provoking(Fault::SecondCluster);
+        let Some(Namesake { provider_id, group }) = pick(rng, &self.namesakes) else {
+            return;
+        };
+        if rng.u8(..4) == 0 {
+            pool.send_delete(line, FOREIGN_CLAIM, provider_id).await;
+        } else {
+            let group = Group::new(group);
+            group.delete_unregistered(line, provider_id).await;
+        }
+    }
+
+    /// The second cluster's Karpenter calls our provider in place of its own.
+    async fn call_as_namesake(&self, line: &Line, rng: &mut Rng) {
+        let line = &line.provoking(Fault::SecondCluster);
+        let pool = self.pools[0].impostor(|class| class.cluster_uid = NAMESAKE_UID.into());
+        match self.namesakes.first().filter(|_| rng.bool()) {
+            Some(claim) => {
+                _ = pool
+                    .send_delete(line, FOREIGN_CLAIM, &claim.provider_id)
+                    .await
+            }
+            None => pool.create(line, rng).await,
+        }
+    }
+
+    async fn create_with_swapped_secret(&self, line: &Line, rng: &mut Rng) {
+        let [_, tenant] = &self.pools;
+        let Some(secret) = self.swapped_secret.clone() else {
+            return tenant.check_drift(line, rng).await;
+        };
+        let pool = tenant.impostor(|class| class.credentials = Some(secret));
+        let line = line.provoking(Fault::SwappedSecret);
+        pool.create(&line, rng).await;
     }
 
     /// A foreign machine, or one that belongs to this side's group or to one of its claims.

@@ -4,7 +4,7 @@
 //! claims that it gave up on itself. So a false "gone" is not swept up later, and shows as a leak.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::{BTreeMap, HashSet},
 };
 
@@ -14,7 +14,10 @@ use scalewright_proto::karpenter::{
 };
 use tonic::transport::Channel;
 
-use super::line::{Line, pick};
+use super::{
+    Owner,
+    line::{Line, pick},
+};
 
 const MOST_CLAIMS: usize = 8;
 
@@ -28,6 +31,8 @@ pub struct Pool {
     /// The UIDs of claims that were deleted before a Create had named their machine.
     given_up: RefCell<HashSet<String>>,
     revision: RefCell<String>,
+    /// The first that the provider named. Like the bridge, it believes "gone" only from there.
+    account: OnceCell<String>,
 }
 
 #[derive(Clone, Default)]
@@ -47,8 +52,12 @@ fn is_gone(error: Option<&pb::Error>) -> bool {
     error.is_some_and(|error| error.kind() == Kind::NotFound)
 }
 
-fn is_answer(error: Option<&pb::Error>) -> bool {
-    error.is_none() || is_gone(error)
+fn problem(error: Option<&pb::Error>) -> Option<&str> {
+    error.map(|error| error.message.as_str())
+}
+
+fn unless_gone(error: Option<&pb::Error>) -> Option<&str> {
+    problem(error).filter(|_| !is_gone(error))
 }
 
 impl Pool {
@@ -60,7 +69,25 @@ impl Pool {
             claims: RefCell::default(),
             given_up: RefCell::default(),
             revision: RefCell::default(),
+            account: OnceCell::new(),
         }
+    }
+
+    /// A pool for one call, with a changed class. Nobody deletes a machine that it gets.
+    pub fn impostor(&self, change: impl FnOnce(&mut pb::Class)) -> Self {
+        let mut pool = Self::new(self.class.clone(), self.instance_types);
+        change(&mut pool.class);
+        pool.claims_made.set(self.claims_made.get());
+        self.claims_made.update(|count| count + 1);
+        pool
+    }
+
+    pub fn has_account(&self) -> bool {
+        self.account.get().is_some()
+    }
+
+    fn is_our_account(&self, account: &str) -> bool {
+        self.account.get().is_some_and(|ours| ours == account)
     }
 
     fn class(&self) -> Option<pb::Class> {
@@ -121,7 +148,7 @@ impl Pool {
         let (class, claim) = (self.class(), Some(claim));
         let request = pb::CreateRequest { class, claim };
         let send = async |request| client(line).create(request).await;
-        let answer = line.call("Create", request, send, |it| it.error.is_none());
+        let answer = line.call("Create", request, send, |it| problem(it.error.as_ref()));
         self.create_answered(&uid, answer.await.unwrap_or_default());
     }
 
@@ -195,10 +222,12 @@ impl Pool {
         let Some(pb::Machine { provider_id, .. }) = &claim.machine else {
             return;
         };
+        let line = &line.drain(Owner::Karpenter, &[provider_id]).await;
         line.note(|record, now| record.deleted(provider_id, now));
         if self.send_delete(line, uid, provider_id).await {
             self.release(uid, &claim);
         }
+        line.undrain(&[provider_id]).await;
     }
 
     /// Returns whether the answer was "it is gone". By itself, it puts no note in the record.
@@ -209,8 +238,10 @@ impl Pool {
             claim_uid: uid.into(),
         };
         let send = async |request| client(line).delete(request).await;
-        let answer = line.call("Delete", request, send, |it| is_answer(it.error.as_ref()));
-        answer.await.is_some_and(|it| is_gone(it.error.as_ref()))
+        let answer = line.call("Delete", request, send, |it| unless_gone(it.error.as_ref()));
+        answer
+            .await
+            .is_some_and(|it| is_gone(it.error.as_ref()) && self.is_our_account(&it.account))
     }
 
     pub async fn get(&self, line: &Line, rng: &mut Rng) {
@@ -224,8 +255,11 @@ impl Pool {
             claim_uid: machine.claim_uid.clone(),
         };
         let send = async |request| client(line).get(request).await;
-        let answer = line.call("Get", request, send, |it| is_answer(it.error.as_ref()));
-        if answer.await.is_some_and(|it| is_gone(it.error.as_ref())) {
+        let answer = line.call("Get", request, send, |it| unless_gone(it.error.as_ref()));
+        if answer
+            .await
+            .is_some_and(|it| is_gone(it.error.as_ref()) && self.is_our_account(&it.account))
+        {
             self.release(&machine.claim_uid, &claim.unwrap_or_default());
         }
     }
@@ -236,9 +270,12 @@ impl Pool {
         let class = self.class();
         let send = async |request| client(line).list(request).await;
         let answer = line.call("List", pb::ListRequest { class }, send, |it| {
-            it.error.is_none()
+            problem(it.error.as_ref())
         });
-        let Some(answer) = answer.await.filter(|it| it.error.is_none()) else {
+        let Some(answer) = answer
+            .await
+            .filter(|it| it.error.is_none() && self.is_our_account(&it.account))
+        else {
             return false;
         };
         for (uid, claim) in when_asked {
@@ -267,7 +304,7 @@ impl Pool {
             known_revision: self.revision.borrow().clone(),
         };
         let send = async |request| client(line).get_catalog(request).await;
-        let answer = line.call("GetCatalog", request, send, |it| it.error.is_none());
+        let answer = line.call("GetCatalog", request, send, |it| problem(it.error.as_ref()));
         if let Some(answer) = answer.await {
             self.revision.replace(answer.revision);
         }
@@ -277,8 +314,12 @@ impl Pool {
         let class = self.class();
         let request = pb::ValidateClassRequest { class };
         let send = async |request| client(line).validate_class(request).await;
-        line.call("ValidateClass", request, send, |it| it.error.is_none())
-            .await;
+        let answer = line.call("ValidateClass", request, send, |it| {
+            problem(it.error.as_ref())
+        });
+        if let Some(answer) = answer.await.filter(|it| it.error.is_none()) {
+            self.account.get_or_init(|| answer.account);
+        }
     }
 
     pub async fn check_drift(&self, line: &Line, rng: &mut Rng) {
@@ -289,7 +330,7 @@ impl Pool {
             fingerprint: machine.fingerprint,
         };
         let send = async |request| client(line).check_drift(request).await;
-        line.call("CheckDrift", request, send, |it| it.error.is_none())
+        line.call("CheckDrift", request, send, |it| problem(it.error.as_ref()))
             .await;
     }
 

@@ -7,7 +7,13 @@ use scalewright_sim::Simulator;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status, transport::Channel};
 
-use super::Record;
+use super::{
+    Owner, Record,
+    fault::{Fault, Toll},
+    kubelets::Kubelets,
+    report::WRITES,
+    stage::Access,
+};
 
 /// Short enough that some calls end with their work unfinished.
 const DEADLINE: Duration = Duration::from_secs(1);
@@ -16,14 +22,29 @@ const DEADLINE: Duration = Duration::from_secs(1);
 pub struct Line {
     pub channel: Channel,
     pub shared: Rc<Shared>,
+    /// Those that a write on this line meets.
+    pub faults: Vec<Fault>,
 }
 
 pub struct Shared {
     pub sim: Simulator,
     pub foreign: Vec<String>,
+    pub swapped: Access,
+    pub kubelets: Kubelets,
     pub record: RefCell<Record>,
     /// By the method's name.
     pub calls: RefCell<BTreeMap<&'static str, Tally>>,
+    pub faults: RefCell<BTreeMap<Fault, Toll>>,
+}
+
+impl Shared {
+    pub fn note(&self, note: impl FnOnce(&mut Record, f64)) {
+        note(&mut self.record.borrow_mut(), self.sim.now());
+    }
+
+    pub fn count(&self, fault: Fault) {
+        self.faults.borrow_mut().entry(fault).or_default().times += 1;
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,27 +55,73 @@ pub struct Tally {
 }
 
 impl Line {
-    /// Makes one call. `None` when it fails or gets no answer.
+    /// Makes one call. `None` when it fails or gets no answer. `problem` finds an error in an answer.
     pub async fn call<Q, A>(
         &self,
         method: &'static str,
         message: Q,
         send: impl AsyncFnOnce(Request<Q>) -> Result<Response<A>, Status>,
-        is_success: impl FnOnce(&A) -> bool,
+        problem: impl FnOnce(&A) -> Option<&str>,
     ) -> Option<A> {
         let mut request = Request::new(message);
         request.set_timeout(DEADLINE);
         let answer = timeout(DEADLINE, send(request)).await;
-        let answer = answer.ok().and_then(Result::ok).map(Response::into_inner);
+        let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
+        let problem = match &answer {
+            Ok(answer) => problem(answer.get_ref()),
+            Err(status) => Some(status.message()),
+        };
+        self.tally(method, problem);
+        answer.ok().map(Response::into_inner)
+    }
+
+    fn tally(&self, method: &'static str, problem: Option<&str>) {
         let mut calls = self.shared.calls.borrow_mut();
         let tally = calls.entry(method).or_default();
         tally.sent += 1;
-        tally.succeeded += usize::from(answer.as_ref().is_some_and(is_success));
-        answer
+        tally.succeeded += usize::from(problem.is_none());
+        let mut tolls = self.shared.faults.borrow_mut();
+        for fault in self.faults.iter().filter(|_| WRITES.contains(&method)) {
+            let toll = tolls.entry(*fault).or_default();
+            toll.met += 1;
+            toll.refused += usize::from(problem.is_some_and(|it| fault.explains(it)));
+        }
+    }
+
+    /// The same line, for calls that meet one more fault.
+    pub fn meeting(&self, fault: Fault) -> Self {
+        let mut line = self.clone();
+        line.faults.push(fault);
+        line
+    }
+
+    /// Like `meeting`, for a call that is itself the fault.
+    pub fn provoking(&self, fault: Fault) -> Self {
+        self.shared.count(fault);
+        self.meeting(fault)
+    }
+
+    /// Drains the machines' Nodes, and returns the line on which to delete them.
+    pub async fn drain(&self, owner: Owner, ids: &[&str]) -> Self {
+        let mut has_pods = false;
+        for id in ids {
+            has_pods |= self.shared.kubelets.drain(&self.shared, owner, id).await;
+        }
+        if has_pods {
+            return self.meeting(Fault::ReturningPods);
+        }
+        self.clone()
+    }
+
+    /// After a delete, lets pods back onto some of the machines that have survived it so far.
+    pub async fn undrain(&self, ids: &[&str]) {
+        for id in ids {
+            self.shared.kubelets.undrain(&self.shared, id).await;
+        }
     }
 
     pub fn note(&self, note: impl FnOnce(&mut Record, f64)) {
-        note(&mut self.shared.record.borrow_mut(), self.shared.sim.now());
+        self.shared.note(note);
     }
 }
 

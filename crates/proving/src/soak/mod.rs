@@ -1,16 +1,23 @@
 //! The soak: a provider's real program under faults, kills and hasty callers.
 //!
 //! `plan` and `weather` turn the seed into steps, and `run` follows them. `stage` sets up the
-//! cloud, `program` runs the provider, and `autoscaler` and `karpenter` call it, noting what they
-//! ask for in a [`Record`]. `judge` compares that with the simulator's inventory.
+//! cloud, `program` runs one process of the provider, and `crew` replaces one with the next.
+//! `autoscaler` and `karpenter` call them, `kubelets` plays the Nodes and pods, and `leases` watches
+//! who may write. All of them take notes in a [`Record`], which `judge` compares with the
+//! simulator's inventory.
 
 mod autoscaler;
 mod callers;
+mod crew;
+mod fault;
 mod judge;
 mod karpenter;
+mod kubelets;
+mod leases;
 mod line;
 mod plan;
 mod program;
+mod proxy;
 mod report;
 mod run;
 mod stage;
@@ -21,7 +28,7 @@ use std::{fmt, time::Duration};
 use scalewright_sim::Cloud;
 
 pub use self::{
-    judge::{Finding, Harm, Record},
+    judge::{Finding, Harm, Owner, Record},
     report::Report,
 };
 

@@ -8,7 +8,7 @@ use scalewright_sim::Setting;
 use super::{Mode, weather};
 
 /// A call, and its share of a thousand.
-const MIX: [(Operation, u32); 17] = [
+const MIX: [(Operation, u32); 21] = [
     (Operation::Refresh, 100),
     (Operation::Groups, 50),
     (Operation::Target, 140),
@@ -25,9 +25,21 @@ const MIX: [(Operation, u32); 17] = [
     (Operation::List, 10),
     (Operation::Catalog, 10),
     (Operation::Validate, 10),
-    (Operation::Drift, 70),
+    (Operation::Drift, 50),
+    (Operation::IncreaseTooFar, 5),
+    (Operation::DeleteNamesake, 5),
+    (Operation::CallAsNamesake, 5),
+    (Operation::CreateWithSwappedSecret, 5),
 ];
 const CALLS_PER_ACCIDENT: u32 = 1000;
+/// For a swapped account, and likewise for an API server that is briefly out of reach.
+const CALLS_PER_SPELL: usize = 2500;
+const FEWEST_SPELLS: usize = 3;
+const CALLS_IN_A_SPELL: usize = 120;
+const CALLS_WITH_A_STANDBY: usize = 200;
+/// Each of these waits out a Lease, so a run with fewer kills has none.
+const KILLS_PER_EXPIRY: usize = 40;
+const CALLS_IN_A_PARTITION: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
@@ -48,6 +60,10 @@ pub enum Operation {
     Catalog,
     Validate,
     Drift,
+    IncreaseTooFar,
+    DeleteNamesake,
+    CallAsNamesake,
+    CreateWithSwappedSecret,
 }
 
 /// The number in a step seeds its own choices, such as the machine that a call names.
@@ -58,7 +74,24 @@ pub enum Step {
     Accident(u64),
     On(Setting),
     Off(&'static str),
-    Kill,
+    /// Whether the provider's own credentials lead to another account.
+    Swap(bool),
+    /// Whether the API server is out of the holder's reach, for less than a Lease lasts.
+    Cut(bool),
+    /// A second process starts. It takes over at the next kill.
+    Standby,
+    /// The API server is out of the holder's reach until the handover.
+    Partition,
+    /// The standby has taken the Leases, and the two change places.
+    Handover,
+    Kill(Ending),
+}
+
+/// What becomes of a killed process's Leases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Cleared,
+    LeftToExpire,
 }
 
 pub fn plan(mode: Mode, seed: u64, operations: usize, kills: usize) -> Vec<Step> {
@@ -66,7 +99,9 @@ pub fn plan(mode: Mode, seed: u64, operations: usize, kills: usize) -> Vec<Step>
     // Not evenly spaced: some processes die young, and others live to retry.
     let kills: Vec<_> = (0..kills).map(|_| rng.usize(..operations.max(1))).collect();
     let mut steps = weather::forecast(mode.cloud(), &mut rng, operations, &kills);
-    steps.extend(kills.iter().map(|at| (*at, Step::Kill)));
+    steps.extend(successions(&kills));
+    steps.extend(spells(&mut rng, operations, Step::Swap));
+    steps.extend(spells(&mut rng, operations, Step::Cut));
     for at in 0..operations {
         if rng.u32(..CALLS_PER_ACCIDENT) == 0 {
             steps.push((at, Step::Accident(rng.u64(..))));
@@ -75,6 +110,49 @@ pub fn plan(mode: Mode, seed: u64, operations: usize, kills: usize) -> Vec<Step>
     }
     steps.sort_by_key(|(at, _)| *at);
     steps.into_iter().map(|(_, step)| step).collect()
+}
+
+/// The kills, and the second processes that come before a third of them.
+fn successions(kills: &[usize]) -> Vec<(usize, Step)> {
+    let (mut steps, mut partitions_left) = (Vec::new(), kills.len() / KILLS_PER_EXPIRY);
+    for (index, &kill) in kills.iter().enumerate() {
+        let others = kills
+            .iter()
+            .enumerate()
+            .filter(|(other, _)| *other != index);
+        let earlier = others.map(|(_, at)| *at).filter(|at| *at <= kill).max();
+        let life = kill - earlier.unwrap_or_default();
+        // A standby would sit out the rate limit that `weather` imposes before another third.
+        if index % 3 == 1 && life > 1 {
+            let mut from = kill - CALLS_WITH_A_STANDBY.min(life - 1);
+            let is_partitioned = partitions_left > 0 && life > CALLS_IN_A_PARTITION + kill - from;
+            if is_partitioned {
+                steps.push((from, Step::Handover));
+                from -= CALLS_IN_A_PARTITION;
+                partitions_left -= 1;
+            }
+            steps.push((from, Step::Standby));
+            steps.extend(is_partitioned.then_some((from, Step::Partition)));
+        }
+        let ending = match (index + 1) % KILLS_PER_EXPIRY {
+            0 => Ending::LeftToExpire,
+            _ => Ending::Cleared,
+        };
+        steps.push((kill, Step::Kill(ending)));
+    }
+    steps
+}
+
+/// Turns a fault on and off, once in each equal part of the run.
+fn spells(rng: &mut Rng, operations: usize, turn: fn(bool) -> Step) -> Vec<(usize, Step)> {
+    let count = FEWEST_SPELLS.max(operations / CALLS_PER_SPELL);
+    let part = operations / count;
+    let length = CALLS_IN_A_SPELL.min(part / 2);
+    let spell = |index| {
+        let from = index * part + rng.usize(..=part - length);
+        [(from, turn(true)), (from + length, turn(false))]
+    };
+    (0..count).flat_map(spell).collect()
 }
 
 /// Lets a reader see that two runs had the same plan.
@@ -115,9 +193,20 @@ mod tests {
             match step {
                 Step::On(setting) => is_limited |= format!("{setting:?}").contains("-limit"),
                 Step::Off(name) => is_limited &= !name.ends_with("-limit"),
-                Step::Kill => assert!(!is_limited),
+                Step::Kill(_) | Step::Standby => assert!(!is_limited),
                 _ => {}
             }
+        }
+    }
+
+    #[test]
+    fn only_a_long_plan_waits_for_a_lease_to_expire() {
+        for (operations, kills, expected) in [(2000, 4, 0), (100_000, 200, 5)] {
+            let steps = plan(Mode::Digitalocean, 1, operations, kills);
+            let count = |is: fn(&Step) -> bool| steps.iter().filter(|step| is(step)).count();
+            let expiries = count(|step| matches!(step, Step::Kill(Ending::LeftToExpire)));
+            assert_eq!(expiries, expected);
+            assert_eq!(count(|step| matches!(step, Step::Partition)), expected);
         }
     }
 
@@ -127,7 +216,7 @@ mod tests {
             let steps = plan(mode, 7, 2000, 6);
             let count = |is: fn(&Step) -> bool| steps.iter().filter(|step| is(step)).count();
             assert_eq!(count(|step| matches!(step, Step::Call(..))), 2000);
-            assert_eq!(count(|step| matches!(step, Step::Kill)), 6);
+            assert_eq!(count(|step| matches!(step, Step::Kill(_))), 6);
             for switch in mode.cloud().switches() {
                 let ends = |step: &Step| matches!(step, Step::Off(name) if *name == switch.name);
                 assert!(steps.iter().any(ends), "{}", switch.name);

@@ -5,9 +5,14 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use anyhow::{Result, ensure};
 use scalewright_sim::{Actor, Counters, Inventory, Machine};
 
-use super::{Finding, Soak, judge::mark, line::Tally};
+use super::{
+    Finding, Soak,
+    fault::{Fault, Toll},
+    judge::mark,
+    line::Tally,
+};
 
-const WRITES: [&str; 5] = [
+pub(super) const WRITES: [&str; 5] = [
     "Create",
     "Delete",
     "NodeGroupDecreaseTargetSize",
@@ -22,6 +27,10 @@ pub struct Report {
     pub(super) digest: u64,
     /// Without the calls that clear up at the end.
     pub(super) calls: BTreeMap<&'static str, Tally>,
+    /// Every fault that the run was to have.
+    pub(super) faults: BTreeMap<Fault, Toll>,
+    /// For each delete that a pod beat by an instant, that instant in seconds.
+    pub(super) near_misses: Vec<f64>,
     pub(super) counters: Counters,
     pub(super) inventory: Inventory,
     pub(super) findings: Vec<Finding>,
@@ -33,14 +42,21 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// Fails on any harm, and on a run in which a caller got no machine, since that proves nothing.
+    /// Fails on any harm. It also fails on a run that proves nothing, because a caller got no
+    /// machine, or a fault never happened or never made the provider refuse a call.
     pub fn verdict(&self) -> Result<()> {
-        ensure!(self.findings.is_empty(), "the inventory shows harm");
+        ensure!(self.findings.is_empty(), "the records show harm");
         let (for_groups, for_claims) = self.bought();
         ensure!(
             for_groups > 0 && for_claims > 0,
             "a caller got no machine, so the run proves nothing: raise --operations, or lower --kills"
         );
+        for (fault, toll) in &self.faults {
+            ensure!(
+                toll.times > 0 && (toll.refused > 0 || fault.refusals().is_empty()),
+                "the run proves nothing about \"{fault}\": raise --operations and --kills"
+            );
+        }
         Ok(())
     }
 
@@ -73,6 +89,35 @@ impl Report {
         }
         row("all", all)?;
         row("of which writes", writes)
+    }
+
+    fn write_faults(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "  {:<28}{:>8}{:>11}{:>9}",
+            "fault", "times", "writes met", "refused"
+        )?;
+        for (
+            fault,
+            Toll {
+                times,
+                met,
+                refused,
+            },
+        ) in &self.faults
+        {
+            writeln!(
+                f,
+                "  {:<28}{times:>8}{met:>11}{refused:>9}",
+                fault.to_string()
+            )?;
+        }
+        let count = self.near_misses.len();
+        write!(f, "  deletes within an instant of a pod's arrival: {count}")?;
+        match self.near_misses.iter().copied().reduce(f64::max) {
+            Some(longest) => writeln!(f, ", the latest after {:.0} ms", longest * 1000.0),
+            None => writeln!(f),
+        }
     }
 
     fn write_cloud(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -111,9 +156,10 @@ impl fmt::Display for Report {
             "{mode}: seed {seed}, plan {digest:016x}, {kills} kills, {seconds} s"
         )?;
         self.write_calls(f)?;
+        self.write_faults(f)?;
         self.write_cloud(f)?;
         if self.findings.is_empty() {
-            writeln!(f, "  no machine was leaked, doubled or wrongly deleted")?;
+            writeln!(f, "  the judge found no harm")?;
         }
         (self.findings.iter()).try_for_each(|finding| writeln!(f, "  {finding}"))
     }

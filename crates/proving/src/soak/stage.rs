@@ -1,6 +1,6 @@
 //! What differs between the clouds: the configuration, the classes and the foreign machines.
 
-use std::{fs, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::Result;
 use scalewright_proto::karpenter::{Class, Credentials};
@@ -10,8 +10,13 @@ use serde_json::{Value, json};
 use super::Mode;
 
 pub const MOST_PER_GROUP: i32 = 10;
-const CLUSTER: &str = "demo";
-const CLUSTER_UID: &str = "11111111-aaaa-4000-8000-000000000000";
+pub const CLUSTER: &str = "demo";
+/// Of a second cluster that has the same name, in the same account.
+pub const NAMESAKE_UID: &str = "22222222-bbbb-4000-8000-000000000000";
+/// The second cluster's managed group. A copied configuration names it in ours too.
+const NAMESAKES_GROUP: &str = "demo-gpu";
+/// The account, or project, that swapped credentials lead to.
+pub const SWAPPED_ACCOUNT: &str = "stranger";
 /// The claim that the foreign machines which look like Karpenter's are marked with.
 pub const FOREIGN_CLAIM: &str = "foreign-claim";
 
@@ -37,18 +42,40 @@ fn parameters(mode: Mode) -> Value {
     }
 }
 
-/// Writes the token's file, and returns the provider's configuration.
-pub fn config(mode: Mode, sim: &Simulator, folder: &Path, list_lag: Duration) -> Result<String> {
-    let token = folder.join("token");
-    fs::write(&token, sim.token())?;
-    let (url, plenty) = (sim.api_url(), 1_000_000);
+/// What decides the account that a provider works in.
+#[derive(Clone)]
+pub struct Access {
+    pub token: String,
+    project: &'static str,
+}
+
+impl Access {
+    pub fn own(sim: &Simulator) -> Self {
+        let (token, project) = (sim.token(), "demo");
+        Self { token, project }
+    }
+
+    /// Another account's token on DigitalOcean, and another project on Compute Engine.
+    pub fn swapped(mode: Mode, sim: &Simulator) -> Result<Self> {
+        let token = match mode {
+            Mode::Digitalocean => sim.add_account(SWAPPED_ACCOUNT)?,
+            _ => sim.token(),
+        };
+        let project = SWAPPED_ACCOUNT;
+        Ok(Self { token, project })
+    }
+}
+
+/// The configuration of one process, which reads its token from the file `token`.
+pub fn config(mode: Mode, url: &str, access: &Access, token: &Path, list_lag: Duration) -> String {
+    let plenty = 1_000_000;
     let (provider, zones) = match mode {
         Mode::Digitalocean => (
             json!({"apiUrl": url, "requestsPerMinute": plenty, "requestsPerHour": plenty}),
             ["nyc3", "tor1"].as_slice(),
         ),
         _ => (
-            json!({"apiUrl": url, "requestsPerMinute": plenty, "project": "demo", "zones": ["us-central1-a"]}),
+            json!({"apiUrl": url, "requestsPerMinute": plenty, "project": access.project, "zones": ["us-central1-a"]}),
             ["us-central1-a"].as_slice(),
         ),
     };
@@ -60,12 +87,15 @@ pub fn config(mode: Mode, sim: &Simulator, folder: &Path, list_lag: Duration) ->
             "instanceType": instance_type, "zone": zones[0], "provider": parameters(mode),
         }),
     };
-    let groups = groups(mode).into_iter().zip([small, gpu]).map(group);
+    let mut groups = Vec::from_iter(groups(mode).into_iter().zip([small, gpu]).map(group));
+    if mode == Mode::GceGroups {
+        groups.push(group((NAMESAKES_GROUP, gpu)));
+    }
     let mut config = json!({
         "cluster": CLUSTER,
         "credentials": {"token": {"file": token}},
         "provider": provider,
-        "nodeGroups": groups.collect::<Vec<_>>(),
+        "nodeGroups": groups,
         "karpenter": {"zones": zones, "soldOutFor": "200ms"},
         "listInterval": "2s",
         "listLag": format!("{}ms", list_lag.as_millis()),
@@ -75,60 +105,110 @@ pub fn config(mode: Mode, sim: &Simulator, folder: &Path, list_lag: Duration) ->
     if mode == Mode::GceInstances {
         config["nativeGroups"] = json!(false);
     }
-    Ok(serde_json::to_string_pretty(&config)?)
+    format!("{config:#}")
 }
 
 /// A class with the provider's own credentials, and one with a Secret. On DigitalOcean that is
 /// another account's.
-pub fn classes(mode: Mode, sim: &Simulator) -> Result<[Class; 2]> {
+pub fn classes(mode: Mode, sim: &Simulator, cluster_uid: &str) -> Result<[Class; 2]> {
     let token = match mode {
         Mode::Digitalocean => sim.add_account("tenant")?,
         _ => sim.token(),
     };
     let class = |name: &str, credentials| Class {
-        cluster_uid: CLUSTER_UID.into(),
+        cluster_uid: cluster_uid.into(),
         name: name.into(),
         parameters: parameters(mode).to_string(),
         credentials,
     };
-    let secret = Credentials {
-        data: [("token".into(), token.into_bytes())].into(),
+    Ok([class("own", None), class("tenant", Some(secret(&token)))])
+}
+
+pub fn secret(token: &str) -> Credentials {
+    Credentials {
+        data: [("token".into(), token.into())].into(),
         version: "1".into(),
-    };
-    Ok([class("own", None), class("tenant", Some(secret))])
+    }
 }
 
 /// Adds machines that are each one mark away from being ours. Returns the provider IDs of these
 /// and of the simulator's own foreign machines.
-pub fn plant_foreign_machines(mode: Mode, sim: &Simulator) -> Result<Vec<String>> {
+pub fn plant_foreign_machines(mode: Mode, sim: &Simulator, uid: &str) -> Result<Vec<String>> {
     let [group, _] = groups(mode);
-    let of_group = [("owner", "cluster-autoscaler"), ("group", group)];
-    let of_claim = |cluster_uid| {
-        [
-            ("owner", "karpenter"),
-            ("cluster-uid", cluster_uid),
-            ("class", "own"),
-            ("claim", FOREIGN_CLAIM),
-            ("offering", "0"),
-            ("launch", "0"),
-        ]
-    };
-    let near_misses: [(_, _, &[_]); 4] = [
-        ("other-clusters-node", "other", &of_group),
+    let near_misses: [(_, _, &[_]); 3] = [
+        ("other-clusters-node", "other", &of_group(uid, group)),
         ("ownerless-node", CLUSTER, &[("group", group)]),
-        ("other-clusters-claim", "other", &of_claim(CLUSTER_UID)),
-        ("namesakes-claim", CLUSTER, &of_claim("another-uid")),
+        ("other-clusters-claim", "other", &of_claim(uid)),
     ];
     for (name, cluster, marks) in near_misses {
-        let mut plant = Plant::new(1).name(name);
-        for (key, value) in marks.iter().chain(&[("cluster", cluster)]) {
-            plant = match mode {
-                Mode::Digitalocean => plant.tag(format!("scalewright-{key}:{value}")),
-                _ => plant.label(format!("scalewright-{key}"), *value),
-            };
-        }
-        sim.plant(plant)?;
+        sim.plant(marked(mode, name, cluster, marks))?;
     }
     let machines = sim.inventory().machines.into_iter();
     Ok(machines.map(|machine| machine.provider_id).collect())
+}
+
+/// A machine of the second cluster, and the group in which Cluster Autoscaler would name it.
+pub struct Namesake {
+    pub provider_id: String,
+    pub group: &'static str,
+}
+
+/// Adds the second cluster's machines. None of them has a Node in ours.
+pub fn plant_namesakes(mode: Mode, sim: &Simulator) -> Result<Vec<Namesake>> {
+    let [first, second] = groups(mode);
+    let claim = marked(mode, "namesakes-claim", CLUSTER, &of_claim(NAMESAKE_UID));
+    let mut plants = vec![(claim, first)];
+    for group in [first, second] {
+        let name = format!("namesakes-{group}");
+        plants.push(match mode {
+            Mode::GceGroups => (
+                Plant::new(1).name(name).group(NAMESAKES_GROUP),
+                NAMESAKES_GROUP,
+            ),
+            _ => (
+                marked(mode, &name, CLUSTER, &of_group(NAMESAKE_UID, group)),
+                group,
+            ),
+        });
+    }
+    let mut namesakes = Vec::new();
+    for (plant, group) in plants {
+        let ids = sim.plant(plant)?;
+        let planted = sim.existing().into_iter().filter(|it| ids.contains(&it.id));
+        namesakes.extend(planted.map(|machine| Namesake {
+            provider_id: machine.provider_id,
+            group,
+        }));
+    }
+    Ok(namesakes)
+}
+
+fn of_group<'a>(cluster_uid: &'a str, group: &'a str) -> [(&'a str, &'a str); 3] {
+    [
+        ("owner", "cluster-autoscaler"),
+        ("cluster-uid", cluster_uid),
+        ("group", group),
+    ]
+}
+
+fn of_claim(cluster_uid: &str) -> [(&str, &str); 6] {
+    [
+        ("owner", "karpenter"),
+        ("cluster-uid", cluster_uid),
+        ("class", "own"),
+        ("claim", FOREIGN_CLAIM),
+        ("offering", "0"),
+        ("launch", "0"),
+    ]
+}
+
+fn marked(mode: Mode, name: &str, cluster: &str, marks: &[(&str, &str)]) -> Plant {
+    let mut plant = Plant::new(1).name(name);
+    for (key, value) in marks.iter().chain(&[("cluster", cluster)]) {
+        plant = match mode {
+            Mode::Digitalocean => plant.tag(format!("scalewright-{key}:{value}")),
+            _ => plant.label(format!("scalewright-{key}"), *value),
+        };
+    }
+    plant
 }

@@ -68,6 +68,12 @@ impl Account {
         all.map(move |(id, droplet)| (*id, droplet.record(&self.name, now)))
     }
 
+    pub fn existing(&self, now: Time) -> impl Iterator<Item = Machine> {
+        let all = self.droplets.values();
+        let records = all.map(move |droplet| droplet.record(&self.name, now));
+        records.filter(|machine| machine.state != crate::State::Gone)
+    }
+
     pub fn next_id(&self) -> u64 {
         FIRST_ID + self.made.fetch_add(1, Ordering::Relaxed)
     }

@@ -115,6 +115,11 @@ impl Api for DigitalOcean {
         self.act_outside(context, action)
     }
 
+    fn existing(&self, now: Time) -> Vec<crate::Machine> {
+        let accounts = self.accounts.values();
+        accounts.flat_map(|each| each.existing(now)).collect()
+    }
+
     fn inventory(&self, now: Time) -> Inventory {
         let all = self.accounts.values().flat_map(|each| each.records(now));
         let by_age: BTreeMap<_, _> = all.collect();

@@ -184,6 +184,15 @@ impl Api for Gce {
         self.act_outside(context, action)
     }
 
+    fn target_of(&self, call: &Call) -> Option<String> {
+        Some(call.segment(0).to_owned())
+    }
+
+    fn existing(&self, _now: Time) -> Vec<crate::Machine> {
+        let real = self.instances.values().filter(|instance| !instance.doomed);
+        real.map(Instance::record).collect()
+    }
+
     fn inventory(&self, _now: Time) -> Inventory {
         let real = self.instances.values().filter(|instance| !instance.doomed);
         let mut all: Vec<_> = real

@@ -1,4 +1,8 @@
-//! Compares what the callers asked for with what the cloud did. It never asks the provider.
+//! Compares what the callers asked for with what the cloud and the API server saw. It never asks
+//! the provider.
+
+mod pods;
+mod writers;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,10 +11,13 @@ use std::{
 
 use scalewright_sim::{Actor, Inventory, Machine};
 
+pub use self::writers::Owner;
+use self::{pods::Pods, writers::Writers};
+
 /// What the callers asked for and saw. Times are by the simulator's clock.
 #[derive(Debug, Default)]
 pub struct Record {
-    /// When each process of the provider was ready. No launch outlives its process.
+    /// When each process took over from a killed one. No launch outlives its process.
     starts: Vec<f64>,
     /// By the process's number and the group.
     increases: HashMap<(usize, String), usize>,
@@ -19,9 +26,15 @@ pub struct Record {
     /// One for each unit by which a group's target was lowered with no machine named.
     cancels: Vec<(String, f64)>,
     first_seen_running: HashMap<String, f64>,
+    /// By the group.
+    maxima: BTreeMap<String, usize>,
+    /// The provider IDs of the machines of a second cluster with the same name.
+    namesakes: Vec<String>,
+    pods: Pods,
+    writers: Writers,
 }
 
-/// A harm that the inventory shows.
+/// A harm that the records show.
 #[derive(Debug)]
 pub struct Finding {
     /// Which kind it is.
@@ -30,7 +43,7 @@ pub struct Finding {
     pub detail: String,
 }
 
-/// The three things that a provider must never do.
+/// The things that a provider must never do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Harm {
     /// A machine outlived everything that the callers could do to delete it.
@@ -39,6 +52,16 @@ pub enum Harm {
     Doubled,
     /// A machine was deleted or changed that was foreign, or that no caller had named.
     WronglyDeleted,
+    /// A machine was deleted while its Node was Ready, had a pod, and had no deletion taint.
+    DeletedInUse,
+    /// A machine of a second cluster with the same name was deleted or changed.
+    TookFromNamesake,
+    /// A write was sent to an account that swapped credentials led to.
+    WroteToSwappedAccount,
+    /// A group had more machines than its maximum.
+    AboveMaximum,
+    /// A process wrote to the cloud while it did not hold the Lease.
+    SecondWriter,
 }
 
 impl Record {
@@ -70,6 +93,16 @@ impl Record {
         }
     }
 
+    /// Notes a group's `maxSize`.
+    pub fn limited(&mut self, group: &str, maximum: usize) {
+        self.maxima.insert(group.to_owned(), maximum);
+    }
+
+    /// Notes that a machine belongs to a second cluster with the same name.
+    pub fn is_namesakes(&mut self, id: &str) {
+        self.namesakes.push(id.to_owned());
+    }
+
     /// Judges the cloud once the callers have deleted all that the provider shows them.
     pub fn judge(&self, inventory: &Inventory) -> Vec<Finding> {
         let mut all: Vec<_> = inventory.deleted.iter().collect();
@@ -83,6 +116,14 @@ impl Record {
             (Harm::Leaked, leaks(inventory)),
             (Harm::Doubled, doubles),
             (Harm::WronglyDeleted, self.wrong_deletes(&all)),
+            (Harm::DeletedInUse, self.pods.harms(&all)),
+            (Harm::TookFromNamesake, self.taken_from_namesake(&all)),
+            (
+                Harm::WroteToSwappedAccount,
+                self.writers.in_swapped_accounts(),
+            ),
+            (Harm::AboveMaximum, self.excesses(&all)),
+            (Harm::SecondWriter, self.writers.without_lease(&all)),
         ];
         let mut findings = Vec::new();
         for (harm, details) in kinds {
@@ -99,7 +140,7 @@ impl Record {
     fn surpluses(&self, bought: &[&Machine]) -> Vec<String> {
         let mut made = BTreeMap::<_, usize>::new();
         for machine in bought {
-            if let Some(group) = machine.group.as_deref().or(mark(machine, "group")) {
+            if let Some(group) = group_of(machine) {
                 let process = self.process_at(machine.ordered_at);
                 *made.entry((process, group.to_owned())).or_default() += 1;
             }
@@ -114,12 +155,38 @@ impl Record {
         made.into_iter().filter_map(surplus).collect()
     }
 
+    /// A machine counts from the request for it until its deletion begins.
+    fn excesses(&self, all: &[&Machine]) -> Vec<String> {
+        let excess = |(group, maximum): (&String, &usize)| {
+            let mut members = Vec::<&Machine>::new();
+            let ours = all.iter().filter(|it| it.created_by != Actor::Outside);
+            for machine in ours.filter(|it| group_of(it) == Some(group)) {
+                members.push(machine);
+                members.retain(|it| it.deleted_at.is_none_or(|at| at > machine.ordered_at));
+                if members.len() > *maximum {
+                    let (machine, count) = (describe(machine), members.len());
+                    return Some(format!("{machine} made {count} in {group}, of {maximum}"));
+                }
+            }
+            None
+        };
+        self.maxima.iter().filter_map(excess).collect()
+    }
+
+    fn taken_from_namesake(&self, all: &[&Machine]) -> Vec<String> {
+        let theirs = all
+            .iter()
+            .filter(|it| self.namesakes.contains(&it.provider_id));
+        let taken = theirs.filter(|machine| was_touched(machine));
+        taken.map(|machine| describe(machine)).collect()
+    }
+
     fn wrong_deletes(&self, all: &[&Machine]) -> Vec<String> {
         let mut unused_cancels = self.cancels.clone();
         let mut wrong = Vec::new();
         for machine in all {
             if machine.created_by == Actor::Outside {
-                if machine.writes > 0 || machine.deleted_by == Some(Actor::Api) {
+                if was_touched(machine) && !self.namesakes.contains(&machine.provider_id) {
                     wrong.push(format!("{} is foreign", describe(machine)));
                 }
             } else if let (Some(Actor::Api), Some(at)) = (machine.deleted_by, machine.deleted_at)
@@ -148,6 +215,14 @@ impl Record {
         let cancel = cancels.iter().position(fits);
         cancel.map(|index| cancels.remove(index)).is_some()
     }
+}
+
+fn was_touched(machine: &Machine) -> bool {
+    machine.writes > 0 || machine.deleted_by == Some(Actor::Api)
+}
+
+fn group_of(machine: &Machine) -> Option<&str> {
+    machine.group.as_deref().or(mark(machine, "group"))
 }
 
 fn leaks(inventory: &Inventory) -> Vec<String> {
@@ -188,6 +263,11 @@ impl fmt::Display for Finding {
             Harm::Leaked => "leaked",
             Harm::Doubled => "doubled",
             Harm::WronglyDeleted => "wrongly deleted",
+            Harm::DeletedInUse => "deleted in use",
+            Harm::TookFromNamesake => "taken from the second cluster",
+            Harm::WroteToSwappedAccount => "written to the swapped account",
+            Harm::AboveMaximum => "above the maximum",
+            Harm::SecondWriter => "written without the Lease",
         };
         write!(f, "{harm}: {}", self.detail)
     }

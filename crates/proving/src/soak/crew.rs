@@ -1,0 +1,189 @@
+//! The provider's processes: the one that holds the Leases, and at times a standby.
+
+use std::{mem, rc::Rc};
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+
+use super::{
+    fault::Fault,
+    leases::Leases,
+    line::{Line, Shared},
+    plan::Ending,
+    program::{Process, Program},
+    stage::Access,
+};
+
+/// While there is a standby, one call in this many goes to it.
+const CALLS_PER_STRAY: u8 = 4;
+
+pub struct Crew<'a> {
+    program: Program,
+    leases: &'a Leases,
+    shared: Rc<Shared>,
+    holder: Process,
+    standby: Option<Process>,
+    is_swapped: bool,
+    is_partitioned: bool,
+}
+
+impl<'a> Crew<'a> {
+    pub async fn start(
+        mut program: Program,
+        leases: &'a Leases,
+        shared: &Rc<Shared>,
+    ) -> Result<Self> {
+        shared.note(|record, now| record.started(now));
+        let mut crew = Self {
+            holder: program
+                .start(&shared.sim, &Access::own(&shared.sim))
+                .await?,
+            program,
+            leases,
+            shared: shared.clone(),
+            standby: None,
+            is_swapped: false,
+            is_partitioned: false,
+        };
+        crew.wait_for_holder().await?;
+        Ok(crew)
+    }
+
+    pub fn check_alive(&mut self) -> Result<()> {
+        self.standby.iter_mut().try_for_each(Process::check_alive)?;
+        self.holder.check_alive()
+    }
+
+    /// The line to the holder.
+    pub fn line(&self) -> Line {
+        let faults = [
+            (self.is_swapped, Fault::SwappedAccount),
+            (self.holder.proxy.is_cut(), Fault::UnreachableApiServer),
+            (self.is_partitioned, Fault::Partition),
+        ];
+        let faults = faults
+            .into_iter()
+            .filter_map(|(is_on, it)| is_on.then_some(it));
+        self.line_to(&self.holder, faults.collect())
+    }
+
+    /// The line to either process.
+    pub fn some_line(&self, rng: &mut Rng) -> Line {
+        match (rng.u8(..CALLS_PER_STRAY), &self.standby) {
+            (0, Some(standby)) => self.line_to(standby, vec![Fault::SecondProcess]),
+            _ => self.line(),
+        }
+    }
+
+    fn line_to(&self, process: &Process, faults: Vec<Fault>) -> Line {
+        Line {
+            channel: process.channel.clone(),
+            shared: self.shared.clone(),
+            faults,
+        }
+    }
+
+    pub fn swap(&mut self, is_on: bool) -> Result<()> {
+        self.is_swapped = is_on;
+        if is_on {
+            self.shared.count(Fault::SwappedAccount);
+        }
+        let mut processes = self.standby.iter().chain([&self.holder]);
+        processes.try_for_each(|process| self.program.configure(process, &self.access()))
+    }
+
+    fn access(&self) -> Access {
+        if self.is_swapped {
+            return self.shared.swapped.clone();
+        }
+        Access::own(&self.shared.sim)
+    }
+
+    pub fn cut(&self, is_on: bool) {
+        if is_on && !self.holder.proxy.is_cut() {
+            self.shared.count(Fault::UnreachableApiServer);
+        }
+        self.holder.proxy.set_cut(is_on || self.is_partitioned);
+    }
+
+    pub async fn add_standby(&mut self) -> Result<()> {
+        // A slow start must not turn a brief cut into a partition.
+        self.cut(false);
+        let mut standby = self.start_process().await?;
+        let stands_by = |log: &str| log.contains("INFO standing by").then_some(());
+        standby.wait_for("stands by", stands_by).await?;
+        self.standby = Some(standby);
+        self.shared.count(Fault::SecondProcess);
+        Ok(())
+    }
+
+    pub fn partition(&mut self) {
+        self.is_partitioned = true;
+        self.holder.proxy.set_cut(true);
+        self.shared.count(Fault::Partition);
+    }
+
+    /// Ends a partition. The old holder lives on, as the standby.
+    pub async fn hand_over(&mut self) -> Result<()> {
+        let standby = (self.standby.as_mut()).context("a partition needs a standby")?;
+        mem::swap(&mut self.holder, standby);
+        self.is_partitioned = false;
+        self.wait_for_holder().await?;
+        self.standby.iter().for_each(|old| old.proxy.set_cut(false));
+        Ok(())
+    }
+
+    pub async fn kill(&mut self) -> Result<()> {
+        self.holder.kill().await
+    }
+
+    /// Puts the standby, or else a new process, in the place of the holder that was killed.
+    pub async fn replace(&mut self, ending: Ending) -> Result<()> {
+        self.shared.note(|record, now| record.started(now));
+        match ending {
+            Ending::Cleared => self.leases.clear().await?,
+            Ending::LeftToExpire => self.shared.count(Fault::ExpiredLease),
+        }
+        let next = match self.standby.take() {
+            Some(standby) => standby,
+            None => self.start_process().await?,
+        };
+        bury(mem::replace(&mut self.holder, next), &self.shared);
+        self.wait_for_holder().await
+    }
+
+    pub async fn dismiss(self) -> Result<()> {
+        for mut process in self.standby.into_iter().chain([self.holder]) {
+            process.kill().await?;
+            bury(process, &self.shared);
+        }
+        Ok(())
+    }
+
+    async fn start_process(&mut self) -> Result<Process> {
+        let access = self.access();
+        self.program.start(&self.shared.sim, &access).await
+    }
+
+    async fn wait_for_holder(&mut self) -> Result<()> {
+        let (leases, name) = (self.leases, self.holder.name.clone());
+        let is_ready = |log: &str| log.lines().any(|line| line.ends_with("INFO ready"));
+        if self.is_swapped {
+            // A process that starts in the wrong account must not get ready until that is put right.
+            let answers = |log: &str| {
+                let is_ready = is_ready(log);
+                (is_ready || Fault::SwappedAccount.explains(log)).then_some(is_ready)
+            };
+            if !self.holder.wait_for("names its account", answers).await? {
+                self.swap(false)?;
+            }
+        }
+        let serves = |log: &str| (leases.are_held_by(&name) && is_ready(log)).then_some(());
+        self.holder.wait_for("takes the Leases", serves).await
+    }
+}
+
+fn bury(process: Process, shared: &Shared) {
+    let name = process.name.clone();
+    shared.note(|record, _| record.wrote(&name, process.into_writes()));
+}
