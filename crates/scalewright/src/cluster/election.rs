@@ -146,10 +146,13 @@ impl<'a> Election<'a> {
         self.writer.observe(Some(&lease));
         self.writer.update(|state| {
             state.valid_until = Some(began + RENEW_DEADLINE);
-            state.term.get_or_insert_with(|| {
+            if state.term.is_none() {
                 info!(lease = %name, "took the Lease");
-                Term::after_another(Instant::now())
-            });
+                state.begin_term(Term::after_another(Instant::now()));
+                if !state.unwritten_pins.is_empty() {
+                    self.writer.seat().wake.notify_one();
+                }
+            }
         });
         Ok(())
     }

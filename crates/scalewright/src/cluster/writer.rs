@@ -94,7 +94,20 @@ pub(super) struct State {
     pub pins: BTreeMap<String, String>,
     /// Pins that are not on the Lease yet.
     pub unwritten_pins: BTreeMap<String, String>,
+    /// The account last reached with no pin and no Lease. It is pinned as the Lease is taken.
+    unpinned_account: Option<String>,
     wrong_account: Option<Error>,
+}
+
+impl State {
+    /// The first list can come before the Lease, and the credentials may change before the second.
+    pub fn begin_term(&mut self, term: Term) {
+        self.term = Some(term);
+        let account = self.unpinned_account.take();
+        if let Some(account) = account.filter(|_| !self.pins.contains_key(OWN_ACCOUNT)) {
+            self.unwritten_pins.insert(OWN_ACCOUNT.to_owned(), account);
+        }
+    }
 }
 
 impl Seat {
@@ -254,6 +267,7 @@ impl Writer {
     pub fn admit(&self, pin: Pin<'_>, name: Option<&str>) -> Result<()> {
         let (key, mut state) = (pin.annotation(), self.state());
         let pinned = state.pins.get(&key).or(state.unwritten_pins.get(&key));
+        let must_wait = pinned.is_none() && state.term.is_none();
         let verdict = match (pinned, name) {
             (Some(pinned), _) if Some(pinned.as_str()) != name => {
                 Err(self.wrong_account(pin, pinned, name))
@@ -261,6 +275,9 @@ impl Writer {
             (None, Some(name)) if state.term.is_some() => self.pin(&mut state, key, name),
             _ => Ok(()),
         };
+        if pin == Pin::Configuration {
+            state.unpinned_account = name.filter(|_| must_wait).map(str::to_owned);
+        }
         let problem = verdict.clone().err();
         if pin == Pin::Configuration && problem != state.wrong_account {
             match &problem {

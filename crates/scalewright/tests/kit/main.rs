@@ -5,6 +5,7 @@ mod clouds;
 mod cluster;
 mod deletes;
 mod expander;
+mod first_account;
 #[cfg(feature = "http")]
 mod http;
 mod karpenter;
