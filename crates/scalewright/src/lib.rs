@@ -54,6 +54,7 @@ mod pacing;
 mod program;
 mod quantity;
 mod recent;
+mod recheck;
 mod redaction;
 mod resources;
 mod shape;

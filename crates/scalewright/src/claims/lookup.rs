@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{Claims, Class, Entry, Report, connection::Connection, ledger::ClaimKey};
-use crate::{Error, ErrorKind, Machine, Machines, Result, State, cluster};
+use crate::{Error, ErrorKind, Machine, Machines, Result, State, cluster, recheck};
 
 /// How long Delete waits for the cloud to agree. Some answer only when the machine is gone.
 const DELETE_PATIENCE: Duration = Duration::from_secs(10);
@@ -185,11 +185,8 @@ impl<M: Machines> Claims<M> {
             self.note_joins();
             connection.account.check_not_held()?;
             let cloud = connection.account.cloud();
-            let answer = match connection
-                .account
-                .write("delete", cloud.delete(&machine))
-                .await
-            {
+            let delete = connection.account.write("delete", cloud.delete(&machine));
+            let answer = match recheck::guard(|| cluster.check_delete(&deletion), delete).await {
                 // The next read is the judge of that.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                 Err(error) if error.kind() != ErrorKind::OutcomeUnknown => return Err(error),

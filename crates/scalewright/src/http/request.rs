@@ -143,6 +143,9 @@ impl<'a> Request<'a> {
             token_header(api.token_header.1, &token)?,
         );
 
+        if self.method != Method::GET {
+            crate::recheck::confirm().await?;
+        }
         let sent = request.send().await;
         let status = sent.as_ref().ok().map(Response::status);
         let status = status.as_ref().map_or("none", |status| status.as_str());

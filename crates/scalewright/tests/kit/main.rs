@@ -7,6 +7,8 @@ mod deletes;
 mod expander;
 mod first_account;
 #[cfg(feature = "http")]
+mod held_deletes;
+#[cfg(feature = "http")]
 mod http;
 mod karpenter;
 mod launches;

@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{MachineFleet, ledger::Order};
-use crate::{Machine, Machines, Result, cluster::Deletion, groups::roster::Key};
+use crate::{Machine, Machines, Result, cluster::Deletion, groups::roster::Key, recheck};
 
 impl<M: Machines> MachineFleet<M> {
     /// After `stop`, creates under way are seen through and deletes are still sent. Unsent
@@ -97,9 +97,8 @@ impl<M: Machines> MachineFleet<M> {
         if let Err(error) = checked.and_then(|()| account.check_not_held()) {
             return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
         }
-        let answer = account
-            .write("delete", account.cloud().delete(&machine))
-            .await;
+        let delete = account.write("delete", account.cloud().delete(&machine));
+        let answer = recheck::guard(|| self.ask_cluster(key, &machine), delete).await;
         // A delete that keeps failing brings no news, and must not keep lists frequent.
         if answer.is_ok() {
             self.activity.note();

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Change, Error, ErrorKind, NodeGroup, NodeGroups, Result, cluster::Term, groups::Victim,
-    pacing::backoff,
+    pacing::backoff, recheck,
 };
 
 /// Tries of a change that may have been made. Other writes to the group wait meanwhile, so it is few.
@@ -234,6 +234,12 @@ impl<G: NodeGroups> NativeFleet<G> {
         Ok(())
     }
 
+    /// Fails unless the cluster can do without every member that a change names.
+    async fn check_removal(&self, fresh: &NodeGroup, change: &Change) -> Result<()> {
+        let mut refusals = self.ask_cluster(fresh, &change.members).await?;
+        refusals.pop().map_or(Ok(()), |(_, why)| Err(why))
+    }
+
     async fn send(&self, write: &Write, change: &Change, fresh: &NodeGroup) -> Result<(), Failure> {
         let (mut attempts, mut uncertain, term) = (0, false, self.writer.term());
         loop {
@@ -242,7 +248,10 @@ impl<G: NodeGroups> NativeFleet<G> {
             let answer = match write {
                 Write::Grow(_) => account.write("grow", cloud.grow(change)).await,
                 Write::Cancel(..) => account.write("cancel", cloud.cancel(change)).await,
-                Write::Remove(_) => account.write("remove", cloud.remove(change)).await,
+                Write::Remove(_) => {
+                    let remove = account.write("remove", cloud.remove(change));
+                    recheck::guard(|| self.check_removal(fresh, change), remove).await
+                }
             };
             let Err(error) = answer else { return Ok(()) };
             attempts += 1;
@@ -255,8 +264,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             sleep(backoff(attempts)).await;
             sleep_until(account.held_until()).await;
             // Pods may have come back meanwhile. The next round sorts the members out.
-            let refusals = self.ask_cluster(fresh, &change.members).await;
-            if !refusals.is_ok_and(|it| it.is_empty()) || self.writer.term() != term {
+            if self.check_removal(fresh, change).await.is_err() || self.writer.term() != term {
                 return Err(Failure { error, uncertain });
             }
         }
