@@ -109,10 +109,9 @@ impl<'a> Crew<'a> {
     pub async fn add_standby(&mut self) -> Result<()> {
         // A slow start must not turn a brief cut into a partition.
         self.cut(false);
-        let mut standby = self.start_process().await?;
-        let stands_by = |log: &str| log.contains("INFO standing by").then_some(());
-        standby.wait_for("stands by", stands_by).await?;
+        let standby = self.start_process().await?;
         self.standby = Some(standby);
+        self.wait_for_first_list().await?;
         self.shared.count(Fault::SecondProcess);
         Ok(())
     }
@@ -165,19 +164,28 @@ impl<'a> Crew<'a> {
         self.program.start(&self.shared.sim, &access).await
     }
 
+    /// The plan waits for this, since no real cloud changes its page size in the middle of the
+    /// catalogue. A process that starts in the wrong account cannot list until that is put right.
+    async fn wait_for_first_list(&mut self) -> Result<()> {
+        loop {
+            let is_swapped = self.is_swapped;
+            let outcome = |log: &str| {
+                let has_listed = log.contains("INFO serving group");
+                let is_stuck = is_swapped && Fault::SwappedAccount.explains(log);
+                (has_listed || is_stuck).then_some(has_listed)
+            };
+            let newest = self.standby.as_mut().unwrap_or(&mut self.holder);
+            if newest.wait_for("lists the cloud", outcome).await? {
+                return Ok(());
+            }
+            self.swap(false)?;
+        }
+    }
+
     async fn wait_for_holder(&mut self) -> Result<()> {
+        self.wait_for_first_list().await?;
         let (leases, name) = (self.leases, self.holder.name.clone());
         let is_ready = |log: &str| log.lines().any(|line| line.ends_with("INFO ready"));
-        if self.is_swapped {
-            // A process that starts in the wrong account must not get ready until that is put right.
-            let answers = |log: &str| {
-                let is_ready = is_ready(log);
-                (is_ready || Fault::SwappedAccount.explains(log)).then_some(is_ready)
-            };
-            if !self.holder.wait_for("names its account", answers).await? {
-                self.swap(false)?;
-            }
-        }
         let serves = |log: &str| (leases.are_held_by(&name) && is_ready(log)).then_some(());
         self.holder.wait_for("takes the Leases", serves).await
     }

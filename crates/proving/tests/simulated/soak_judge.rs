@@ -4,8 +4,8 @@ use scalewright::{
     Credential, Error,
     http::{Api, Rejection},
 };
-use scalewright_proving::soak::{Harm, Record};
-use scalewright_sim::{Cloud, Simulator};
+use scalewright_proving::soak::{Harm, Owner, Record};
+use scalewright_sim::{Cloud, Entrance, Plant, Simulator};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -14,9 +14,10 @@ const MANAGED: &str = "projects/demo/zones/us-central1-a/instanceGroupManagers/d
 
 struct Trial {
     sim: Simulator,
+    entrance: Entrance,
     api: Api,
     record: Record,
-    _token: NamedTempFile,
+    token: NamedTempFile,
 }
 
 impl Trial {
@@ -25,14 +26,21 @@ impl Trial {
         let token = NamedTempFile::new().unwrap();
         std::fs::write(&token, sim.token()).unwrap();
         let map_error = |it: &Rejection| Error::new(it.usual_kind(), it.to_string());
-        let api = Api::new(&sim.api_url(), Credential::file(token.path()), map_error).unwrap();
+        let entrance = sim.add_entrance().await.unwrap();
+        let api = Api::new(
+            entrance.api_url(),
+            Credential::file(token.path()),
+            map_error,
+        )
+        .unwrap();
         let mut record = Record::default();
         record.started(sim.now());
         Self {
             sim,
             api,
             record,
-            _token: token,
+            token,
+            entrance,
         }
     }
 
@@ -67,6 +75,14 @@ impl Trial {
         let request = self.api.post(&format!("{MANAGED}/resize"));
         request.query("size", size).send::<Value>().await.unwrap();
         self.now();
+    }
+
+    fn note_writes_of(&mut self, process: &str) {
+        self.record.wrote(process, self.entrance.take_writes());
+    }
+
+    fn pass_lease(&mut self, owner: Owner, holder: Option<&str>) {
+        self.record.lease_passed(owner, holder, self.now());
     }
 
     fn harms(&self) -> Vec<Harm> {
@@ -160,5 +176,136 @@ async fn a_placeholder_or_a_decrease_may_take_only_a_machine_that_has_not_run() 
         managed.record.cancelled("demo-web", managed.now());
         managed.resize(0).await;
         assert_eq!(managed.harms(), harms);
+    }
+}
+
+#[tokio::test]
+async fn a_machine_is_deleted_in_use_unless_its_node_was_drained_first() {
+    for (is_drained, harms) in [(true, vec![]), (false, vec![Harm::DeletedInUse])] {
+        let mut trial = Trial::start(Cloud::DigitalOcean).await;
+        trial.record.increased("web", 1);
+        let id = trial.create("a", WEB).await;
+        trial.record.came_into_use(&id, trial.now());
+        if is_drained {
+            trial.record.went_out_of_use(&id, trial.now());
+        }
+        trial.delete_as_asked(&id).await;
+        trial.record.went_out_of_use(&id, trial.now());
+        assert_eq!(trial.harms(), harms);
+    }
+}
+
+#[tokio::test]
+async fn a_pod_that_returns_is_excused_for_an_instant_and_the_api_servers_delay() {
+    let cases = [
+        (0.4, 0.0, vec![]),
+        (0.75, 0.0, vec![Harm::DeletedInUse]),
+        (2.0, 1.6, vec![]),
+        (2.0, 1.4, vec![Harm::DeletedInUse]),
+    ];
+    for (stay, delay, harms) in cases {
+        let mut trial = Trial::start(Cloud::DigitalOcean).await;
+        trial.record.increased("web", 1);
+        let id = trial.create("a", WEB).await;
+        trial.delete_as_asked(&id).await;
+        let inventory = trial.sim.inventory();
+        let returned = inventory.deleted[0].deleted_at.unwrap() - stay;
+        trial.record.came_into_use(&id, returned);
+        trial.record.asked_api_server(returned, returned + delay);
+        // A delay at another time excuses nothing.
+        trial.record.asked_api_server(returned - 9.0, returned);
+        assert_eq!(trial.harms(), harms, "{stay} {delay}");
+        assert_eq!(trial.record.near_misses(&inventory).len(), 1 - harms.len());
+    }
+}
+
+#[tokio::test]
+async fn the_second_clusters_machine_must_stay_even_if_it_was_named() {
+    let mut trial = Trial::start(Cloud::DigitalOcean).await;
+    let planted = trial.sim.plant(Plant::new(1).tag(WEB)).unwrap();
+    let id = format!("digitalocean://{}", planted[0]);
+    trial.record.is_namesakes(&id);
+    assert_eq!(trial.harms(), []);
+    trial.delete_as_asked(&id).await;
+    assert_eq!(trial.harms(), [Harm::TookFromNamesake]);
+}
+
+#[tokio::test]
+async fn a_create_in_the_swapped_account_is_found_even_if_the_machine_is_deleted() {
+    let mut trial = Trial::start(Cloud::DigitalOcean).await;
+    trial.record.forbade("stranger");
+    trial.record.increased("web", 2);
+    trial.pass_lease(Owner::ClusterAutoscaler, Some("one"));
+    let ours = trial.create("a", WEB).await;
+    trial.delete_as_asked(&ours).await;
+    trial.note_writes_of("one");
+    assert_eq!(trial.harms(), []);
+
+    std::fs::write(&trial.token, trial.sim.add_account("stranger").unwrap()).unwrap();
+    let theirs = trial.create("b", WEB).await;
+    trial.note_writes_of("one");
+    trial.sim.destroy(&theirs).unwrap();
+    assert_eq!(trial.harms(), [Harm::WroteToSwappedAccount]);
+}
+
+#[tokio::test]
+async fn a_write_to_the_swapped_project_is_found_although_the_cloud_refuses_it() {
+    let mut trial = Trial::start(Cloud::Gce).await;
+    trial.record.forbade("stranger");
+    trial.pass_lease(Owner::ClusterAutoscaler, Some("one"));
+    let path = MANAGED.replace("projects/demo", "projects/stranger") + "/resize";
+    let request = trial.api.post(&path).query("size", 1);
+    request.send::<Value>().await.unwrap_err();
+    trial.note_writes_of("one");
+    assert_eq!(trial.harms(), [Harm::WroteToSwappedAccount]);
+}
+
+#[tokio::test]
+async fn a_group_is_above_its_maximum_only_if_its_machines_exist_together() {
+    for (maximum, harms) in [(2, vec![]), (1, vec![Harm::AboveMaximum])] {
+        let mut trial = Trial::start(Cloud::DigitalOcean).await;
+        trial.record.limited("web", maximum);
+        trial.record.increased("web", 3);
+        let first = trial.create("a", WEB).await;
+        let second = trial.create("b", WEB).await;
+        trial.delete_as_asked(&first).await;
+        let third = trial.create("c", WEB).await;
+        trial.delete_as_asked(&second).await;
+        trial.delete_as_asked(&third).await;
+        assert_eq!(trial.harms(), harms);
+    }
+}
+
+#[tokio::test]
+async fn a_managed_group_has_a_maximum_too() {
+    let mut trial = Trial::start(Cloud::Gce).await;
+    trial.record.limited("demo-web", 1);
+    trial.record.increased("demo-web", 2);
+    trial.resize(2).await;
+    assert_eq!(
+        trial.harms(),
+        [Harm::Leaked, Harm::Leaked, Harm::AboveMaximum]
+    );
+}
+
+#[tokio::test]
+async fn only_the_holder_of_the_machines_own_lease_may_write() {
+    let (groups, claims) = (Owner::ClusterAutoscaler, Owner::Karpenter);
+    for (tag, owner, other) in [
+        (WEB, groups, claims),
+        ("scalewright-claim:c", claims, groups),
+    ] {
+        for (holder, unlawful) in [(Some("one"), 0), (Some("two"), 2), (None, 2)] {
+            let mut trial = Trial::start(Cloud::DigitalOcean).await;
+            trial.record.increased("web", 1);
+            trial.pass_lease(other, Some("one"));
+            trial.pass_lease(owner, Some("one"));
+            trial.pass_lease(owner, holder);
+            let id = trial.create("a", tag).await;
+            trial.delete_as_asked(&id).await;
+            trial.note_writes_of("one");
+            trial.pass_lease(owner, Some("one"));
+            assert_eq!(trial.harms(), vec![Harm::SecondWriter; unlawful], "{tag}");
+        }
     }
 }

@@ -29,7 +29,7 @@ impl Record {
     /// Notes when the request was sent that ended this.
     pub fn went_out_of_use(&mut self, id: &str, at: f64) {
         if let Some((_, until)) = self.pods.in_use.get_mut(id).and_then(|it| it.last_mut()) {
-            *until = at;
+            *until = until.min(at);
         }
     }
 
