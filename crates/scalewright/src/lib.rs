@@ -54,7 +54,6 @@ mod pacing;
 mod program;
 mod quantity;
 mod recent;
-mod recheck;
 mod redaction;
 mod resources;
 mod shape;

@@ -7,7 +7,10 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{Claims, Class, Entry, Report, connection::Connection, ledger::ClaimKey};
-use crate::{Error, ErrorKind, Machine, Machines, Result, State, cluster, recheck};
+use crate::{
+    Error, ErrorKind, Machine, Machines, Result, State,
+    cluster::{self, recheck},
+};
 
 /// How long Delete waits for the cloud to agree. Some answer only when the machine is gone.
 const DELETE_PATIENCE: Duration = Duration::from_secs(10);

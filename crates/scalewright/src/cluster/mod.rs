@@ -10,6 +10,7 @@ mod joins;
 #[cfg(feature = "kube")]
 mod kube;
 mod nodes;
+pub(crate) mod recheck;
 mod strays;
 mod writer;
 mod wrong_cluster;

@@ -144,7 +144,7 @@ impl<'a> Request<'a> {
         );
 
         if self.method != Method::GET {
-            crate::recheck::confirm().await?;
+            crate::cluster::recheck::confirm().await?;
         }
         let sent = request.send().await;
         let status = sent.as_ref().ok().map(Response::status);

@@ -5,9 +5,6 @@ mod clouds;
 mod cluster;
 mod deletes;
 mod expander;
-mod first_account;
-#[cfg(feature = "http")]
-mod held_deletes;
 #[cfg(feature = "http")]
 mod http;
 mod karpenter;

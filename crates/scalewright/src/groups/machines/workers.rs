@@ -5,7 +5,11 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{MachineFleet, ledger::Order};
-use crate::{Machine, Machines, Result, cluster::Deletion, groups::roster::Key, recheck};
+use crate::{
+    Machine, Machines, Result,
+    cluster::{Deletion, recheck},
+    groups::roster::Key,
+};
 
 impl<M: Machines> MachineFleet<M> {
     /// After `stop`, creates under way are seen through and deletes are still sent. Unsent

@@ -16,8 +16,10 @@ use super::{
     vanished,
 };
 use crate::{
-    Change, Error, ErrorKind, NodeGroup, NodeGroups, Result, cluster::Term, groups::Victim,
-    pacing::backoff, recheck,
+    Change, Error, ErrorKind, NodeGroup, NodeGroups, Result,
+    cluster::{Term, recheck},
+    groups::Victim,
+    pacing::backoff,
 };
 
 /// Tries of a change that may have been made. Other writes to the group wait meanwhile, so it is few.

@@ -2,6 +2,9 @@
 
 mod accounts;
 mod bounds;
+mod first_account;
+#[cfg(feature = "http")]
+mod held_deletes;
 mod joins;
 mod karpenter;
 mod lease;
