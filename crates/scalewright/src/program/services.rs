@@ -42,12 +42,14 @@ pub(crate) struct Parts {
     pub is_meant_for_karpenter: bool,
 }
 
+type Loading<'a, T> = BoxFuture<'a, Result<T>>;
+type InventoryLoader = for<'a> fn(&'a Version, &'a Arc<Cluster>) -> Loading<'a, Arc<dyn Inventory>>;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct MachineLoader {
     /// The flag says whether to make Cluster Autoscaler's groups too.
-    parts: for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>, bool) -> BoxFuture<'a, Result<Parts>>,
-    pub inventory:
-        for<'a> fn(&'a Version, &'a Arc<Cluster>) -> BoxFuture<'a, Result<Arc<dyn Inventory>>>,
+    parts: for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>, bool) -> Loading<'a, Parts>,
+    pub inventory: InventoryLoader,
 }
 
 impl MachineLoader {
@@ -81,12 +83,12 @@ async fn of_machines<M: Machines>(
 }
 
 pub(super) type GroupLoader =
-    for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>) -> BoxFuture<'a, Result<Arc<dyn Fleet>>>;
+    for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>) -> Loading<'a, Arc<dyn Fleet>>;
 
 pub(super) fn of_node_groups<'a, G: NodeGroups>(
     version: &'a Arc<Version>,
     cluster: &'a Arc<Cluster>,
-) -> BoxFuture<'a, Result<Arc<dyn Fleet>>> {
+) -> Loading<'a, Arc<dyn Fleet>> {
     async { Ok(Arc::new(NativeFleet::<G>::load(version, cluster, None).await?) as _) }.boxed()
 }
 

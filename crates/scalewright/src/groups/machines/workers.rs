@@ -84,13 +84,17 @@ impl<M: Machines> MachineFleet<M> {
     async fn remove(&self, key: Key, id: String) {
         // The autoscaler repeats a refused delete in every loop, which must cost the cloud nothing.
         let untried = self.ledger.lock().untried_removal(key);
-        if let Some(machine) = untried
-            && let Err(error) = self.ask_cluster(key, &machine).await
+        if let Some(machine) = &untried
+            && let Err(error) = self.ask_cluster(key, machine).await
         {
             return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
         }
         let (account, began) = (self.account(), Instant::now());
         let read = account.read("get", account.cloud().get(&id)).await;
+        // This refusal is the kit's, and must not be reported as the cloud's.
+        if let (Some(_), Err(error)) = (untried, self.writer.check_account()) {
+            return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
+        }
         let read = read.and_then(|found| account.check_not_held().map(|()| found));
         let Some(machine) =
             self.update(|ledger, now| ledger.clear_to_delete(key, began, read, now))
