@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use futures_util::{
@@ -38,6 +38,7 @@ struct Objects {
     nodes: BTreeMap<String, Node>,
     /// By Node.
     pods: HashMap<String, String>,
+    time_to_list_pods: Option<Duration>,
 }
 
 impl Clone for Cluster {
@@ -114,6 +115,10 @@ impl Cluster {
         let pods = &mut self.shared.objects.lock().pods;
         pods.remove(node);
         pods.extend(pod.map(|pod| (node.to_owned(), pod.to_owned())));
+    }
+
+    pub fn slow_down_pod_lists(&self, delay: Duration) {
+        self.shared.objects.lock().time_to_list_pods = Some(delay);
     }
 
     pub fn remove_node(&self, node: &str) {
@@ -220,6 +225,10 @@ impl Api for Cluster {
     }
 
     async fn evictable_pod(&self, node: &str) -> Result<Option<String>> {
+        let delay = self.objects()?.time_to_list_pods;
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
+        }
         Ok(self.objects()?.pods.get(node).cloned())
     }
 

@@ -22,6 +22,7 @@ mod refresh;
 mod reload;
 mod safeguards;
 mod server;
+mod spared_members;
 mod support;
 mod templates;
 mod traffic;

@@ -105,14 +105,14 @@ impl<G: NodeGroups> NativeFleet<G> {
         &self,
         Job {
             group,
-            write,
+            mut write,
             term,
             caller,
         }: Job,
     ) {
         let (mut rounds, mut history) = (0u32, History::default());
         let outcome = loop {
-            let round = self.round(&group, &write, term, &mut history).await;
+            let round = self.round(&group, &mut write, term, &mut history).await;
             let Err(Failure { error, uncertain }) = round else {
                 break Ok(());
             };
@@ -158,7 +158,7 @@ impl<G: NodeGroups> NativeFleet<G> {
     async fn round(
         &self,
         group: &str,
-        write: &Write,
+        write: &mut Write,
         term: Term,
         history: &mut History,
     ) -> Result<(), Failure> {
@@ -209,10 +209,11 @@ impl<G: NodeGroups> NativeFleet<G> {
         answer.inspect(|()| log(write, &change))
     }
 
-    /// Takes out of a removal the members that the cluster or the group's minimum needs.
+    /// Takes out of a removal the members that the cluster or the group's minimum needs. They
+    /// leave it for good, since another call can name one again, and that call's job must check it.
     async fn spare_needed(
         &self,
-        victims: &[Victim],
+        victims: &mut Vec<Victim>,
         began: Instant,
         fresh: &NodeGroup,
         history: &mut History,
@@ -229,10 +230,13 @@ impl<G: NodeGroups> NativeFleet<G> {
                 needed.iter().for_each(|(id, _)| ledger.spare(id));
             }
         })?;
+        let mut cleared = HashSet::<_>::from_iter(doomed);
         for (id, why) in needed {
+            cleared.remove(&id);
             warn!(%group, %id, "called off a delete, so the machine is listed again: {why}");
             history.refusal.get_or_insert(why);
         }
+        victims.retain(|victim| cleared.contains(&victim.id));
         Ok(())
     }
 
