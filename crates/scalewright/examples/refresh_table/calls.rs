@@ -16,7 +16,7 @@ const MACHINES: [&str; 2] = ["test://1", "test://3"];
 
 pub async fn answers(autoscaler: &Autoscaler<Cloud>, call: &str) -> Vec<String> {
     let mut answers = Vec::new();
-    for group in ["web", "train"] {
+    for group in ["web", "train", "batch"] {
         for machine in MACHINES {
             answers.push(answer(autoscaler, call, group, machine).await);
         }

@@ -26,6 +26,7 @@ instanceTypes: [{name: small, pricePerHour: 5}]
 nodeGroups:
   - {id: web, instanceType: small, zone: a, minSize: 1, maxSize: 2,
      labels: {tier: web}, options: {scaleDownUnneededTime: 1m}}
+  - {id: batch, instanceType: small, zone: a, maxSize: 3}
 ";
 
 /// Long enough for the kit to read the machines and the catalogue again, and past `maxStaleness`.

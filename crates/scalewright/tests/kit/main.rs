@@ -22,7 +22,6 @@ mod refresh;
 mod reload;
 mod safeguards;
 mod server;
-mod spared_members;
 mod support;
 mod templates;
 mod traffic;

@@ -181,7 +181,15 @@ impl<G: NodeGroups> NativeFleet<G> {
         }
         account.check_not_held()?;
         let bounds = self.state.lock().bounds(&fresh);
-        let begin = |ledger: &mut GroupLedger| ledger.begin(write, began, &fresh, bounds);
+        let begin = |ledger: &mut GroupLedger| {
+            let change = ledger.begin(write, began, &fresh, bounds);
+            // One that was spared just now is another call's to remove, if it is named again.
+            if let Write::Remove(victims) = write {
+                let doomed = HashSet::<_>::from_iter(ledger.doomed(victims));
+                victims.retain(|victim| doomed.contains(&victim.id));
+            }
+            change
+        };
         let Some(change) = self.update(group, begin)?? else {
             return Ok(());
         };

@@ -10,6 +10,7 @@ mod karpenter;
 mod lease;
 mod ownership;
 mod pods;
+mod spared_members;
 
 use scalewright::{
     Marks,
