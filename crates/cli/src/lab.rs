@@ -124,6 +124,10 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     say("Starting etcd, the API server, the scheduler, the controller manager and the autoscaler.");
     let cluster = Cluster::start(&programs, args.logs.as_deref()).await?;
     if let Some(command) = &args.provider {
+        say(format!(
+            "Starting your provider, which must listen at {}.",
+            args.address
+        ));
         provider.start(command, &cluster).await?;
     }
     let verbose = args.verbose;

@@ -14,7 +14,7 @@ async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
     let address = listener.local_addr()?;
     // This test creates machines. Never give it the configuration of a real cloud.
     let config = concat!(env!("CARGO_MANIFEST_DIR"), "/config.yaml");
-    let provider = Provider::machines::<InMemory>();
+    let provider = Provider::machines::<InMemory>().no_cluster();
     let server = provider.serve(config, listener, Security::insecure(), pending());
 
     tokio::select! {
@@ -34,7 +34,7 @@ async fn it_keeps_karpenters_contract() -> Result<(), Box<dyn Error>> {
     let address = listener.local_addr()?;
     let config = format!("{}/{}.yaml", env!("CARGO_TARGET_TMPDIR"), address.port());
     fs::write(&config, text)?;
-    let provider = Provider::machines::<InMemory>();
+    let provider = Provider::machines::<InMemory>().no_cluster();
     let server = provider.serve(&config, listener, Security::insecure(), pending());
 
     // ANCHOR: karpenter-contract-test

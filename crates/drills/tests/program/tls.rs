@@ -256,5 +256,6 @@ async fn under_tls_a_provider_needs_a_cluster_or_the_flag_that_says_otherwise() 
     let flags = FLAGS.replace("--no-cluster", "--listen 127.0.0.1:0");
     let complaint = site.run(&flags).await.unwrap_err();
     assert!(complaint.contains("--kubeconfig") && complaint.contains("--no-cluster"));
-    site.run(&format!("{flags} --validate")).await.unwrap();
+    let report = site.run(&format!("{flags} --validate")).await.unwrap();
+    assert!(report.contains("would not serve"), "{report}");
 }

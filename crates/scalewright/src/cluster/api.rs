@@ -96,7 +96,8 @@ impl fmt::Display for Permission {
         if let Some(name) = &self.name {
             write!(f, "/{name}")?;
         }
-        match self.namespace {
+        // The API server counts a namespace as being inside itself.
+        match self.namespace.filter(|_| self.resource != "namespaces") {
             Some(namespace) => write!(f, " in {namespace}"),
             None => Ok(()),
         }

@@ -40,6 +40,8 @@ pub(crate) enum StrayReason {
     KarpenterOff,
     NoNode,
     OtherCluster,
+    /// It has some cluster's UID, and this process has no cluster.
+    Unattached,
     ClusterRenamed,
     DamagedMarks,
 }
@@ -50,7 +52,7 @@ impl StrayReason {
             Self::GroupRemoved => "group_removed",
             Self::KarpenterOff => "karpenter_off",
             Self::NoNode => "no_node",
-            Self::OtherCluster => "other_cluster",
+            Self::OtherCluster | Self::Unattached => "other_cluster",
             Self::ClusterRenamed => "cluster_renamed",
             Self::DamagedMarks => "damaged_tags",
         }
@@ -64,6 +66,9 @@ impl fmt::Display for StrayReason {
             Self::KarpenterOff => "launched for Karpenter, whose service is off",
             Self::NoNode => "neither a cluster's UID in the tags nor a Node here",
             Self::OtherCluster => "the UID in the tags is not that of the attached cluster",
+            Self::Unattached => {
+                "a cluster's UID in the tags; pass --kubeconfig to see if it is yours"
+            }
             Self::ClusterRenamed => "a Node here, but another `cluster` name in the tags",
             Self::DamagedMarks => "the tags are incomplete or contradict each other",
         })
@@ -97,7 +102,10 @@ impl Cluster {
         }
         let (reason, group) = if let Some(group) = marks.group_in(&self.name) {
             let reason = if !self.may_own(id, marks) {
-                StrayReason::OtherCluster
+                match self.uid() {
+                    Some(_) => StrayReason::OtherCluster,
+                    None => StrayReason::Unattached,
+                }
             } else if !self.is_named_by(marks) && !self.nodes().has(id) {
                 StrayReason::NoNode
             } else if (served.has_group)(group) {

@@ -105,6 +105,7 @@ impl State {
         self.term = Some(term);
         let account = self.unpinned_account.take();
         if let Some(account) = account.filter(|_| !self.pins.contains_key(OWN_ACCOUNT)) {
+            info!(%account, annotation = %OWN_ACCOUNT, "pinned the account");
             self.unwritten_pins.insert(OWN_ACCOUNT.to_owned(), account);
         }
     }
@@ -299,6 +300,7 @@ impl Writer {
             );
             return Err(Error::new(ErrorKind::Refused, problem));
         }
+        info!(account = %name, annotation = %key, "pinned the account");
         match self.cluster.api() {
             Some(_) => state.unwritten_pins.insert(key, name.to_owned()),
             None => state.pins.insert(key, name.to_owned()),

@@ -125,7 +125,15 @@ async fn execute(provider: Provider, flags: &Flags) -> Result<()> {
         let removes_nodes = provider.removes_dead_nodes(&services);
         services.cluster.check_permissions(removes_nodes).await?;
         services.cluster.attach().await?;
-        return print(&validate::report(&provider, &services).await?);
+        print(&validate::report(&provider, &services).await?)?;
+        let could_not_serve = flags.tls_cert.is_some() && !flags.no_cluster;
+        if could_not_serve && services.cluster.api().is_none() {
+            print(
+                "no cluster was given, so no permission was checked, and outside a pod these \
+                 flags would not serve: add --kubeconfig FILE, or --no-cluster\n",
+            )?;
+        }
+        return Ok(());
     }
     if let Some(Command::Machines(command)) = &flags.command {
         services.cluster.attach().await?;

@@ -146,7 +146,8 @@ impl MachinesCommand {
         }
         // All are checked before any goes, and each once more when its turn comes.
         for id in &self.delete {
-            self.read_stray(services, &*cloud, &listing, id).await?;
+            let checked = self.read_stray(services, &*cloud, &listing, id).await;
+            checked.map_err(|error| error.during("nothing was deleted"))?;
         }
         for (index, id) in self.delete.iter().enumerate() {
             if !self.delete[..index].contains(id) {
@@ -169,7 +170,9 @@ impl MachinesCommand {
         let refuse =
             |why: &str| Error::new(ErrorKind::Refused, format!("{id} is not deleted: {why}"));
         let listed = listing.0.iter().find(|(machine, _)| machine.id == id);
-        let (listed, _) = listed.ok_or_else(|| refuse("no machine of this cluster has that ID"))?;
+        let (listed, _) = listed.ok_or_else(|| {
+            refuse("no machine of this cluster has that ID: copy one from the list's first column")
+        })?;
         let read = cloud.get(id).await?;
         let machine = read.filter(|it| (&it.id, &it.name) == (&listed.id, &listed.name));
         let machine = machine.ok_or_else(|| refuse("it is gone"))?;
@@ -192,7 +195,12 @@ impl MachinesCommand {
             was_launched_here: true,
             running: &|| listing.0.iter().map(|(it, _)| it.id.clone()).collect(),
         };
-        services.cluster.check_delete(&deletion).await?;
-        Ok(machine)
+        match services.cluster.check_delete(&deletion).await {
+            Err(error) if error.kind() == ErrorKind::Refused => {
+                let problem = format!("{error}: drain that Node first");
+                Err(Error::new(ErrorKind::Refused, problem))
+            }
+            checked => checked.map(|()| machine),
+        }
     }
 }

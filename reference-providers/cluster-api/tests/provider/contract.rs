@@ -16,7 +16,7 @@ async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    let provider = Provider::node_groups::<ClusterApi>();
+    let provider = Provider::node_groups::<ClusterApi>().no_cluster();
     let server = provider.serve(&file, listener, Security::insecure(), pending());
     tokio::select! {
         ended = server => panic!("the provider stopped: {ended:?}"),

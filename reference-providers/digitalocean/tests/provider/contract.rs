@@ -38,12 +38,14 @@ async fn serve_and(
     // The check runs in real time.
     config["listInterval"] = json!("200ms");
     config["listLag"] = json!("200ms");
+    // On a slow machine, lists this frequent would use up the minute's allowance.
+    config["provider"]["requestsPerMinute"] = json!(4000);
     let file = NamedTempFile::new()?;
     fs::write(&file, config.to_string())?;
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    let provider = Provider::machines::<DigitalOcean>();
+    let provider = Provider::machines::<DigitalOcean>().no_cluster();
     let server = provider.serve(&file, listener, Security::insecure(), pending());
     tokio::select! {
         ended = server => panic!("the provider stopped: {ended:?}"),

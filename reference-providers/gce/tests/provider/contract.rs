@@ -56,7 +56,7 @@ async fn serve_and(
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    let provider = Provider::both::<ManagedGroups, Instances>();
+    let provider = Provider::both::<ManagedGroups, Instances>().no_cluster();
     let server = provider.serve(&file, listener, Security::insecure(), pending());
     tokio::select! {
         ended = server => panic!("the provider stopped: {ended:?}"),
