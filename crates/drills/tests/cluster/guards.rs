@@ -114,7 +114,8 @@ async fn only_a_pod_that_a_drain_would_evict_stops_a_delete() {
         ("busy-starting", json!({}), "Pending", ""),
     ];
     site.sim.plant(marked(cases.len())).unwrap();
-    let machines = site.sim.inventory().machines;
+    let mut machines = site.sim.inventory().machines;
+    machines.retain(|it| it.tags.iter().any(|tag| tag == "scalewright-group:web"));
     let params = PatchParams::default();
     for ((name, metadata, phase, taint), machine) in cases.iter().zip(&machines) {
         nodes.add(name, &machine.provider_id).await;

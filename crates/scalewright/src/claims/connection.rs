@@ -20,7 +20,8 @@ use super::{
     tasks::{Latest, Task, Tasks},
 };
 use crate::{
-    Error, ErrorKind, Machine, Machines, Result, State, account::Account, marks::ClaimMarks,
+    Error, ErrorKind, Machine, Machines, Result, State, account::Account, cluster::Term,
+    marks::ClaimMarks,
 };
 
 const CATALOG_INTERVAL: Duration = Duration::from_secs(5 * 60);
@@ -52,6 +53,8 @@ struct Memory {
     range: Range,
     /// Whether this account's own catalogue is in the range.
     was_read: bool,
+    /// The last term in which the account was listed twice over.
+    listed_twice_in: Option<Term>,
     /// By offering.
     sold_out_until: HashMap<String, Instant>,
     /// By the fingerprint of the parameters.
@@ -167,7 +170,22 @@ impl<M: Machines> Connection<M> {
         self.list_read.get(fresh, start).await
     }
 
+    /// A read settles the absence of a machine that is known. A new writer knows none, and one
+    /// list may skip some, so it takes two.
     async fn list_now(self: Arc<Self>) -> Result<Listed> {
+        let is_settled =
+            |term: &Term| Instant::now() >= term.settled_at(self.setup.pacing.list_lag);
+        let term = self.account.writer.term().filter(is_settled);
+        if term.is_none() || self.memory.lock().listed_twice_in == term {
+            return self.list_once().await;
+        }
+        self.list_once().await?;
+        let listed = self.list_once().await?;
+        self.memory.lock().listed_twice_in = term;
+        Ok(listed)
+    }
+
+    async fn list_once(self: &Arc<Self>) -> Result<Listed> {
         let (began, cloud) = (Instant::now(), self.account.cloud());
         let machines = self.read("list", "listing machines", cloud.list()).await?;
         let account = self.present_name().await?;

@@ -212,3 +212,16 @@ async fn a_secret_that_reaches_another_account_stops_only_its_class() {
     use_secret(&mut karpenter, "shop", "red-2");
     karpenter.create(&claim("two", &[])).await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_false_list_after_a_restart_neither_hides_a_machine_nor_doubles_it() {
+    let mut karpenter = Karpenter::<Farm>::start(CONFIG, "").await.unwrap();
+    let id = launch(&karpenter, "one").await.provider_id;
+    karpenter.restart().await.unwrap();
+    karpenter.cloud().world().false_lists = 1;
+    assert_eq!(karpenter.list().await.unwrap()[0].provider_id, id);
+
+    karpenter.restart().await.unwrap();
+    karpenter.cloud().world().false_lists = 1;
+    assert_eq!(launch(&karpenter, "one").await.provider_id, id);
+}
