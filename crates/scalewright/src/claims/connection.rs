@@ -1,7 +1,7 @@
 //! One account's client, with what has been read through it.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
@@ -66,7 +66,14 @@ struct Memory {
 pub(super) struct Listed {
     pub began: Instant,
     pub account: Arc<str>,
-    pub ids: Arc<HashSet<String>>,
+    /// Each machine's claim UID, by provider ID. Two accounts may use one ID.
+    claims: Arc<HashMap<String, String>>,
+}
+
+impl Listed {
+    pub fn shows(&self, entry: &Entry) -> bool {
+        self.claims.get(&entry.id) == Some(&entry.marks.claim_uid)
+    }
 }
 
 /// The catalogue, and the offerings in it that have lately failed.
@@ -196,11 +203,11 @@ impl<M: Machines> Connection<M> {
         }
         let ours = machines.into_iter();
         let ours = ours.filter_map(|machine| self.record(machine, &account, began));
-        let ids = Arc::new(ours.map(|entry| entry.id).collect());
+        let claims = Arc::new(ours.map(|it| (it.id, it.marks.claim_uid)).collect());
         Ok(Listed {
             began,
             account,
-            ids,
+            claims,
         })
     }
 

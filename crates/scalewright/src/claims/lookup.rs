@@ -114,6 +114,8 @@ impl<M: Machines> Claims<M> {
             // A new machine may have been made with the class's last token, under another name.
             let is_here = |entry: &&Entry| {
                 entry.account == listed.account
+                    // A later read may have reached it under another account's name.
+                    || listed.shows(entry)
                     || (entry.marks.class == class.name
                         && entry.is_too_new(listed.began, pacing.list_lag))
             };
@@ -123,9 +125,7 @@ impl<M: Machines> Claims<M> {
 
         // Absence from a list proves nothing: pages shift.
         let mut doubts = entries();
-        doubts.retain(|it| {
-            !listed.ids.contains(&it.id) && !it.is_too_new(listed.began, pacing.list_lag)
-        });
+        doubts.retain(|it| !listed.shows(it) && !it.is_too_new(listed.began, pacing.list_lag));
         fastrand::shuffle(&mut doubts);
         let connection = &connection;
         let reads =
@@ -138,9 +138,12 @@ impl<M: Machines> Claims<M> {
 
         let (catalog, mut entries) = (connection.catalog().await.ok(), entries());
         entries.sort_by(|one, other| one.id.cmp(&other.id));
-        let report = |entry| Report {
-            entry,
-            catalog: catalog.clone(),
+        let report = |mut entry: Entry| {
+            if listed.shows(&entry) {
+                entry.account = listed.account.clone();
+            }
+            let catalog = catalog.clone();
+            Report { entry, catalog }
         };
         let reports = entries.into_iter().map(report).collect();
         Ok((listed.account, reports))

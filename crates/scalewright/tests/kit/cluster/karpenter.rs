@@ -225,3 +225,21 @@ async fn one_false_list_after_a_restart_neither_hides_a_machine_nor_doubles_it()
     karpenter.cloud().world().false_lists = 1;
     assert_eq!(launch(&karpenter, "one").await.provider_id, id);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_keeps_a_machine_that_was_read_meanwhile_under_another_account_s_name() {
+    let karpenter = Karpenter::<Farm>::start(CONFIG, "").await.unwrap();
+    let machine = launch(&karpenter, "one").await;
+    wait(60).await;
+    karpenter.cloud().weather().delay = std::time::Duration::from_secs(20);
+    let read_elsewhere = async {
+        wait(2).await;
+        karpenter.cloud().weather().delay = std::time::Duration::ZERO;
+        // An account that has no name is known by its settings.
+        karpenter.set_config(&format!("{CONFIG}provider: {{down: false}}"));
+        karpenter.get(&machine).await.unwrap()
+    };
+    let (listed, read) = tokio::join!(karpenter.list(), read_elsewhere);
+    assert_ne!(read.account, machine.account);
+    assert_eq!(listed.unwrap(), [machine]);
+}
