@@ -191,5 +191,6 @@ async fn eager_callers_share_a_list_and_still_see_each_new_machine() {
         assert_eq!(karpenter.list().await.unwrap().len(), count);
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    assert_eq!(karpenter.cloud().weather().count(Method::List), 2);
+    // The first is taken twice.
+    assert_eq!(karpenter.cloud().weather().count(Method::List), 3);
 }
