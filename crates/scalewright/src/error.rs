@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use scalewright_proto::karpenter::error::Kind as Karpenter;
 use tonic::Code;
 
-use crate::redaction::printable;
+use crate::text::redaction::printable;
 
 /// A result whose error is the kit's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -212,6 +212,10 @@ pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
         .map(ToString::to_string)
         .collect::<Vec<_>>()
         .join(": ")
+}
+
+pub(crate) fn failed(doing: &str, error: &dyn std::error::Error) -> Error {
+    Error::new(ErrorKind::Other, format!("{doing}: {}", with_causes(error)))
 }
 
 impl fmt::Display for Error {

@@ -21,65 +21,68 @@
 // Nothing that a caller or a cloud sends may stop a provider.
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used))]
 
-mod account;
-mod autoscaler;
-mod claims;
-mod cluster;
-mod config;
-mod context;
-mod credentials;
-mod dead_nodes;
-pub mod duration;
+// Each module imports only from those above it. The blank lines keep rustfmt from sorting them.
+mod text;
+
 mod error;
-pub mod expander;
-#[cfg(test)]
-mod fuzz;
-mod group_options;
-mod groups;
+
+mod yaml;
+
+mod model;
+
+mod metrics;
+
+mod config;
+
+mod cluster;
+
+mod join;
+
+mod cloud;
+
 #[cfg(feature = "http")]
 pub mod http;
-mod image;
-mod instance_type;
-mod inventory;
-mod join;
-mod karpenter;
-mod labels;
-mod logging;
-mod machine;
-mod machines;
-mod marks;
-mod metrics;
-mod node_groups;
-mod pacing;
-mod program;
-mod quantity;
-mod recent;
-mod redaction;
-mod resources;
-mod shape;
-pub mod testing;
-mod version;
-mod wire;
 
+mod autoscaler;
+
+mod karpenter;
+
+mod server;
+
+mod program;
+
+pub mod expander;
+
+pub mod testing;
+
+#[cfg(test)]
+mod fuzz;
+
+pub use cloud::{
+    context::Context,
+    machines::{Launch, Machines, NoParameters},
+    node_groups::{Change, Member, NodeGroup, NodeGroups},
+};
 #[doc(hidden)]
 pub use config::configuration_table;
-pub use context::Context;
-pub use credentials::{Credential, Secret};
 pub use error::{Error, ErrorKind, Result};
-pub use group_options::GroupOptions;
-pub use image::Image;
-pub use instance_type::{CapacityType, InstanceType, Offering};
 pub use join::ProviderId;
-pub use labels::{Taint, TaintEffect};
-pub use machine::{Machine, State};
-pub use machines::{Launch, Machines, NoParameters};
-pub use marks::Marks;
 #[doc(hidden)]
 pub use metrics::metrics_table;
-pub use node_groups::{Change, Member, NodeGroup, NodeGroups};
-pub use pacing::Pacing;
-pub use program::{Provider, Security};
-pub use quantity::Quantity;
-pub use resources::Resources;
+pub use model::{
+    credentials::{Credential, Secret},
+    duration,
+    group_options::GroupOptions,
+    image::Image,
+    instance_type::{CapacityType, InstanceType, Offering},
+    labels::{Taint, TaintEffect},
+    machine::{Machine, State},
+    marks::Marks,
+    pacing::Pacing,
+    quantity::Quantity,
+    resources::Resources,
+};
+pub use program::Provider;
 /// The wire types that [`testing`] hands out.
 pub use scalewright_proto as proto;
+pub use server::Security;

@@ -1,340 +1,114 @@
-//! The fifteen calls of `externalgrpc`: wire formats and request checks, over any fleet.
+//! Node groups as Cluster Autoscaler sees them, over either kind of cloud.
+//!
+//! [`Core`] decides when things happen: lists in the background, news at Refresh. A [`Fleet`]
+//! decides what happens, for one trait. Both fleets show their work in a [`Roster`].
 
-mod instances;
-mod options;
-mod pricing;
-mod template;
+mod calls;
+pub(crate) mod dead_nodes;
+mod gauges;
+mod group;
+mod machines;
+mod managed;
+mod refresher;
+mod resolve;
+pub(crate) mod service;
+mod snapshot;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use scalewright_proto::externalgrpc::{
-    self as pb,
-    cloud_provider_server::{CloudProvider, CloudProviderServer},
-};
-use tonic::{Request, Response, Status};
-use tracing::{info, warn};
-
-use crate::{
-    Error, ErrorKind, Result,
-    groups::{Core, Group, Reason, Victim},
-};
-
-/// Cluster Autoscaler's own default, for a client that states no deadline.
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(5);
-/// A delete of a whole group carries every Node's labels and annotations.
-const LARGEST_REQUEST: usize = 32 << 20;
-/// Marks the autoscaler's stand-in for an instance that has no Node.
-pub(crate) const STAND_IN_REASON: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
-const TEMPLATE_NODE_PREFIX: &str = "template-node-for-";
-
-type Reply<T> = Result<Response<T>, Status>;
-
-pub(crate) struct Service(Arc<Core>);
-
-impl Service {
-    pub fn server(core: Arc<Core>) -> CloudProviderServer<Self> {
-        CloudProviderServer::new(Self(core)).max_decoding_message_size(LARGEST_REQUEST)
-    }
-
-    fn group(&self, id: &str) -> Result<Arc<Group>, Status> {
-        self.0
-            .groups()
-            .and_then(|groups| groups.get(id))
-            .map_err(Error::into_status)
-    }
-
-    fn groups(&self) -> Result<Arc<crate::groups::Groups>, Status> {
-        self.0.groups().map_err(Error::into_status)
-    }
-
-    fn identify(&self, node: &pb::ExternalGrpcNode) -> String {
-        self.0.fleet.identify(&node.provider_id, &node.annotations)
-    }
-
-    fn group_of(&self, node: Option<&pb::ExternalGrpcNode>) -> Result<Option<Arc<Group>>, Status> {
-        let groups = self.groups()?;
-        let id = node.and_then(|node| self.0.fleet.group_of(&self.identify(node)));
-        Ok(id.and_then(|id| groups.by_id.get(&id).cloned()))
-    }
-}
-
-#[tonic::async_trait]
-impl CloudProvider for Service {
-    async fn refresh(&self, _: Request<pb::RefreshRequest>) -> Reply<pb::RefreshResponse> {
-        self.0.refresh().await.map_err(Error::into_status)?;
-        Ok(Response::new(pb::RefreshResponse {}))
-    }
-
-    async fn node_groups(
-        &self,
-        _: Request<pb::NodeGroupsRequest>,
-    ) -> Reply<pb::NodeGroupsResponse> {
-        let node_groups = self
-            .groups()?
-            .by_id
-            .values()
-            .map(|group| describe(group))
-            .collect();
-        Ok(Response::new(pb::NodeGroupsResponse { node_groups }))
-    }
-
-    async fn node_group_for_node(
-        &self,
-        request: Request<pb::NodeGroupForNodeRequest>,
-    ) -> Reply<pb::NodeGroupForNodeResponse> {
-        let node = request.get_ref().node.as_ref();
-        let group = self.group_of(node)?;
-        if let Some(node) = node.filter(|node| is_real(node)) {
-            (self.0).note_node(&node.name, &node.provider_id, group.as_deref());
-        }
-        let node_group = group.as_deref().map(describe);
-        Ok(Response::new(pb::NodeGroupForNodeResponse { node_group }))
-    }
-
-    async fn node_group_target_size(
-        &self,
-        request: Request<pb::NodeGroupTargetSizeRequest>,
-    ) -> Reply<pb::NodeGroupTargetSizeResponse> {
-        let group = self.group(&request.get_ref().id)?;
-        let target_size = on_the_wire(self.0.fleet.target(&group.id));
-        Ok(Response::new(pb::NodeGroupTargetSizeResponse {
-            target_size,
-        }))
-    }
-
-    async fn node_group_nodes(
-        &self,
-        request: Request<pb::NodeGroupNodesRequest>,
-    ) -> Reply<pb::NodeGroupNodesResponse> {
-        let group = self.group(&request.get_ref().id)?;
-        let instances = instances::encode(self.0.fleet.instances(&group.id));
-        Ok(Response::new(pb::NodeGroupNodesResponse { instances }))
-    }
-
-    async fn node_group_template_node_info(
-        &self,
-        request: Request<pb::NodeGroupTemplateNodeInfoRequest>,
-    ) -> Reply<pb::NodeGroupTemplateNodeInfoResponse> {
-        let group = self.group(&request.get_ref().id)?;
-        let Some(blueprint) = &group.blueprint else {
-            return Err(Status::unimplemented(format!(
-                "group {} has no known instance type",
-                group.id
-            )));
-        };
-        Ok(Response::new(template::encode(&group.id, &blueprint.shape)))
-    }
-
-    async fn node_group_get_options(
-        &self,
-        request: Request<pb::NodeGroupAutoscalingOptionsRequest>,
-    ) -> Reply<pb::NodeGroupAutoscalingOptionsResponse> {
-        let pb::NodeGroupAutoscalingOptionsRequest { id, defaults } = request.into_inner();
-        let group = self.group(&id)?;
-        let node_group_autoscaling_options =
-            defaults.and_then(|defaults| options::apply(&group.options, &defaults));
-        Ok(Response::new(pb::NodeGroupAutoscalingOptionsResponse {
-            node_group_autoscaling_options,
-        }))
-    }
-
-    async fn node_group_increase_size(
-        &self,
-        request: Request<pb::NodeGroupIncreaseSizeRequest>,
-    ) -> Reply<pb::NodeGroupIncreaseSizeResponse> {
-        let pb::NodeGroupIncreaseSizeRequest { id, delta } = request.get_ref();
-        let group = self.group(id)?;
-        let result = match *delta {
-            1.. => {
-                self.0
-                    .increase(&group, delta.unsigned_abs(), patience(&request))
-                    .await
-            }
-            _ => Err(Error::new(
-                ErrorKind::Invalid,
-                format!("an increase must be positive, not {delta}"),
-            )),
-        };
-        answer(
-            result,
-            "an increase",
-            &group,
-            pb::NodeGroupIncreaseSizeResponse {},
-        )
-    }
-
-    async fn node_group_delete_nodes(
-        &self,
-        request: Request<pb::NodeGroupDeleteNodesRequest>,
-    ) -> Reply<pb::NodeGroupDeleteNodesResponse> {
-        let patience = patience(&request);
-        let pb::NodeGroupDeleteNodesRequest { id, nodes } = request.into_inner();
-        let group = self.group(&id)?;
-        let victims: Vec<_> = nodes
-            .into_iter()
-            .map(|node| victim(self.identify(&node), node))
-            .collect();
-        let result = self.0.delete(&group, &victims, patience).await;
-        answer(
-            result,
-            "a delete",
-            &group,
-            pb::NodeGroupDeleteNodesResponse {},
-        )
-    }
-
-    async fn node_group_decrease_target_size(
-        &self,
-        request: Request<pb::NodeGroupDecreaseTargetSizeRequest>,
-    ) -> Reply<pb::NodeGroupDecreaseTargetSizeResponse> {
-        let pb::NodeGroupDecreaseTargetSizeRequest { id, delta } = request.get_ref();
-        let group = self.group(id)?;
-        let result = match *delta {
-            ..0 => {
-                self.0
-                    .decrease(&group, delta.unsigned_abs(), patience(&request))
-                    .await
-            }
-            _ => Err(Error::new(
-                ErrorKind::Invalid,
-                format!("a decrease must be negative, not {delta}"),
-            )),
-        };
-        answer(
-            result,
-            "a decrease",
-            &group,
-            pb::NodeGroupDecreaseTargetSizeResponse {},
-        )
-    }
-
-    async fn pricing_node_price(
-        &self,
-        request: Request<pb::PricingNodePriceRequest>,
-    ) -> Reply<pb::PricingNodePriceResponse> {
-        let group = self.group_of(request.get_ref().node.as_ref())?;
-        let price = pricing::node_price(&*self.groups()?, group.as_deref(), request.get_ref())?;
-        Ok(Response::new(pb::PricingNodePriceResponse { price }))
-    }
-
-    async fn pricing_pod_price(
-        &self,
-        request: Request<pb::PricingPodPriceRequest>,
-    ) -> Reply<pb::PricingPodPriceResponse> {
-        let price = pricing::pod_price(&*self.groups()?, request.into_inner())?;
-        Ok(Response::new(pb::PricingPodPriceResponse { price }))
-    }
-
-    async fn gpu_label(&self, _: Request<pb::GpuLabelRequest>) -> Reply<pb::GpuLabelResponse> {
-        Ok(Response::new(pb::GpuLabelResponse {
-            label: self.groups()?.gpu_label.clone(),
-        }))
-    }
-
-    async fn get_available_gpu_types(
-        &self,
-        _: Request<pb::GetAvailableGpuTypesRequest>,
-    ) -> Reply<pb::GetAvailableGpuTypesResponse> {
-        let groups = self.groups()?;
-        let models = groups
-            .blueprints()
-            .filter_map(|blueprint| blueprint.shape.labels.get(&groups.gpu_label));
-        let gpu_types = models
-            .map(|model| (model.clone(), prost_types::Any::default()))
-            .collect();
-        Ok(Response::new(pb::GetAvailableGpuTypesResponse {
-            gpu_types,
-        }))
-    }
-
-    async fn cleanup(&self, _: Request<pb::CleanupRequest>) -> Reply<pb::CleanupResponse> {
-        info!("an autoscaler is stopping; waiting for the next");
-        Ok(Response::new(pb::CleanupResponse {}))
-    }
-}
-
-fn describe(group: &Group) -> pb::NodeGroup {
-    pb::NodeGroup {
-        id: group.id.clone(),
-        min_size: on_the_wire(group.min_size),
-        max_size: on_the_wire(group.max_size),
-        debug: group.to_string(),
-    }
-}
-
-fn on_the_wire(size: u32) -> i32 {
-    size.try_into().unwrap_or(i32::MAX)
-}
-
-/// The autoscaler also asks about Nodes that it has made up, for instances and from templates.
-fn is_real(node: &pb::ExternalGrpcNode) -> bool {
-    !node.annotations.contains_key(STAND_IN_REASON)
-        && ![node.provider_id.as_str(), ""].contains(&node.name.as_str())
-        && !node.name.starts_with(TEMPLATE_NODE_PREFIX)
-}
-
-fn victim(id: String, node: pb::ExternalGrpcNode) -> Victim {
-    let reason = match node.annotations.get(STAND_IN_REASON).map(String::as_str) {
-        None => Reason::ScaleDown,
-        Some("unregistered") => Reason::Unregistered,
-        Some("create-error") => Reason::CreateError,
-        Some(_) => Reason::WholeGroup,
-    };
-    Victim {
-        id,
-        node_name: node.name,
-        reason,
-    }
-}
-
-fn answer<T>(result: Result<()>, what: &str, group: &Group, response: T) -> Reply<T> {
-    result.map(|()| Response::new(response)).map_err(|error| {
-        warn!(group = %group.id, "refused {what}: {error}");
-        error.into_status()
-    })
-}
-
-/// Half the call's deadline: long enough to hear a refusal, and still answer in time.
-fn patience<T>(request: &Request<T>) -> Duration {
-    let header = request
-        .metadata()
-        .get("grpc-timeout")
-        .and_then(|value| value.to_str().ok());
-    header.and_then(parse_timeout).unwrap_or(DEFAULT_DEADLINE) / 2
-}
-
-fn parse_timeout(text: &str) -> Option<Duration> {
-    let (amount, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_secs(3600),
-        "M" => Duration::from_secs(60),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    // Nothing here needs longer, and an hour can always be added to the clock.
-    Some(
-        unit.checked_mul(amount.parse().ok()?)?
-            .min(Duration::from_secs(3600)),
-    )
-}
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 #[cfg(test)]
-mod tests {
-    use super::*;
+pub(crate) use self::snapshot::placeholder;
+pub(crate) use self::{
+    group::{Group, Groups},
+    machines::MachineFleet,
+    managed::NativeFleet,
+    refresher::Core,
+    snapshot::{Instance, Roster, Status, parse_placeholder},
+};
+use crate::{Pacing, Result, cloud::version::Version, cluster::Writer};
 
-    #[test]
-    fn deadlines_are_read_in_every_unit_and_garbage_is_not() {
-        assert_eq!(
-            parse_timeout("4999912u"),
-            Some(Duration::from_micros(4_999_912))
-        );
-        assert_eq!(parse_timeout("30S"), Some(Duration::from_secs(30)));
-        assert_eq!(parse_timeout("99999999H"), Some(Duration::from_secs(3600)));
-        for garbage in ["", "S", "5", "-1S", "5é", "5s"] {
-            assert_eq!(parse_timeout(garbage), None, "{garbage}");
+/// What differs between `Machines` and `NodeGroups`.
+#[tonic::async_trait]
+pub(crate) trait Fleet: Send + Sync {
+    /// Switches to a new configuration, or changes nothing.
+    async fn reconfigure(&self, version: &Arc<Version>) -> Result<()>;
+    /// The configuration in force.
+    fn version(&self) -> Arc<Version>;
+    /// Whether that configuration can describe any group.
+    fn can_have_groups(&self) -> bool;
+    /// Reads the cloud. What it learns from outside stays hidden until `publish`.
+    async fn survey(&self) -> Result<()>;
+    /// Shows the news. It fails only the first time, when there are no good groups to keep.
+    fn publish(&self) -> Result<Arc<Groups>>;
+    /// Carries out writes until `stop`, then finishes those that must not be dropped.
+    async fn work(&self, stop: &CancellationToken);
+
+    /// What is wrong, but not so wrong that the provider cannot serve.
+    fn problems(&self) -> Vec<String>;
+    fn pacing(&self) -> Pacing;
+    fn activity(&self) -> &Activity;
+    fn writer(&self) -> &Writer;
+    /// When a list is due that writes are waiting for, if one is.
+    fn awaited_list(&self) -> Option<Instant> {
+        None
+    }
+
+    /// The ID by which the fleet knows a Node that has this provider ID and these annotations.
+    fn identify(&self, provider_id: &str, _annotations: &BTreeMap<String, String>) -> String {
+        provider_id.to_owned()
+    }
+    fn group_of(&self, id: &str) -> Option<String>;
+    fn target(&self, group: &str) -> u32;
+    fn instances(&self, group: &str) -> Vec<Instance>;
+
+    /// `patience` is how long a call may wait for the cloud to agree.
+    async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
+    async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
+    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()>;
+}
+
+/// One node of a DeleteNodes call.
+#[derive(Clone, Debug)]
+pub(crate) struct Victim {
+    pub id: String,
+    pub node_name: String,
+    pub reason: Reason,
+}
+
+/// Why Cluster Autoscaler wants a node gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    ScaleDown,
+    Unregistered,
+    CreateError,
+    WholeGroup,
+}
+
+impl Reason {
+    fn explain(self) -> &'static str {
+        match self {
+            Self::ScaleDown => "Cluster Autoscaler scaled the group down",
+            Self::Unregistered => "Cluster Autoscaler says that it never joined",
+            Self::CreateError => "its launch failed",
+            Self::WholeGroup => "Cluster Autoscaler is clearing the whole group",
         }
+    }
+}
+
+/// When we last wrote to the cloud, which sets the pace of lists.
+#[derive(Default)]
+pub(crate) struct Activity {
+    last_write: Mutex<Option<Instant>>,
+    changed: Notify,
+}
+
+impl Activity {
+    fn note(&self) {
+        *self.last_write.lock() = Some(Instant::now());
+        self.changed.notify_one();
     }
 }

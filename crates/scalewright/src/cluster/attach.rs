@@ -19,7 +19,10 @@ use super::{
     api::{Api, NodeEvent, Permission},
     election::Election,
 };
-use crate::{Error, ErrorKind, Result, marks::Owner, pacing::backoff};
+use crate::{
+    Error, ErrorKind, Result,
+    model::{marks::Owner, pacing::backoff},
+};
 
 const SERVICE_ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const TIME_TO_LIST_NODES: Duration = Duration::from_secs(5 * 60);

@@ -59,7 +59,7 @@ pub(super) async fn connect(access: &Access) -> Result<Arc<dyn Api>> {
 
 async fn from_file(path: &Path) -> Result<Config> {
     // The parser's message quotes the file, which holds a credential.
-    let file = Kubeconfig::read_from(path).map_err(|_| match config::read(path) {
+    let file = Kubeconfig::read_from(path).map_err(|_| match crate::yaml::read(path) {
         Err(unreadable) => unreadable.into(),
         Ok(_) => Error::new(ErrorKind::Invalid, "this is not a kubeconfig").during(path.display()),
     })?;

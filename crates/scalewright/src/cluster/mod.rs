@@ -32,8 +32,8 @@ pub(crate) use self::{
 };
 use crate::{
     Marks,
-    marks::Owner,
     metrics::{self, Scrape},
+    model::marks::Owner,
 };
 
 const SYSTEM_NAMESPACE: &str = "kube-system";

@@ -14,8 +14,8 @@ use tracing::warn;
 use super::Cluster;
 use crate::{
     Machine, State,
-    marks::Owner,
     metrics::{self, Scrape},
+    model::marks::Owner,
 };
 
 /// What a source reported is dropped when it has been silent for this long.

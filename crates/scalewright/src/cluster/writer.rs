@@ -10,7 +10,7 @@ use tokio::{
 use tracing::{error, info};
 
 use super::{Cluster, SYSTEM_NAMESPACE, api::Lease};
-use crate::{Error, ErrorKind, Result, marks::Owner};
+use crate::{Error, ErrorKind, Result, model::marks::Owner};
 
 /// Stored on the Lease: the account of the configuration's credentials.
 const OWN_ACCOUNT: &str = "scalewright.dev/account";

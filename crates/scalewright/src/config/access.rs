@@ -7,8 +7,11 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{error::Mistake, field::Field, keys, tree::Value};
-use crate::Credential;
+use super::keys;
+use crate::{
+    Credential,
+    yaml::{error::Mistake, field::Field, tree::Value},
+};
 
 /// How a new machine joins the cluster.
 #[derive(Clone, Debug)]

@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, error::Mistake, field::Field, keys, read_labels};
-use crate::{CapacityType, GroupOptions, Taint, labels};
+use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, keys, read_labels};
+use crate::{
+    CapacityType, GroupOptions, Taint,
+    model::labels,
+    yaml::{error::Mistake, field::Field},
+};
 
 /// A node group as written. A cloud that has groups of its own supplies the type and the zone.
 #[derive(Clone, Debug, PartialEq)]

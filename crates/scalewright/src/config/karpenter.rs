@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use super::{error::Mistake, field::Field, groups, keys};
-use crate::labels;
+use super::{groups, keys};
+use crate::{
+    model::labels,
+    yaml::{error::Mistake, field::Field},
+};
 
 const DEFAULT_SOLD_OUT_FOR: Duration = Duration::from_secs(3 * 60);
 

@@ -2,10 +2,14 @@
 //! tables.
 
 use super::{
-    DEFAULT_GPU_LABEL, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES, MAX_GROUP_SIZE, MAX_GROUPS,
+    DEFAULT_GPU_LABEL, MAX_GROUP_SIZE, MAX_GROUPS,
     pacing::{MAX_CONCURRENCY, MIN_LIST_INTERVAL},
 };
-use crate::{Pacing, credentials::MAX_SECRET_BYTES, duration};
+use crate::{
+    Pacing,
+    model::{credentials::MAX_SECRET_BYTES, duration},
+    yaml::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES},
+};
 
 pub(super) struct Section {
     pub name: &'static str,

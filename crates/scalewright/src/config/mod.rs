@@ -1,25 +1,19 @@
 //! The configuration file.
 //!
-//! `file` reads it and `tree` parses it. `field` walks the tree and `deserializer` hands parts of
-//! it to serde. `keys` lists what may be written; the other modules each read one section.
+//! `keys` lists what may be written, and `reloader` follows changes. The other modules each read
+//! one section.
 
 mod access;
-mod deserializer;
-mod error;
-mod field;
-mod file;
+mod block;
 mod groups;
 mod karpenter;
 mod keys;
 mod opaque;
-mod own;
 mod pacing;
 mod reloader;
 mod source;
-mod syntax;
 #[cfg(test)]
 mod tests;
-mod tree;
 mod types;
 
 use std::{
@@ -30,29 +24,28 @@ use std::{
 use serde::de::DeserializeOwned;
 
 pub use self::keys::configuration_table;
+use self::pacing::PacingKeys;
 pub(crate) use self::{
     access::{JoinEntry, JoinMethod},
-    deserializer::AS_WRITTEN,
-    error::{ConfigError, closest, excerpt, suggest},
-    file::{decode, read},
     groups::GroupEntry,
     karpenter::KarpenterEntry,
     opaque::{parameters, settings},
-    own::parse_own,
+    pacing::checked_pacing,
     reloader::{Reload, Reloader},
     source::Source,
     types::TypeEntry,
 };
-use self::{error::Mistake, field::Field, pacing::PacingKeys};
-use crate::{Credential, Pacing, labels};
+use crate::{
+    Credential, Pacing,
+    model::labels,
+    text::excerpt,
+    yaml::{ConfigError, decode, file, tree},
+    yaml::{error::Mistake, field::Field},
+};
 
-/// Four times what a ConfigMap can hold.
-pub const MAX_FILE_BYTES: usize = 4 << 20;
 pub const MAX_GROUPS: usize = 5_000;
 /// Four times the largest cluster that Kubernetes supports.
 pub const MAX_GROUP_SIZE: u32 = 20_000;
-const MAX_EXPANDED_BYTES: usize = 64 << 20;
-const MAX_DEPTH: usize = 64;
 const DEFAULT_GPU_LABEL: &str = "scalewright.dev/gpu";
 
 /// A file that is sound in itself. It has not yet been compared with the cloud's catalogue.

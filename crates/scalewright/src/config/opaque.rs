@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, fmt::Write, path::Path, rc::Rc};
 
 use serde::de::DeserializeOwned;
 
-use super::{
+use super::keys;
+use crate::yaml::{
     ConfigError, MAX_FILE_BYTES, decode,
     error::Mistake,
     field::Field,
-    file, keys,
+    file,
     tree::{self, Entry, Value},
 };
 

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::{
-    error::Mistake,
-    field::{Block, Field},
+use super::{Config, block::Block};
+use crate::{
+    Pacing,
+    model::duration::{MAX_HOURS, format},
+    yaml::{ConfigError, error::Mistake, field::Field},
 };
-use crate::{Pacing, duration::format};
 
 pub(super) const MIN_LIST_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) const MAX_CONCURRENCY: usize = 1000;
@@ -68,4 +69,26 @@ fn concurrency(field: &Field) -> Result<usize, Mistake> {
     let expected = format!("a whole number from 1 to {MAX_CONCURRENCY}");
     let count = Some(field.integer(&expected)?).filter(|n| (1..=MAX_CONCURRENCY).contains(n));
     count.ok_or_else(|| field.expected(&expected))
+}
+
+/// A provider's timings with the file's overrides. The file's values are checked as they are
+/// read; a provider's could stall the workers, spin the lists or overflow the clock.
+pub(crate) fn checked_pacing<P>(
+    config: &Config<P>,
+    defaults: Pacing,
+) -> Result<Pacing, ConfigError> {
+    let pacing = config.pacing(defaults)?;
+    let longest = Duration::from_secs(MAX_HOURS * 3600);
+    let interval_fits = !pacing.list_interval.is_zero() && pacing.list_interval <= longest;
+    let checks = [
+        ("listInterval", interval_fits),
+        ("listLag", pacing.list_lag <= longest),
+        ("cloudTimeout", !pacing.cloud_timeout.is_zero()),
+        ("maxConcurrency", pacing.max_concurrency > 0),
+    ];
+    let Some((key, _)) = checks.into_iter().find(|(_, fits)| !fits) else {
+        return Ok(pacing);
+    };
+    let problem = "the provider's default is zero or far too long: set this key, or correct the provider's `pacing`";
+    Err(ConfigError::new(&config.path, None, key, problem))
 }

@@ -27,7 +27,7 @@ impl Source {
     /// Reads by path each time: a ConfigMap update swaps a symlink, which no timestamp shows.
     pub async fn read(&self) -> Result<Vec<u8>> {
         match self.clone() {
-            Self::File(path) => tokio::task::spawn_blocking(move || Ok(super::read(&path)?))
+            Self::File(path) => tokio::task::spawn_blocking(move || Ok(crate::yaml::read(&path)?))
                 .await
                 .map_err(|error| Error::new(ErrorKind::Other, error.to_string()))?,
             Self::Text(text) => Ok(text.lock().clone().into_bytes()),

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Taken, error::Mistake, field::Field, keys, read_labels};
-use crate::{Quantity, Resources, labels};
+use super::{Taken, keys, read_labels};
+use crate::{
+    Quantity, Resources,
+    model::labels,
+    yaml::{error::Mistake, field::Field},
+};
 
 /// An instance type to add to the cloud's catalogue, or a correction to one that is in it.
 #[derive(Clone, Debug, PartialEq)]

@@ -15,7 +15,7 @@ use crate::{
 
 /// Makes a policy from a file's bytes.
 pub(crate) fn load<E: Expander>(path: &Path, bytes: &[u8]) -> Result<E> {
-    E::new(config::parse_own(path, bytes)?).map_err(|error| error.during(path.display()))
+    E::new(crate::yaml::parse_own(path, bytes)?).map_err(|error| error.during(path.display()))
 }
 
 pub(super) struct Loaded<E> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use prost::bytes::Bytes;
 use scalewright_proto::kubernetes as k8s;
 
-use crate::{Resources, Result, Taint, wire};
+use crate::{Resources, Result, Taint, model::kubernetes};
 
 /// A pending pod.
 ///
@@ -19,7 +19,7 @@ pub struct Pod {
 
 impl Pod {
     pub(super) fn decode(encoded: &Bytes) -> Result<Self> {
-        let pod: k8s::Pod = wire::decode("pod", encoded)?;
+        let pod: k8s::Pod = kubernetes::decode("pod", encoded)?;
         Ok(Self {
             metadata: pod.metadata.unwrap_or_default(),
             spec: pod.spec.unwrap_or_default(),
@@ -94,7 +94,7 @@ impl Pod {
     ///
     /// Fails when an amount is not a quantity.
     pub fn requests(&self) -> Result<Resources> {
-        wire::pod_requests(&self.spec)
+        kubernetes::pod_requests(&self.spec)
     }
 
     /// The whole `v1.Pod` in protobuf, for fields that have no method here. Never log it.

@@ -14,8 +14,9 @@ use tracing::{info, level_filters::LevelFilter};
 use super::{Expander, MAX_REQUEST_BYTES, loaded::Loaded, service::Service};
 use crate::{
     Result, Security, metrics,
-    program::{Ports, RequestLimits, Server, ServerFlags, termination},
-    wire::invalid,
+    model::kubernetes::invalid,
+    program::{ServerFlags, termination},
+    server::{Ports, RequestLimits, Server},
 };
 
 /// Chooses among Cluster Autoscaler's scale-up options, as its gRPC expander.

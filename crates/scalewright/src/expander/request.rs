@@ -10,7 +10,7 @@ use prost::{
 use scalewright_proto::expander::BestOptionsRequest;
 
 use super::Candidate;
-use crate::{Result, config::MAX_GROUPS, wire::invalid};
+use crate::{Result, config::MAX_GROUPS, model::kubernetes::invalid};
 
 /// Options, pods and templates together. Real ones reach the limit on bytes long before this.
 const MAX_PARTS: usize = 1_000_000;

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use scalewright_proto::kubernetes as k8s;
 
 use crate::{
-    Resources, Result, Taint, TaintEffect, config::excerpt, groups::INSTANCE_TYPE_LABEL, wire,
+    Resources, Result, Taint, TaintEffect,
+    model::{kubernetes, labels::INSTANCE_TYPE_LABEL},
+    text::excerpt,
 };
 
 /// What the autoscaler expects of a group's next Node: a copy of a real one, or the provider's
@@ -27,7 +29,7 @@ pub struct Template {
 
 impl Template {
     pub(super) fn decode(bytes: &[u8]) -> Result<Self> {
-        let node: k8s::Node = wire::decode("template", bytes)?;
+        let node: k8s::Node = kubernetes::decode("template", bytes)?;
         let metadata = node.metadata.unwrap_or_default();
         let taints = node.spec.unwrap_or_default().taints;
         let status = node.status.unwrap_or_default();
@@ -35,8 +37,8 @@ impl Template {
             labels: metadata.labels,
             annotations: metadata.annotations,
             taints: taints.into_iter().map(taint).collect::<Result<_>>()?,
-            capacity: wire::resources(&status.capacity)?,
-            allocatable: wire::resources(&status.allocatable)?,
+            capacity: kubernetes::resources(&status.capacity)?,
+            allocatable: kubernetes::resources(&status.allocatable)?,
         })
     }
 
@@ -52,7 +54,7 @@ fn taint(taint: k8s::Taint) -> Result<Taint> {
     let mut effects = [NoSchedule, PreferNoSchedule, NoExecute].into_iter();
     match effects.find(|effect| effect.as_str() == taint.effect) {
         Some(effect) => Ok(Taint::new(taint.key, taint.value, effect)),
-        None => Err(wire::invalid(format!(
+        None => Err(kubernetes::invalid(format!(
             "a template's taint has the unknown effect `{}`",
             excerpt(&taint.effect)
         ))),

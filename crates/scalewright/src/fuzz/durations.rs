@@ -4,7 +4,7 @@ use proptest::{prelude::*, sample::select};
 use serde_json::json;
 
 use super::{check_error, config, damaged_text};
-use crate::duration::{MAX_HOURS, deserialize, format};
+use crate::model::duration::{MAX_HOURS, deserialize, format};
 
 const LONGEST: u128 = MAX_HOURS as u128 * 3_600_000_000_000;
 const UNITS: &[(&str, u128)] = &[

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::{config, damaged_text};
-use crate::groups::{parse_placeholder, placeholder};
+use crate::autoscaler::{parse_placeholder, placeholder};
 
 const TOKENS: &[&str] = &[
     "/",

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, ErrorKind, Result, account::hold_for};
+use crate::{Error, ErrorKind, Result, cloud::account::hold_for};
 
 /// A longer wait is the kit's to sit out, where a launch can still be cancelled.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);

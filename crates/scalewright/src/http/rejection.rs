@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
-use crate::{ErrorKind, redaction::printable};
+use crate::{ErrorKind, text::redaction::printable};
 
 const LONGEST_EXCERPT: usize = 200;
 /// More would overflow a clock, sooner or later.

@@ -10,7 +10,7 @@ use super::{Api, Rejection, paging};
 use crate::{
     Error, ErrorKind, Result, Secret,
     error::with_causes,
-    redaction::{Origin, remember},
+    text::redaction::{Origin, remember},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

@@ -3,7 +3,7 @@
 //! Its allocatable is the machine's capacity less `kube-reserved`, the hard eviction threshold
 //! and, for memory, huge pages.
 
-use crate::{Quantity, shape::NodeShape};
+use crate::{Quantity, model::shape::NodeShape};
 
 const DISK: &str = "ephemeral-storage";
 /// The kubelet's default.

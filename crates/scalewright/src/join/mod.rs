@@ -26,9 +26,13 @@ use self::{
 };
 use crate::{
     Error, ErrorKind, Result, Secret,
-    config::{self, Config, ConfigError, JoinEntry, JoinMethod, Source, suggest},
-    redaction::{Origin, remember},
-    shape::NodeShape,
+    config::{self, Config, JoinEntry, JoinMethod, Source},
+    model::shape::NodeShape,
+    text::{
+        redaction::{Origin, remember},
+        suggest,
+    },
+    yaml::ConfigError,
 };
 
 const KUBEADM: &str = include_str!("templates/kubeadm.sh.j2");
@@ -213,7 +217,7 @@ impl Join {
 
 async fn read(path: &Path) -> Result<String> {
     let bytes = Source::File(path.to_owned()).read().await?;
-    let text = config::decode(&bytes)
+    let text = crate::yaml::decode(&bytes)
         .map_err(|problem| ConfigError::new(path, None, "", problem.to_string()))?;
     // A shell would take the carriage returns for part of each command.
     Ok(text.replace("\r\n", "\n"))

@@ -1,7 +1,7 @@
 //! How a machine learns the provider ID of its Node.
 
 use super::escape::is_plain;
-use crate::{Error, ErrorKind, Result, config::excerpt};
+use crate::{Error, ErrorKind, Result, text::excerpt};
 
 /// The provider ID that a new machine is to register with.
 ///

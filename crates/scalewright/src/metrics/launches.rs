@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 
 use super::LAUNCH_FAILURES;
-use crate::{Error, recent::Recent};
+use crate::{Error, model::recent::Recent};
 
 static SEEN: LazyLock<Mutex<Recent>> = LazyLock::new(Mutex::default);
 

@@ -10,10 +10,9 @@ use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
 use super::{
-    Attachment, Provider, Security, ServerFlags, Services, failed, machines::MachinesCommand,
-    termination, validate,
+    Attachment, Provider, ServerFlags, Services, machines::MachinesCommand, termination, validate,
 };
-use crate::{Error, ErrorKind, Result, cluster::Access};
+use crate::{Error, ErrorKind, Result, cluster::Access, error::failed, server::Security};
 
 /// Serves a cloud to Cluster Autoscaler, and to Karpenter through the bridge.
 #[derive(Parser)]
@@ -85,7 +84,7 @@ impl Flags {
 }
 
 pub(super) fn run(provider: Provider) -> ExitCode {
-    if let Some(status) = super::server::sidecar::run_if_asked() {
+    if let Some(status) = super::sidecar::run_if_asked() {
         return status;
     }
     let flags = Flags::parse();

@@ -5,11 +5,8 @@ use std::process::ExitCode;
 use tokio::net::TcpListener;
 use tracing::{error, level_filters::LevelFilter};
 
-use super::{Ports, failed};
-use crate::{
-    Result,
-    logging::{self, LogFormat},
-};
+use super::logging::{self, LogFormat};
+use crate::{Result, error::failed, server::Ports};
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct ServerFlags {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::{Provider, Services};
 use crate::{
     Error, ErrorKind, Machine, Result, State,
+    cloud::inventory::Inventory,
     cluster::{Deletion, Served, Stray, StrayReason},
-    inventory::Inventory,
     metrics::class_as_group,
-    redaction::printable,
+    text::redaction::printable,
 };
 
 const LONGEST_CELL: usize = 1024;

@@ -3,11 +3,11 @@
 mod attachment;
 mod command;
 mod flags;
+mod logging;
 mod machines;
-mod security;
 mod serve;
-mod server;
 mod services;
+mod sidecar;
 mod validate;
 
 use std::{
@@ -17,14 +17,12 @@ use std::{
 
 use tokio::net::TcpListener;
 
-pub use self::security::Security;
 use self::{
     attachment::Attachment,
     services::{GroupLoader, MachineLoader},
 };
 pub(crate) use self::{
     flags::{ServerFlags, termination},
-    server::{Ports, RequestLimits, Server},
     services::{Parts, Services},
 };
 use crate::{Error, ErrorKind, Machines, NodeGroups, Result, cluster::Access, error::with_causes};
@@ -117,8 +115,4 @@ impl Provider {
         let services = self.load(config.as_ref(), api).await?;
         (self.serve_loaded(services, listener.into(), security, shutdown)).await
     }
-}
-
-pub(crate) fn failed(doing: &str, error: &dyn std::error::Error) -> Error {
-    Error::new(ErrorKind::Other, format!("{doing}: {}", with_causes(error)))
 }

@@ -7,8 +7,13 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use super::{Ports, Provider, Security, Server, Services, server::Readiness};
-use crate::{Result, autoscaler::Service, dead_nodes::DeadNodes, groups::Core, metrics};
+use super::{Provider, Services};
+use crate::{
+    Result,
+    autoscaler::{Core, dead_nodes::DeadNodes, service::Service},
+    metrics,
+    server::{Ports, Readiness, Security, Server},
+};
 
 /// With 5 s for calls and 2 s for the Lease, this stays under the 30 s that Kubernetes gives a pod.
 const TIME_FOR_WRITES: Duration = Duration::from_secs(20);

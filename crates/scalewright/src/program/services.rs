@@ -9,14 +9,16 @@ use tracing::info;
 use super::Provider;
 use crate::{
     Machines, NodeGroups, Result,
-    claims::Claims,
+    autoscaler::{Core, Fleet, MachineFleet, NativeFleet},
+    cloud::{
+        inventory::{self, Inventory},
+        version::Version,
+    },
     cluster::{Cluster, api::Api},
-    config::{ConfigError, Reload, Reloader, Source},
-    groups::{Core, Fleet, MachineFleet, NativeFleet},
-    inventory::{self, Inventory},
-    karpenter::Karpenter,
-    marks::Owner,
-    version::Version,
+    config::{Reload, Reloader, Source},
+    karpenter::{claims::Claims, service::Karpenter},
+    model::marks::Owner,
+    yaml::ConfigError,
 };
 
 /// At least one of the two services is present.

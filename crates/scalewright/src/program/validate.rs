@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Provider, Services, machines::Listing};
 use crate::{
-    Error, ErrorKind, Quantity, Result,
-    groups::{Blueprint, Core},
-    redaction::printable,
+    Error, ErrorKind, Quantity, Result, autoscaler::Core, cloud::template::Blueprint,
+    text::redaction::printable,
 };
 
 const LONGEST_LINE: usize = 64 << 10;

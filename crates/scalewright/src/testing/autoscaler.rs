@@ -16,12 +16,14 @@ use tonic::{Status, service::Routes};
 use super::{Cluster, Instance, InstanceState, process};
 use crate::{
     Change, Machines, NodeGroups, Result,
-    autoscaler::{STAND_IN_REASON, Service},
+    autoscaler::{
+        Core, Fleet, MachineFleet, NativeFleet,
+        service::{STAND_IN_REASON, Service},
+    },
+    cloud::version::Version,
     cluster,
     config::Source,
-    groups::{Core, Fleet, MachineFleet, NativeFleet},
     program::{Parts, Services},
-    version::Version,
 };
 
 /// Cluster Autoscaler's default provision time.

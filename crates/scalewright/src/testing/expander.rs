@@ -11,7 +11,7 @@ use scalewright_proto::{
 use crate::{
     Result,
     expander::{self, Answer, Expander},
-    groups::INSTANCE_TYPE_LABEL,
+    model::labels::INSTANCE_TYPE_LABEL,
 };
 
 /// Calls an [`Expander`] inside a test, with no socket and no runtime. Requests take the same way

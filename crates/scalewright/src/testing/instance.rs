@@ -37,7 +37,7 @@ pub enum InstanceState {
 impl Instance {
     /// Whether it stands for a launch that has no machine.
     pub fn is_placeholder(&self) -> bool {
-        crate::groups::parse_placeholder(&self.id).is_some()
+        crate::autoscaler::parse_placeholder(&self.id).is_some()
     }
 
     pub(super) fn decode(instance: pb::Instance) -> Self {

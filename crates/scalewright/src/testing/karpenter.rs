@@ -10,12 +10,11 @@ use tonic::{Response, Status, service::Routes};
 use super::{Cluster, process};
 use crate::{
     Machines, Result,
-    claims::Claims,
+    autoscaler::MachineFleet,
+    cloud::version::Version,
     config::Source,
-    groups::MachineFleet,
-    karpenter::Karpenter as _,
+    karpenter::{claims::Claims, service::Karpenter as _},
     program::{Parts, Services},
-    version::Version,
 };
 
 const CLUSTER_UID: &str = "00000000-0000-4000-8000-000000000001";

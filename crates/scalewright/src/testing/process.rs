@@ -6,8 +6,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Result,
+    cloud::version::Version,
     cluster::{self, api::Api},
-    version::Version,
 };
 
 /// A process's view of its cluster. With none, `is_first` says that no process came before it.

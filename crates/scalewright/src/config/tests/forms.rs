@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::{
-    CapacityType, GroupOptions, Pacing, Quantity, Taint, TaintEffect,
-    config::{JoinMethod, read},
+    CapacityType, GroupOptions, Pacing, Quantity, Taint, TaintEffect, config::JoinMethod,
+    yaml::read,
 };
 
 #[test]

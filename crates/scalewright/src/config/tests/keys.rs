@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::{configuration_table, field::Field, keys::SECTIONS, tree};
+use crate::{
+    config::{configuration_table, keys::SECTIONS},
+    yaml::{field::Field, tree},
+};
 
 /// Where each table's keys are in `every-key.yaml`.
 const PLACES: [(&str, &[&str]); 8] = [

@@ -1,7 +1,10 @@
 //! A file at a limit loads, and one past it is refused.
 
 use super::*;
-use crate::config::{MAX_DEPTH, MAX_FILE_BYTES, MAX_GROUP_SIZE, MAX_GROUPS, read};
+use crate::{
+    config::{MAX_GROUP_SIZE, MAX_GROUPS},
+    yaml::{MAX_DEPTH, MAX_FILE_BYTES, read},
+};
 
 #[test]
 fn the_size_of_the_file() {

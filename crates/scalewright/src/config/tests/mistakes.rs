@@ -3,10 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::{
-    Pacing,
-    config::{read, suggest},
-};
+use crate::{Pacing, text::suggest, yaml::read};
 
 #[test]
 fn the_books_samples_give_whole_messages() {

@@ -8,7 +8,8 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde::Deserialize;
 
-use super::{Config, ConfigError, GroupEntry, parse};
+use super::{Config, GroupEntry, parse};
+use crate::yaml::ConfigError;
 
 const IN_MEMORY: &str = include_str!("../samples/in-memory.yaml");
 const EVERY_KEY: &str = include_str!("../samples/every-key.yaml");
@@ -16,7 +17,7 @@ const EVERY_KEY: &str = include_str!("../samples/every-key.yaml");
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Settings {
-    #[serde(with = "crate::duration")]
+    #[serde(with = "crate::model::duration")]
     boot_time: Duration,
     quota: BTreeMap<String, u32>,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use scalewright_proto::kubernetes as k8s;
 
 use super::{boot::Host, *};
-use crate::{ErrorKind, Quantity, Taint, TaintEffect, shape::NodeShape};
+use crate::{ErrorKind, Quantity, Taint, TaintEffect, model::shape::NodeShape};
 
 fn amount(text: &str) -> f64 {
     text.parse::<Quantity>().unwrap().as_f64()

@@ -1,0 +1,178 @@
+//! Removes the Nodes of machines that are gone, as a cloud controller manager would.
+//!
+//! A cloud says "no such machine" of another account's machines too. So a Node is first tied to
+//! the account in which its machine is seen, and removed only when that account has lost it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::Core;
+use crate::{
+    Machine, Result,
+    cloud::inventory::{Home, Inventory},
+    cluster::{
+        Stray, StrayReason,
+        api::{Api, Node},
+    },
+    metrics,
+};
+
+/// In one round. Scaling shares the account's rate limit, and comes first.
+const MOST_READS: usize = 50;
+
+pub(crate) struct DeadNodes {
+    core: Arc<Core>,
+    cloud: Arc<dyn Inventory>,
+    /// By the Node's UID: the homes that cannot be written on it.
+    unwritten: HashMap<String, Home>,
+    /// By the Node's UID: machines that have left our groups and still exist.
+    outside: HashMap<String, Option<Stray>>,
+}
+
+impl DeadNodes {
+    pub fn new(core: Arc<Core>, cloud: Arc<dyn Inventory>) -> Self {
+        Self {
+            core,
+            cloud,
+            unwritten: HashMap::new(),
+            outside: HashMap::new(),
+        }
+    }
+
+    /// It keeps nothing that a sudden end could lose, so it may be dropped at any point.
+    pub async fn run(mut self) {
+        let writer = self.core.fleet.writer().clone();
+        let Some(api) = writer.cluster.api() else {
+            return;
+        };
+        loop {
+            // Until the first list, every machine would look like no member.
+            if let (Ok(term), Ok(_)) = (writer.check(), self.core.groups()) {
+                // Reads may not yet show a machine that the last process made.
+                let settled_at = term.settled_at(self.core.fleet.pacing().list_lag);
+                if let Err(error) = self.round(api, Instant::now() >= settled_at).await {
+                    warn!("not looking for dead Nodes this time: {error}");
+                }
+                sleep(self.core.fleet.pacing().list_interval).await;
+            } else {
+                sleep(self.core.fleet.pacing().shortest_pause()).await;
+            }
+        }
+    }
+
+    async fn round(&mut self, api: &dyn Api, reads_are_current: bool) -> Result<()> {
+        let home = self.cloud.home().await?;
+        let (mut newcomers, mut suspects) = self.sort(&home);
+        if !newcomers.is_empty() {
+            let listed = self.cloud.list().await?.into_iter();
+            let listed: HashSet<_> = listed.map(|machine| machine.id).collect();
+            newcomers.retain(|node| listed.contains(&node.provider_id));
+        }
+        suspects.retain(|_| reads_are_current);
+        let dead = self.find_dead(suspects).await;
+        // A credential file may have been swapped between the reads.
+        if (newcomers.is_empty() && dead.is_empty()) || self.cloud.home().await? != home {
+            return Ok(());
+        }
+        for node in dead {
+            self.core.fleet.writer().check()?;
+            remove(api, &node).await;
+        }
+        for node in newcomers {
+            self.tie(api, &node, &home).await;
+        }
+        Ok(())
+    }
+
+    /// The members' Nodes that are not yet tied to `home`, and the tied ones that are no members.
+    fn sort(&mut self, home: &Home) -> (Vec<Node>, Vec<Node>) {
+        let fleet = &self.core.fleet;
+        let nodes = Vec::from_iter(fleet.writer().cluster.nodes().all().cloned());
+        let (members, others): (Vec<_>, Vec<_>) = (nodes.into_iter())
+            .filter(|node| !node.is_terminating && !node.provider_id.is_empty())
+            .partition(|node| fleet.group_of(&node.provider_id).is_some());
+        let uids: HashSet<_> = members.iter().chain(&others).map(|it| &it.uid).collect();
+        self.unwritten.retain(|uid, _| uids.contains(uid));
+        (self.outside).retain(|uid, _| others.iter().any(|node| node.uid == *uid));
+
+        let our_schemes: HashSet<_> = members.iter().map(scheme).collect();
+        let is_tied = |node: &Node| match (home, &node.seen_in) {
+            (Home::Client(_), _) => self.unwritten.get(&node.uid) == Some(home),
+            (Home::Account { provider, name }, Some(seen_in)) => {
+                // Another crate's name may be our old one, unless its IDs show another cloud.
+                seen_in.split_once('/').is_some_and(|(seen_by, account)| {
+                    let may_be_ours = our_schemes.is_empty() || our_schemes.contains(scheme(node));
+                    account == &**name && (seen_by == *provider || may_be_ours)
+                })
+            }
+            (Home::Account { .. }, None) => false,
+        };
+        let newcomers = members.iter().filter(|node| !is_tied(node));
+        let is_in_doubt = |node: &Node| !node.is_ready() || !self.outside.contains_key(&node.uid);
+        let suspects = others.iter().filter(|it| is_tied(it) && is_in_doubt(it));
+        let mut suspects = Vec::from_iter(suspects.cloned());
+        // Shuffled, so that reads which settle nothing cannot starve the others.
+        fastrand::shuffle(&mut suspects);
+        suspects.truncate(MOST_READS);
+        (newcomers.cloned().collect(), suspects)
+    }
+
+    async fn find_dead(&mut self, suspects: Vec<Node>) -> Vec<Node> {
+        let mut dead = Vec::new();
+        for node in suspects {
+            match self.cloud.get(&node.provider_id).await {
+                Ok(Some(machine)) => drop(self.outside.insert(node.uid, self.renamed(&machine))),
+                Ok(None) => {
+                    self.outside.remove(&node.uid);
+                    dead.extend(Some(node).filter(|node| !node.is_ready()));
+                }
+                Err(error) => warn!(node = %node.name, "could not read a Node's machine: {error}"),
+            }
+        }
+        let strays = self.outside.values().flatten().cloned();
+        (self.core.fleet.writer().cluster.strays).report("nodes", strays);
+        dead
+    }
+
+    /// After a change of `cluster`, no list shows the old machines, but their Nodes lead to them.
+    fn renamed(&self, machine: &Machine) -> Option<Stray> {
+        let name = machine.marks.cluster()?;
+        (name != self.core.fleet.writer().cluster.name).then(|| Stray {
+            reason: StrayReason::ClusterRenamed,
+            group: format!(
+                "{name}/{}",
+                machine.marks.group_in(name).unwrap_or_default()
+            ),
+        })
+    }
+
+    async fn tie(&mut self, api: &dyn Api, node: &Node, home: &Home) {
+        let Home::Account { provider, name } = home else {
+            self.unwritten.insert(node.uid.clone(), home.clone());
+            return;
+        };
+        if let Err(error) = api.set_seen_in(node, &format!("{provider}/{name}")).await {
+            warn!(node = %node.name, "{error}");
+        }
+    }
+}
+
+fn scheme(node: &Node) -> &str {
+    (node.provider_id.split_once("://")).map_or("", |(scheme, _)| scheme)
+}
+
+async fn remove(api: &dyn Api, node: &Node) {
+    match api.delete_node(node).await {
+        Ok(true) => {
+            metrics::DEAD_NODES_REMOVED.with(&[]).inc();
+            info!(node = %node.name, id = %node.provider_id, "removed the Node of a machine that is gone");
+        }
+        Ok(false) => {}
+        Err(error) => warn!(node = %node.name, "{error}"),
+    }
+}

@@ -1,0 +1,270 @@
+//! Node groups made out of single machines: the I/O around the ledger.
+
+mod ledger;
+mod plan;
+mod workers;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use self::{
+    ledger::{Ledger, Verdict},
+    plan::Plan,
+};
+use super::{Activity, Fleet, Group, Groups, Instance, Victim};
+use crate::{
+    Context, Machine, Machines, Pacing, Result,
+    cloud::{
+        account::{Account, Client, OwnClient},
+        version::Version,
+    },
+    cluster::{Cluster, Writer},
+    config::{self, Config, checked_pacing},
+    model::marks::Owner,
+};
+
+/// Reads that settle doubts get this long after each list. The rest wait for the next one.
+const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
+
+pub(crate) struct MachineFleet<M: Machines> {
+    pub client: OwnClient<M>,
+    writer: Writer,
+    plan: Mutex<Plan<M>>,
+    ledger: Mutex<Ledger>,
+    /// Wakes the workers, and the calls that wait for a delete.
+    changed: watch::Sender<()>,
+    surveyed: Notify,
+    activity: Activity,
+}
+
+impl<M: Machines> MachineFleet<M> {
+    /// `previous` is the provider's value in a process that a test has just "restarted".
+    pub async fn load(
+        version: &Arc<Version>,
+        cluster: &Arc<Cluster>,
+        previous: Option<&M>,
+    ) -> Result<Self> {
+        let (config, client) = connect(version, previous, None).await?;
+        let mut ledger = Ledger::new(&config.cluster, client.pacing().list_lag);
+        ledger.set_bounds(plan::bounds(&config));
+        Ok(Self {
+            client: Arc::new(Mutex::new(client)),
+            writer: cluster.writer(Owner::ClusterAutoscaler),
+            ledger: Mutex::new(ledger),
+            plan: Mutex::new(Plan::new(config, version.clone())),
+            changed: watch::Sender::new(()),
+            surveyed: Notify::new(),
+            activity: Activity::default(),
+        })
+    }
+
+    pub fn account(&self) -> Account<M> {
+        self.account_with(self.client.lock().clone())
+    }
+
+    fn account_with(&self, client: Arc<Client<M>>) -> Account<M> {
+        let writer = self.writer.clone();
+        Account { client, writer }
+    }
+
+    /// The ledger, once it has dropped what it accepted in an earlier term.
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        let mut ledger = self.ledger.lock();
+        ledger.set_term(self.writer.term());
+        ledger
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Ledger, Instant) -> T) -> T {
+        let result = change(&mut self.ledger(), Instant::now());
+        self.changed.send_replace(());
+        result
+    }
+
+    async fn read_catalog(&self) -> Result<()> {
+        let own = self.client.lock().clone();
+        let Some(client) = self.plan.lock().catalog_wanted(own, Instant::now()) else {
+            return Ok(());
+        };
+        let account = self.account_with(client);
+        let read = account.read("catalog", account.cloud().catalog()).await;
+        self.plan.lock().catalog_answered(read, Instant::now())
+    }
+
+    /// Apart from the lists, which a catalogue that hangs would otherwise make stale.
+    async fn keep_reading_catalog(&self) {
+        loop {
+            self.surveyed.notified().await;
+            // Only the first read can fail: a later one is logged, and the old catalogue kept.
+            let _ = self.read_catalog().await;
+        }
+    }
+
+    async fn read_machine(&self, id: &str) -> Result<Option<Machine>> {
+        let account = self.account();
+        account.read("get", account.cloud().get(id)).await
+    }
+
+    /// Reports the strays among the machines, and drops those of another cluster of this name.
+    fn keep_ours(&self, machines: &mut Vec<Machine>) {
+        let (cluster, ledger) = (&self.writer.cluster, self.ledger.lock());
+        cluster.report_strays("", machines, &|group| ledger.is_configured(group));
+        machines.retain(|it| cluster.may_own(&it.id, &it.marks) || ledger.has_machine(&it.id));
+    }
+
+    async fn settle_doubt(&self, id: String) {
+        let began = Instant::now();
+        match self.read_machine(&id).await {
+            Ok(found) => self.update(|ledger, now| ledger.doubt_answered(&id, began, found, now)),
+            Err(error) => {
+                warn!(%id, "keeping an unlisted machine, which could not be read: {error}")
+            }
+        }
+    }
+}
+
+async fn connect<M: Machines>(
+    version: &Version,
+    previous: Option<&M>,
+    paused_with: Option<&Client<M>>,
+) -> Result<(Config<M::Parameters>, Arc<Client<M>>)> {
+    let (config, settings) = config::parse(version.path(), &version.bytes)?;
+    let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
+    let client = Client::of_machines(settings, pacing, context, previous, paused_with).await;
+    let client = client.map_err(|error| error.during(version.path().display()))?;
+    Ok((config, client))
+}
+
+#[tonic::async_trait]
+impl<M: Machines> Fleet for MachineFleet<M> {
+    async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
+        let old = self.client.lock().clone();
+        let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
+        let (bounds, list_lag) = (plan::bounds(&config), client.pacing().list_lag);
+        self.plan.lock().replace(config, version, &client)?;
+        *self.client.lock() = client;
+        self.update(|ledger, _| {
+            ledger.list_lag = list_lag;
+            ledger.set_bounds(bounds);
+        });
+        self.activity.note();
+        Ok(())
+    }
+
+    fn version(&self) -> Arc<Version> {
+        self.plan.lock().version.clone()
+    }
+
+    fn can_have_groups(&self) -> bool {
+        !self.version().config.node_groups.is_empty()
+    }
+
+    async fn survey(&self) -> Result<()> {
+        if self.plan.lock().has_catalog() {
+            self.surveyed.notify_one();
+        } else {
+            let read = self.read_catalog().await;
+            read.map_err(|error| error.during("reading the catalogue"))?;
+        }
+        let (account, began) = (self.account(), Instant::now());
+        let machines = account.read("list", account.cloud().list()).await;
+        let mut machines = machines.map_err(|error| error.during("listing machines"))?;
+        self.keep_ours(&mut machines);
+        let mut doubts = self.update(|ledger, now| ledger.listed(began, machines, now));
+        // Shuffled, so that reads which hang cannot starve the same others each time.
+        fastrand::shuffle(&mut doubts);
+        let reads = stream::iter(doubts)
+            .for_each_concurrent(self.pacing().max_concurrency, |id| self.settle_doubt(id));
+        tokio::select! {
+            biased;
+            () = reads => {}
+            () = sleep(TIME_FOR_DOUBTS) => {}
+        }
+        Ok(())
+    }
+
+    fn publish(&self) -> Result<Arc<Groups>> {
+        let mut groups = self.plan.lock().publish()?;
+        let mut ledger = self.ledger();
+        ledger.publish();
+        for id in ledger.roster.groups() {
+            if !groups.by_id.contains_key(id) {
+                let frozen = Arc::new(Group::frozen(id, ledger.roster.target(id)));
+                (Arc::make_mut(&mut groups).by_id).insert(id.to_owned(), frozen);
+            }
+        }
+        Ok(groups)
+    }
+
+    async fn work(&self, stop: &CancellationToken) {
+        tokio::select! {
+            biased;
+            () = self.run_workers(stop) => {}
+            () = self.keep_reading_catalog() => {}
+        }
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.ledger.lock().misnamed()
+    }
+
+    fn pacing(&self) -> Pacing {
+        self.client.lock().pacing()
+    }
+
+    fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
+    fn awaited_list(&self) -> Option<Instant> {
+        self.ledger().awaited_list()
+    }
+
+    fn group_of(&self, id: &str) -> Option<String> {
+        self.ledger.lock().roster.group_of(id)
+    }
+
+    fn target(&self, group: &str) -> u32 {
+        self.ledger.lock().roster.target(group)
+    }
+
+    fn instances(&self, group: &str) -> Vec<Instance> {
+        self.ledger.lock().roster.instances(group)
+    }
+
+    async fn increase(&self, group: &Group, count: u32, _patience: Duration) -> Result<()> {
+        self.update(|ledger, now| ledger.increase(group, count, now))
+    }
+
+    async fn decrease(&self, group: &Group, count: u32, _patience: Duration) -> Result<()> {
+        self.update(|ledger, _| ledger.decrease(&group.id, count))
+    }
+
+    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
+        let mut changed = self.changed.subscribe();
+        let keys = self.update(|ledger, now| ledger.delete(group, victims, now))?;
+        let verdict = async {
+            loop {
+                if let Verdict::Settled(result) = self.ledger.lock().verdict(&keys) {
+                    return result;
+                }
+                // The sender lives as long as `self`, so this cannot fail.
+                let _ = changed.changed().await;
+            }
+        };
+        timeout(patience, verdict)
+            .await
+            .unwrap_or_else(|_| self.update(|ledger, _| ledger.promise(&keys)))
+    }
+}

@@ -1,0 +1,224 @@
+//! Joins the configuration with what the cloud says, to get the groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Group, Groups};
+use crate::{
+    InstanceType, NodeGroup, Resources,
+    cloud::template::Draft,
+    config::{Config, GroupEntry, MAX_GROUP_SIZE},
+    text::suggest,
+    yaml::ConfigError,
+};
+
+pub(super) type Catalog = BTreeMap<String, InstanceType>;
+
+/// The groups of a `Machines` cloud, which are exactly those in the file.
+pub(super) fn machine_groups<P>(
+    config: &Config<P>,
+    catalog: &Catalog,
+) -> Result<Groups, ConfigError> {
+    let groups = config.node_groups.iter().enumerate().map(|(index, entry)| {
+        let problem = |key: &str, problem: String| {
+            ConfigError::new(
+                &config.path,
+                entry.line,
+                format!("nodeGroups[{index}].{key}"),
+                problem,
+            )
+        };
+        let sold =
+            find_type(config, catalog, entry).map_err(|text| problem("instanceType", text))?;
+        let zone = find_zone(catalog, &sold, entry).map_err(|text| problem("zone", text))?;
+        let capacity_type = entry.capacity_type.unwrap_or_default();
+        if !sold.offerings.is_empty()
+            && !sold
+                .offerings
+                .iter()
+                .any(|o| o.capacity_type == capacity_type)
+        {
+            let (name, terms) = (&sold.name, capacity_type.as_str());
+            return Err(problem(
+                "capacityType",
+                format!("`{name}` is not sold as {terms}: choose another"),
+            ));
+        }
+        let draft = Draft {
+            sold,
+            zone: Some(zone),
+            capacity_type,
+            labels: entry.labels.clone(),
+            taints: entry.taints.clone(),
+        };
+        let blueprint = draft
+            .finish(config)
+            .map_err(|(key, text)| problem(key, text))?;
+        Ok(Group {
+            id: entry.id.clone(),
+            min_size: entry.min_size,
+            max_size: entry.max_size,
+            options: entry.options.clone(),
+            hold: None,
+            blueprint: Some(blueprint),
+        })
+    });
+    Ok(Groups::new(
+        groups.collect::<Result<Vec<_>, _>>()?,
+        &config.gpu_label,
+    ))
+}
+
+/// A cloud's own group with its entry in the file, if it has one, which is the `index`th. `None`
+/// when nobody gave bounds.
+pub(super) fn native_group<P>(
+    config: &Config<P>,
+    index: Option<usize>,
+    native: &NodeGroup,
+) -> Result<Option<Group>, ConfigError> {
+    let found = index.and_then(|index| Some((index, config.node_groups.get(index)?)));
+    let entry = found.map(|(_, entry)| entry);
+    let problem = |key: &str, problem: String| match found {
+        Some((index, entry)) => ConfigError::new(
+            &config.path,
+            entry.line,
+            format!("nodeGroups[{index}].{key}"),
+            problem,
+        ),
+        None => ConfigError::new(
+            &config.path,
+            None,
+            format!("discovered group {}", native.id),
+            problem,
+        ),
+    };
+    let Some((min_size, max_size)) = entry
+        .map(|entry| (entry.min_size, entry.max_size))
+        .or(native.bounds)
+    else {
+        return Ok(None);
+    };
+    if native.id.is_empty() {
+        return Err(problem(
+            "id",
+            "the provider listed a group with no ID".to_owned(),
+        ));
+    }
+    if min_size > max_size || max_size > MAX_GROUP_SIZE {
+        let rule = format!("bounds must rise from 0 to at most {MAX_GROUP_SIZE}");
+        return Err(problem(
+            "maxSize",
+            format!("discovered as {min_size} to {max_size}, but {rule}"),
+        ));
+    }
+
+    let sold = match (&native.instance_type, entry) {
+        (
+            Some(sold),
+            Some(GroupEntry {
+                instance_type: Some(named),
+                ..
+            }),
+        ) if !sold.name.is_empty() && *named != sold.name => {
+            let text = format!(
+                "the cloud's group makes `{}`, not `{named}`: remove this key",
+                sold.name
+            );
+            return Err(problem("instanceType", text));
+        }
+        (Some(sold), _) => {
+            let mut sold = sold.clone();
+            // An entry may name a type that the cloud only describes, to give it a price.
+            if let Some(named) = entry.and_then(|entry| entry.instance_type.as_ref()) {
+                sold.name.clone_from(named);
+            }
+            Some(sold)
+        }
+        (None, Some(entry)) if entry.instance_type.is_some() => Some(
+            find_type(config, &Catalog::new(), entry)
+                .map_err(|text| problem("instanceType", text))?,
+        ),
+        (None, _) => None,
+    };
+    let draft = sold.map(|sold| {
+        let mut draft = Draft {
+            sold,
+            zone: native.zone.clone(),
+            capacity_type: native.capacity_type,
+            labels: native.labels.clone(),
+            taints: native.taints.clone(),
+        };
+        if let Some(entry) = entry {
+            draft.add(entry);
+        }
+        draft
+    });
+    let blueprint = draft.map(|draft| draft.finish(config)).transpose();
+    // The protocol has no other way to keep the autoscaler from draining a group's nodes.
+    let floor = native.hold.as_ref().map_or(0, |_| native.target);
+    Ok(Some(Group {
+        id: native.id.clone(),
+        min_size: min_size.max(floor),
+        max_size: max_size.max(floor),
+        options: entry.map_or_else(
+            || native.options.clone(),
+            |entry| entry.options.or(&native.options),
+        ),
+        hold: native.hold.clone(),
+        blueprint: blueprint.map_err(|(key, text)| problem(key, text))?,
+    }))
+}
+
+fn find_type<P>(
+    config: &Config<P>,
+    catalog: &Catalog,
+    entry: &GroupEntry<P>,
+) -> Result<InstanceType, String> {
+    let configured = || {
+        config
+            .instance_types
+            .iter()
+            .map(|entry| entry.name.as_str())
+    };
+    let known = || {
+        catalog
+            .keys()
+            .map(String::as_str)
+            .chain(configured())
+            .collect::<BTreeSet<_>>()
+    };
+    let Some(name) = &entry.instance_type else {
+        return Err("this key is missing: name the type of machine that the group buys".to_owned());
+    };
+    if let Some(sold) = catalog.get(name) {
+        return Ok(sold.clone());
+    }
+    if configured().any(|configured| configured == name) {
+        return Ok(InstanceType::new(name, Resources::new()));
+    }
+    Err(format!(
+        "unknown instance type `{name}`, which neither the cloud nor `instanceTypes` has; {}",
+        suggest(name, known())
+    ))
+}
+
+/// A zone that sells only other types passes: clouds unlist what is sold out, and that must not
+/// keep the provider from starting.
+fn find_zone<P>(
+    catalog: &Catalog,
+    sold: &InstanceType,
+    entry: &GroupEntry<P>,
+) -> Result<String, String> {
+    fn zones(sold: &InstanceType) -> impl Iterator<Item = &str> {
+        sold.offerings.iter().map(|offering| offering.zone.as_str())
+    }
+    let Some(zone) = &entry.zone else {
+        return Err("this key is missing: name the zone that the group buys in".to_owned());
+    };
+    if sold.offerings.is_empty() || catalog.values().flat_map(zones).any(|known| known == zone) {
+        return Ok(zone.clone());
+    }
+    Err(format!(
+        "unknown zone `{zone}`; {}",
+        suggest(zone, zones(sold).collect::<BTreeSet<_>>())
+    ))
+}

@@ -1,0 +1,179 @@
+//! The trait for clouds that sell single machines.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{
+    CapacityType, Context, InstanceType, Machine, Marks, Pacing, ProviderId, Result, Secret,
+    join::Join, model::shape::NodeShape,
+};
+
+/// A cloud that sells single machines. The kit makes Cluster Autoscaler's node groups out of
+/// them, and launches them for Karpenter's claims.
+///
+/// Write each method as a plain `async fn` that makes one honest attempt. Retries, timeouts,
+/// counting and ownership checks are the kit's. No method is called while the autoscaler waits
+/// for a read, so a slow cloud is fine.
+pub trait Machines: Send + Sync + Sized + 'static {
+    /// The configuration's top-level `provider` block: how to reach the account.
+    type Settings: DeserializeOwned + Send;
+    /// How to launch machines: a node group's `provider` block, or a NodeClass's `parameters`.
+    /// Use [`NoParameters`] if there is nothing to say.
+    type Parameters: DeserializeOwned + Clone + Send + Sync;
+
+    /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
+    fn connect(
+        settings: Self::Settings,
+        context: &Context,
+    ) -> impl Future<Output = Result<Self>> + Send;
+
+    /// Lists the types on sale. The configuration's `instanceTypes` add to them and correct them.
+    fn catalog(&self) -> impl Future<Output = Result<Vec<InstanceType>>> + Send;
+
+    /// Lists every machine that carries the cluster's marks, or fails as a whole. It may list
+    /// other machines too: the kit ignores them.
+    fn list(&self) -> impl Future<Output = Result<Vec<Machine>>> + Send;
+
+    /// Reads one machine by its provider ID. `None` means that the cloud says it does not exist,
+    /// and nothing else: the kit forgets the machine on that word.
+    fn get(&self, id: &str) -> impl Future<Output = Result<Option<Machine>>> + Send;
+
+    /// Makes one machine with the launch's name and marks, and returns once it has an ID.
+    ///
+    /// Never retry in here. If the machine may exist after all, fail with
+    /// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown): the kit looks for the name before it
+    /// tries again.
+    fn create(
+        &self,
+        launch: &Launch<Self::Parameters>,
+    ) -> impl Future<Output = Result<Machine>> + Send;
+
+    /// Asks the cloud to delete a machine, and returns once it has agreed. The kit has just read
+    /// the machine with [`get`](Self::get), and checked its name and marks.
+    fn delete(&self, machine: &Machine) -> impl Future<Output = Result<()>> + Send;
+
+    /// Makes the client that replaces this one when the configuration file changes. Override it
+    /// to carry something over.
+    fn reconnect(
+        &self,
+        settings: Self::Settings,
+        context: &Context,
+    ) -> impl Future<Output = Result<Self>> + Send {
+        Self::connect(settings, context)
+    }
+
+    /// Names the cloud account: text that is not secret, and outlasts a change of token. The
+    /// kit stops writing when the credentials reach another account than they did at first. A
+    /// machine counts as gone only if it is missing from the account that it was last seen in, so
+    /// put in whatever limits where [`get`](Self::get) looks, such as a regional endpoint.
+    ///
+    /// With `None`, every change to the credentials or to the settings is taken for another
+    /// account until the machine has been seen there.
+    fn account(&self) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// The timings that suit this cloud, where the configuration gives none.
+    fn pacing() -> Pacing {
+        Pacing::default()
+    }
+}
+
+/// A `provider` block that must be empty or absent.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoParameters {}
+
+/// Everything about one machine to be made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch<P> {
+    /// Unique to this launch: at most 63 lowercase letters, digits and dashes, a letter first.
+    pub name: String,
+    /// To be stored in the same request that makes the machine, or it can be left unowned.
+    pub marks: Marks,
+    /// The name of the instance type.
+    pub instance_type: String,
+    /// The zone.
+    pub zone: String,
+    /// The terms of sale.
+    pub capacity_type: CapacityType,
+    /// The node group's `provider` block, or the NodeClass's `parameters`.
+    pub parameters: P,
+    pub(crate) shape: Arc<NodeShape>,
+    pub(crate) join: Option<Arc<Join>>,
+}
+
+impl<P> Launch<P> {
+    /// An on-demand launch with no marks, for tests that call a provider directly.
+    pub fn new(
+        name: impl Into<String>,
+        instance_type: impl Into<String>,
+        zone: impl Into<String>,
+        parameters: P,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            marks: Marks::default(),
+            instance_type: instance_type.into(),
+            zone: zone.into(),
+            capacity_type: CapacityType::OnDemand,
+            parameters,
+            shape: Arc::default(),
+            join: None,
+        }
+    }
+
+    /// The script that joins this machine to the cluster, to be sent as its user data. `None`
+    /// when the configuration has no `join` block.
+    ///
+    /// It holds the join token, which is read afresh from its file.
+    ///
+    /// ```
+    /// use scalewright::{Launch, ProviderId};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> scalewright::Result<()> {
+    /// let launch = Launch::new("web-1", "small", "zone-a", ());
+    /// let id = ProviderId::known(format!("acme://{}", launch.name));
+    /// assert!(launch.user_data(id).await?.is_none());
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Denied`](crate::ErrorKind::Denied) when the token cannot be read, and with
+    /// [`Invalid`](crate::ErrorKind::Invalid) when no machine could join with this token or ID.
+    pub fn user_data(
+        &self,
+        provider_id: ProviderId,
+    ) -> impl Future<Output = Result<Option<Secret>>> + Send {
+        // Borrowed one by one, so that the future is `Send` whatever `P` is.
+        let (join, name, shape) = (&self.join, &self.name, &self.shape);
+        async move {
+            match join {
+                Some(join) => join.user_data(name, shape, &provider_id).await.map(Some),
+                None => Ok(None),
+            }
+        }
+    }
+}
+
+/// A name that is valid as a host name, a Node name and a label value, on every cloud we know.
+pub(crate) fn machine_name(cluster: &str, purpose: &str, unique: &str) -> String {
+    const LONGEST: usize = 63;
+
+    let lead = if cluster.starts_with(|first: char| first.is_ascii_lowercase()) {
+        ""
+    } else {
+        "k"
+    };
+    let stem: String = format!("{lead}{cluster}-{purpose}")
+        .chars()
+        .take(LONGEST - unique.len() - 1)
+        .collect();
+    format!("{}-{unique}", stem.trim_end_matches('-'))
+}

@@ -1,0 +1,9 @@
+//! The two traits that a provider implements, and the one way in which the kit calls them.
+
+pub(crate) mod account;
+pub(crate) mod context;
+pub(crate) mod inventory;
+pub(crate) mod machines;
+pub(crate) mod node_groups;
+pub(crate) mod template;
+pub(crate) mod version;

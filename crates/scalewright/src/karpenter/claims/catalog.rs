@@ -1,0 +1,293 @@
+//! All that an account can buy: the cloud's types with the file's corrections, zones and prices.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::de::IgnoredAny;
+
+use super::{digest, setup::Setup};
+use crate::{
+    CapacityType, InstanceType, Offering, Quantity, Resources,
+    cloud::template::Draft,
+    config::{Config, TypeEntry},
+    join,
+    model::{labels, shape::NodeShape},
+};
+
+const CAPACITY_TYPE_LABEL: &str = "karpenter.sh/capacity-type";
+/// A type's labels that Karpenter knows without being told.
+const WELL_KNOWN: [&str; 3] = [
+    labels::INSTANCE_TYPE_LABEL,
+    labels::ARCH_LABEL,
+    labels::OS_LABEL,
+];
+
+/// Every type and offering that the cloud has listed since the start. Karpenter would replace
+/// the Nodes of one that left, so it stays, as unavailable.
+#[derive(Clone, Default)]
+pub(super) struct Range(BTreeMap<String, Listed>);
+
+#[derive(Clone)]
+struct Listed {
+    kind: InstanceType,
+    withdrawn: bool,
+}
+
+impl Range {
+    pub fn update(&mut self, types: Vec<InstanceType>) {
+        for listed in self.0.values_mut() {
+            listed.withdrawn = true;
+        }
+        for mut kind in types {
+            let old = self.0.remove(&kind.name).map(|old| old.kind.offerings);
+            let mut places: BTreeSet<_> = kind.offerings.iter().map(place).collect();
+            let gone = old.into_iter().flatten();
+            let gone = gone.filter(|offering| places.insert(place(offering)));
+            (kind.offerings).extend(gone.map(|offering| offering.with_available(false)));
+            let withdrawn = false;
+            self.0.insert(kind.name.clone(), Listed { kind, withdrawn });
+        }
+    }
+}
+
+fn place(offering: &Offering) -> (String, &'static str) {
+    (offering.zone.clone(), offering.capacity_type.as_str())
+}
+
+pub(crate) struct Catalog {
+    pub types: Vec<Sold>,
+    /// What is wrong with each type that is not in `types`.
+    pub(super) left_out: Vec<String>,
+    pub(super) revision: String,
+    by_key: HashMap<String, (usize, usize)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sold {
+    pub name: String,
+    /// With no label that depends on the offering. The overhead of memory covers huge pages.
+    pub shape: NodeShape,
+    pub offers: Vec<Offer>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Offer {
+    /// Stands for the type, zone and capacity type in a machine's marks.
+    pub key: String,
+    pub zone: String,
+    pub region: Option<String>,
+    pub capacity_type: CapacityType,
+    pub price: f64,
+    pub on_sale: bool,
+    is_priced: bool,
+}
+
+/// One type, bought one way.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice<'a> {
+    pub sold: &'a Sold,
+    pub offer: &'a Offer,
+}
+
+impl<'a> Choice<'a> {
+    fn offer_labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let labels = [
+            (labels::ZONE_LABEL, Some(self.offer.zone.as_str())),
+            (labels::REGION_LABEL, self.offer.region.as_deref()),
+            (CAPACITY_TYPE_LABEL, Some(self.offer.capacity_type.as_str())),
+        ];
+        (labels.into_iter()).filter_map(|(key, value)| Some((key, value?)))
+    }
+
+    pub fn label(self, key: &str) -> Option<&'a str> {
+        let of_type = || self.sold.shape.labels.get(key).map(String::as_str);
+        let of_offer = self.offer_labels().find(|(own, _)| *own == key);
+        of_offer.map(|(_, value)| value).or_else(of_type)
+    }
+
+    pub fn labels(self) -> BTreeMap<String, String> {
+        let mut labels = self.sold.shape.labels.clone();
+        labels.extend((self.offer_labels()).map(|(key, value)| (key.into(), value.into())));
+        labels
+    }
+}
+
+impl std::fmt::Display for Choice<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (name, terms) = (&self.sold.name, self.offer.capacity_type.as_str());
+        write!(f, "{terms} {name} in {}", self.offer.zone)
+    }
+}
+
+impl Catalog {
+    pub(super) fn new(range: &Range, setup: &Setup) -> Self {
+        let entries = setup.config.instance_types.iter();
+        let added = entries.filter(|entry| !range.0.contains_key(&entry.name));
+        let added = added.map(|entry| (InstanceType::new(&entry.name, Resources::new()), false));
+        let listed = (range.0.values()).map(|listed| (listed.kind.clone(), listed.withdrawn));
+
+        let (mut types, mut left_out) = (Vec::new(), Vec::new());
+        for (kind, withdrawn) in listed.chain(added) {
+            match Sold::new(kind, withdrawn, setup) {
+                Ok(sold) => types.extend(sold),
+                Err(problem) => left_out.push(problem),
+            }
+        }
+        // An estimate beside real prices could make the dearest machine look the cheapest.
+        let any_priced = (types.iter().flat_map(|sold| &sold.offers)).any(|offer| offer.is_priced);
+        let mut by_key = HashMap::new();
+        for (row, sold) in types.iter_mut().enumerate() {
+            for (column, offer) in sold.offers.iter_mut().enumerate() {
+                offer.on_sale &= offer.is_priced || !any_priced;
+                by_key.insert(offer.key.clone(), (row, column));
+            }
+        }
+        Self {
+            revision: digest([format!("{types:?}")]),
+            types,
+            left_out,
+            by_key,
+        }
+    }
+
+    pub(super) fn choices(&self) -> impl Iterator<Item = Choice<'_>> {
+        (self.types.iter())
+            .flat_map(|sold| sold.offers.iter().map(move |offer| Choice { sold, offer }))
+    }
+
+    pub fn find(&self, key: &str) -> Option<Choice<'_>> {
+        let (row, column) = self.by_key.get(key)?;
+        let sold = self.types.get(*row)?;
+        let offer = sold.offers.get(*column)?;
+        Some(Choice { sold, offer })
+    }
+
+    pub(super) fn label_keys(&self) -> impl Iterator<Item = String> {
+        let keys = self.types.iter().flat_map(|sold| sold.shape.labels.keys());
+        keys.filter(|key| needs_declaring(key)).cloned()
+    }
+}
+
+/// The label keys that can be declared with no account to ask.
+pub(super) fn configured_keys(config: &Config<IgnoredAny>) -> BTreeSet<String> {
+    let keys = config.instance_types.iter();
+    let keys = keys.flat_map(|entry| entry.labels.keys());
+    (keys.chain([&config.gpu_label]))
+        .filter(|key| needs_declaring(key))
+        .cloned()
+        .collect()
+}
+
+fn needs_declaring(key: &str) -> bool {
+    !WELL_KNOWN.contains(&key) && !belongs_to_offer(key)
+}
+
+fn belongs_to_offer(key: &str) -> bool {
+    [
+        labels::ZONE_LABEL,
+        labels::REGION_LABEL,
+        labels::CAPACITY_TYPE_LABEL,
+        CAPACITY_TYPE_LABEL,
+    ]
+    .contains(&key)
+}
+
+impl Sold {
+    /// `None` for a type that is sold in none of the chosen zones.
+    fn new(kind: InstanceType, withdrawn: bool, setup: &Setup) -> Result<Option<Self>, String> {
+        let config = &setup.config;
+        let (mut shape, mut offers) = (None, Vec::new());
+        for offering in offerings(&kind, config) {
+            let draft = Draft {
+                sold: kind.clone(),
+                zone: Some(offering.zone.clone()),
+                capacity_type: offering.capacity_type,
+                labels: BTreeMap::new(),
+                taints: Vec::new(),
+            };
+            let blueprint = draft.finish(config).map_err(|(_, problem)| problem)?;
+            let estimate = || estimate(&blueprint.shape.capacity, offering.capacity_type);
+            offers.push(Offer {
+                key: digest([&kind.name, &offering.zone, offering.capacity_type.as_str()]),
+                region: blueprint.shape.labels.get(labels::REGION_LABEL).cloned(),
+                capacity_type: offering.capacity_type,
+                price: blueprint.price_per_hour.unwrap_or_else(estimate),
+                on_sale: offering.available && !withdrawn,
+                is_priced: blueprint.price_per_hour.is_some(),
+                zone: offering.zone,
+            });
+            shape = Some(blueprint.shape);
+        }
+        let Some(shape) = shape else {
+            return Ok(None);
+        };
+        let named = |problem| format!("type `{}`: {problem}", kind.name);
+        let mut shape = match setup.join {
+            Some(_) => join::with_least_overhead(&shape).map_err(named)?,
+            None => less_huge_pages(&shape).map_err(named)?,
+        };
+        shape.labels.retain(|key, _| !belongs_to_offer(key));
+        if config.karpenter.require_secret {
+            // Keys are declared before any class has brought an account.
+            let declared = configured_keys(config);
+            (shape.labels).retain(|key, _| !needs_declaring(key) || declared.contains(key));
+        }
+        let name = kind.name;
+        Ok(Some(Self {
+            name,
+            shape,
+            offers,
+        }))
+    }
+}
+
+/// A type's offerings in the chosen zones, each once.
+fn offerings(kind: &InstanceType, config: &Config<IgnoredAny>) -> Vec<Offering> {
+    let chosen = &config.karpenter.zones;
+    let mut offerings = kind.offerings.clone();
+    if offerings.is_empty() {
+        let of_groups = config.node_groups.iter();
+        let of_groups = of_groups.filter_map(|group| group.zone.as_ref());
+        let has_spot =
+            |entry: &TypeEntry| entry.name == kind.name && entry.spot_price_per_hour.is_some();
+        let spot = (config.instance_types.iter().any(has_spot)).then_some(CapacityType::Spot);
+        for zone in chosen.iter().chain(of_groups) {
+            let terms = [CapacityType::OnDemand].into_iter().chain(spot);
+            offerings.extend(terms.map(|terms| Offering::new(zone).with_capacity_type(terms)));
+        }
+    }
+    let mut places = BTreeSet::new();
+    offerings.retain(|offering| {
+        (chosen.is_empty() || chosen.contains(&offering.zone))
+            && !offering.zone.is_empty()
+            && places.insert(place(offering))
+    });
+    offerings
+}
+
+/// Karpenter takes huge pages off memory, whatever the overhead says.
+fn less_huge_pages(shape: &NodeShape) -> Result<NodeShape, String> {
+    let (mut shape, huge_pages) = (shape.clone(), shape.huge_pages());
+    if huge_pages > shape.overhead.get("memory").unwrap_or_default() {
+        let memory = shape.capacity.get("memory").unwrap_or_default();
+        let left = memory
+            .checked_sub(huge_pages)
+            .filter(|left| !left.is_zero());
+        let left = left.ok_or("huge pages leave no `memory` for pods")?;
+        shape.overhead.insert("memory", huge_pages);
+        shape.allocatable.insert("memory", left);
+    }
+    Ok(shape)
+}
+
+/// A price for a cloud that has none. It need only make the smaller machine the cheaper one.
+fn estimate(capacity: &Resources, capacity_type: CapacityType) -> f64 {
+    let amount = |name| capacity.get(name).unwrap_or_default().as_f64();
+    let gibibytes = amount("memory") / Quantity::gibibytes(1).as_f64();
+    let devices = capacity.iter().filter(|(name, _)| name.contains('/'));
+    let devices: f64 = devices.map(|(_, count)| count.as_f64()).sum();
+    let on_demand = 0.03 * amount("cpu") + 0.004 * gibibytes + devices;
+    match capacity_type {
+        CapacityType::OnDemand => on_demand,
+        CapacityType::Spot => on_demand / 2.0,
+    }
+}

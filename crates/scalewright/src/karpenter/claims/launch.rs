@@ -1,0 +1,300 @@
+//! Create: find the machine that the claim has, or buy the cheapest that fits.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use tokio::time::{Instant, timeout};
+use tracing::{info, warn};
+
+use super::{
+    Catalog, Choice, Claims, Class, Entry, Report, Requirement, Stock, class::Recipe,
+    connection::Connection, ledger::ClaimKey,
+};
+use crate::{
+    CapacityType, Error, ErrorKind, Launch, Machines, Marks, Resources, Result, State, Taint,
+    TaintEffect,
+    cloud::machines,
+    cluster::Term,
+    join, metrics,
+    model::{marks::ClaimMarks, shape::NodeShape},
+};
+
+/// Karpenter plans nothing while a claim has no machine. Past this many, it plans afresh.
+const MOST_OFFERINGS_TRIED: usize = 8;
+/// Karpenter asks again for what it still needs.
+const LONGEST_QUEUE: Duration = Duration::from_secs(60);
+const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    pub uid: String,
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub requirements: Vec<Requirement>,
+    pub requests: Resources,
+    pub taints: Vec<Taint>,
+}
+
+impl<M: Machines> Claims<M> {
+    /// The launch goes on if the caller gives up, and the next call joins it.
+    pub async fn create(self: &Arc<Self>, class: Class, claim: Claim) -> Result<Report> {
+        let (this, key) = (self.clone(), class.key(&claim.uid));
+        let launch = async move {
+            let key = class.key(&claim.uid);
+            this.launch(&class, &claim, &key).await.map_err(|error| {
+                warn!(claim = %claim.name, "not launched: {error}");
+                if !error.kind().is_retried() {
+                    metrics::launch_failed(metrics::KARPENTER_GROUP, &claim.uid, &error);
+                }
+                this.ledger.lock().failed(&key, error, Instant::now())
+            })
+        };
+        self.launches.join(&self.tasks, key, launch).await
+    }
+
+    async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<Report> {
+        self.check_is_our_cluster(class)?;
+        let connection = self.connect(Some(class)).await?;
+        // Without a catalogue no machine can be described, so fail before the search.
+        connection.catalog().await?;
+        // What the search proves holds only while no other process can write.
+        let term = self.writer.check_lease()?;
+        let entry = match self.look_for(&connection, class, key).await? {
+            Some(entry) => entry,
+            None => match self.buy(&connection, class, claim, term).await {
+                Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
+                    warn!(claim = %claim.name, "looking for the machine, since {error}");
+                    self.look_for(&connection, class, key).await?.ok_or(error)?
+                }
+                bought => bought?,
+            },
+        };
+        let catalog = Some(connection.catalog().await?);
+        let report = Report { entry, catalog };
+        if report.choice().is_none() {
+            let id = &report.entry.id;
+            let problem =
+                format!("the claim has the machine {id}, whose offering has left the catalogue");
+            return Err(Error::new(ErrorKind::Other, problem));
+        }
+        Ok(report)
+    }
+
+    // ANCHOR: look-for
+    /// `None` proves that no earlier try, by this process or the last, has made a machine.
+    async fn look_for(
+        &self,
+        connection: &Arc<Connection<M>>,
+        class: &Class,
+        key: &ClaimKey,
+    ) -> Result<Option<Entry>> {
+        let known = || self.ledger.lock().machine_of(key).cloned();
+        if let Some(entry) = known() {
+            return Ok(Some(entry));
+        }
+        connection.account.admit_class(&class.name).await?;
+        let lag = connection.setup.pacing.list_lag;
+        let own_write_shows = self.ledger.lock().doubt(key).map(|at| at + lag);
+        let settled_at = self.settled_at(connection)?;
+        let shows_from = own_write_shows.map_or(settled_at, |at| at.max(settled_at));
+        self.tasks.wait_until(shows_from).await?;
+        connection.list(|began| began > shows_from).await?;
+        self.ledger.lock().set_doubt(key, None, Instant::now());
+        Ok(known())
+    }
+    // ANCHOR_END: look-for
+
+    async fn buy(
+        &self,
+        connection: &Arc<Connection<M>>,
+        class: &Class,
+        claim: &Claim,
+        term: Term,
+    ) -> Result<Entry> {
+        let (recipe, key) = (class.launch::<M>()?, &class.key(&claim.uid));
+        let revision = (self.check_joins(&connection.setup, class, &recipe.fingerprint)).await?;
+        let turn = timeout(LONGEST_QUEUE, connection.creates.acquire());
+        let Ok(_turn) = self.tasks.unless_stopping(turn).await? else {
+            let problem = "too many launches are waiting: raise `maxConcurrency`";
+            return Err(Error::new(ErrorKind::Unavailable, problem));
+        };
+        if let Some(limit) = self.entry().max_machines {
+            let account = self.tasks.unless_stopping(connection.name()).await??;
+            (self.ledger.lock()).reserve(key, &account, limit, Instant::now())?;
+        }
+        let mut last_refusal = None;
+        for _ in 0..MOST_OFFERINGS_TRIED {
+            // Read anew each time, since other launches find things out too.
+            let stock = connection.stock().await?;
+            let choice = match cheapest(&stock, claim) {
+                Ok(choice) => choice,
+                Err(nothing_fits) => return Err(last_refusal.unwrap_or(nothing_fits)),
+            };
+            let error = match self
+                .send(connection, class, claim, &recipe, choice, term)
+                .await
+            {
+                Ok(entry) => {
+                    connection.set_refusal(&recipe.fingerprint, None);
+                    self.await_join(&entry, revision);
+                    return Ok(entry);
+                }
+                Err(error) => error.during(choice),
+            };
+            match error.kind() {
+                kind if kind.is_lack_of_capacity() => {
+                    info!(claim = %claim.name, "sold out: {error}");
+                    connection.mark_sold_out(affected(&stock.catalog, choice, kind));
+                    last_refusal = Some(error);
+                    continue;
+                }
+                ErrorKind::OutcomeUnknown => {
+                    let now = Instant::now();
+                    self.ledger.lock().set_doubt(key, Some(now), now);
+                }
+                kind if kind.ends_claim() => {
+                    connection.set_refusal(&recipe.fingerprint, Some(error.clone()));
+                }
+                _ => {}
+            }
+            return Err(error);
+        }
+        Err(last_refusal.unwrap_or_else(|| Error::new(ErrorKind::OutOfStock, "sold out")))
+    }
+
+    async fn send(
+        &self,
+        connection: &Arc<Connection<M>>,
+        class: &Class,
+        claim: &Claim,
+        recipe: &Recipe<M::Parameters>,
+        choice: Choice<'_>,
+        term: Term,
+    ) -> Result<Entry> {
+        let setup = &connection.setup;
+        let marks = ClaimMarks {
+            cluster_uid: class.cluster_uid.clone(),
+            class: class.name.clone(),
+            claim_uid: claim.uid.clone(),
+            offering: choice.offer.key.clone(),
+            fingerprint: recipe.fingerprint.clone(),
+        };
+        let launch = Launch {
+            name: machine_name(&setup.config.cluster, class, claim),
+            marks: Marks::of_claim(&setup.config.cluster, &marks),
+            instance_type: choice.sold.name.clone(),
+            zone: choice.offer.zone.clone(),
+            capacity_type: choice.offer.capacity_type,
+            parameters: recipe.parameters.clone(),
+            shape: Arc::new(joining_shape(choice, claim)),
+            join: setup.join.clone(),
+        };
+        let account = self.tasks.unless_stopping(connection.name()).await??;
+        connection.account.check_not_held()?;
+        self.writer.check_term(term)?;
+        let cloud = connection.account.cloud();
+        let machine = (connection.account.write("create", cloud.create(&launch))).await?;
+        if machine.id.is_empty() {
+            let problem = "the provider's `create` returned an empty provider ID";
+            return Err(Error::new(ErrorKind::OutcomeUnknown, problem));
+        }
+        if matches!(&machine.state, State::Failed(error) if error.kind().is_lack_of_capacity()) {
+            connection.mark_sold_out([choice.offer.key.as_str()]);
+        }
+        info!(claim = %claim.name, id = %machine.id, "launched: {choice}");
+        let mut entry = Entry::new(machine, marks, account, Instant::now());
+        entry.was_launched_here = true;
+        self.ledger.lock().made(entry.clone());
+        Ok(entry)
+    }
+}
+
+/// Spot wins a tie.
+fn cheapest<'a>(stock: &'a Stock, claim: &Claim) -> Result<Choice<'a>> {
+    let allowed = || stock.catalog.choices().filter(|it| allows(claim, *it));
+    let fitting = || allowed().filter(|choice| fits(&claim.requests, *choice));
+    let on_sale =
+        fitting().filter(|it| it.offer.on_sale && !stock.sold_out.contains(&it.offer.key));
+    let rank = |choice: &Choice<'a>| {
+        let is_spot = choice.offer.capacity_type == CapacityType::Spot;
+        (!is_spot, &choice.sold.name, &choice.offer.zone)
+    };
+    let best = on_sale.min_by(|one, other| {
+        let by_price = one.offer.price.total_cmp(&other.offer.price);
+        by_price.then_with(|| rank(one).cmp(&rank(other)))
+    });
+    best.ok_or_else(|| {
+        let problem = if allowed().next().is_none() {
+            "no offering meets the claim's requirements"
+        } else if fitting().next().is_none() {
+            "no type that meets the claim's requirements has room for its requests"
+        } else {
+            "every offering that fits the claim is sold out, or has no price"
+        };
+        Error::new(ErrorKind::OutOfStock, problem)
+    })
+}
+
+/// Karpenter lays the claim's labels over the machine's, so the two must agree.
+fn allows(claim: &Claim, choice: Choice<'_>) -> bool {
+    let agrees =
+        |(key, value): (&String, &String)| choice.label(key).is_none_or(|own| own == value);
+    let holds = |requirement: &Requirement| {
+        let of_claim = || claim.labels.get(&requirement.key).map(String::as_str);
+        (requirement.test).passes(choice.label(&requirement.key).or_else(of_claim))
+    };
+    claim.requirements.iter().all(holds) && claim.labels.iter().all(agrees)
+}
+
+fn fits(requests: &Resources, choice: Choice<'_>) -> bool {
+    let room = |name| choice.sold.shape.allocatable.get(name).unwrap_or_default();
+    requests.iter().all(|(name, amount)| amount <= room(name))
+}
+
+/// A stock-out is one zone's. A quota is a region's, so its other zones need no try.
+fn affected<'a>(
+    catalog: &'a Catalog,
+    failed: Choice<'a>,
+    kind: ErrorKind,
+) -> impl Iterator<Item = &'a str> {
+    let whole_region = kind == ErrorKind::QuotaExceeded && failed.offer.region.is_some();
+    let shares_fate = move |other: &Choice<'a>| {
+        let same_place = other.offer.zone == failed.offer.zone
+            || (whole_region && other.offer.region == failed.offer.region);
+        same_place
+            && other.sold.name == failed.sold.name
+            && other.offer.capacity_type == failed.offer.capacity_type
+    };
+    (catalog.choices().filter(shares_fate)).map(|choice| choice.offer.key.as_str())
+}
+
+/// The same for every try, so that a cloud with unique names refuses a second machine. The bridge
+/// works out the suffix too, to find an orphan's Node by name.
+fn machine_name(cluster: &str, class: &Class, claim: &Claim) -> String {
+    let plain = |c: char| match c {
+        'a'..='z' | '0'..='9' => c,
+        _ => '-',
+    };
+    let stem: String = claim.name.chars().take(63).map(plain).collect();
+    let unique = super::digest([&class.cluster_uid, &claim.uid]);
+    machines::machine_name(cluster, &stem, &unique)
+}
+
+/// Karpenter adds the labels that a kubelet may not set, and then lifts its own taint.
+fn joining_shape(choice: Choice<'_>, claim: &Claim) -> NodeShape {
+    let mut labels = choice.labels();
+    labels.extend(claim.labels.clone());
+    labels.retain(|key, _| join::check_label(key).is_ok());
+    let unregistered = Taint::new(UNREGISTERED_TAINT, "", TaintEffect::NoExecute);
+    let mut taints = Vec::<Taint>::new();
+    for taint in claim.taints.iter().chain([&unregistered]) {
+        // The API server refuses a Node with two taints of one key and effect.
+        if (taints.iter()).all(|kept| (&kept.key, kept.effect) != (&taint.key, taint.effect)) {
+            taints.push(taint.clone());
+        }
+    }
+    NodeShape {
+        labels,
+        taints,
+        ..choice.sold.shape.clone()
+    }
+}

@@ -1,0 +1,240 @@
+//! Karpenter's claims, over a cloud that sells single machines.
+//!
+//! Karpenter keeps the intent and repeats its calls, so nothing here runs unasked. `ledger`,
+//! `catalog` and `requirements` decide; `launch` and `lookup` carry out the calls, through the
+//! `connection` that `accounts` keeps for each set of credentials.
+
+mod account_name;
+mod accounts;
+mod catalog;
+mod class;
+mod connection;
+mod joins;
+mod launch;
+mod ledger;
+mod lookup;
+mod requirements;
+mod setup;
+mod tasks;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Write,
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use self::{
+    accounts::Accounts,
+    connection::Connection,
+    joins::Joining,
+    ledger::{ClaimKey, Ledger},
+    tasks::{Flights, Tasks},
+};
+pub(crate) use self::{
+    catalog::{Catalog, Choice, Sold},
+    class::{Class, SecretData},
+    connection::Stock,
+    launch::Claim,
+    ledger::Entry,
+    lookup::{Deletion, Found},
+    requirements::{Requirement, Test},
+    setup::Setup,
+};
+use crate::{
+    Error, ErrorKind, Machines, Result,
+    cloud::{account::OwnClient, version::Version},
+    cluster::{Cluster, Writer},
+    config::KarpenterEntry,
+    model::marks::Owner,
+};
+
+pub(crate) struct Claims<M: Machines> {
+    pub writer: Writer,
+    setup: Mutex<Arc<Setup>>,
+    accounts: Accounts<M>,
+    ledger: Arc<Mutex<Ledger>>,
+    /// By provider ID.
+    joining: Mutex<HashMap<String, Joining>>,
+    tasks: Tasks,
+    launches: Flights<ClaimKey, Report>,
+    deletions: Flights<(ClaimKey, String), Deletion>,
+}
+
+/// A machine, and the catalogue in which to look up what it is.
+#[derive(Clone)]
+pub(crate) struct Report {
+    pub entry: Entry,
+    pub catalog: Option<Arc<Catalog>>,
+}
+
+impl Report {
+    pub fn choice(&self) -> Option<Choice<'_>> {
+        self.catalog.as_ref()?.find(&self.entry.marks.offering)
+    }
+}
+
+impl<M: Machines> Claims<M> {
+    /// `own` is the client that Cluster Autoscaler's groups use, if they use this trait.
+    pub fn new(
+        version: &Arc<Version>,
+        cluster: &Arc<Cluster>,
+        own: Option<OwnClient<M>>,
+    ) -> Result<Self> {
+        let (ledger, tasks) = (Arc::<Mutex<Ledger>>::default(), Tasks::default());
+        let writer = cluster.writer(Owner::Karpenter);
+        Ok(Self {
+            accounts: Accounts::new(own, writer.clone(), ledger.clone(), tasks.clone()),
+            setup: Mutex::new(Arc::new(Setup::new::<M>(version, None)?)),
+            writer,
+            ledger,
+            joining: Mutex::default(),
+            tasks,
+            launches: Flights::default(),
+            deletions: Flights::default(),
+        })
+    }
+
+    fn setup(&self) -> Arc<Setup> {
+        self.setup.lock().clone()
+    }
+
+    /// Checks a new version of the file, and changes nothing.
+    pub fn prepare(&self, version: &Arc<Version>) -> Result<Setup> {
+        Setup::new::<M>(version, Some(&self.setup()))
+    }
+
+    pub fn adopt(&self, setup: Setup) {
+        *self.setup.lock() = Arc::new(setup);
+    }
+
+    /// With no class, it is the provider's own account.
+    async fn connect(&self, class: Option<&Class>) -> Result<Arc<Connection<M>>> {
+        self.accounts.connection(self.setup(), class).await
+    }
+
+    /// When the cloud's reads show all that any other process has written. A standby cannot say.
+    fn settled_at(&self, connection: &Connection<M>) -> Result<Instant> {
+        let term = self.writer.check_lease()?;
+        Ok(term.settled_at(connection.setup.pacing.list_lag))
+    }
+
+    /// The cluster's checks on a write mean nothing for another cluster's machines.
+    fn check_is_our_cluster(&self, class: &Class) -> Result<()> {
+        let theirs = &class.cluster_uid;
+        let Some(ours) = self.writer.cluster.uid().filter(|ours| ours != theirs) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "the caller's cluster has the UID {theirs}, and this provider is attached to {ours}: \
+             give each cluster its own provider, or start this one with --no-cluster for a trial"
+        );
+        Err(Error::new(ErrorKind::Invalid, problem))
+    }
+
+    pub fn entry(&self) -> KarpenterEntry {
+        self.setup().config.karpenter.clone()
+    }
+
+    pub async fn own_catalog(&self) -> Result<Arc<Catalog>> {
+        self.connect(None).await?.catalog().await
+    }
+
+    /// The label keys that Karpenter must be told of.
+    pub async fn label_keys(&self) -> Result<BTreeSet<String>> {
+        let setup = self.setup();
+        let mut keys = catalog::configured_keys(&setup.config);
+        if !setup.config.karpenter.require_secret {
+            keys.extend(self.own_catalog().await?.label_keys());
+        }
+        Ok(keys)
+    }
+
+    /// Returns the class's account.
+    pub async fn validate(&self, class: &Class) -> Result<Arc<str>> {
+        let fingerprint = class.launch::<M>()?.fingerprint;
+        let connection = self.connect(Some(class)).await?;
+        let interval = connection.setup.pacing.list_interval;
+        // A list is the cheapest proof that the credentials still work.
+        let listed = connection.list(|began| began.elapsed() < interval).await?;
+        if connection.catalog().await?.types.is_empty() {
+            let problem = "the provider has nothing to sell: in its configuration, check \
+                           `instanceTypes` and `karpenter.zones`";
+            return Err(Error::new(ErrorKind::Invalid, problem));
+        }
+        connection.account.admit_class(&class.name).await?;
+        if let Some(join) = &connection.setup.join {
+            join.token().await?;
+        }
+        // Only a class that is not ready stops Karpenter from making claim after claim.
+        connection.check_not_refused(&fingerprint)?;
+        self.check_joins(&connection.setup, class, &fingerprint)
+            .await?;
+        Ok(listed.account)
+    }
+
+    pub async fn stock(&self, class: &Class) -> Result<Stock> {
+        let connection = self.connect(Some(class)).await?;
+        let mut stock = connection.stock().await?;
+        // Otherwise Karpenter would make claim after claim.
+        if let Some(limit) = self.entry().max_machines {
+            let account = connection.name().await?;
+            if self.ledger.lock().count(&account, None) >= limit as usize {
+                let offerings = stock.catalog.choices().map(|it| it.offer.key.clone());
+                stock.sold_out = offerings.collect();
+            }
+        }
+        Ok(stock)
+    }
+
+    /// Fails on parameters that could launch no replacement.
+    pub fn has_drifted(&self, class: &Class, fingerprint: &str) -> Result<bool> {
+        let now = class.launch::<M>()?.fingerprint;
+        Ok(!fingerprint.is_empty() && fingerprint != now)
+    }
+
+    /// Sends no more creates, and waits for the writes under way.
+    pub async fn finish(&self) {
+        self.tasks.finish().await;
+    }
+
+    /// Drops all work at once, as the death of the process would.
+    pub fn kill(&self) {
+        self.tasks.kill();
+    }
+}
+
+/// The first 64 bits of a SHA-256, in hexadecimal. Marks and machine names hold these.
+fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hex = whole_digest(parts);
+    hex.truncate(16);
+    hex
+}
+
+fn whole_digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut sha = ring::digest::Context::new(&ring::digest::SHA256);
+    for part in parts {
+        let part = part.as_ref();
+        sha.update(&(part.len() as u64).to_be_bytes());
+        sha.update(part);
+    }
+    let mut hex = String::new();
+    for byte in sha.finish().as_ref() {
+        // Writing to a string cannot fail.
+        let _ = write!(hex, "{byte:02x}");
+    }
+    hex
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_machine_s_name_ends_as_the_bridge_expects() {
+        assert_eq!(
+            super::digest(["this-cluster", "uid-gone"]),
+            "7f62dbc088ced499"
+        );
+    }
+}
