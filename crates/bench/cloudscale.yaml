@@ -1,4 +1,4 @@
-# The stand-in cloud's groups, as autoscaler-cloudscale wants them. It fills in the variable itself.
+# The fake cloud's groups, as autoscaler-cloudscale wants them. It fills in the variable itself.
 listen: ${BENCH_LISTEN}
 nodeGroups:
   - &group {name: spare, minSize: 0, maxSize: 20000, flavor: small, image: none, zone: zone-a, volumeSizeGB: 40}

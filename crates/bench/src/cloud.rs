@@ -1,4 +1,4 @@
-//! A stand-in for the few calls of cloudscale.ch's API that an autoscaling provider makes.
+//! A fake of the few calls of cloudscale.ch's API that an autoscaling provider makes.
 //!
 //! It answers at once, and with the fewest fields that will do.
 

@@ -32,7 +32,7 @@ impl Cluster {
         Self { groups, strangers }
     }
 
-    /// The stand-in cloud's machines, spread evenly over the groups.
+    /// The fake cloud's machines, spread evenly over the groups.
     pub fn of_size(nodes: usize) -> Self {
         let group = |index: usize| {
             let id = format!("group-{index}");

@@ -59,7 +59,7 @@ func (c *Collector) Register(_ context.Context, mgr manager.Manager) error {
 
 // pass is what one call of Collect has read.
 type pass struct {
-	survey *provider.Survey
+	inventory *provider.Inventory
 	// owners are the launched claims, by provider ID.
 	owners  map[string]*karpv1.NodeClaim
 	orphans map[string]provider.Sighting
@@ -70,7 +70,7 @@ type pass struct {
 // Collect reads the cloud first, and then the claims, uncached. A claim is stored before its
 // machine is launched, so in that order a machine with no claim has really lost it.
 func (c *Collector) Collect(ctx context.Context) error {
-	survey, err := c.cloud.Survey(ctx)
+	inventory, err := c.cloud.ListAll(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,9 +88,9 @@ func (c *Collector) Collect(ctx context.Context) error {
 	}
 
 	// A gap hides machines. It casts no doubt on those that were seen.
-	errs := []error{survey.Gaps}
+	errs := []error{inventory.Gaps}
 	orphans := map[string]provider.Sighting{}
-	for id, found := range survey.Machines {
+	for id, found := range inventory.Machines {
 		switch owner := owners[id]; {
 		case owner != nil && found.Machine.State == pb.Machine_STATE_FAILED:
 			errs = append(errs, c.deleteClaim(ctx, owner))
@@ -105,7 +105,7 @@ func (c *Collector) Collect(ctx context.Context) error {
 			orphans[id] = found
 		}
 	}
-	errs = append(errs, c.retireAll(ctx, &pass{survey: survey, owners: owners, orphans: orphans}))
+	errs = append(errs, c.retireAll(ctx, &pass{inventory: inventory, owners: owners, orphans: orphans}))
 	return errors.Join(errs...)
 }
 

@@ -20,7 +20,7 @@ func (p *pass) nodesOf(machine *pb.Machine) []*corev1.Node {
 		node := &p.nodes[i]
 		id := node.Spec.ProviderID
 		host, _, _ := strings.Cut(node.Name, ".")
-		_, isListed := p.survey.Machines[id]
+		_, isListed := p.inventory.Machines[id]
 		switch {
 		case id == machine.ProviderId:
 			nodes = append(nodes, node)

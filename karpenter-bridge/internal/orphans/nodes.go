@@ -26,7 +26,7 @@ func (c *Collector) tidyNodes(ctx context.Context, p *pass) error {
 		node := &p.nodes[i]
 		id, isAnnotated := node.Annotations[api.OrphanAnnotation]
 		_, isOrphan := p.orphans[id]
-		_, isListed := p.survey.Machines[id]
+		_, isListed := p.inventory.Machines[id]
 		switch {
 		case !isAnnotated:
 		case p.owners[node.Spec.ProviderID] != nil && node.Spec.ProviderID != id:

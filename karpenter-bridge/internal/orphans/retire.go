@@ -141,8 +141,8 @@ func (c *Collector) deleteMachine(ctx context.Context, orphan provider.Sighting)
 }
 
 func (p *pass) mayBeHidden(providerID string) bool {
-	_, listed := p.survey.Machines[providerID]
-	return !listed && p.survey.Gaps != nil
+	_, listed := p.inventory.Machines[providerID]
+	return !listed && p.inventory.Gaps != nil
 }
 
 // isCutOff suspects a cluster that was restored beside the original. It has the original's UID and
@@ -151,7 +151,7 @@ func (p *pass) isCutOff() bool {
 	running, silent := 0, 0
 	for i := range p.nodes {
 		id := p.nodes[i].Spec.ProviderID
-		if p.owners[id] == nil || p.survey.Machines[id].Machine.GetState() != pb.Machine_STATE_RUNNING {
+		if p.owners[id] == nil || p.inventory.Machines[id].Machine.GetState() != pb.Machine_STATE_RUNNING {
 			continue
 		}
 		running++

@@ -49,15 +49,15 @@ func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 
 // search serves a Node that has outlived its claim.
 func (p *CloudProvider) search(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
-	survey, err := p.Survey(ctx)
+	inventory, err := p.ListAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if found, ok := survey.Machines[providerID]; ok {
+	if found, ok := inventory.Machines[providerID]; ok {
 		return p.describe(found.Machine), nil
 	}
-	if survey.Gaps != nil {
-		return nil, survey.Gaps
+	if inventory.Gaps != nil {
+		return nil, inventory.Gaps
 	}
 	return nil, cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("no NodeClass lists the machine %q", providerID))
 }

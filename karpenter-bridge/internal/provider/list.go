@@ -24,19 +24,19 @@ const classesAtOnce = 8
 // List never leaves out a machine that may exist. Karpenter deletes a claim whose machine is missing
 // from it, unless the Node is Ready at that moment.
 func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	survey, err := p.Survey(ctx)
+	inventory, err := p.ListAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if survey.Gaps != nil && survey.classesListed == 0 {
-		return nil, survey.Gaps
+	if inventory.Gaps != nil && inventory.classesListed == 0 {
+		return nil, inventory.Gaps
 	}
 	var listed []*karpv1.NodeClaim
-	for _, id := range slices.Sorted(maps.Keys(survey.Machines)) {
-		listed = append(listed, p.describe(survey.Machines[id].Machine))
+	for _, id := range slices.Sorted(maps.Keys(inventory.Machines)) {
+		listed = append(listed, p.describe(inventory.Machines[id].Machine))
 	}
 	// A class that cannot be searched keeps its own claims, and holds up no other class's.
-	for _, id := range survey.unverified {
+	for _, id := range inventory.unverified {
 		listed = append(listed, p.describe(&pb.Machine{ProviderId: id}))
 	}
 	return listed, nil
@@ -44,8 +44,8 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 
 // ANCHOR_END: list
 
-// Survey is what all the classes can see of this cluster's machines.
-type Survey struct {
+// Inventory is what all the classes can see of this cluster's machines.
+type Inventory struct {
 	// Machines are by provider ID.
 	Machines map[string]Sighting
 	// Gaps says why a machine that is not here may exist all the same. It is nil if none can.
@@ -69,8 +69,8 @@ type Listing struct {
 	Machines map[string]*pb.Machine
 }
 
-// Survey lists every class, and brings the accounts on claims up to date.
-func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
+// ListAll lists every class, and brings the accounts on claims up to date.
+func (p *CloudProvider) ListAll(ctx context.Context) (*Inventory, error) {
 	// Claims come first, so that each one's machine was launched before the lists were made.
 	claims, err := nodeclaimutils.ListManaged(ctx, p.Kube, p)
 	if err != nil {
@@ -119,7 +119,7 @@ func (p *CloudProvider) Survey(ctx context.Context) (*Survey, error) {
 			gaps = append(gaps, fmt.Errorf("the NodeClass %s of the NodeClaim %s does not exist: create it again", className, claim.Name))
 		}
 	}
-	return &Survey{Machines: machines, Gaps: errors.Join(gaps...), classesListed: len(listings), unverified: unverified}, nil
+	return &Inventory{Machines: machines, Gaps: errors.Join(gaps...), classesListed: len(listings), unverified: unverified}, nil
 }
 
 // listClasses returns, by class, the listings and the failures that may hide a machine. A class

@@ -1,4 +1,4 @@
-//! The kit as a reader would use it: a provider for the stand-in cloud, over HTTP.
+//! The kit as a reader would use it: a provider for the fake cloud, over HTTP.
 
 use std::{collections::BTreeMap, process::ExitCode};
 
@@ -12,7 +12,7 @@ use serde_json::json;
 
 const ID_PREFIX: &str = "cloudscale://";
 
-struct StandIn(Api);
+struct FakeCloud(Api);
 
 #[derive(Deserialize)]
 struct Settings {
@@ -43,7 +43,7 @@ impl From<Fields> for Server {
     }
 }
 
-impl Machines for StandIn {
+impl Machines for FakeCloud {
     type Settings = Settings;
     type Parameters = NoParameters;
 
@@ -93,5 +93,5 @@ fn map_error(rejection: &Rejection) -> Error {
 }
 
 fn main() -> ExitCode {
-    Provider::machines::<StandIn>().run()
+    Provider::machines::<FakeCloud>().run()
 }

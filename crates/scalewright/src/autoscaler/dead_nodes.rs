@@ -11,7 +11,7 @@ use std::{
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use super::Core;
+use super::Refresher;
 use crate::{
     Machine, Result,
     cloud::inventory::{Home, Inventory},
@@ -26,7 +26,7 @@ use crate::{
 const MOST_READS: usize = 50;
 
 pub(crate) struct DeadNodes {
-    core: Arc<Core>,
+    refresher: Arc<Refresher>,
     cloud: Arc<dyn Inventory>,
     /// By the Node's UID: the homes that cannot be written on it.
     unwritten: HashMap<String, Home>,
@@ -35,9 +35,9 @@ pub(crate) struct DeadNodes {
 }
 
 impl DeadNodes {
-    pub fn new(core: Arc<Core>, cloud: Arc<dyn Inventory>) -> Self {
+    pub fn new(refresher: Arc<Refresher>, cloud: Arc<dyn Inventory>) -> Self {
         Self {
-            core,
+            refresher,
             cloud,
             unwritten: HashMap::new(),
             outside: HashMap::new(),
@@ -46,21 +46,21 @@ impl DeadNodes {
 
     /// It keeps nothing that a sudden end could lose, so it may be dropped at any point.
     pub async fn run(mut self) {
-        let writer = self.core.fleet.writer().clone();
+        let writer = self.refresher.backend.writer().clone();
         let Some(api) = writer.cluster.api() else {
             return;
         };
         loop {
             // Until the first list, every machine would look like no member.
-            if let (Ok(term), Ok(_)) = (writer.check(), self.core.groups()) {
+            if let (Ok(term), Ok(_)) = (writer.check(), self.refresher.groups()) {
                 // Reads may not yet show a machine that the last process made.
-                let settled_at = term.settled_at(self.core.fleet.pacing().list_lag);
+                let settled_at = term.settled_at(self.refresher.backend.pacing().list_lag);
                 if let Err(error) = self.round(api, Instant::now() >= settled_at).await {
                     warn!("not looking for dead Nodes this time: {error}");
                 }
-                sleep(self.core.fleet.pacing().list_interval).await;
+                sleep(self.refresher.backend.pacing().list_interval).await;
             } else {
-                sleep(self.core.fleet.pacing().shortest_pause()).await;
+                sleep(self.refresher.backend.pacing().shortest_pause()).await;
             }
         }
     }
@@ -80,7 +80,7 @@ impl DeadNodes {
             return Ok(());
         }
         for node in dead {
-            self.core.fleet.writer().check()?;
+            self.refresher.backend.writer().check()?;
             remove(api, &node).await;
         }
         for node in newcomers {
@@ -91,11 +91,11 @@ impl DeadNodes {
 
     /// The members' Nodes that are not yet tied to `home`, and the tied ones that are no members.
     fn sort(&mut self, home: &Home) -> (Vec<Node>, Vec<Node>) {
-        let fleet = &self.core.fleet;
-        let nodes = Vec::from_iter(fleet.writer().cluster.nodes().all().cloned());
+        let backend = &self.refresher.backend;
+        let nodes = Vec::from_iter(backend.writer().cluster.nodes().all().cloned());
         let (members, others): (Vec<_>, Vec<_>) = (nodes.into_iter())
             .filter(|node| !node.is_terminating && !node.provider_id.is_empty())
-            .partition(|node| fleet.group_of(&node.provider_id).is_some());
+            .partition(|node| backend.group_of(&node.provider_id).is_some());
         let uids: HashSet<_> = members.iter().chain(&others).map(|it| &it.uid).collect();
         self.unwritten.retain(|uid, _| uids.contains(uid));
         (self.outside).retain(|uid, _| others.iter().any(|node| node.uid == *uid));
@@ -135,14 +135,14 @@ impl DeadNodes {
             }
         }
         let strays = self.outside.values().flatten().cloned();
-        (self.core.fleet.writer().cluster.strays).report("nodes", strays);
+        (self.refresher.backend.writer().cluster.strays).report("nodes", strays);
         dead
     }
 
     /// After a change of `cluster`, no list shows the old machines, but their Nodes lead to them.
     fn renamed(&self, machine: &Machine) -> Option<Stray> {
         let name = machine.marks.cluster()?;
-        (name != self.core.fleet.writer().cluster.name).then(|| Stray {
+        (name != self.refresher.backend.writer().cluster.name).then(|| Stray {
             reason: StrayReason::ClusterRenamed,
             group: format!(
                 "{name}/{}",

@@ -1,11 +1,11 @@
-//! What a group is, apart from its members, and the size rules that both fleets obey.
+//! What a group is, apart from its members, and the size rules that both backends obey.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tracing::{info, warn};
 
 use crate::{
-    Error, ErrorKind, GroupOptions, Result, cloud::template::Blueprint, config::GroupEntry,
+    Error, ErrorKind, GroupOptions, Result, cloud::template::NodeTemplate, config::GroupEntry,
 };
 
 /// The groups that are served between two Refresh calls.
@@ -24,7 +24,7 @@ pub(crate) struct Group {
     /// Why the cloud lets no running member go at present.
     pub hold: Option<String>,
     /// Absent for a cloud's own group that does not say what its machines are.
-    pub blueprint: Option<Blueprint>,
+    pub template: Option<NodeTemplate>,
 }
 
 impl Groups {
@@ -49,10 +49,10 @@ impl Groups {
         self.by_id.get(id).cloned().ok_or_else(missing)
     }
 
-    pub fn blueprints(&self) -> impl Iterator<Item = &Blueprint> {
+    pub fn templates(&self) -> impl Iterator<Item = &NodeTemplate> {
         self.by_id
             .values()
-            .filter_map(|group| group.blueprint.as_ref())
+            .filter_map(|group| group.template.as_ref())
     }
 
     pub(super) fn log_changes_since(&self, previous: Option<&Self>) {
@@ -105,7 +105,7 @@ impl Group {
             max_size: size,
             options: GroupOptions::default(),
             hold: Some("it is not in the configuration".to_owned()),
-            blueprint: None,
+            template: None,
         }
     }
 
@@ -162,22 +162,22 @@ impl fmt::Display for Group {
         if let Some(hold) = &self.hold {
             write!(f, " (it cannot shrink: {hold})")?;
         }
-        let Some(blueprint) = &self.blueprint else {
+        let Some(template) = &self.template else {
             return f.write_str(", with no template");
         };
         write!(
             f,
             " of {} {}",
-            blueprint.capacity_type.as_str(),
-            match blueprint.instance_type.as_str() {
+            template.capacity_type.as_str(),
+            match template.instance_type.as_str() {
                 "" => "machines",
                 name => name,
             }
         )?;
-        if let Some(zone) = &blueprint.zone {
+        if let Some(zone) = &template.zone {
             write!(f, " in {zone}")?;
         }
-        f.write_str(if blueprint.on_sale {
+        f.write_str(if template.on_sale {
             ""
         } else {
             " (not on sale there now)"

@@ -1,7 +1,7 @@
 //! Node groups as Cluster Autoscaler sees them, over either kind of cloud.
 //!
-//! [`Core`] decides when things happen: lists in the background, news at Refresh. A [`Fleet`]
-//! decides what happens, for one trait. Both fleets show their work in a [`Roster`].
+//! [`Refresher`] decides when things happen: lists in the background, news at Refresh. A [`Backend`]
+//! decides what happens, for one trait. Both backends show their work in a [`Snapshot`].
 
 mod calls;
 pub(crate) mod dead_nodes;
@@ -24,16 +24,16 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::snapshot::placeholder;
 pub(crate) use self::{
     group::{Group, Groups},
-    machines::MachineFleet,
-    managed::NativeFleet,
-    refresher::Core,
-    snapshot::{Instance, Roster, Status, parse_placeholder},
+    machines::MachineGroups,
+    managed::ManagedGroups,
+    refresher::Refresher,
+    snapshot::{Instance, Snapshot, Status, parse_placeholder},
 };
 use crate::{Pacing, Result, cloud::version::Version, cluster::Writer};
 
 /// What differs between `Machines` and `NodeGroups`.
 #[tonic::async_trait]
-pub(crate) trait Fleet: Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     /// Switches to a new configuration, or changes nothing.
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()>;
     /// The configuration in force.
@@ -41,7 +41,7 @@ pub(crate) trait Fleet: Send + Sync {
     /// Whether that configuration can describe any group.
     fn can_have_groups(&self) -> bool;
     /// Reads the cloud. What it learns from outside stays hidden until `publish`.
-    async fn survey(&self) -> Result<()>;
+    async fn poll(&self) -> Result<()>;
     /// Shows the news. It fails only the first time, when there are no good groups to keep.
     fn publish(&self) -> Result<Arc<Groups>>;
     /// Carries out writes until `stop`, then finishes those that must not be dropped.
@@ -57,7 +57,7 @@ pub(crate) trait Fleet: Send + Sync {
         None
     }
 
-    /// The ID by which the fleet knows a Node that has this provider ID and these annotations.
+    /// The ID by which the backend knows a Node that has this provider ID and these annotations.
     fn identify(&self, provider_id: &str, _annotations: &BTreeMap<String, String>) -> String {
         provider_id.to_owned()
     }
@@ -68,12 +68,13 @@ pub(crate) trait Fleet: Send + Sync {
     /// `patience` is how long a call may wait for the cloud to agree.
     async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
     async fn decrease(&self, group: &Group, count: u32, patience: Duration) -> Result<()>;
-    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()>;
+    async fn delete(&self, group: &Group, nodes: &[NodeToDelete], patience: Duration)
+    -> Result<()>;
 }
 
 /// One node of a DeleteNodes call.
 #[derive(Clone, Debug)]
-pub(crate) struct Victim {
+pub(crate) struct NodeToDelete {
     pub id: String,
     pub node_name: String,
     pub reason: Reason,

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Fleet, Groups};
+use super::{Backend, Groups};
 use crate::{
     Error, ErrorKind, Result,
     config::Reloader,
@@ -19,8 +19,8 @@ use crate::{
 /// The most between two lists that writes are waiting for.
 const AWAITED_PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Core {
-    pub fleet: Arc<dyn Fleet>,
+pub(crate) struct Refresher {
+    pub backend: Arc<dyn Backend>,
     reloader: Arc<Reloader>,
     view: Mutex<View>,
     /// Keeps two Refresh calls from interleaving.
@@ -37,10 +37,10 @@ struct View {
     list_error: Option<Error>,
 }
 
-impl Core {
-    pub fn new(fleet: Arc<dyn Fleet>, reloader: Arc<Reloader>) -> Self {
+impl Refresher {
+    pub fn new(backend: Arc<dyn Backend>, reloader: Arc<Reloader>) -> Self {
         Self {
-            fleet,
+            backend,
             reloader,
             view: Mutex::default(),
             publishing: Mutex::default(),
@@ -58,13 +58,13 @@ impl Core {
     }
 
     pub fn measure(&self, scrape: &mut Scrape) {
-        let limit = self.fleet.pacing().max_staleness;
+        let limit = self.backend.pacing().max_staleness;
         scrape.set(&metrics::SNAPSHOT_MAX_AGE, &[], limit.as_secs_f64());
         if let Some(at) = self.view.lock().listed_at {
             scrape.set(&metrics::SNAPSHOT_AGE, &[], at.elapsed().as_secs_f64());
         }
         if let Ok(groups) = self.groups() {
-            super::gauges::measure(&groups, &*self.fleet, scrape);
+            super::gauges::measure(&groups, &*self.backend, scrape);
         }
     }
 
@@ -72,7 +72,7 @@ impl Core {
     pub async fn refresh(&self) -> Result<()> {
         // First, because the new file may be what repairs a failing list.
         self.reloader.check().await;
-        let _call = self.fleet.writer().begin_call();
+        let _call = self.backend.writer().begin_call();
         self.groups()?;
         self.publish()?;
         // An autoscaler that went on would drain nodes that could not be deleted.
@@ -82,21 +82,21 @@ impl Core {
     // ANCHOR_END: refresh
 
     pub(super) fn check_may_write(&self) -> Result<()> {
-        let writer = self.fleet.writer();
+        let writer = self.backend.writer();
         writer.check()?;
         writer.check_account()
     }
 
     fn publish(&self) -> Result<()> {
         let _alone = self.publishing.lock();
-        let groups = self.fleet.publish()?;
+        let groups = self.backend.publish()?;
         let previous = self.view.lock().groups.replace(groups.clone());
         groups.log_changes_since(previous.as_deref());
         Ok(())
     }
 
     fn check_staleness(&self) -> Result<()> {
-        let limit = self.fleet.pacing().max_staleness;
+        let limit = self.backend.pacing().max_staleness;
         let view = self.view.lock();
         if view
             .listed_at
@@ -110,9 +110,9 @@ impl Core {
         )))
     }
 
-    async fn survey(&self) -> Result<()> {
+    async fn poll(&self) -> Result<()> {
         let began = Instant::now();
-        let result = self.fleet.survey().await;
+        let result = self.backend.poll().await;
         let mut view = self.view.lock();
         match &result {
             Ok(()) => {
@@ -128,7 +128,7 @@ impl Core {
 
     /// Takes the first snapshot with a single try, for callers that would rather fail than wait.
     pub async fn start_once(&self) -> Result<()> {
-        self.survey().await?;
+        self.poll().await?;
         self.publish()
     }
 
@@ -136,7 +136,7 @@ impl Core {
     /// does not fit the cloud's catalogue.
     pub async fn start(&self) -> Result<()> {
         let mut failures = 0u32;
-        while let Err(error) = self.survey().await {
+        while let Err(error) = self.poll().await {
             failures = failures.saturating_add(1);
             warn!("not ready: {error}");
             sleep(backoff(failures)).await;
@@ -149,7 +149,7 @@ impl Core {
     pub async fn run(&self, stop: &CancellationToken) {
         tokio::select! {
             biased;
-            () = self.fleet.work(stop) => {}
+            () = self.backend.work(stop) => {}
             () = self.keep_listing() => {}
         }
     }
@@ -160,9 +160,9 @@ impl Core {
             if failures == 0 {
                 self.pause_between_lists().await;
             } else {
-                sleep(backoff(failures).min(self.fleet.pacing().list_interval)).await;
+                sleep(backoff(failures).min(self.backend.pacing().list_interval)).await;
             }
-            failures = match self.survey().await {
+            failures = match self.poll().await {
                 Ok(()) => 0,
                 Err(error) => {
                     warn!("keeping the last good list: {error}");
@@ -173,19 +173,19 @@ impl Core {
     }
 
     async fn pause_between_lists(&self) {
-        let (activity, listed) = (self.fleet.activity(), Instant::now());
-        let mut lease_changes = self.fleet.writer().changes();
+        let (activity, listed) = (self.backend.activity(), Instant::now());
+        let mut lease_changes = self.backend.writer().changes();
         loop {
             let quiet = activity
                 .last_write
                 .lock()
                 .map(|at| listed.saturating_duration_since(at));
-            let pacing = self.fleet.pacing();
+            let pacing = self.backend.pacing();
             let (usual, soonest) = (
                 listed + pacing.pause(quiet),
                 listed + pacing.shortest_pause().min(AWAITED_PAUSE),
             );
-            let awaited = self.fleet.awaited_list();
+            let awaited = self.backend.awaited_list();
             tokio::select! {
                 biased;
                 () = sleep_until(awaited.map_or(usual, |at| at.clamp(soonest, usual))) => return,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Group, Groups};
 use crate::{
     InstanceType, NodeGroup, Resources,
-    cloud::template::Draft,
+    cloud::template::TemplateBuilder,
     config::{Config, GroupEntry, MAX_GROUP_SIZE},
     text::suggest,
     yaml::ConfigError,
@@ -43,14 +43,14 @@ pub(super) fn machine_groups<P>(
                 format!("`{name}` is not sold as {terms}: choose another"),
             ));
         }
-        let draft = Draft {
+        let builder = TemplateBuilder {
             sold,
             zone: Some(zone),
             capacity_type,
             labels: entry.labels.clone(),
             taints: entry.taints.clone(),
         };
-        let blueprint = draft
+        let template = builder
             .finish(config)
             .map_err(|(key, text)| problem(key, text))?;
         Ok(Group {
@@ -59,7 +59,7 @@ pub(super) fn machine_groups<P>(
             max_size: entry.max_size,
             options: entry.options.clone(),
             hold: None,
-            blueprint: Some(blueprint),
+            template: Some(template),
         })
     });
     Ok(Groups::new(
@@ -70,10 +70,10 @@ pub(super) fn machine_groups<P>(
 
 /// A cloud's own group with its entry in the file, if it has one, which is the `index`th. `None`
 /// when nobody gave bounds.
-pub(super) fn native_group<P>(
+pub(super) fn managed_group<P>(
     config: &Config<P>,
     index: Option<usize>,
-    native: &NodeGroup,
+    managed: &NodeGroup,
 ) -> Result<Option<Group>, ConfigError> {
     let found = index.and_then(|index| Some((index, config.node_groups.get(index)?)));
     let entry = found.map(|(_, entry)| entry);
@@ -87,17 +87,17 @@ pub(super) fn native_group<P>(
         None => ConfigError::new(
             &config.path,
             None,
-            format!("discovered group {}", native.id),
+            format!("discovered group {}", managed.id),
             problem,
         ),
     };
     let Some((min_size, max_size)) = entry
         .map(|entry| (entry.min_size, entry.max_size))
-        .or(native.bounds)
+        .or(managed.bounds)
     else {
         return Ok(None);
     };
-    if native.id.is_empty() {
+    if managed.id.is_empty() {
         return Err(problem(
             "id",
             "the provider listed a group with no ID".to_owned(),
@@ -111,7 +111,7 @@ pub(super) fn native_group<P>(
         ));
     }
 
-    let sold = match (&native.instance_type, entry) {
+    let sold = match (&managed.instance_type, entry) {
         (
             Some(sold),
             Some(GroupEntry {
@@ -139,32 +139,32 @@ pub(super) fn native_group<P>(
         ),
         (None, _) => None,
     };
-    let draft = sold.map(|sold| {
-        let mut draft = Draft {
+    let builder = sold.map(|sold| {
+        let mut builder = TemplateBuilder {
             sold,
-            zone: native.zone.clone(),
-            capacity_type: native.capacity_type,
-            labels: native.labels.clone(),
-            taints: native.taints.clone(),
+            zone: managed.zone.clone(),
+            capacity_type: managed.capacity_type,
+            labels: managed.labels.clone(),
+            taints: managed.taints.clone(),
         };
         if let Some(entry) = entry {
-            draft.add(entry);
+            builder.add(entry);
         }
-        draft
+        builder
     });
-    let blueprint = draft.map(|draft| draft.finish(config)).transpose();
+    let template = builder.map(|builder| builder.finish(config)).transpose();
     // The protocol has no other way to keep the autoscaler from draining a group's nodes.
-    let floor = native.hold.as_ref().map_or(0, |_| native.target);
+    let floor = managed.hold.as_ref().map_or(0, |_| managed.target);
     Ok(Some(Group {
-        id: native.id.clone(),
+        id: managed.id.clone(),
         min_size: min_size.max(floor),
         max_size: max_size.max(floor),
         options: entry.map_or_else(
-            || native.options.clone(),
-            |entry| entry.options.or(&native.options),
+            || managed.options.clone(),
+            |entry| entry.options.or(&managed.options),
         ),
-        hold: native.hold.clone(),
-        blueprint: blueprint.map_err(|(key, text)| problem(key, text))?,
+        hold: managed.hold.clone(),
+        template: template.map_err(|(key, text)| problem(key, text))?,
     }))
 }
 

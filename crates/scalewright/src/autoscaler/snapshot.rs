@@ -52,7 +52,7 @@ pub(crate) fn parse_placeholder(id: &str) -> Option<(&str, &str)> {
 }
 
 #[derive(Default)]
-pub(crate) struct Roster {
+pub(crate) struct Snapshot {
     groups: HashMap<String, Listed>,
     places: HashMap<String, (String, Key)>,
 }
@@ -63,7 +63,7 @@ struct Listed {
     instances: BTreeMap<Key, Instance>,
 }
 
-impl Roster {
+impl Snapshot {
     pub fn target(&self, group: &str) -> u32 {
         self.groups.get(group).map_or(0, |listed| listed.target)
     }

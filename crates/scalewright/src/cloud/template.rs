@@ -1,4 +1,4 @@
-//! From an instance type and a place to a blueprint: corrections, labels, price and checks.
+//! From an instance type and a place to a template: corrections, labels, price and checks.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -26,7 +26,7 @@ const DEFAULT_PODS: u64 = 110;
 
 /// What a new machine of the group would be.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Blueprint {
+pub(crate) struct NodeTemplate {
     pub instance_type: String,
     pub zone: Option<String>,
     pub capacity_type: CapacityType,
@@ -36,8 +36,8 @@ pub(crate) struct Blueprint {
     pub shape: Arc<NodeShape>,
 }
 
-/// A blueprint before the file's corrections and the checks.
-pub(crate) struct Draft {
+/// A template before the file's corrections and the checks.
+pub(crate) struct TemplateBuilder {
     pub sold: InstanceType,
     pub zone: Option<String>,
     pub capacity_type: CapacityType,
@@ -48,7 +48,7 @@ pub(crate) struct Draft {
 /// The key at fault, and what is wrong with it.
 type Problem = (&'static str, String);
 
-impl Draft {
+impl TemplateBuilder {
     pub fn add<P>(&mut self, entry: &GroupEntry<P>) {
         self.zone = self.zone.take().or_else(|| entry.zone.clone());
         self.capacity_type = entry.capacity_type.unwrap_or(self.capacity_type);
@@ -62,7 +62,7 @@ impl Draft {
         self.taints.extend(entry.taints.iter().cloned());
     }
 
-    pub fn finish<P>(mut self, config: &Config<P>) -> Result<Blueprint, Problem> {
+    pub fn finish<P>(mut self, config: &Config<P>) -> Result<NodeTemplate, Problem> {
         let correction = config
             .instance_types
             .iter()
@@ -92,7 +92,7 @@ impl Draft {
             overhead,
             ..
         } = self.sold;
-        Ok(Blueprint {
+        Ok(NodeTemplate {
             instance_type: name,
             zone: self.zone,
             capacity_type: self.capacity_type,

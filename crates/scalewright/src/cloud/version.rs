@@ -30,7 +30,7 @@ impl Version {
     }
 
     pub async fn load(path: &Path, bytes: &[u8], number: u64) -> Result<Arc<Self>> {
-        let (config, IgnoredAny) = config::parse_native(path, bytes)?;
+        let (config, IgnoredAny) = config::parse_managed(path, bytes)?;
         Ok(Arc::new(Self {
             join: Join::load(&config).await?,
             config,

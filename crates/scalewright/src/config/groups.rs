@@ -31,7 +31,7 @@ pub(crate) struct GroupEntry<P> {
 pub(super) type IdRule = fn(&str) -> Result<(), String>;
 
 /// The cloud chose the ID of a group of its own, so nearly anything goes.
-pub(super) fn check_native_id(id: &str) -> Result<(), String> {
+pub(super) fn check_managed_id(id: &str) -> Result<(), String> {
     if id.is_empty() || id.trim() != id || id.contains(char::is_control) {
         return Err("write the group's ID as `--validate` prints it, on one line and with no space at either end".to_owned());
     }

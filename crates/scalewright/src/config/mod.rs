@@ -87,11 +87,11 @@ pub(crate) fn parse<S: DeserializeOwned, P: DeserializeOwned>(
 }
 
 /// Like [`parse`], for groups whose IDs are the cloud's own and go in no tag.
-pub(crate) fn parse_native<S: DeserializeOwned, P: DeserializeOwned>(
+pub(crate) fn parse_managed<S: DeserializeOwned, P: DeserializeOwned>(
     path: &Path,
     bytes: &[u8],
 ) -> Result<(Config<P>, S), ConfigError> {
-    top_level(path, bytes, groups::check_native_id).map_err(|mistake| mistake.in_file(path))
+    top_level(path, bytes, groups::check_managed_id).map_err(|mistake| mistake.in_file(path))
 }
 
 fn top_level<S: DeserializeOwned, P: DeserializeOwned>(

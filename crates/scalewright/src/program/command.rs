@@ -150,7 +150,7 @@ fn print(text: &str) -> Result<()> {
 }
 
 fn check_can_remove_dead_nodes(services: &Services) -> Result<()> {
-    if services.core.is_some() && services.group_machines.is_none() {
+    if services.refresher.is_some() && services.group_machines.is_none() {
         let problem = "--remove-dead-nodes does not work with the cloud's own groups: \
                        a machine that has left a group may still exist";
         return Err(Error::new(ErrorKind::Invalid, problem));

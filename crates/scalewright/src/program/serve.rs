@@ -10,7 +10,7 @@ use tracing::{debug, info, warn};
 use super::{Provider, Services};
 use crate::{
     Result,
-    autoscaler::{Core, dead_nodes::DeadNodes, service::Service},
+    autoscaler::{Refresher, dead_nodes::DeadNodes, service::Service},
     metrics,
     server::{Ports, Readiness, Security, Server},
 };
@@ -80,13 +80,16 @@ impl Provider {
         };
         let watch = watch?;
         let dead_nodes = async {
-            let parts = services.core.clone().zip(services.group_machines.clone());
-            if let Some((core, cloud)) = parts.filter(|_| !self.keeps_dead_nodes) {
+            let parts = services
+                .refresher
+                .clone()
+                .zip(services.group_machines.clone());
+            if let Some((refresher, cloud)) = parts.filter(|_| !self.keeps_dead_nodes) {
                 // A reload may bring the first group.
-                while !removes_nodes && !core.fleet.can_have_groups() {
-                    sleep(core.fleet.pacing().list_interval).await;
+                while !removes_nodes && !refresher.backend.can_have_groups() {
+                    sleep(refresher.backend.pacing().list_interval).await;
                 }
-                DeadNodes::new(core, cloud).run().await;
+                DeadNodes::new(refresher, cloud).run().await;
             }
         };
         let upkeep = async {
@@ -138,9 +141,9 @@ fn server(services: &Services, ports: Ports, security: Security) -> Server {
         warn!("anyone who can reach this port can delete machines");
     }
     let mut server = Server::new(ports, security);
-    let (core, reloader) = (services.core.clone(), services.reloader.clone());
-    if let Some(core) = core.clone() {
-        let service = Service::server(core);
+    let (refresher, reloader) = (services.refresher.clone(), services.reloader.clone());
+    if let Some(refresher) = refresher.clone() {
+        let service = Service::server(refresher);
         server = server.add(service, scalewright_proto::FILE_DESCRIPTOR_SET);
     }
     if let Some(karpenter) = services.karpenter.clone() {
@@ -151,7 +154,9 @@ fn server(services: &Services, ports: Ports, security: Security) -> Server {
     let cluster = services.cluster.clone();
     server.gauges(move |scrape| {
         scrape.set(&metrics::CONFIG_OK, &[], reloader.is_ok());
-        core.iter().for_each(|core| core.measure(scrape));
+        refresher
+            .iter()
+            .for_each(|refresher| refresher.measure(scrape));
         cluster.measure(scrape);
     })
 }
@@ -163,8 +168,12 @@ async fn run_groups(
     stop: &CancellationToken,
 ) -> Result<()> {
     let mut ready = "ready, for Karpenter alone";
-    if let Some(core) = &services.core {
-        let Some(started) = readiness.stopping().run_until_cancelled(core.start()).await else {
+    if let Some(refresher) = &services.refresher {
+        let Some(started) = readiness
+            .stopping()
+            .run_until_cancelled(refresher.start())
+            .await
+        else {
             return Ok(());
         };
         started?;
@@ -177,14 +186,14 @@ async fn run_groups(
     tokio::select! {
         biased;
         () = report_readiness(services, readiness, ready) => {}
-        () = run_core(services.core.as_deref(), stop) => {}
+        () = run_refresher(services.refresher.as_deref(), stop) => {}
     }
     Ok(())
 }
 
-async fn run_core(core: Option<&Core>, stop: &CancellationToken) {
-    match core {
-        Some(core) => core.run(stop).await,
+async fn run_refresher(refresher: Option<&Refresher>, stop: &CancellationToken) {
+    match refresher {
+        Some(refresher) => refresher.run(stop).await,
         None => stop.cancelled().await,
     }
 }
@@ -196,7 +205,7 @@ async fn report_readiness(services: &Services, readiness: &Readiness, ready: &st
         cluster.until_on_duty_is(true).await;
         readiness.set(true).await;
         info!("{ready}");
-        (services.core.iter()).for_each(|core| core.report_interrupted_deletes());
+        (services.refresher.iter()).for_each(|refresher| refresher.report_interrupted_deletes());
         cluster.until_on_duty_is(false).await;
         readiness.set(false).await;
     }

@@ -9,7 +9,7 @@ use tracing::info;
 use super::Provider;
 use crate::{
     Machines, NodeGroups, Result,
-    autoscaler::{Core, Fleet, MachineFleet, NativeFleet},
+    autoscaler::{Backend, MachineGroups, ManagedGroups, Refresher},
     cloud::{
         inventory::{self, Inventory},
         version::Version,
@@ -26,7 +26,7 @@ pub(crate) struct Services {
     pub cluster: Arc<Cluster>,
     pub reloader: Arc<Reloader>,
     /// Cluster Autoscaler's groups.
-    pub core: Option<Arc<Core>>,
+    pub refresher: Option<Arc<Refresher>>,
     /// Present, whether on or off, if the provider launches single machines.
     pub karpenter: Option<Arc<dyn Karpenter>>,
     /// Reads the groups' machines one by one, where the kit makes the groups.
@@ -37,7 +37,7 @@ pub(crate) struct Services {
 /// What one of the provider's traits contributes.
 #[derive(Default)]
 pub(crate) struct Parts {
-    pub fleet: Option<Arc<dyn Fleet>>,
+    pub backend: Option<Arc<dyn Backend>>,
     pub karpenter: Option<Arc<dyn Karpenter>>,
     pub group_machines: Option<Arc<dyn Inventory>>,
     /// For a test that calls as Karpenter, whatever groups its file has.
@@ -68,30 +68,30 @@ async fn of_machines<M: Machines>(
     cluster: &Arc<Cluster>,
     makes_groups: bool,
 ) -> Result<Parts> {
-    let mut fleet = None;
+    let mut backend = None;
     if makes_groups {
-        fleet = Some(Arc::new(
-            MachineFleet::<M>::load(version, cluster, None).await?,
+        backend = Some(Arc::new(
+            MachineGroups::<M>::load(version, cluster, None).await?,
         ));
     }
     // One account has one rate limit, whichever autoscaler asks.
-    let own = fleet.as_ref().map(|fleet| fleet.client.clone());
+    let own = backend.as_ref().map(|backend| backend.client.clone());
     Ok(Parts {
         karpenter: Some(Arc::new(Claims::<M>::new(version, cluster, own.clone())?)),
         group_machines: own.map(|own| inventory::of(own, cluster)),
-        fleet: fleet.map(|fleet| fleet as _),
+        backend: backend.map(|backend| backend as _),
         ..Parts::default()
     })
 }
 
 pub(super) type GroupLoader =
-    for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>) -> Loading<'a, Arc<dyn Fleet>>;
+    for<'a> fn(&'a Arc<Version>, &'a Arc<Cluster>) -> Loading<'a, Arc<dyn Backend>>;
 
 pub(super) fn of_node_groups<'a, G: NodeGroups>(
     version: &'a Arc<Version>,
     cluster: &'a Arc<Cluster>,
-) -> Loading<'a, Arc<dyn Fleet>> {
-    async { Ok(Arc::new(NativeFleet::<G>::load(version, cluster, None).await?) as _) }.boxed()
+) -> Loading<'a, Arc<dyn Backend>> {
+    async { Ok(Arc::new(ManagedGroups::<G>::load(version, cluster, None).await?) as _) }.boxed()
 }
 
 impl Provider {
@@ -99,22 +99,22 @@ impl Provider {
         let source = Source::File(path.to_owned());
         let version = Version::first(&source).await?;
         let (config, cluster) = (&version.config, Cluster::new(&version.config.cluster, api));
-        let native = config.native_groups.unwrap_or(self.node_groups.is_some());
-        if (native && self.node_groups.is_none()) || (!native && self.machines.is_none()) {
+        let managed = config.native_groups.unwrap_or(self.node_groups.is_some());
+        if (managed && self.node_groups.is_none()) || (!managed && self.machines.is_none()) {
             let problem = "this provider has only the other kind of group: remove this key";
             return Err(ConfigError::new(path, None, "nativeGroups", problem).into());
         }
         let mut parts = match self.machines {
             Some(machines) => {
-                (machines.parts)(&version, &cluster, !native && config.has_own_account()).await?
+                (machines.parts)(&version, &cluster, !managed && config.has_own_account()).await?
             }
             None => check_asks_for_no_karpenter(&version).map(|()| Parts::default())?,
         };
         if let Some(node_groups) = self
             .node_groups
-            .filter(|_| native && config.has_own_account())
+            .filter(|_| managed && config.has_own_account())
         {
-            parts.fleet = Some(node_groups(&version, &cluster).await?);
+            parts.backend = Some(node_groups(&version, &cluster).await?);
         }
         Ok(Services::new(source, version, cluster, parts))
     }
@@ -133,18 +133,18 @@ impl Services {
     pub fn new(source: Source, version: Arc<Version>, cluster: Arc<Cluster>, parts: Parts) -> Self {
         let bytes = version.bytes.clone();
         let sides = Arc::new(Sides {
-            started_with_groups: (parts.fleet.as_ref()).is_some_and(|it| it.can_have_groups()),
+            started_with_groups: (parts.backend.as_ref()).is_some_and(|it| it.can_have_groups()),
             is_meant_for_karpenter: parts.is_meant_for_karpenter,
             version: Mutex::new(version),
             cluster: cluster.clone(),
-            fleet: parts.fleet.clone(),
+            backend: parts.backend.clone(),
             karpenter: parts.karpenter.clone(),
         });
         sides.choose_owners();
         let reloader = Reloader::new(source, bytes, sides.clone());
-        let core = |fleet| Arc::new(Core::new(fleet, reloader.clone()));
+        let refresher = |backend| Arc::new(Refresher::new(backend, reloader.clone()));
         Self {
-            core: parts.fleet.map(core),
+            refresher: parts.backend.map(refresher),
             karpenter: parts.karpenter,
             group_machines: parts.group_machines,
             cluster,
@@ -168,7 +168,7 @@ impl Services {
 pub(super) struct Sides {
     version: Mutex<Arc<Version>>,
     cluster: Arc<Cluster>,
-    fleet: Option<Arc<dyn Fleet>>,
+    backend: Option<Arc<dyn Backend>>,
     karpenter: Option<Arc<dyn Karpenter>>,
     /// A file that loses its groups may be half written, and must not turn Karpenter's service on.
     started_with_groups: bool,
@@ -177,7 +177,7 @@ pub(super) struct Sides {
 
 impl Sides {
     fn choose_owners(&self) {
-        let has_groups = (self.fleet.as_ref()).is_some_and(|fleet| fleet.can_have_groups());
+        let has_groups = (self.backend.as_ref()).is_some_and(|backend| backend.can_have_groups());
         let enabled = self.version.lock().config.karpenter.enabled;
         let has_no_other_use = !has_groups && !self.started_with_groups;
         let is_on = enabled.unwrap_or(has_no_other_use || self.is_meant_for_karpenter);
@@ -199,8 +199,8 @@ impl Reload for Sides {
             None => check_asks_for_no_karpenter(&new).map(|()| None)?,
         };
         // The last step that can fail, or be cut short.
-        if let Some(fleet) = &self.fleet {
-            fleet.reconfigure(&new).await?;
+        if let Some(backend) = &self.backend {
+            backend.reconfigure(&new).await?;
         }
         *self.version.lock() = new;
         let was_on = setup.map(|(karpenter, setup)| {

@@ -26,7 +26,7 @@ use super::{ServerFlags, termination};
 use crate::{
     Result,
     error::failed,
-    server::bounded_tasks::{Crowd, accept},
+    server::bounded_tasks::{BoundedTasks, accept},
 };
 
 const MOST_CONNECTIONS: usize = 64;
@@ -116,10 +116,10 @@ impl Sidecar {
     }
 
     async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let mut crowd = Crowd::new(MOST_CONNECTIONS);
+        let mut tasks = BoundedTasks::new(MOST_CONNECTIONS);
         loop {
             let ((mut caller, _), sidecar) = (accept(&listener).await, self.clone());
-            crowd.spawn(async move {
+            tasks.spawn(async move {
                 match sidecar.connect_if_current().await {
                     Ok(mut to) => drop(copy_bidirectional(&mut caller, &mut to).await),
                     Err(reason) => refuse(caller, reason).await,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Provider, Services, machines::Listing};
 use crate::{
-    Error, ErrorKind, Quantity, Result, autoscaler::Core, cloud::template::Blueprint,
+    Error, ErrorKind, Quantity, Result, autoscaler::Refresher, cloud::template::NodeTemplate,
     text::redaction::printable,
 };
 
@@ -12,8 +12,8 @@ const LONGEST_LINE: usize = 64 << 10;
 
 pub(super) async fn report(provider: &Provider, services: &Services) -> Result<String> {
     let mut report = String::new();
-    if let Some(core) = &services.core {
-        report += &groups(core).await?;
+    if let Some(refresher) = &services.refresher {
+        report += &groups(refresher).await?;
     }
     services.version().check_join_token().await?;
     if let Some(karpenter) = &services.karpenter {
@@ -44,39 +44,42 @@ async fn strays(provider: &Provider, services: &Services) -> Result<String> {
     Ok(lines.collect())
 }
 
-async fn groups(core: &Core) -> Result<String> {
-    core.start_once().await?;
-    if let Some(problem) = core.fleet.problems().into_iter().next() {
+async fn groups(refresher: &Refresher) -> Result<String> {
+    refresher.start_once().await?;
+    if let Some(problem) = refresher.backend.problems().into_iter().next() {
         return Err(Error::new(ErrorKind::Invalid, problem));
     }
-    let groups = core.groups()?;
+    let groups = refresher.groups()?;
     if groups.by_id.is_empty() {
         return Ok("there are no node groups\n".to_owned());
     }
     let any_priced = groups
-        .blueprints()
-        .any(|blueprint| blueprint.price_per_hour.is_some());
+        .templates()
+        .any(|template| template.price_per_hour.is_some());
     let mut report = String::new();
     for group in groups.by_id.values() {
-        report += &shown(&format!("{group}; {} now", core.fleet.target(&group.id)));
+        report += &shown(&format!(
+            "{group}; {} now",
+            refresher.backend.target(&group.id)
+        ));
         report.extend(
             group
-                .blueprint
+                .template
                 .iter()
-                .map(|blueprint| describe(blueprint, any_priced)),
+                .map(|template| describe(template, any_priced)),
         );
     }
     Ok(report)
 }
 
-fn describe(blueprint: &Blueprint, any_priced: bool) -> String {
-    let shape = &blueprint.shape;
+fn describe(template: &NodeTemplate, any_priced: bool) -> String {
+    let shape = &template.shape;
     let allocatable = shape
         .allocatable
         .iter()
         .map(|(name, amount)| format!("{name}={}", readable(amount)));
 
-    let price = match blueprint.price_per_hour {
+    let price = match template.price_per_hour {
         Some(price) => Some(price.to_string()),
         None => any_priced.then(|| "none, so the price expander never picks this group".to_owned()),
     };

@@ -11,12 +11,12 @@ use tokio::{
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
-pub(crate) struct Crowd {
+pub(crate) struct BoundedTasks {
     tasks: VecDeque<AbortHandle>,
     capacity: usize,
 }
 
-impl Crowd {
+impl BoundedTasks {
     pub fn new(capacity: usize) -> Self {
         Self {
             tasks: VecDeque::new(),
@@ -36,7 +36,7 @@ impl Crowd {
     }
 }
 
-impl Drop for Crowd {
+impl Drop for BoundedTasks {
     fn drop(&mut self) {
         self.tasks.iter().for_each(AbortHandle::abort);
     }

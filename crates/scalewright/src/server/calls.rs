@@ -1,4 +1,4 @@
-//! What happens around every call: it is admitted, screened, counted and timed.
+//! What happens around every call: it is admitted, limited, counted and timed.
 
 use std::{
     collections::HashMap,
@@ -23,7 +23,7 @@ use tonic::{
 
 use super::{
     access::Access,
-    request_limits::{RequestLimits, Screen},
+    request_limits::{RequestGuard, RequestLimits},
 };
 use crate::metrics::{self, Counter, Histogram};
 
@@ -33,7 +33,7 @@ const CODES: usize = Code::Unauthenticated as usize + 1;
 #[derive(Clone)]
 pub(super) struct Observed {
     routes: Routes,
-    screen: Arc<Screen>,
+    guard: Arc<RequestGuard>,
     methods: Arc<Methods>,
 }
 
@@ -57,7 +57,7 @@ impl Observed {
     pub fn new(routes: Routes, descriptors: &[&[u8]], limits: RequestLimits) -> Self {
         Self {
             routes,
-            screen: Arc::new(Screen::new(limits)),
+            guard: Arc::new(RequestGuard::new(limits)),
             methods: Arc::new(Methods::of(descriptors)),
         }
     }
@@ -74,10 +74,9 @@ impl Service<http::Request<Body>> for Observed {
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let call = Call::begin(&self.methods, request.uri().path());
-        let answer = call.admit(&request).map(|()| {
-            self.routes
-                .call(request.map(|body| self.screen.watch(body)))
-        });
+        let answer = call
+            .admit(&request)
+            .map(|()| self.routes.call(request.map(|body| self.guard.watch(body))));
         Box::pin(async move {
             let response = match answer {
                 Ok(answer) => answer.await?,

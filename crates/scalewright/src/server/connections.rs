@@ -26,7 +26,7 @@ use tracing::{error, info, warn};
 use super::{
     Certificates,
     access::Access,
-    bounded_tasks::{Crowd, accept},
+    bounded_tasks::{BoundedTasks, accept},
     expiry::not_after,
     transport::{Connection, Transport},
 };
@@ -90,7 +90,7 @@ impl Connections {
         let state = (
             self,
             listener,
-            Crowd::new(MOST_HANDSHAKES),
+            BoundedTasks::new(MOST_HANDSHAKES),
             sender,
             admitted,
         );

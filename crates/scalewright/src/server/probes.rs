@@ -14,7 +14,7 @@ use tokio::{net::TcpListener, time::timeout};
 
 use super::{
     Gauges, Readiness,
-    bounded_tasks::{Crowd, accept},
+    bounded_tasks::{BoundedTasks, accept},
 };
 use crate::metrics::{self, Scrape};
 
@@ -24,7 +24,7 @@ const LARGEST_REQUEST: usize = 16 << 10;
 
 pub(super) async fn serve(listener: TcpListener, readiness: Readiness, gauges: Vec<Gauges>) {
     let shared = Arc::new((readiness, gauges));
-    let mut crowd = Crowd::new(MOST_CONNECTIONS);
+    let mut tasks = BoundedTasks::new(MOST_CONNECTIONS);
     loop {
         let ((stream, _), shared) = (accept(&listener).await, shared.clone());
         let service = service_fn(move |request| {
@@ -34,7 +34,7 @@ pub(super) async fn serve(listener: TcpListener, readiness: Readiness, gauges: V
             .keep_alive(false)
             .max_buf_size(LARGEST_REQUEST)
             .serve_connection(TokioIo::new(stream), service);
-        crowd.spawn(async { drop(timeout(TIME_FOR_A_REQUEST, connection).await) });
+        tasks.spawn(async { drop(timeout(TIME_FOR_A_REQUEST, connection).await) });
     }
 }
 

@@ -39,21 +39,21 @@ impl Default for RequestLimits {
     }
 }
 
-pub(super) struct Screen {
+pub(super) struct RequestGuard {
     limits: RequestLimits,
     room: Arc<Semaphore>,
 }
 
-impl Screen {
+impl RequestGuard {
     pub fn new(limits: RequestLimits) -> Self {
         let room = Arc::new(Semaphore::new(2 * limits.bytes));
         Self { limits, room }
     }
 
-    pub fn watch(self: &Arc<Self>, body: Body) -> Screened {
-        Screened {
+    pub fn watch(self: &Arc<Self>, body: Body) -> GuardedBody {
+        GuardedBody {
             body,
-            screen: self.clone(),
+            guard: self.clone(),
             header: [0; HEADER],
             header_read: 0,
             remaining: 0,
@@ -78,9 +78,9 @@ impl Screen {
 }
 
 /// A request's body. It passes through uncopied, and breaks off at the first excess.
-pub(super) struct Screened {
+pub(super) struct GuardedBody {
     body: Body,
-    screen: Arc<Screen>,
+    guard: Arc<RequestGuard>,
     header: [u8; HEADER],
     header_read: usize,
     /// Of the message that is arriving.
@@ -89,9 +89,9 @@ pub(super) struct Screened {
     room: Option<OwnedSemaphorePermit>,
 }
 
-impl Screened {
+impl GuardedBody {
     fn inspect(&mut self, mut bytes: &[u8]) -> Result<(), Status> {
-        let limit = self.screen.limits.fields;
+        let limit = self.guard.limits.fields;
         while let Some((first, rest)) = bytes.split_first() {
             if self.remaining == 0 {
                 self.read_header(*first)?;
@@ -119,17 +119,17 @@ impl Screened {
             let [_, length @ ..] = self.header;
             let length = u32::from_be_bytes(length);
             self.room = None;
-            self.room = self.screen.make_room(length)?;
+            self.room = self.guard.make_room(length)?;
             self.remaining = length as usize;
             // A field takes two bytes at the least, so most messages need no count.
-            let may_exceed = self.remaining / 2 > self.screen.limits.fields;
+            let may_exceed = self.remaining / 2 > self.guard.limits.fields;
             self.fields = may_exceed.then(FieldCounter::default);
         }
         Ok(())
     }
 }
 
-impl http_body::Body for Screened {
+impl http_body::Body for GuardedBody {
     type Data = Bytes;
     type Error = Status;
 
@@ -166,7 +166,7 @@ mod tests {
         let allowed = [fields(100), fields(0), framed(&[7; LIMITS.bytes])].concat();
         for excess in [fields(101), framed(&[7; LIMITS.bytes + 1])] {
             for piece in [1, 3, 7, 100_000] {
-                let mut body = Arc::new(Screen::new(LIMITS)).watch(Body::empty());
+                let mut body = Arc::new(RequestGuard::new(LIMITS)).watch(Body::empty());
                 let mut send = |all: &[u8]| all.chunks(piece).try_for_each(|it| body.inspect(it));
                 send(&allowed.repeat(3)).unwrap();
                 assert_eq!(send(&excess).unwrap_err().code(), Code::ResourceExhausted);
@@ -176,15 +176,15 @@ mod tests {
 
     #[test]
     fn unfinished_requests_share_one_allowance_and_give_it_back() {
-        let screen = Arc::new(Screen::new(LIMITS));
+        let guard = Arc::new(RequestGuard::new(LIMITS));
         let start = &framed(&[0; LIMITS.bytes])[..HEADER + 1];
-        let mut bodies = [(); 4].map(|()| screen.watch(Body::empty()));
+        let mut bodies = [(); 4].map(|()| guard.watch(Body::empty()));
         bodies[0].inspect(start).unwrap();
         bodies[1].inspect(start).unwrap();
         let refusal = bodies[2].inspect(start).unwrap_err();
         assert_eq!(refusal.code(), Code::Unavailable);
         bodies[3].inspect(&framed(b"small")).unwrap();
         drop(bodies);
-        screen.watch(Body::empty()).inspect(start).unwrap();
+        guard.watch(Body::empty()).inspect(start).unwrap();
     }
 }

@@ -17,8 +17,8 @@ use super::{Cluster, Instance, InstanceState, process};
 use crate::{
     Change, Machines, NodeGroups, Result,
     autoscaler::{
-        Core, Fleet, MachineFleet, NativeFleet,
-        service::{STAND_IN_REASON, Service},
+        Backend, MachineGroups, ManagedGroups, Refresher,
+        service::{FAKE_NODE_REASON, Service},
     },
     cloud::version::Version,
     cluster,
@@ -30,7 +30,7 @@ use crate::{
 const LONGEST_SETTLING: Duration = Duration::from_secs(15 * 60);
 
 struct Loaded<C> {
-    fleet: Arc<dyn Fleet>,
+    backend: Arc<dyn Backend>,
     cloud: Box<dyn Fn() -> Arc<C> + Send + Sync>,
 }
 
@@ -54,7 +54,7 @@ pub struct Autoscaler<C> {
 }
 
 struct Process<C> {
-    core: Arc<Core>,
+    refresher: Arc<Refresher>,
     cloud: Box<dyn Fn() -> Arc<C> + Send + Sync>,
     client: CloudProviderClient<Routes>,
     stop: CancellationToken,
@@ -76,10 +76,10 @@ impl<C: Machines> Autoscaler<C> {
     pub async fn machines_in(config: &str, cluster: Option<&Cluster>) -> Result<Self> {
         let load: Loader<C> = |version, cluster, previous| {
             async move {
-                let fleet = Arc::new(MachineFleet::load(version, cluster, previous).await?);
+                let backend = Arc::new(MachineGroups::load(version, cluster, previous).await?);
                 Ok(Loaded {
-                    fleet: fleet.clone(),
-                    cloud: Box::new(move || fleet.account().cloud().clone()),
+                    backend: backend.clone(),
+                    cloud: Box::new(move || backend.account().cloud().clone()),
                 })
             }
             .boxed()
@@ -102,10 +102,10 @@ impl<C: NodeGroups> Autoscaler<C> {
     pub async fn node_groups_in(config: &str, cluster: Option<&Cluster>) -> Result<Self> {
         let load: Loader<C> = |version, cluster, previous| {
             async move {
-                let fleet = Arc::new(NativeFleet::load(version, cluster, previous).await?);
+                let backend = Arc::new(ManagedGroups::load(version, cluster, previous).await?);
                 Ok(Loaded {
-                    fleet: fleet.clone(),
-                    cloud: Box::new(move || fleet.account().cloud().clone()),
+                    backend: backend.clone(),
+                    cloud: Box::new(move || backend.account().cloud().clone()),
                 })
             }
             .boxed()
@@ -125,23 +125,24 @@ impl<C> Process<C> {
         let source = Source::Text(config.clone());
         let version = Version::first(&source).await?;
         let cluster = process::cluster_of(&version, cluster, previous.is_none());
-        let Loaded { fleet, cloud } = load(&version, &cluster, previous).await?;
+        let Loaded { backend, cloud } = load(&version, &cluster, previous).await?;
         let parts = Parts {
-            fleet: Some(fleet.clone()),
+            backend: Some(backend.clone()),
             ..Parts::default()
         };
         let services = Services::new(source, version, cluster.clone(), parts);
-        let core = Arc::new(Core::new(fleet, services.reloader));
+        let refresher = Arc::new(Refresher::new(backend, services.reloader));
         let watch = process::attach(&cluster).await?;
-        core.start_once().await?;
+        refresher.start_once().await?;
         let stop = CancellationToken::new();
         let work = tokio::spawn({
-            let (core, stop) = (core.clone(), stop.clone());
-            async move { core.run(&stop).await }
+            let (refresher, stop) = (refresher.clone(), stop.clone());
+            async move { refresher.run(&stop).await }
         });
-        let client = CloudProviderClient::new(Routes::new(Service::server(core.clone())).prepare());
+        let client =
+            CloudProviderClient::new(Routes::new(Service::server(refresher.clone())).prepare());
         Ok(Self {
-            core,
+            refresher,
             cloud,
             client,
             stop,
@@ -176,8 +177,8 @@ impl<C> Autoscaler<C> {
         Self::start(self.load, self.grow, &config, cluster, Some(&*self.cloud())).await
     }
 
-    pub(super) fn fleet(&self) -> &dyn Fleet {
-        &*self.process.core.fleet
+    pub(super) fn backend(&self) -> &dyn Backend {
+        &*self.process.refresher.backend
     }
 
     /// For a cloud's own groups: a function that sends one and the same grow from zero to one.
@@ -229,7 +230,13 @@ impl<C> Autoscaler<C> {
         // It fails only after a failed restart, when there is nothing left to wait for.
         let _ = self.process.work.await;
         self.process.watch.abort();
-        self.process.core.fleet.writer().cluster.release().await;
+        self.process
+            .refresher
+            .backend
+            .writer()
+            .cluster
+            .release()
+            .await;
     }
 
     /// Calls Refresh.
@@ -349,7 +356,7 @@ impl<C> Autoscaler<C> {
     pub async fn settle(&self, group: &str) -> Result<Vec<Instance>, Status> {
         let deadline = Instant::now() + LONGEST_SETTLING;
         loop {
-            sleep(self.fleet().pacing().list_interval / 12).await;
+            sleep(self.backend().pacing().list_interval / 12).await;
             self.refresh().await?;
             let instances = self.instances(group).await?;
             let moving = |instance: &&Instance| {
@@ -371,8 +378,8 @@ impl<C> Autoscaler<C> {
     }
 }
 
-fn node(id: &str, stand_in_reason: Option<&str>) -> pb::ExternalGrpcNode {
-    let annotation = stand_in_reason.map(|reason| (STAND_IN_REASON.to_owned(), reason.to_owned()));
+fn node(id: &str, fake_reason: Option<&str>) -> pb::ExternalGrpcNode {
+    let annotation = fake_reason.map(|reason| (FAKE_NODE_REASON.to_owned(), reason.to_owned()));
     pb::ExternalGrpcNode {
         provider_id: id.to_owned(),
         name: id.to_owned(),

@@ -77,9 +77,9 @@ impl<C> Autoscaler<C> {
                     .await
                     .map_err(at("a decrease must never remove a machine"))?;
             }
-            // The middle one, since a cloud that picks its own victim takes the oldest or newest.
-            let (victim, survivors) = (&made[1..2], [made[0].clone(), made[2].clone()]);
-            self.shrink(group, victim, &survivors)
+            // The middle one, since a cloud that picks its own node takes the oldest or newest.
+            let (node, survivors) = (&made[1..2], [made[0].clone(), made[2].clone()]);
+            self.shrink(group, node, &survivors)
                 .await
                 .map_err(at("only the named machine may go (get, delete or remove)"))?;
             self.expect_after_restart(group, &survivors)
@@ -149,7 +149,7 @@ impl<C> Autoscaler<C> {
                 format!("{id} resolves to the group {found:?}")
             })?;
         }
-        self.fleet()
+        self.backend()
             .problems()
             .into_iter()
             .next()
@@ -158,7 +158,7 @@ impl<C> Autoscaler<C> {
 
     async fn expect_after_restart(&mut self, group: &str, expected: &[Instance]) -> Step {
         // What the last process did may not be in a list any sooner.
-        sleep(self.fleet().pacing().list_lag).await;
+        sleep(self.backend().pacing().list_lag).await;
         let deadline = self.deadline();
         while let Err(error) = self.restart().await {
             require(Instant::now() < deadline, || error.to_string())?;
@@ -175,11 +175,11 @@ impl<C> Autoscaler<C> {
         })
     }
 
-    async fn shrink(&self, group: &str, victims: &[Instance], survivors: &[Instance]) -> Step {
-        self.insist(async || self.delete(group, victims).await)
+    async fn shrink(&self, group: &str, nodes: &[Instance], survivors: &[Instance]) -> Step {
+        self.insist(async || self.delete(group, nodes).await)
             .await?;
         // A repeat may be refused. It must only do no harm.
-        let _ = self.delete(group, victims).await;
+        let _ = self.delete(group, nodes).await;
         self.until(group, |instances| ids(instances) == ids(survivors))
             .await
             .map(drop)
@@ -194,7 +194,7 @@ impl<C> Autoscaler<C> {
             self.insist(async || send_grow().await.map_err(crate::Error::into_status))
                 .await?;
         }
-        sleep(self.fleet().pacing().list_lag + self.fleet().pacing().list_interval).await;
+        sleep(self.backend().pacing().list_lag + self.backend().pacing().list_interval).await;
         let is_running = |instance: &Instance| instance.state == InstanceState::Running;
         let made = self
             .until(group, |instances| {
@@ -234,12 +234,12 @@ impl<C> Autoscaler<C> {
             if Instant::now() >= deadline {
                 return Err(refreshed.map_or_else(text, |()| describe(target, &instances)));
             }
-            sleep(self.fleet().pacing().list_interval / 12).await;
+            sleep(self.backend().pacing().list_interval / 12).await;
         }
     }
 
     fn deadline(&self) -> Instant {
-        Instant::now() + PATIENCE + 4 * self.fleet().pacing().list_lag
+        Instant::now() + PATIENCE + 4 * self.backend().pacing().list_lag
     }
 }
 

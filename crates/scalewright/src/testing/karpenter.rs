@@ -10,7 +10,7 @@ use tonic::{Response, Status, service::Routes};
 use super::{Cluster, process};
 use crate::{
     Machines, Result,
-    autoscaler::MachineFleet,
+    autoscaler::MachineGroups,
     cloud::version::Version,
     config::Source,
     karpenter::{claims::Claims, service::Karpenter as _},
@@ -34,7 +34,7 @@ pub struct Karpenter<M: Machines> {
 struct Process<M: Machines> {
     claims: Arc<Claims<M>>,
     /// It holds the provider's own client, and is never run.
-    groups: Arc<MachineFleet<M>>,
+    groups: Arc<MachineGroups<M>>,
     client: ProviderClient<Routes>,
     watch: AbortOnDropHandle<()>,
 }
@@ -48,14 +48,14 @@ impl<M: Machines> Process<M> {
         let source = Source::Text(config.clone());
         let version = Version::first(&source).await?;
         let cluster = process::cluster_of(&version, cluster, false);
-        let groups = Arc::new(MachineFleet::load(&version, &cluster, previous).await?);
+        let groups = Arc::new(MachineGroups::load(&version, &cluster, previous).await?);
         let claims = Arc::new(Claims::new(
             &version,
             &cluster,
             Some(groups.client.clone()),
         )?);
         let parts = Parts {
-            fleet: Some(groups.clone()),
+            backend: Some(groups.clone()),
             karpenter: Some(claims.clone()),
             is_meant_for_karpenter: true,
             ..Parts::default()

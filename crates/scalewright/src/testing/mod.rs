@@ -35,5 +35,5 @@ use crate::{Result, config};
 pub fn parse_config<Settings: DeserializeOwned, Parameters: DeserializeOwned>(
     text: &str,
 ) -> Result<Settings> {
-    Ok(config::parse_native::<Settings, Parameters>("config.yaml".as_ref(), text.as_bytes())?.1)
+    Ok(config::parse_managed::<Settings, Parameters>("config.yaml".as_ref(), text.as_bytes())?.1)
 }

@@ -16,7 +16,7 @@ use crate::{
 async fn repeated_and_concurrent_deletes_lower_the_target_once_each() {
     let autoscaler = farm().await;
     let made = running(&autoscaler, 12).await;
-    autoscaler.cloud().weather().delay = Duration::from_millis(300);
+    autoscaler.cloud().faults().delay = Duration::from_millis(300);
     let calls = made[..10]
         .chunks(1)
         .chain(made[..10].chunks(1))
@@ -28,7 +28,7 @@ async fn repeated_and_concurrent_deletes_lower_the_target_once_each() {
     autoscaler.delete("web", &made[..10]).await.unwrap();
     autoscaler.delete("web", &[]).await.unwrap();
     assert_eq!(autoscaler.target("web").await.unwrap(), 2);
-    assert_eq!(autoscaler.cloud().weather().count(Method::Delete), 10);
+    assert_eq!(autoscaler.cloud().faults().count(Method::Delete), 10);
 }
 
 #[tokio::test(start_paused = true)]
@@ -46,7 +46,7 @@ async fn one_stranger_refuses_the_whole_batch() {
     );
     catch_up(&autoscaler).await;
     assert_eq!(states(&autoscaler).await, [Running, Running]);
-    assert_eq!(autoscaler.cloud().weather().count(Method::Delete), 0);
+    assert_eq!(autoscaler.cloud().faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -71,7 +71,7 @@ async fn a_definite_refusal_reaches_the_caller_and_the_machine_stays() {
     let made = running(&autoscaler, 1).await;
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .once(Method::Delete, Fault::Fail(ErrorKind::Denied));
     assert_eq!(
         autoscaler.delete("web", &made).await.unwrap_err().code(),
@@ -90,7 +90,7 @@ async fn a_failing_delete_answers_at_half_the_deadline_and_stays_listed_until_it
     let autoscaler = farm().await;
     let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 1).await);
     cloud
-        .weather()
+        .faults()
         .standing
         .insert(Method::Delete, Fault::Fail(ErrorKind::Unavailable));
     let began = Instant::now();
@@ -99,7 +99,7 @@ async fn a_failing_delete_answers_at_half_the_deadline_and_stays_listed_until_it
 
     // It was promised, so even a refusal no longer undoes it.
     cloud
-        .weather()
+        .faults()
         .standing
         .insert(Method::Delete, Fault::Fail(ErrorKind::Denied));
     catch_up(&autoscaler).await;
@@ -110,7 +110,7 @@ async fn a_failing_delete_answers_at_half_the_deadline_and_stays_listed_until_it
         ),
         (vec![Deleting], 0)
     );
-    cloud.weather().standing.clear();
+    cloud.faults().standing.clear();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
     assert_eq!(cloud.live_ids(), [""; 0]);
 }
@@ -122,7 +122,7 @@ async fn a_machine_whose_marks_were_removed_is_not_touched() {
     autoscaler.cloud().world().server(&made[0].id).marks = Marks::default();
     autoscaler.delete("web", &made).await.unwrap();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    assert_eq!(autoscaler.cloud().weather().count(Method::Delete), 0);
+    assert_eq!(autoscaler.cloud().faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -130,7 +130,7 @@ async fn a_cached_placeholder_removes_nothing_once_its_machine_runs() {
     // The kit may not have heard yet that it runs.
     for seconds_later in [12, 600] {
         let autoscaler = farm().await;
-        autoscaler.cloud().weather().delay = Duration::from_secs(1);
+        autoscaler.cloud().faults().delay = Duration::from_secs(1);
         autoscaler.cloud().world().boot_time = Duration::from_secs(11);
         autoscaler.increase("web", 1).await.unwrap();
         let cached = autoscaler.instances("web").await.unwrap();
@@ -146,7 +146,7 @@ async fn a_cached_placeholder_removes_nothing_once_its_machine_runs() {
 #[tokio::test(start_paused = true)]
 async fn deleting_a_placeholder_whose_create_is_under_way_leaves_no_machine() {
     let autoscaler = farm().await;
-    autoscaler.cloud().weather().delay = Duration::from_secs(10);
+    autoscaler.cloud().faults().delay = Duration::from_secs(10);
     autoscaler.cloud().world().boot_time = Duration::from_secs(60);
     autoscaler.increase("web", 1).await.unwrap();
     wait(1).await;
@@ -173,16 +173,16 @@ async fn a_machine_that_has_run_is_never_reported_as_failed() {
 async fn a_machine_is_read_again_when_a_rate_limit_comes_between_read_and_delete() {
     let autoscaler = farm().await;
     let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 1).await);
-    cloud.weather().delay = Duration::from_secs(2);
+    cloud.faults().delay = Duration::from_secs(2);
     cloud
-        .weather()
+        .faults()
         .once(Method::Create, Fault::Fail(ErrorKind::RateLimited));
     autoscaler.increase("batch", 1).await.unwrap();
     autoscaler.delete("web", &made).await.unwrap();
 
     cloud.world().server(&made[0].id).marks = Marks::default();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    assert_eq!(cloud.weather().count(Method::Delete), 0);
+    assert_eq!(cloud.faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -191,12 +191,12 @@ async fn a_batch_that_is_answered_with_an_error_sends_no_more_deletes() {
     for delay in [0, 2] {
         let autoscaler = farm().await;
         let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 2).await);
-        cloud.weather().delay = Duration::from_secs(delay);
+        cloud.faults().delay = Duration::from_secs(delay);
         let refusal = Fault::Fail(ErrorKind::Denied);
-        cloud.weather().once(Method::Get, refusal);
+        cloud.faults().once(Method::Get, refusal);
         for _ in 0..4 {
             let busy = Fault::Fail(ErrorKind::Unavailable);
-            cloud.weather().once(Method::Delete, busy);
+            cloud.faults().once(Method::Delete, busy);
         }
         autoscaler.delete("web", &made).await.unwrap_err();
 

@@ -15,13 +15,13 @@ use crate::{
 async fn an_increase_returns_at_once_and_creates_go_eight_at_a_time() {
     let autoscaler = farm().await;
     let (cloud, began) = (autoscaler.cloud(), Instant::now());
-    cloud.weather().delay = Duration::from_secs(30);
+    cloud.faults().delay = Duration::from_secs(30);
 
     autoscaler.increase("web", 25).await.unwrap();
     assert_eq!(began.elapsed(), Duration::ZERO);
     assert_eq!(autoscaler.target("web").await.unwrap(), 25);
     wait(29).await;
-    assert_eq!(cloud.weather().count(Method::Create), 8);
+    assert_eq!(cloud.faults().count(Method::Create), 8);
     assert_eq!(autoscaler.settle("web").await.unwrap().len(), 25);
     assert_eq!(cloud.live_ids().len(), 25);
 }
@@ -74,8 +74,8 @@ async fn a_create_with_an_unknown_outcome_makes_one_machine_at_any_lag() {
             wait(lag).await;
             let autoscaler = farm().await;
             let cloud = autoscaler.cloud();
-            cloud.weather().lag = Duration::from_secs(lag);
-            cloud.weather().once(Method::Create, fault);
+            cloud.faults().lag = Duration::from_secs(lag);
+            cloud.faults().once(Method::Create, fault);
             autoscaler.increase("web", 1).await.unwrap();
             assert_eq!(autoscaler.settle("web").await.unwrap()[0].state, Running);
             wait(600).await;
@@ -88,14 +88,14 @@ async fn a_create_with_an_unknown_outcome_makes_one_machine_at_any_lag() {
 async fn no_create_is_repeated_while_lists_fail() {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().once(Method::Create, Fault::LoseReply);
+    cloud.faults().once(Method::Create, Fault::LoseReply);
     cloud
-        .weather()
+        .faults()
         .standing
         .insert(Method::List, Fault::Fail(ErrorKind::Unavailable));
     autoscaler.increase("web", 1).await.unwrap();
     wait(3600).await;
-    assert_eq!(cloud.weather().count(Method::Create), 1);
+    assert_eq!(cloud.faults().count(Method::Create), 1);
     autoscaler.decrease("web", -1).await.unwrap_err();
 }
 
@@ -132,7 +132,7 @@ async fn a_cloud_that_stays_unavailable_fails_the_launch_in_the_end() {
     let autoscaler = farm().await;
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .standing
         .insert(Method::Create, Fault::Fail(ErrorKind::Unavailable));
     autoscaler.increase("web", 1).await.unwrap();
@@ -140,7 +140,7 @@ async fn a_cloud_that_stays_unavailable_fails_the_launch_in_the_end() {
         autoscaler.settle("web").await.unwrap()[0].error_code,
         "UNAVAILABLE"
     );
-    assert_eq!(autoscaler.cloud().weather().count(Method::Create), 8);
+    assert_eq!(autoscaler.cloud().faults().count(Method::Create), 8);
 }
 
 #[tokio::test(start_paused = true)]
@@ -148,14 +148,14 @@ async fn a_rate_limit_holds_off_every_call_to_the_account() {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
     cloud
-        .weather()
+        .faults()
         .once(Method::Create, Fault::Fail(ErrorKind::RateLimited));
     autoscaler.increase("web", 1).await.unwrap();
     wait(1).await;
-    let calls = cloud.weather().calls.len();
+    let calls = cloud.faults().calls.len();
     autoscaler.increase("batch", 1).await.unwrap();
     wait(18).await;
-    assert_eq!(cloud.weather().calls.len(), calls);
+    assert_eq!(cloud.faults().calls.len(), calls);
     wait(2).await;
     assert_eq!(cloud.live_ids().len(), 2);
 }
@@ -163,7 +163,7 @@ async fn a_rate_limit_holds_off_every_call_to_the_account() {
 #[tokio::test(start_paused = true)]
 async fn a_decrease_takes_only_unsent_launches_or_nothing() {
     let autoscaler = farm().await;
-    autoscaler.cloud().weather().delay = Duration::from_secs(30);
+    autoscaler.cloud().faults().delay = Duration::from_secs(30);
     autoscaler.increase("web", 10).await.unwrap();
     wait(1).await;
 
@@ -192,7 +192,7 @@ async fn a_machine_that_vanishes_before_it_runs_is_a_failed_launch() {
 async fn shutting_down_settles_creates_under_way_sends_deletes_and_drops_the_rest() {
     let autoscaler = farm().await;
     let (cloud, old) = (autoscaler.cloud(), running(&autoscaler, 1).await);
-    cloud.weather().delay = Duration::from_secs(10);
+    cloud.faults().delay = Duration::from_secs(10);
     autoscaler.increase("web", 20).await.unwrap();
     autoscaler.delete("web", &old).await.unwrap();
     assert_eq!(cloud.live_ids(), [old[0].id.clone()]);

@@ -66,7 +66,7 @@ async fn machines_removed_groups_overrides_and_broken_files_are_each_explained_o
         1
     );
 
-    autoscaler.cloud().weather().delay = Duration::from_secs(10);
+    autoscaler.cloud().faults().delay = Duration::from_secs(10);
     autoscaler.increase("web", 11).await.unwrap();
     wait(1).await;
     let changed = CONFIG.replace("id: web", "id: shop, options: {scaleDownUnneededTime: 1m}");
@@ -101,8 +101,8 @@ async fn machines_removed_groups_overrides_and_broken_files_are_each_explained_o
 /// Loses the next create's reply, and lets reads trail by far more than `listLag`.
 async fn outlast_list_lag(cloud: &Farm) {
     wait(300).await;
-    cloud.weather().lag = Duration::from_secs(200);
-    cloud.weather().once(Method::Create, Fault::LoseReply);
+    cloud.faults().lag = Duration::from_secs(200);
+    cloud.faults().once(Method::Create, Fault::LoseReply);
 }
 
 #[tokio::test(start_paused = true)]
@@ -143,7 +143,7 @@ async fn a_machine_that_goes_before_its_delete_is_answered_still_has_its_reason(
     let made = running(&autoscaler, 1).await;
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .once(Method::Delete, Fault::Hang);
     autoscaler.delete("web", &made).await.unwrap();
     catch_up(&autoscaler).await;

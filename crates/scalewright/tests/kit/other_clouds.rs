@@ -66,7 +66,7 @@ async fn a_retried_delete_spares_the_stranger_who_got_the_id() {
     let cloud = autoscaler.cloud();
     cloud.world().reuse_ids = true;
     let made = running(&autoscaler, 1).await;
-    cloud.weather().once(Method::Delete, Fault::LoseReply);
+    cloud.faults().once(Method::Delete, Fault::LoseReply);
     autoscaler.delete("web", &made).await.unwrap();
 
     assert_eq!(cloud.plant(scalewright::Marks::default()), made[0].id);

@@ -31,7 +31,7 @@ async fn a_list_that_is_staler_than_promised_undoes_nothing() {
     let (cloud, old) = (autoscaler.cloud(), running(&autoscaler, 1).await);
     autoscaler.delete("web", &old).await.unwrap();
     autoscaler.settle("web").await.unwrap();
-    cloud.weather().lag = Duration::from_secs(25);
+    cloud.faults().lag = Duration::from_secs(25);
     autoscaler.increase("web", 2).await.unwrap();
     for _ in 0..60 {
         wait(1).await;
@@ -52,7 +52,7 @@ async fn an_empty_list_loses_no_machine_that_get_finds_or_cannot_judge() {
         Some(Fault::Hang),
     ] {
         cloud
-            .weather()
+            .faults()
             .standing
             .extend(fault.map(|fault| (Method::Get, fault)));
         catch_up(&autoscaler).await;
@@ -65,7 +65,7 @@ async fn refresh_fails_past_max_staleness_while_reads_keep_the_last_good_list() 
     let autoscaler = farm().await;
     let (cloud, made) = (autoscaler.cloud(), running(&autoscaler, 2).await);
     cloud
-        .weather()
+        .faults()
         .standing
         .insert(Method::List, Fault::Fail(ErrorKind::Denied));
     catch_up(&autoscaler).await;
@@ -78,7 +78,7 @@ async fn refresh_fails_past_max_staleness_while_reads_keep_the_last_good_list() 
         "the last good list is older than maxStaleness (5m): listing machines: the cloud says no"
     );
     assert_eq!(autoscaler.instances("web").await.unwrap(), made);
-    cloud.weather().standing.clear();
+    cloud.faults().standing.clear();
     catch_up(&autoscaler).await;
 }
 
@@ -89,7 +89,7 @@ async fn lists_come_at_their_own_pace_however_often_refresh_is_called() {
         wait(1).await;
         autoscaler.refresh().await.unwrap();
     }
-    assert_eq!(autoscaler.cloud().weather().count(Method::List), 60);
+    assert_eq!(autoscaler.cloud().faults().count(Method::List), 60);
 }
 
 #[tokio::test(start_paused = true)]
@@ -127,14 +127,11 @@ async fn no_kind_of_foreign_node_is_an_error() {
 async fn a_catalogue_that_hangs_holds_up_no_list() {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
-    cloud
-        .weather()
-        .standing
-        .insert(Method::Catalog, Fault::Hang);
+    cloud.faults().standing.insert(Method::Catalog, Fault::Hang);
     for _ in 0..359 {
         wait(10).await;
         autoscaler.refresh().await.unwrap();
     }
-    assert_eq!(cloud.weather().count(Method::List), 60);
-    assert!(cloud.weather().count(Method::Catalog) > 2);
+    assert_eq!(cloud.faults().count(Method::List), 60);
+    assert!(cloud.faults().count(Method::Catalog) > 2);
 }

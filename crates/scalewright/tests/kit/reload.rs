@@ -53,7 +53,7 @@ async fn a_broken_file_leaves_the_last_good_one() {
 async fn a_removed_group_keeps_its_machines_and_cancels_its_unsent_launches() {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().delay = Duration::from_secs(10);
+    cloud.faults().delay = Duration::from_secs(10);
     autoscaler.increase("web", 20).await.unwrap();
     wait(1).await;
     autoscaler.set_config(&CONFIG.replace("id: web", "id: shop"));

@@ -16,7 +16,7 @@ async fn a_machine_too_new_for_reads_to_show_is_still_deleted() {
     wait(30).await;
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().lag = LAG;
+    cloud.faults().lag = LAG;
     autoscaler.increase("web", 1).await.unwrap();
     wait(1).await;
     let made = autoscaler.instances("web").await.unwrap();
@@ -35,7 +35,7 @@ async fn a_machine_of_the_same_group_that_got_the_id_is_spared() {
     assert_eq!(cloud.plant_ours(), made[0].id);
     autoscaler.delete("web", &made).await.unwrap();
     catch_up(&autoscaler).await;
-    assert_eq!(cloud.weather().count(Method::Delete), 0);
+    assert_eq!(cloud.faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -44,8 +44,8 @@ async fn a_delete_whose_reply_was_lost_is_not_repeated_on_a_stale_read() {
     let cloud = autoscaler.cloud();
     cloud.world().reuse_ids = true;
     let made = running(&autoscaler, 1).await;
-    cloud.weather().lag = LAG;
-    cloud.weather().once(Method::Delete, Fault::LoseReply);
+    cloud.faults().lag = LAG;
+    cloud.faults().once(Method::Delete, Fault::LoseReply);
     let plant = async {
         tokio::time::sleep(Duration::from_millis(100)).await;
         cloud.plant(Marks::default())
@@ -93,7 +93,7 @@ async fn a_decrease_just_after_a_grow_does_not_trust_a_read_without_the_machines
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
     cloud.world().count_only = true;
-    cloud.weather().lag = LAG;
+    cloud.faults().lag = LAG;
     autoscaler.increase("web", 2).await.unwrap();
     autoscaler.decrease("web", -1).await.unwrap_err();
     assert_eq!(cloud.world().evicted, [""; 0]);
@@ -103,7 +103,7 @@ async fn a_decrease_just_after_a_grow_does_not_trust_a_read_without_the_machines
 async fn a_grow_that_is_listed_before_it_is_answered_counts_once() {
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().once(Method::Create, Fault::Hang);
+    cloud.faults().once(Method::Create, Fault::Hang);
     autoscaler.increase("web", 3).await.unwrap();
     wait(100).await;
     autoscaler.refresh().await.unwrap();
@@ -115,7 +115,7 @@ async fn a_grow_whose_outcome_stays_unknown_gets_no_second_token() {
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
     cloud
-        .weather()
+        .faults()
         .standing
         .insert(Method::Create, Fault::LoseReply);
     autoscaler.increase("web", 2).await.unwrap();
@@ -129,7 +129,7 @@ async fn a_member_that_a_list_showed_and_a_read_does_not_yet_is_still_removed() 
     let cloud = autoscaler.cloud();
     autoscaler.increase("web", 1).await.unwrap();
     let made = autoscaler.settle("web").await.unwrap();
-    cloud.weather().lag = LAG;
+    cloud.faults().lag = LAG;
     autoscaler.delete("web", &made).await.unwrap();
     catch_up(&autoscaler).await;
     assert_eq!(cloud.world().removed, [made[0].id.clone()]);

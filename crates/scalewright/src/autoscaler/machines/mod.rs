@@ -19,7 +19,7 @@ use self::{
     ledger::{Ledger, Verdict},
     plan::Plan,
 };
-use super::{Activity, Fleet, Group, Groups, Instance, Victim};
+use super::{Activity, Backend, Group, Groups, Instance, NodeToDelete};
 use crate::{
     Context, Machine, Machines, Pacing, Result,
     cloud::{
@@ -34,18 +34,18 @@ use crate::{
 /// Reads that settle doubts get this long after each list. The rest wait for the next one.
 const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
 
-pub(crate) struct MachineFleet<M: Machines> {
+pub(crate) struct MachineGroups<M: Machines> {
     pub client: OwnClient<M>,
     writer: Writer,
     plan: Mutex<Plan<M>>,
     ledger: Mutex<Ledger>,
     /// Wakes the workers, and the calls that wait for a delete.
     changed: watch::Sender<()>,
-    surveyed: Notify,
+    polled: Notify,
     activity: Activity,
 }
 
-impl<M: Machines> MachineFleet<M> {
+impl<M: Machines> MachineGroups<M> {
     /// `previous` is the provider's value in a process that a test has just "restarted".
     pub async fn load(
         version: &Arc<Version>,
@@ -61,7 +61,7 @@ impl<M: Machines> MachineFleet<M> {
             ledger: Mutex::new(ledger),
             plan: Mutex::new(Plan::new(config, version.clone())),
             changed: watch::Sender::new(()),
-            surveyed: Notify::new(),
+            polled: Notify::new(),
             activity: Activity::default(),
         })
     }
@@ -101,7 +101,7 @@ impl<M: Machines> MachineFleet<M> {
     /// Apart from the lists, which a catalogue that hangs would otherwise make stale.
     async fn keep_reading_catalog(&self) {
         loop {
-            self.surveyed.notified().await;
+            self.polled.notified().await;
             // Only the first read can fail: a later one is logged, and the old catalogue kept.
             let _ = self.read_catalog().await;
         }
@@ -143,7 +143,7 @@ async fn connect<M: Machines>(
 }
 
 #[tonic::async_trait]
-impl<M: Machines> Fleet for MachineFleet<M> {
+impl<M: Machines> Backend for MachineGroups<M> {
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
         let old = self.client.lock().clone();
         let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
@@ -166,9 +166,9 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         !self.version().config.node_groups.is_empty()
     }
 
-    async fn survey(&self) -> Result<()> {
+    async fn poll(&self) -> Result<()> {
         if self.plan.lock().has_catalog() {
-            self.surveyed.notify_one();
+            self.polled.notify_one();
         } else {
             let read = self.read_catalog().await;
             read.map_err(|error| error.during("reading the catalogue"))?;
@@ -194,9 +194,9 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         let mut groups = self.plan.lock().publish()?;
         let mut ledger = self.ledger();
         ledger.publish();
-        for id in ledger.roster.groups() {
+        for id in ledger.snapshot.groups() {
             if !groups.by_id.contains_key(id) {
-                let frozen = Arc::new(Group::frozen(id, ledger.roster.target(id)));
+                let frozen = Arc::new(Group::frozen(id, ledger.snapshot.target(id)));
                 (Arc::make_mut(&mut groups).by_id).insert(id.to_owned(), frozen);
             }
         }
@@ -232,15 +232,15 @@ impl<M: Machines> Fleet for MachineFleet<M> {
     }
 
     fn group_of(&self, id: &str) -> Option<String> {
-        self.ledger.lock().roster.group_of(id)
+        self.ledger.lock().snapshot.group_of(id)
     }
 
     fn target(&self, group: &str) -> u32 {
-        self.ledger.lock().roster.target(group)
+        self.ledger.lock().snapshot.target(group)
     }
 
     fn instances(&self, group: &str) -> Vec<Instance> {
-        self.ledger.lock().roster.instances(group)
+        self.ledger.lock().snapshot.instances(group)
     }
 
     async fn increase(&self, group: &Group, count: u32, _patience: Duration) -> Result<()> {
@@ -251,9 +251,14 @@ impl<M: Machines> Fleet for MachineFleet<M> {
         self.update(|ledger, _| ledger.decrease(&group.id, count))
     }
 
-    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
+    async fn delete(
+        &self,
+        group: &Group,
+        nodes: &[NodeToDelete],
+        patience: Duration,
+    ) -> Result<()> {
         let mut changed = self.changed.subscribe();
-        let keys = self.update(|ledger, now| ledger.delete(group, victims, now))?;
+        let keys = self.update(|ledger, now| ledger.delete(group, nodes, now))?;
         let verdict = async {
             loop {
                 if let Verdict::Settled(result) = self.ledger.lock().verdict(&keys) {

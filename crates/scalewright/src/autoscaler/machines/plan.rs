@@ -133,21 +133,21 @@ impl<M: Machines> Plan<M> {
             .node_groups
             .iter()
             .find(|entry| entry.id == order.group)?;
-        let blueprint = self
+        let template = self
             .groups
             .as_ref()?
             .by_id
             .get(&order.group)?
-            .blueprint
+            .template
             .as_ref()?;
         Some(Launch {
             name: order.name.clone(),
             marks: Marks::of_group(&self.config.cluster, cluster_uid, &order.group),
-            instance_type: blueprint.instance_type.clone(),
-            zone: blueprint.zone.clone()?,
-            capacity_type: blueprint.capacity_type,
+            instance_type: template.instance_type.clone(),
+            zone: template.zone.clone()?,
+            capacity_type: template.capacity_type,
             parameters: entry.provider.clone(),
-            shape: blueprint.shape.clone(),
+            shape: template.shape.clone(),
             join: self.version.join.clone(),
         })
     }
@@ -170,8 +170,8 @@ fn resolve<P>(
     for (index, entry) in config.node_groups.iter().enumerate() {
         // The groups were made just now, so nothing shares them.
         let group = groups.by_id.get_mut(&entry.id).and_then(Arc::get_mut);
-        if let Some(blueprint) = group.and_then(|group| group.blueprint.as_mut()) {
-            blueprint.shape = Arc::new(join.fit(config, index, entry, &blueprint.shape)?);
+        if let Some(template) = group.and_then(|group| group.template.as_mut()) {
+            template.shape = Arc::new(join.fit(config, index, entry, &template.shape)?);
         }
     }
     Ok(groups)

@@ -4,14 +4,14 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{MachineFleet, ledger::Order};
+use super::{MachineGroups, ledger::Order};
 use crate::{
     Machine, Machines, Result,
     autoscaler::snapshot::Key,
     cluster::{Deletion, recheck},
 };
 
-impl<M: Machines> MachineFleet<M> {
+impl<M: Machines> MachineGroups<M> {
     /// After `stop`, creates under way are seen through and deletes are still sent. Unsent
     /// creates are dropped: the autoscaler asks again for what it still needs.
     pub(super) async fn run_workers(&self, stop: &CancellationToken) {

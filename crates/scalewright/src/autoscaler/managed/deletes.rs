@@ -2,13 +2,13 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::NativeFleet;
+use super::ManagedGroups;
 use crate::{Error, ErrorKind, Member, NodeGroup, NodeGroups, Result, State, cluster::Deletion};
 
 /// Deletes that the API server is asked about at once.
 const CONCURRENT_CHECKS: usize = 8;
 
-impl<G: NodeGroups> NativeFleet<G> {
+impl<G: NodeGroups> ManagedGroups<G> {
     pub(super) fn has_node(&self, group: &NodeGroup) -> bool {
         let nodes = self.writer.cluster.nodes();
         group.members.iter().any(|member| nodes.has(&member.id))

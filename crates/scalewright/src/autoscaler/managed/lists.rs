@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use tracing::debug;
 
-use super::NativeFleet;
+use super::ManagedGroups;
 use crate::{NodeGroup, NodeGroups, Result};
 
-impl<G: NodeGroups> NativeFleet<G> {
+impl<G: NodeGroups> ManagedGroups<G> {
     /// Returns the groups that were read, those that are gone, and the IDs that were asked for.
     pub(super) async fn read_groups(
         &self,

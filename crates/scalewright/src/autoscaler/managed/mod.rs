@@ -19,7 +19,8 @@ use tracing::error;
 
 use self::{aliases::Aliases, ledger::GroupLedger, writes::Job};
 use super::{
-    Activity, Fleet, Group, Groups, Instance, Roster, Victim, group::Bounds, resolve::native_group,
+    Activity, Backend, Group, Groups, Instance, NodeToDelete, Snapshot, group::Bounds,
+    resolve::managed_group,
 };
 use crate::{
     Context, Error, ErrorKind, NoParameters, NodeGroup, NodeGroups, Pacing, Result,
@@ -33,15 +34,15 @@ use crate::{
     yaml::ConfigError,
 };
 
-pub(crate) struct NativeFleet<G> {
+pub(crate) struct ManagedGroups<G> {
     client: Mutex<Arc<Client<G>>>,
     writer: Writer,
-    state: Mutex<FleetState>,
+    state: Mutex<Known>,
     jobs_waiting: Notify,
     activity: Activity,
 }
 
-struct FleetState {
+struct Known {
     config: Config<NoParameters>,
     version: Arc<Version>,
     /// The last term that the ledgers have been told of.
@@ -53,7 +54,7 @@ struct FleetState {
     /// The IDs that the last good list was asked for.
     asked: HashSet<String>,
     groups: Option<Arc<Groups>>,
-    roster: Roster,
+    snapshot: Snapshot,
     aliases: Aliases,
     jobs: Vec<Job>,
     /// Problems already logged, so that each is reported once and not every loop.
@@ -72,7 +73,7 @@ struct Tracked {
     was_grown_from_zero: bool,
 }
 
-impl<G: NodeGroups> NativeFleet<G> {
+impl<G: NodeGroups> ManagedGroups<G> {
     /// `previous` is the provider's value in a process that a test has just "restarted".
     pub async fn load(
         version: &Arc<Version>,
@@ -80,7 +81,7 @@ impl<G: NodeGroups> NativeFleet<G> {
         previous: Option<&G>,
     ) -> Result<Self> {
         let (config, client) = connect(version, previous, None).await?;
-        let state = FleetState {
+        let state = Known {
             config,
             version: version.clone(),
             term: None,
@@ -88,7 +89,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             gone: BTreeSet::new(),
             asked: HashSet::new(),
             groups: None,
-            roster: Roster::default(),
+            snapshot: Snapshot::default(),
             aliases: Aliases::default(),
             jobs: Vec::new(),
             problems: BTreeSet::new(),
@@ -110,7 +111,7 @@ impl<G: NodeGroups> NativeFleet<G> {
     }
 
     /// The state, once its ledgers know that another process may have written.
-    fn state(&self) -> MutexGuard<'_, FleetState> {
+    fn state(&self) -> MutexGuard<'_, Known> {
         let mut state = self.state.lock();
         if let Some(term) = self.writer.term().filter(|term| state.term != Some(*term)) {
             state.term = Some(term);
@@ -124,9 +125,9 @@ impl<G: NodeGroups> NativeFleet<G> {
 
     /// Changes a group's ledger by our own work, which shows at once.
     fn update<T>(&self, group: &str, change: impl FnOnce(&mut GroupLedger) -> T) -> Result<T> {
-        let FleetState {
+        let Known {
             tracked,
-            roster,
+            snapshot,
             groups,
             ..
         } = &mut *self.state();
@@ -140,7 +141,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             .as_ref()
             .is_some_and(|groups| groups.by_id.contains_key(group))
         {
-            ledger.render(roster);
+            ledger.render(snapshot);
         }
         Ok(result)
     }
@@ -152,7 +153,7 @@ async fn connect<G: NodeGroups>(
     paused_with: Option<&Client<G>>,
 ) -> Result<(Config<NoParameters>, Arc<Client<G>>)> {
     let path = version.path();
-    let (config, settings) = config::parse_native(path, &version.bytes)?;
+    let (config, settings) = config::parse_managed(path, &version.bytes)?;
     if let Some(join) = &config.join {
         let problem =
             "the cloud's own groups launch machines from their own templates: remove this block";
@@ -173,7 +174,7 @@ fn vanished(group: &str) -> Error {
     )
 }
 
-impl FleetState {
+impl Known {
     fn exists(&self, id: &str) -> bool {
         self.tracked.contains_key(id) && !self.gone.contains(id)
     }
@@ -205,29 +206,30 @@ impl FleetState {
         let entries = self.config.node_groups.iter().enumerate();
         let entries: HashMap<_, _> = entries.map(|(index, entry)| (&entry.id, index)).collect();
         for (id, tracked) in self.tracked.iter().filter(|(id, _)| self.exists(id)) {
-            let (index, native) = (entries.get(id).copied(), tracked.ledger.latest());
-            let group = native_group(&self.config, index, native).map(|group| group.map(Arc::new));
+            let (index, managed) = (entries.get(id).copied(), tracked.ledger.latest());
+            let group =
+                managed_group(&self.config, index, managed).map(|group| group.map(Arc::new));
             let group = group.unwrap_or_else(|problem| {
                 problems.push(problem);
-                let untemplated = index.is_none().then(|| self.without_template(native));
+                let untemplated = index.is_none().then(|| self.without_template(managed));
                 untemplated
                     .flatten()
                     .or_else(|| self.groups.as_ref()?.by_id.get(id).cloned())
             });
             groups.by_id.extend(group.map(|group| (id.clone(), group)));
         }
-        for native in self.frozen() {
-            let frozen = Arc::new(Group::frozen(&native.id, native.target));
-            groups.by_id.insert(native.id.clone(), frozen);
+        for managed in self.frozen() {
+            let frozen = Arc::new(Group::frozen(&managed.id, managed.target));
+            groups.by_id.insert(managed.id.clone(), frozen);
         }
         (groups, problems)
     }
 
     /// A discovered group that has members needs no template: the autoscaler copies one of its Nodes.
-    fn without_template(&self, native: &NodeGroup) -> Option<Arc<Group>> {
-        let mut native = (native.target > 0).then(|| native.clone())?;
-        native.instance_type = None;
-        native_group(&self.config, None, &native)
+    fn without_template(&self, managed: &NodeGroup) -> Option<Arc<Group>> {
+        let mut managed = (managed.target > 0).then(|| managed.clone())?;
+        managed.instance_type = None;
+        managed_group(&self.config, None, &managed)
             .ok()?
             .map(Arc::new)
     }
@@ -253,14 +255,14 @@ impl FleetState {
 }
 
 #[tonic::async_trait]
-impl<G: NodeGroups> Fleet for NativeFleet<G> {
+impl<G: NodeGroups> Backend for ManagedGroups<G> {
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
         let old = self.client.lock().clone();
         let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
         let mut state = self.state.lock();
         for (index, entry) in config.node_groups.iter().enumerate() {
             if let Some(tracked) = state.tracked.get(&entry.id) {
-                native_group(&config, Some(index), tracked.ledger.latest())?;
+                managed_group(&config, Some(index), tracked.ledger.latest())?;
             }
         }
         (state.config, state.version) = (config, version.clone());
@@ -277,7 +279,7 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         !self.version().config.node_groups.is_empty() || self.account().cloud().discovers()
     }
 
-    async fn survey(&self) -> Result<()> {
+    async fn poll(&self) -> Result<()> {
         let began = Instant::now();
         let (listed, gone, named) = self.read_groups().await?;
         let mut state = self.state();
@@ -330,11 +332,11 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         }
         state.problems = problems;
 
-        (state.roster, state.aliases) = Default::default();
+        (state.snapshot, state.aliases) = Default::default();
         let tracked = state.tracked.iter_mut();
         for (_, tracked) in tracked.filter(|(id, _)| !state.gone.contains(*id)) {
             tracked.ledger.publish();
-            tracked.ledger.render(&mut state.roster);
+            tracked.ledger.render(&mut state.snapshot);
             state.aliases.add(tracked.ledger.latest());
         }
         Ok(state.groups.insert(Arc::new(groups)).clone())
@@ -373,15 +375,15 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
     fn group_of(&self, id: &str) -> Option<String> {
         let state = self.state.lock();
         let by_alias = || state.aliases.group_of(id).map(str::to_owned);
-        state.roster.group_of(id).or_else(by_alias)
+        state.snapshot.group_of(id).or_else(by_alias)
     }
 
     fn target(&self, group: &str) -> u32 {
-        self.state.lock().roster.target(group)
+        self.state.lock().snapshot.target(group)
     }
 
     fn instances(&self, group: &str) -> Vec<Instance> {
-        self.state.lock().roster.instances(group)
+        self.state.lock().snapshot.instances(group)
     }
 
     async fn increase(&self, group: &Group, count: u32, patience: Duration) -> Result<()> {
@@ -396,10 +398,15 @@ impl<G: NodeGroups> Fleet for NativeFleet<G> {
         self.submit(&group.id, writes, term, patience).await
     }
 
-    async fn delete(&self, group: &Group, victims: &[Victim], patience: Duration) -> Result<()> {
+    async fn delete(
+        &self,
+        group: &Group,
+        nodes: &[NodeToDelete],
+        patience: Duration,
+    ) -> Result<()> {
         let term = self.writer.check()?;
         let (lag, now) = (self.pacing().list_lag, Instant::now());
-        let delete = |ledger: &mut GroupLedger| ledger.delete(group, victims, lag, now, patience);
+        let delete = |ledger: &mut GroupLedger| ledger.delete(group, nodes, lag, now, patience);
         let writes = self.update(&group.id, delete)??;
         self.submit(&group.id, writes, term, patience).await
     }

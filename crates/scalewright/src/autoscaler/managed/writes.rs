@@ -11,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::{
-    NativeFleet,
+    ManagedGroups,
     ledger::{Effect, GroupLedger, Write},
     vanished,
 };
 use crate::{
     Change, Error, ErrorKind, NodeGroup, NodeGroups, Result,
-    autoscaler::Victim,
+    autoscaler::NodeToDelete,
     cluster::{Term, recheck},
     model::pacing::backoff,
 };
@@ -40,11 +40,11 @@ pub(super) struct Job {
 #[derive(Default)]
 struct History {
     may_have_acted: bool,
-    /// Why a victim was spared.
+    /// Why a node was spared.
     refusal: Option<Error>,
 }
 
-impl<G: NodeGroups> NativeFleet<G> {
+impl<G: NodeGroups> ManagedGroups<G> {
     /// Queues writes and waits for the cloud's answers, so that a refusal reaches the autoscaler.
     pub(super) async fn submit(
         &self,
@@ -125,8 +125,8 @@ impl<G: NodeGroups> NativeFleet<G> {
                     false
                 }
                 // Once the call has ended, the autoscaler may believe that the node is going.
-                Write::Remove(ref victims) => {
-                    let repeated = self.update(&group, |ledger| ledger.is_binding(victims));
+                Write::Remove(ref nodes) => {
+                    let repeated = self.update(&group, |ledger| ledger.is_binding(nodes));
                     error.kind().is_retried()
                         || history.may_have_acted
                         || caller.is_closed()
@@ -176,17 +176,17 @@ impl<G: NodeGroups> NativeFleet<G> {
         let (account, began) = (self.account(), Instant::now());
         let fresh = account.read("get", account.cloud().get(group)).await?;
         let fresh = fresh.ok_or_else(|| vanished(group))?;
-        if let Write::Remove(victims) = write {
-            self.spare_needed(victims, began, &fresh, history).await?;
+        if let Write::Remove(nodes) = write {
+            self.spare_needed(nodes, began, &fresh, history).await?;
         }
         account.check_not_held()?;
         let bounds = self.state.lock().bounds(&fresh);
         let begin = |ledger: &mut GroupLedger| {
             let change = ledger.begin(write, began, &fresh, bounds);
             // One that was spared just now is another call's to remove, if it is named again.
-            if let Write::Remove(victims) = write {
-                let doomed = HashSet::<_>::from_iter(ledger.doomed(victims));
-                victims.retain(|victim| doomed.contains(&victim.id));
+            if let Write::Remove(nodes) = write {
+                let doomed = HashSet::<_>::from_iter(ledger.doomed(nodes));
+                nodes.retain(|node| doomed.contains(&node.id));
             }
             change
         };
@@ -221,20 +221,20 @@ impl<G: NodeGroups> NativeFleet<G> {
     /// leave it for good, since another call can name one again, and that call's job must check it.
     async fn spare_needed(
         &self,
-        victims: &mut Vec<Victim>,
+        nodes: &mut Vec<NodeToDelete>,
         began: Instant,
         fresh: &NodeGroup,
         history: &mut History,
     ) -> Result<()> {
         let group = &fresh.id;
-        let doomed = self.update(group, |ledger| ledger.doomed(victims))?;
+        let doomed = self.update(group, |ledger| ledger.doomed(nodes))?;
         let mut needed = self.ask_cluster(fresh, &doomed).await?;
         let bounds = self.state.lock().bounds(fresh);
         self.update(group, |ledger| {
             needed.iter().for_each(|(id, _)| ledger.spare(id));
             // An earlier try may have lowered the target for these very members.
             if !history.may_have_acted {
-                needed.extend(ledger.below_minimum(victims, began, fresh, bounds));
+                needed.extend(ledger.below_minimum(nodes, began, fresh, bounds));
                 needed.iter().for_each(|(id, _)| ledger.spare(id));
             }
         })?;
@@ -244,7 +244,7 @@ impl<G: NodeGroups> NativeFleet<G> {
             warn!(%group, %id, "called off a delete, so the machine is listed again: {why}");
             history.refusal.get_or_insert(why);
         }
-        victims.retain(|victim| cleared.contains(&victim.id));
+        nodes.retain(|node| cleared.contains(&node.id));
         Ok(())
     }
 
@@ -315,10 +315,10 @@ fn log(
             info!(%group, count, target, why = "Cluster Autoscaler raised the target", "grew the group")
         }
         Write::Cancel(..) => info!(%group, count, target, "cancelled members that have no machine"),
-        Write::Remove(victims) => {
+        Write::Remove(nodes) => {
             let members: HashSet<_> = members.iter().collect();
-            for victim in victims.iter().filter(|victim| members.contains(&victim.id)) {
-                info!(%group, id = %victim.id, why = victim.reason.explain(), "removed a member");
+            for node in nodes.iter().filter(|node| members.contains(&node.id)) {
+                info!(%group, id = %node.id, why = node.reason.explain(), "removed a member");
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The fifteen calls of `externalgrpc`: wire formats and request checks, over any fleet.
+//! The fifteen calls of `externalgrpc`: wire formats and request checks, over any backend.
 
 mod instances;
 mod options;
@@ -14,7 +14,7 @@ use scalewright_proto::externalgrpc::{
 use tonic::{Request, Response, Status};
 use tracing::{info, warn};
 
-use super::{Core, Group, Reason, Victim};
+use super::{Group, NodeToDelete, Reason, Refresher};
 use crate::{Error, ErrorKind, Result};
 
 /// Cluster Autoscaler's own default, for a client that states no deadline.
@@ -22,16 +22,16 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(5);
 /// A delete of a whole group carries every Node's labels and annotations.
 const LARGEST_REQUEST: usize = 32 << 20;
 /// Marks the autoscaler's stand-in for an instance that has no Node.
-pub(crate) const STAND_IN_REASON: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
+pub(crate) const FAKE_NODE_REASON: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
 const TEMPLATE_NODE_PREFIX: &str = "template-node-for-";
 
 type Reply<T> = Result<Response<T>, Status>;
 
-pub(crate) struct Service(Arc<Core>);
+pub(crate) struct Service(Arc<Refresher>);
 
 impl Service {
-    pub fn server(core: Arc<Core>) -> CloudProviderServer<Self> {
-        CloudProviderServer::new(Self(core)).max_decoding_message_size(LARGEST_REQUEST)
+    pub fn server(refresher: Arc<Refresher>) -> CloudProviderServer<Self> {
+        CloudProviderServer::new(Self(refresher)).max_decoding_message_size(LARGEST_REQUEST)
     }
 
     fn group(&self, id: &str) -> Result<Arc<Group>, Status> {
@@ -46,12 +46,14 @@ impl Service {
     }
 
     fn identify(&self, node: &pb::ExternalGrpcNode) -> String {
-        self.0.fleet.identify(&node.provider_id, &node.annotations)
+        self.0
+            .backend
+            .identify(&node.provider_id, &node.annotations)
     }
 
     fn group_of(&self, node: Option<&pb::ExternalGrpcNode>) -> Result<Option<Arc<Group>>, Status> {
         let groups = self.groups()?;
-        let id = node.and_then(|node| self.0.fleet.group_of(&self.identify(node)));
+        let id = node.and_then(|node| self.0.backend.group_of(&self.identify(node)));
         Ok(id.and_then(|id| groups.by_id.get(&id).cloned()))
     }
 }
@@ -94,7 +96,7 @@ impl CloudProvider for Service {
         request: Request<pb::NodeGroupTargetSizeRequest>,
     ) -> Reply<pb::NodeGroupTargetSizeResponse> {
         let group = self.group(&request.get_ref().id)?;
-        let target_size = on_the_wire(self.0.fleet.target(&group.id));
+        let target_size = on_the_wire(self.0.backend.target(&group.id));
         Ok(Response::new(pb::NodeGroupTargetSizeResponse {
             target_size,
         }))
@@ -105,7 +107,7 @@ impl CloudProvider for Service {
         request: Request<pb::NodeGroupNodesRequest>,
     ) -> Reply<pb::NodeGroupNodesResponse> {
         let group = self.group(&request.get_ref().id)?;
-        let instances = instances::encode(self.0.fleet.instances(&group.id));
+        let instances = instances::encode(self.0.backend.instances(&group.id));
         Ok(Response::new(pb::NodeGroupNodesResponse { instances }))
     }
 
@@ -114,13 +116,13 @@ impl CloudProvider for Service {
         request: Request<pb::NodeGroupTemplateNodeInfoRequest>,
     ) -> Reply<pb::NodeGroupTemplateNodeInfoResponse> {
         let group = self.group(&request.get_ref().id)?;
-        let Some(blueprint) = &group.blueprint else {
+        let Some(template) = &group.template else {
             return Err(Status::unimplemented(format!(
                 "group {} has no known instance type",
                 group.id
             )));
         };
-        Ok(Response::new(template::encode(&group.id, &blueprint.shape)))
+        Ok(Response::new(template::encode(&group.id, &template.shape)))
     }
 
     async fn node_group_get_options(
@@ -168,11 +170,11 @@ impl CloudProvider for Service {
         let patience = patience(&request);
         let pb::NodeGroupDeleteNodesRequest { id, nodes } = request.into_inner();
         let group = self.group(&id)?;
-        let victims: Vec<_> = nodes
+        let nodes: Vec<_> = nodes
             .into_iter()
-            .map(|node| victim(self.identify(&node), node))
+            .map(|node| to_delete(self.identify(&node), node))
             .collect();
-        let result = self.0.delete(&group, &victims, patience).await;
+        let result = self.0.delete(&group, &nodes, patience).await;
         answer(
             result,
             "a delete",
@@ -235,8 +237,8 @@ impl CloudProvider for Service {
     ) -> Reply<pb::GetAvailableGpuTypesResponse> {
         let groups = self.groups()?;
         let models = groups
-            .blueprints()
-            .filter_map(|blueprint| blueprint.shape.labels.get(&groups.gpu_label));
+            .templates()
+            .filter_map(|template| template.shape.labels.get(&groups.gpu_label));
         let gpu_types = models
             .map(|model| (model.clone(), prost_types::Any::default()))
             .collect();
@@ -266,19 +268,19 @@ fn on_the_wire(size: u32) -> i32 {
 
 /// The autoscaler also asks about Nodes that it has made up, for instances and from templates.
 fn is_real(node: &pb::ExternalGrpcNode) -> bool {
-    !node.annotations.contains_key(STAND_IN_REASON)
+    !node.annotations.contains_key(FAKE_NODE_REASON)
         && ![node.provider_id.as_str(), ""].contains(&node.name.as_str())
         && !node.name.starts_with(TEMPLATE_NODE_PREFIX)
 }
 
-fn victim(id: String, node: pb::ExternalGrpcNode) -> Victim {
-    let reason = match node.annotations.get(STAND_IN_REASON).map(String::as_str) {
+fn to_delete(id: String, node: pb::ExternalGrpcNode) -> NodeToDelete {
+    let reason = match node.annotations.get(FAKE_NODE_REASON).map(String::as_str) {
         None => Reason::ScaleDown,
         Some("unregistered") => Reason::Unregistered,
         Some("create-error") => Reason::CreateError,
         Some(_) => Reason::WholeGroup,
     };
-    Victim {
+    NodeToDelete {
         id,
         node_name: node.name,
         reason,

@@ -8,7 +8,7 @@ use tonic::Status;
 use crate::{
     CapacityType, Error,
     autoscaler::{Group, Groups},
-    cloud::template::Blueprint,
+    cloud::template::NodeTemplate,
     model::{
         kubernetes,
         labels::{CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, ZONE_LABEL},
@@ -35,16 +35,16 @@ pub(super) fn node_price(
     )?;
     let label = |key| node.labels.get(key).map(String::as_str);
     let is_spot = label(CAPACITY_TYPE_LABEL) == Some(CapacityType::Spot.as_str());
-    let matches = |blueprint: &&Blueprint| {
-        label(INSTANCE_TYPE_LABEL) == Some(&blueprint.instance_type)
+    let matches = |template: &&NodeTemplate| {
+        label(INSTANCE_TYPE_LABEL) == Some(&template.instance_type)
             && label(ZONE_LABEL)
-                .is_none_or(|zone| blueprint.zone.as_deref().is_none_or(|own| own == zone))
-            && is_spot == (blueprint.capacity_type == CapacityType::Spot)
+                .is_none_or(|zone| template.zone.as_deref().is_none_or(|own| own == zone))
+            && is_spot == (template.capacity_type == CapacityType::Spot)
     };
-    let own = group.and_then(|group| group.blueprint.as_ref());
+    let own = group.and_then(|group| group.template.as_ref());
     let price = own
         .into_iter()
-        .chain(groups.blueprints().filter(matches))
+        .chain(groups.templates().filter(matches))
         .find_map(|found| found.price_per_hour);
     price.map(|price| price * hours).ok_or_else(|| {
         let instance_type = label(INSTANCE_TYPE_LABEL).unwrap_or_default();
@@ -77,10 +77,10 @@ pub(super) fn pod_price(
     let requests =
         kubernetes::pod_requests(&pod.spec.unwrap_or_default()).map_err(Error::into_status)?;
 
-    let cost_on = |blueprint: &Blueprint| {
+    let cost_on = |template: &NodeTemplate| {
         let (mut share, mut lacking) = (0.0f64, 0);
         for (name, amount) in requests.iter().filter(|(_, amount)| !amount.is_zero()) {
-            match blueprint
+            match template
                 .shape
                 .capacity
                 .get(name)
@@ -90,10 +90,10 @@ pub(super) fn pod_price(
                 None => lacking += 1,
             }
         }
-        Some((lacking, share * blueprint.price_per_hour?))
+        Some((lacking, share * template.price_per_hour?))
     };
     let cheapest = groups
-        .blueprints()
+        .templates()
         .filter_map(cost_on)
         .min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     Ok(cheapest
@@ -104,8 +104,8 @@ pub(super) fn pod_price(
 
 fn require_prices(groups: &Groups) -> Result<(), Status> {
     if groups
-        .blueprints()
-        .any(|blueprint| blueprint.price_per_hour.is_some())
+        .templates()
+        .any(|template| template.price_per_hour.is_some())
     {
         return Ok(());
     }

@@ -9,13 +9,13 @@ use crate::{Credential, config::Config};
 /// a token, and are too few to confirm a guess at one.
 const CREDENTIAL_DIGITS: usize = 4;
 
-pub(super) struct StandInName {
+pub(super) struct FallbackName {
     settings: String,
     /// Those of the configuration, whose files can change under a client.
     credentials: Vec<Credential>,
 }
 
-impl StandInName {
+impl FallbackName {
     pub fn new<P>(settings: &str, secret: Option<&SecretData>, config: &Config<P>) -> Self {
         let version = secret.map(|secret| secret.version.as_str());
         let own = config.credentials.values().filter(|_| secret.is_none());
@@ -46,7 +46,7 @@ mod tests {
     async fn the_name_that_claims_store_is_unchanged() {
         let (config, ()) =
             crate::config::parse::<(), ()>("c.yaml".as_ref(), b"cluster: demo").unwrap();
-        let mut name = StandInName::new("{\"region\":\"nyc3\"}", None, &config);
+        let mut name = FallbackName::new("{\"region\":\"nyc3\"}", None, &config);
         name.credentials = vec![Credential::fixed(Secret::new("s3cret"))];
         assert_eq!(&*name.read().await, "unnamed-ef55c2d4a29ff06b-2d2a");
     }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Class, SecretData,
-    account_name::StandInName,
+    account_name::FallbackName,
     connection::{Connection, Shared},
     ledger::Ledger,
     setup::Setup,
@@ -114,7 +114,7 @@ impl<M: Machines> Accounts<M> {
         let config = &setup.config;
         let access = secret.map_or_else(Access::default, |secret| Access::of(secret, &setup));
         let written = config::settings::<IgnoredAny>(setup.path(), &setup.bytes, &access.settings)?;
-        let name = StandInName::new(&written.canonical, secret, config);
+        let name = FallbackName::new(&written.canonical, secret, config);
         let client = match (&self.own, secret) {
             (Some(own), None) => own.lock().clone(),
             _ => {

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use super::{digest, setup::Setup};
 use crate::{
     CapacityType, InstanceType, Offering, Quantity, Resources,
-    cloud::template::Draft,
+    cloud::template::TemplateBuilder,
     config::{Config, TypeEntry},
     join,
     model::{labels, shape::NodeShape},
@@ -54,7 +54,7 @@ fn place(offering: &Offering) -> (String, &'static str) {
 }
 
 pub(crate) struct Catalog {
-    pub types: Vec<Sold>,
+    pub types: Vec<PricedType>,
     /// What is wrong with each type that is not in `types`.
     pub(super) left_out: Vec<String>,
     pub(super) revision: String,
@@ -62,7 +62,7 @@ pub(crate) struct Catalog {
 }
 
 #[derive(Debug)]
-pub(crate) struct Sold {
+pub(crate) struct PricedType {
     pub name: String,
     /// With no label that depends on the offering. The overhead of memory covers huge pages.
     pub shape: NodeShape,
@@ -84,7 +84,7 @@ pub(crate) struct Offer {
 /// One type, bought one way.
 #[derive(Clone, Copy)]
 pub(crate) struct Choice<'a> {
-    pub sold: &'a Sold,
+    pub sold: &'a PricedType,
     pub offer: &'a Offer,
 }
 
@@ -127,7 +127,7 @@ impl Catalog {
 
         let (mut types, mut left_out) = (Vec::new(), Vec::new());
         for (kind, withdrawn) in listed.chain(added) {
-            match Sold::new(kind, withdrawn, setup) {
+            match PricedType::new(kind, withdrawn, setup) {
                 Ok(sold) => types.extend(sold),
                 Err(problem) => left_out.push(problem),
             }
@@ -191,31 +191,31 @@ fn belongs_to_offer(key: &str) -> bool {
     .contains(&key)
 }
 
-impl Sold {
+impl PricedType {
     /// `None` for a type that is sold in none of the chosen zones.
     fn new(kind: InstanceType, withdrawn: bool, setup: &Setup) -> Result<Option<Self>, String> {
         let config = &setup.config;
         let (mut shape, mut offers) = (None, Vec::new());
         for offering in offerings(&kind, config) {
-            let draft = Draft {
+            let builder = TemplateBuilder {
                 sold: kind.clone(),
                 zone: Some(offering.zone.clone()),
                 capacity_type: offering.capacity_type,
                 labels: BTreeMap::new(),
                 taints: Vec::new(),
             };
-            let blueprint = draft.finish(config).map_err(|(_, problem)| problem)?;
-            let estimate = || estimate(&blueprint.shape.capacity, offering.capacity_type);
+            let template = builder.finish(config).map_err(|(_, problem)| problem)?;
+            let estimate = || estimate(&template.shape.capacity, offering.capacity_type);
             offers.push(Offer {
                 key: digest([&kind.name, &offering.zone, offering.capacity_type.as_str()]),
-                region: blueprint.shape.labels.get(labels::REGION_LABEL).cloned(),
+                region: template.shape.labels.get(labels::REGION_LABEL).cloned(),
                 capacity_type: offering.capacity_type,
-                price: blueprint.price_per_hour.unwrap_or_else(estimate),
+                price: template.price_per_hour.unwrap_or_else(estimate),
                 on_sale: offering.available && !withdrawn,
-                is_priced: blueprint.price_per_hour.is_some(),
+                is_priced: template.price_per_hour.is_some(),
                 zone: offering.zone,
             });
-            shape = Some(blueprint.shape);
+            shape = Some(template.shape);
         }
         let Some(shape) = shape else {
             return Ok(None);

@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::{
     Catalog, Entry,
-    account_name::StandInName,
+    account_name::FallbackName,
     catalog::Range,
     digest,
     ledger::{ClaimKey, Ledger},
@@ -38,7 +38,7 @@ pub(super) struct Connection<M> {
     pub setup: Arc<Setup>,
     pub creates: Semaphore,
     pub deletes: Semaphore,
-    stand_in: StandInName,
+    fallback_name: FallbackName,
     shared: Shared,
     memory: Arc<Mutex<Memory>>,
     catalog: Mutex<Option<Arc<Catalog>>>,
@@ -92,7 +92,7 @@ impl<M: Machines> Connection<M> {
     pub fn new(
         account: Account<M>,
         setup: Arc<Setup>,
-        stand_in: StandInName,
+        fallback_name: FallbackName,
         shared: &Shared,
         previous: Option<&Self>,
     ) -> Self {
@@ -106,7 +106,7 @@ impl<M: Machines> Connection<M> {
             deletes: Semaphore::new(setup.pacing.max_concurrency),
             account,
             setup,
-            stand_in,
+            fallback_name,
             shared: shared.clone(),
             memory,
             catalog: Mutex::new(catalog.map(Arc::new)),
@@ -164,7 +164,7 @@ impl<M: Machines> Connection<M> {
             self.shared.tasks.read(async move {
                 Ok(match this.account.name().await? {
                     Some(name) => name,
-                    None => this.stand_in.read().await,
+                    None => this.fallback_name.read().await,
                 })
             })
         };

@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{
-    Catalog, Choice, Claims, Class, Entry, Report, Requirement, Stock, class::Recipe,
+    Catalog, Choice, ClaimedMachine, Claims, Class, Entry, Requirement, Stock, class::Recipe,
     connection::Connection, ledger::ClaimKey,
 };
 use crate::{
@@ -36,7 +36,7 @@ pub(crate) struct Claim {
 
 impl<M: Machines> Claims<M> {
     /// The launch goes on if the caller gives up, and the next call joins it.
-    pub async fn create(self: &Arc<Self>, class: Class, claim: Claim) -> Result<Report> {
+    pub async fn create(self: &Arc<Self>, class: Class, claim: Claim) -> Result<ClaimedMachine> {
         let (this, key) = (self.clone(), class.key(&claim.uid));
         let launch = async move {
             let key = class.key(&claim.uid);
@@ -51,7 +51,7 @@ impl<M: Machines> Claims<M> {
         self.launches.join(&self.tasks, key, launch).await
     }
 
-    async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<Report> {
+    async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<ClaimedMachine> {
         self.check_is_our_cluster(class)?;
         let connection = self.connect(Some(class)).await?;
         // Without a catalogue no machine can be described, so fail before the search.
@@ -69,7 +69,7 @@ impl<M: Machines> Claims<M> {
             },
         };
         let catalog = Some(connection.catalog().await?);
-        let report = Report { entry, catalog };
+        let report = ClaimedMachine { entry, catalog };
         if report.choice().is_none() {
             let id = &report.entry.id;
             let problem =

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
-use super::{Claims, Class, Entry, Report, connection::Connection, ledger::ClaimKey};
+use super::{ClaimedMachine, Claims, Class, Entry, connection::Connection, ledger::ClaimKey};
 use crate::{
     Error, ErrorKind, Machine, Machines, Result, State,
     cluster::{self, recheck},
@@ -20,7 +20,7 @@ const TIME_FOR_DOUBTS: Duration = Duration::from_secs(10);
 /// What Get finds, and in which account.
 pub(crate) struct Found {
     pub account: Arc<str>,
-    pub report: Option<Report>,
+    pub report: Option<ClaimedMachine>,
 }
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl<M: Machines> Claims<M> {
             }
         };
         let (account, catalog) = (entry.account.clone(), connection.catalog().await.ok());
-        let report = Some(Report { entry, catalog });
+        let report = Some(ClaimedMachine { entry, catalog });
         Ok(Found { account, report })
     }
 
@@ -102,7 +102,7 @@ impl<M: Machines> Claims<M> {
     }
 
     /// Returns the account, and its machines.
-    pub async fn list(&self, class: &Class) -> Result<(Arc<str>, Vec<Report>)> {
+    pub async fn list(&self, class: &Class) -> Result<(Arc<str>, Vec<ClaimedMachine>)> {
         let connection = self.connect_settled(class).await?;
         let pacing = connection.setup.pacing;
         // Classes share accounts, and a list for each would use up the cloud's allowance.
@@ -143,7 +143,7 @@ impl<M: Machines> Claims<M> {
                 entry.account = listed.account.clone();
             }
             let catalog = catalog.clone();
-            Report { entry, catalog }
+            ClaimedMachine { entry, catalog }
         };
         let reports = entries.into_iter().map(report).collect();
         Ok((listed.account, reports))

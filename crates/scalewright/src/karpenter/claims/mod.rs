@@ -34,7 +34,7 @@ use self::{
     tasks::{Flights, Tasks},
 };
 pub(crate) use self::{
-    catalog::{Catalog, Choice, Sold},
+    catalog::{Catalog, Choice, PricedType},
     class::{Class, SecretData},
     connection::Stock,
     launch::Claim,
@@ -59,18 +59,18 @@ pub(crate) struct Claims<M: Machines> {
     /// By provider ID.
     joining: Mutex<HashMap<String, Joining>>,
     tasks: Tasks,
-    launches: Flights<ClaimKey, Report>,
+    launches: Flights<ClaimKey, ClaimedMachine>,
     deletions: Flights<(ClaimKey, String), Deletion>,
 }
 
 /// A machine, and the catalogue in which to look up what it is.
 #[derive(Clone)]
-pub(crate) struct Report {
+pub(crate) struct ClaimedMachine {
     pub entry: Entry,
     pub catalog: Option<Arc<Catalog>>,
 }
 
-impl Report {
+impl ClaimedMachine {
     pub fn choice(&self) -> Option<Choice<'_>> {
         self.catalog.as_ref()?.find(&self.entry.marks.offering)
     }

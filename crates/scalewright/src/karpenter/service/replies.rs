@@ -6,7 +6,7 @@ use scalewright_proto::karpenter::{self as pb, error::Kind};
 
 use crate::{
     Error, Resources, State,
-    karpenter::claims::{Choice, Report, Sold, Stock},
+    karpenter::claims::{Choice, ClaimedMachine, PricedType, Stock},
 };
 
 /// For Create, where the kind of error decides the claim's fate.
@@ -55,7 +55,7 @@ pub(super) fn catalog(stock: &Stock, known_revision: &str) -> pb::GetCatalogResp
     }
 }
 
-fn instance_type(sold: &Sold, stock: &Stock) -> pb::InstanceType {
+fn instance_type(sold: &PricedType, stock: &Stock) -> pb::InstanceType {
     // Karpenter takes huge pages off by itself.
     let mut overhead = sold.shape.overhead.clone();
     if let Some(memory) = overhead.get("memory") {
@@ -78,7 +78,7 @@ fn instance_type(sold: &Sold, stock: &Stock) -> pb::InstanceType {
     }
 }
 
-pub(super) fn machine(report: &Report) -> pb::Machine {
+pub(super) fn machine(report: &ClaimedMachine) -> pb::Machine {
     let (entry, choice) = (&report.entry, report.choice());
     let state = match entry.state() {
         State::Creating => pb::machine::State::Creating,

@@ -10,12 +10,12 @@ use scalewright::{
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::weather::{Method, Weather, call};
+use super::fault_schedule::{FaultSchedule, Method, call};
 
 #[derive(Clone, Default)]
 pub struct Farm {
     world: Arc<Mutex<World>>,
-    weather: Arc<Mutex<Weather>>,
+    faults: Arc<Mutex<FaultSchedule>>,
     down: bool,
     account: Option<String>,
 }
@@ -132,8 +132,8 @@ impl Farm {
         self.world.lock()
     }
 
-    pub fn weather(&self) -> MutexGuard<'_, Weather> {
-        self.weather.lock()
+    pub fn faults(&self) -> MutexGuard<'_, FaultSchedule> {
+        self.faults.lock()
     }
 
     pub fn marks(cluster: &str, owner: &str, group: &str) -> Marks {
@@ -174,7 +174,7 @@ impl Farm {
         if self.is_in_other_account() {
             return Vec::new();
         }
-        let at = self.weather().read_time();
+        let at = self.faults().read_time();
         self.world()
             .servers
             .iter()
@@ -208,7 +208,7 @@ impl Machines for Farm {
     }
 
     async fn catalog(&self) -> Result<Vec<InstanceType>> {
-        call(&self.weather, Method::Catalog, || {
+        call(&self.faults, Method::Catalog, || {
             Ok(self.world().catalog.clone())
         })
         .await
@@ -234,12 +234,12 @@ impl Machines for Farm {
             }
             Ok(machines)
         };
-        call(&self.weather, Method::List, list).await
+        call(&self.faults, Method::List, list).await
     }
 
     async fn get(&self, id: &str) -> Result<Option<Machine>> {
         let blind = self.has(Defect::GetFindsNothing);
-        call(&self.weather, Method::Get, || {
+        call(&self.faults, Method::Get, || {
             Ok(self
                 .read()
                 .into_iter()
@@ -281,7 +281,7 @@ impl Machines for Farm {
             }
             Ok(server.seen_at(Instant::now()).unwrap())
         };
-        call(&self.weather, Method::Create, create).await
+        call(&self.faults, Method::Create, create).await
     }
 
     /// Goes by ID alone, as real clouds do: whoever holds it dies.
@@ -299,6 +299,6 @@ impl Machines for Farm {
             (server.gone_at, server.deleted_by_provider) = (Some(Instant::now()), true);
             Ok(())
         };
-        call(&self.weather, Method::Delete, delete).await
+        call(&self.faults, Method::Delete, delete).await
     }
 }

@@ -2,10 +2,10 @@
 
 mod bank;
 mod farm;
+mod fault_schedule;
 mod pools;
-mod weather;
 
 pub use bank::Bank;
 pub use farm::{Defect, Farm, Server};
+pub use fault_schedule::{Fault, FaultSchedule, Method};
 pub use pools::Pools;
-pub use weather::{Fault, Method, Weather};

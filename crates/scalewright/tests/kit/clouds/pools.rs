@@ -13,13 +13,13 @@ use tokio::time::Instant;
 
 use super::{
     farm::Settings,
-    weather::{Method, Weather, call},
+    fault_schedule::{FaultSchedule, Method, call},
 };
 
 #[derive(Clone, Default)]
 pub struct Pools {
     world: Arc<Mutex<World>>,
-    weather: Arc<Mutex<Weather>>,
+    faults: Arc<Mutex<FaultSchedule>>,
     account: Option<String>,
 }
 
@@ -150,8 +150,8 @@ impl Pools {
         self.world.lock()
     }
 
-    pub fn weather(&self) -> MutexGuard<'_, Weather> {
-        self.weather.lock()
+    pub fn faults(&self) -> MutexGuard<'_, FaultSchedule> {
+        self.faults.lock()
     }
 
     async fn write(&self, method: Method, change: &Change, sign: i32) -> Result<()> {
@@ -161,7 +161,7 @@ impl Pools {
             self.world().write(change, sign);
             Ok(())
         };
-        call(&self.weather, method, write).await
+        call(&self.faults, method, write).await
     }
 }
 
@@ -192,7 +192,7 @@ impl NodeGroups for Pools {
 
     async fn list(&self, _: &[String]) -> Result<Vec<NodeGroup>> {
         let list = || {
-            let (at, world) = (self.weather().read_time(), self.world());
+            let (at, world) = (self.faults().read_time(), self.world());
             Ok(world
                 .history
                 .keys()
@@ -200,7 +200,7 @@ impl NodeGroups for Pools {
                 .filter_map(|id| world.seen_at(id, at))
                 .collect())
         };
-        call(&self.weather, Method::List, list).await
+        call(&self.faults, Method::List, list).await
     }
 
     async fn get(&self, id: &str) -> Result<Option<NodeGroup>> {
@@ -208,10 +208,10 @@ impl NodeGroups for Pools {
             if self.world().forbidden.as_deref() == Some(id) {
                 return Err(Error::new(ErrorKind::Denied, "not your pool"));
             }
-            let at = self.weather().read_time();
+            let at = self.faults().read_time();
             Ok(self.world().seen_at(id, at))
         };
-        call(&self.weather, Method::Get, get).await
+        call(&self.faults, Method::Get, get).await
     }
 
     async fn grow(&self, change: &Change) -> Result<()> {

@@ -23,7 +23,7 @@ async fn a_restart_buys_nothing_twice_under_a_lagging_list_and_a_false_one() {
         let mut autoscaler = farm_with(&sized(0, 10)).await;
         let cloud = autoscaler.cloud();
         wait(60).await;
-        cloud.weather().lag = Duration::from_secs(29);
+        cloud.faults().lag = Duration::from_secs(29);
         autoscaler.increase("web", 10).await.unwrap();
         wait(1).await;
         cloud.world().false_lists = u32::from(false_at == 0);
@@ -40,7 +40,7 @@ async fn a_restart_buys_nothing_twice_under_a_lagging_list_and_a_false_one() {
 #[tokio::test(start_paused = true)]
 async fn lowering_the_maximum_cancels_the_launches_that_are_unsent() {
     let autoscaler = farm_with(CONFIG).await;
-    autoscaler.cloud().weather().delay = Duration::from_secs(10);
+    autoscaler.cloud().faults().delay = Duration::from_secs(10);
     autoscaler.increase("web", 30).await.unwrap();
     wait(1).await;
     autoscaler.set_config(&sized(0, 10));
@@ -66,12 +66,12 @@ async fn machines_from_outside_take_the_place_of_launches() {
 async fn a_launch_waits_for_the_delete_that_makes_its_room() {
     let autoscaler = farm_with(&sized(0, 2)).await;
     let (cloud, machines) = (autoscaler.cloud(), running(&autoscaler, 2).await);
-    cloud.weather().standing.insert(Method::Delete, BUSY);
+    cloud.faults().standing.insert(Method::Delete, BUSY);
     autoscaler.delete("web", &machines[..1]).await.unwrap();
     autoscaler.increase("web", 1).await.unwrap();
     wait(100).await;
     assert_eq!(cloud.world().servers.len(), 2);
-    cloud.weather().standing.clear();
+    cloud.faults().standing.clear();
     catch_up(&autoscaler).await;
     assert_eq!(cloud.live_ids(), ["farm://2", "farm://3"]);
 }
@@ -80,11 +80,11 @@ async fn a_launch_waits_for_the_delete_that_makes_its_room() {
 async fn a_late_delete_does_not_take_a_group_below_its_minimum() {
     let farm = farm_with(&sized(1, 3)).await;
     let machines = running(&farm, 2).await;
-    farm.cloud().weather().standing.insert(Method::Delete, BUSY);
+    farm.cloud().faults().standing.insert(Method::Delete, BUSY);
     farm.delete("web", &machines[..1]).await.unwrap();
     farm.cloud().destroy(&machines[1].id);
     catch_up(&farm).await;
-    farm.cloud().weather().standing.clear();
+    farm.cloud().faults().standing.clear();
     catch_up(&farm).await;
     assert_eq!(states(&farm).await, [Running]);
 
@@ -92,16 +92,12 @@ async fn a_late_delete_does_not_take_a_group_below_its_minimum() {
         .await
         .unwrap();
     let machines = running(&pools, 2).await;
-    pools
-        .cloud()
-        .weather()
-        .standing
-        .insert(Method::Delete, BUSY);
+    pools.cloud().faults().standing.insert(Method::Delete, BUSY);
     pools.delete("web", &machines[..1]).await.unwrap();
     pools.cloud().world().edit("web", |pool| {
         pool.target -= u32::from(pool.machines.pop().is_some());
     });
-    pools.cloud().weather().standing.clear();
+    pools.cloud().faults().standing.clear();
     catch_up(&pools).await;
     assert_eq!(states(&pools).await, [Running]);
 }
@@ -114,15 +110,11 @@ async fn a_cloud_s_own_group_is_not_grown_past_a_maximum_that_was_reached_or_low
     pools.cloud().world().edit("web", |pool| pool.target = 2);
     assert_refused(pools.increase("web", 2).await, "maxSize");
 
-    pools
-        .cloud()
-        .weather()
-        .standing
-        .insert(Method::Create, BUSY);
+    pools.cloud().faults().standing.insert(Method::Create, BUSY);
     pools.increase("batch", 3).await.unwrap();
     pools.set_config(&sized(0, 2));
     pools.refresh().await.unwrap();
-    pools.cloud().weather().standing.clear();
+    pools.cloud().faults().standing.clear();
     catch_up(&pools).await;
     let targets = ["web", "batch"].map(|id| pools.cloud().world().pool(id).target);
     assert_eq!(targets, [2, 0]);

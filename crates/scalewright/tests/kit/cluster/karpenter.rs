@@ -37,7 +37,7 @@ async fn a_standby_answers_for_no_class_and_then_finds_the_claim_s_machine() {
     let first = start(&cluster, CONFIG).await;
     let second = first.another_in(&cluster).await.unwrap();
     wait(60).await;
-    first.cloud().weather().lag = std::time::Duration::from_secs(29);
+    first.cloud().faults().lag = std::time::Duration::from_secs(29);
     let machine = launch(&first, "one").await;
     assert_fails(
         second.create(&claim("one", &[])).await,
@@ -121,7 +121,7 @@ async fn a_restored_copy_spares_the_machines_that_its_backup_lacks() {
 async fn max_machines_holds_for_launches_at_once_and_across_a_restart() {
     let config = CONFIG.replace("zones:", "maxMachines: 2, zones:");
     let mut karpenter = Karpenter::<Farm>::start(&config, "").await.unwrap();
-    karpenter.cloud().weather().delay = std::time::Duration::from_secs(4);
+    karpenter.cloud().faults().delay = std::time::Duration::from_secs(4);
     let claims = ["a", "b", "c", "d"].map(|name| claim(name, &[]));
     let made = futures_util::future::join_all(claims.iter().map(|it| karpenter.create(it))).await;
     let made = Vec::from_iter(made.into_iter().flatten());
@@ -231,10 +231,10 @@ async fn a_list_keeps_a_machine_that_was_read_meanwhile_under_another_account_s_
     let karpenter = Karpenter::<Farm>::start(CONFIG, "").await.unwrap();
     let machine = launch(&karpenter, "one").await;
     wait(60).await;
-    karpenter.cloud().weather().delay = std::time::Duration::from_secs(20);
+    karpenter.cloud().faults().delay = std::time::Duration::from_secs(20);
     let read_elsewhere = async {
         wait(2).await;
-        karpenter.cloud().weather().delay = std::time::Duration::ZERO;
+        karpenter.cloud().faults().delay = std::time::Duration::ZERO;
         // An account that has no name is known by its settings.
         karpenter.set_config(&format!("{CONFIG}provider: {{down: false}}"));
         karpenter.get(&machine).await.unwrap()

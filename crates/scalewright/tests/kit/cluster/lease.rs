@@ -61,7 +61,7 @@ async fn a_holder_that_cannot_renew_stops_before_a_standby_starts() {
     let first = farm_in(&cluster, CONFIG).await;
     let second = first.another_in(Some(&cluster.clone())).await.unwrap();
     // Each create would take effect 12 s after it began, as behind a provider's own rate limit.
-    first.cloud().weather().delay = slow;
+    first.cloud().faults().delay = slow;
     first.increase("web", 20).await.unwrap();
     cluster.set_reachable(false);
     wait(11).await;
@@ -79,7 +79,7 @@ async fn a_holder_that_cannot_renew_stops_before_a_standby_starts() {
 async fn work_goes_on_after_an_outage_in_which_nobody_took_over() {
     let cluster = Cluster::new(UID);
     let autoscaler = farm_in(&cluster, CONFIG).await;
-    autoscaler.cloud().weather().delay = Duration::from_secs(8);
+    autoscaler.cloud().faults().delay = Duration::from_secs(8);
     autoscaler.increase("web", 30).await.unwrap();
     cluster.set_reachable(false);
     wait(120).await;
@@ -96,14 +96,14 @@ async fn a_delete_is_not_sent_in_a_later_term_and_its_machine_shows_again() {
     let first = farm_in(&cluster, CONFIG).await;
     let ids = joined(&first, &cluster, 1).await;
     let busy = Fault::Fail(scalewright::ErrorKind::Unavailable);
-    (first.cloud().weather().standing).insert(Method::Delete, busy);
+    (first.cloud().faults().standing).insert(Method::Delete, busy);
     delete_as(&first, &[&ids[0]], None).await.unwrap();
 
     let second = first.another_in(Some(&cluster.clone())).await.unwrap();
     cluster.set_reachable(false);
     keep_calling(&second, 30).await.unwrap();
     second.shut_down().await;
-    first.cloud().weather().standing.clear();
+    first.cloud().faults().standing.clear();
     cluster.set_reachable(true);
     keep_calling(&first, 200).await.unwrap();
     let shown = first.instances("web").await.unwrap();

@@ -50,11 +50,11 @@ async fn joined<C>(autoscaler: &Autoscaler<C>, cluster: &Cluster, count: i32) ->
     ids
 }
 
-/// Deletes from `web`. With no `stand_in` reason, it is a scale-down.
+/// Deletes from `web`. With no `fake_reason` reason, it is a scale-down.
 pub async fn delete_as<C>(
     autoscaler: &Autoscaler<C>,
     ids: &[&String],
-    stand_in: Option<&str>,
+    fake_reason: Option<&str>,
 ) -> Result<(), Status> {
     let reason = |it: &str| {
         (
@@ -65,7 +65,7 @@ pub async fn delete_as<C>(
     let node = |id: &&String| pb::ExternalGrpcNode {
         provider_id: (*id).clone(),
         name: (*id).clone(),
-        annotations: stand_in.map(reason).into_iter().collect(),
+        annotations: fake_reason.map(reason).into_iter().collect(),
         ..Default::default()
     };
     let request = pb::NodeGroupDeleteNodesRequest {

@@ -61,7 +61,7 @@ async fn machines_of_the_first_release_count_and_only_those_with_a_node_can_go()
         delete_unregistered(&autoscaler, &ids[1]).await,
         "no Node here",
     );
-    assert_eq!(cloud.weather().count(Method::Get), 0);
+    assert_eq!(cloud.faults().count(Method::Get), 0);
     delete_as(&autoscaler, &[&ids[0]], None).await.unwrap();
     assert_eq!(listed(&autoscaler).await, ids[1..]);
 }

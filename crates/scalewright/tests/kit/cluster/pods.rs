@@ -4,7 +4,7 @@ use scalewright::{ErrorKind, testing::InstanceState::Running};
 
 use super::*;
 use crate::{
-    clouds::{Fault, Method, Weather},
+    clouds::{Fault, FaultSchedule, Method},
     support::{catch_up, states},
 };
 
@@ -36,18 +36,18 @@ async fn only_a_ready_node_with_pods_and_no_taint_stops_its_delete() {
 async fn pods_return<C>(
     autoscaler: &Autoscaler<C>,
     cluster: &Cluster,
-    with_weather: impl Fn(&dyn Fn(&mut Weather)),
+    with_faults: impl Fn(&dyn Fn(&mut FaultSchedule)),
     failure: ErrorKind,
 ) {
     let ids = joined(autoscaler, cluster, 1).await;
-    with_weather(&|it| it.standing.extend([(Method::Delete, Fault::Fail(failure))]));
+    with_faults(&|it| it.standing.extend([(Method::Delete, Fault::Fail(failure))]));
     cluster.set_deletion_taint("node-0", true);
     delete_as(autoscaler, &[&ids[0]], None).await.unwrap();
     assert_eq!(autoscaler.target("web").await.unwrap(), 0);
 
     cluster.set_deletion_taint("node-0", false);
     cluster.set_pod("node-0", Some("shop/db"));
-    with_weather(&|it| it.standing.clear());
+    with_faults(&|it| it.standing.clear());
     catch_up(autoscaler).await;
     assert_eq!(states(autoscaler).await, [Running], "{failure:?}");
     assert_eq!(autoscaler.target("web").await.unwrap(), 1);
@@ -62,14 +62,14 @@ async fn a_delete_that_was_answered_ok_is_called_off_when_pods_return() {
     ] {
         let [one, other] = [UID; 2].map(Cluster::new);
         let farm = farm_in(&one, CONFIG).await;
-        pods_return(&farm, &one, |it| it(&mut farm.cloud().weather()), failure).await;
+        pods_return(&farm, &one, |it| it(&mut farm.cloud().faults()), failure).await;
         assert_eq!(farm.cloud().live_ids().len(), 1);
 
         let pools = pools_in(&other, CONFIG).await;
         pods_return(
             &pools,
             &other,
-            |it| it(&mut pools.cloud().weather()),
+            |it| it(&mut pools.cloud().faults()),
             failure,
         )
         .await;

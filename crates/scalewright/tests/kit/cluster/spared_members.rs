@@ -24,7 +24,7 @@ async fn a_member_with_a_pod_does_not_slip_back_into_a_removal_that_spared_it() 
     cluster.set_pod("busy", Some("shop/web"));
     cluster.slow_down_pod_lists(Duration::from_secs(2));
     let cloud = autoscaler.cloud();
-    (cloud.weather()).once(Method::Delete, Fault::Fail(ErrorKind::Unavailable));
+    (cloud.faults()).once(Method::Delete, Fault::Fail(ErrorKind::Unavailable));
 
     // By then the first try has spared it, and the second is reading the other member's pods.
     let again = async {

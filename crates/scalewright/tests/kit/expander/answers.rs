@@ -84,11 +84,15 @@ fn small_requests_that_would_be_huge_once_decoded_are_refused() {
             .unwrap()
             .contains("5000 options")
     );
-    let crowded = ExpansionOption {
+    let too_many_pods = ExpansionOption {
         pod: vec![Default::default(); 1_000_000],
         ..empty()
     };
-    assert!(refusal(vec![crowded]).unwrap().contains("1000000 pods"));
+    assert!(
+        refusal(vec![too_many_pods])
+            .unwrap()
+            .contains("1000000 pods")
+    );
     let long = ExpansionOption {
         node_group_id: "x".repeat(1025),
         ..empty()

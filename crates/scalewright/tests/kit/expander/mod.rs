@@ -61,9 +61,9 @@ impl Expander for Scripted {
 fn shown(request: &BestOptionsRequest) -> Vec<Candidate> {
     thread_local!(static SHOWN: Mutex<Vec<Candidate>> = Mutex::default());
 
-    struct Witness;
+    struct Recorder;
 
-    impl Expander for Witness {
+    impl Expander for Recorder {
         type Settings = serde::de::IgnoredAny;
 
         fn new(_: Self::Settings) -> Result<Self> {
@@ -76,7 +76,7 @@ fn shown(request: &BestOptionsRequest) -> Vec<Candidate> {
         }
     }
 
-    let caller = ExpanderCaller::<Witness>::new("{}").unwrap();
+    let caller = ExpanderCaller::<Recorder>::new("{}").unwrap();
     caller.send(request).unwrap();
     SHOWN.with(|shown| std::mem::take(&mut *shown.lock()))
 }

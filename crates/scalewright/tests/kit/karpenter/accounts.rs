@@ -89,8 +89,8 @@ async fn a_token_rotated_after_a_lost_reply_makes_no_second_machine() {
     karpenter.class.credentials = token("red-1");
     karpenter.create(&claim("first", &[])).await.unwrap();
     wait(60).await;
-    farm.weather().lag = Duration::from_secs(29);
-    farm.weather().once(Method::Create, Fault::LoseReply);
+    farm.faults().lag = Duration::from_secs(29);
+    farm.faults().once(Method::Create, Fault::LoseReply);
     let claim = claim("a", &[]);
     let given_up = tokio::time::timeout(Duration::from_secs(1), karpenter.create(&claim));
     assert!(given_up.await.is_err());

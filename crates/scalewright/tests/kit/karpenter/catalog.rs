@@ -56,7 +56,7 @@ async fn it_is_read_once_and_sent_only_when_it_has_changed() {
         let again = ask(&first.revision).await;
         assert!(again.unchanged && again.instance_types.is_empty());
     }
-    assert_eq!(karpenter.cloud().weather().count(Method::Catalog), 1);
+    assert_eq!(karpenter.cloud().faults().count(Method::Catalog), 1);
 
     karpenter.cloud().world().sold_out_zones = vec!["zone-a".to_owned()];
     karpenter.create(&claim("a", &[])).await.unwrap();
@@ -83,7 +83,7 @@ async fn what_the_cloud_stops_listing_stays_as_unavailable() {
     let kept = ["old a false", "small a true", "small b false"];
     assert_eq!(offerings(&karpenter).await, kept);
 
-    (karpenter.cloud().weather()).once(Method::Catalog, Fault::Hang);
+    (karpenter.cloud().faults()).once(Method::Catalog, Fault::Hang);
     reread(&karpenter).await;
     assert_eq!(offerings(&karpenter).await, kept);
 }
@@ -91,7 +91,7 @@ async fn what_the_cloud_stops_listing_stays_as_unavailable() {
 #[tokio::test(start_paused = true)]
 async fn with_no_catalogue_yet_it_fails_rather_than_give_the_files_part() {
     let karpenter = start().await;
-    (karpenter.cloud().weather()).once(Method::Catalog, Fault::Fail(ErrorKind::Unavailable));
+    (karpenter.cloud().faults()).once(Method::Catalog, Fault::Fail(ErrorKind::Unavailable));
     assert_eq!(kind(karpenter.catalog().await), Kind::Unspecified);
     wait(3).await;
     assert_eq!(karpenter.catalog().await.unwrap().len(), 3);

@@ -109,7 +109,7 @@ async fn a_malformed_claim_is_refused_without_blaming_the_class() {
         assert_eq!(error.kind(), Kind::Unspecified);
         assert!(error.message.contains(cause), "{error}");
     }
-    assert_eq!(karpenter.cloud().weather().count(Method::Create), 0);
+    assert_eq!(karpenter.cloud().faults().count(Method::Create), 0);
 }
 
 async fn unavailable(karpenter: &Karpenter<Farm>) -> Vec<String> {
@@ -129,7 +129,7 @@ async fn a_sold_out_offering_is_passed_over_and_remembered_for_a_while() {
         let machine = karpenter.create(&claim(name, &[])).await.unwrap();
         assert_eq!(bought(&machine), "spot tiny.v2 zone-b");
     }
-    assert_eq!(karpenter.cloud().weather().count(Method::Create), 3);
+    assert_eq!(karpenter.cloud().faults().count(Method::Create), 3);
     assert_eq!(unavailable(&karpenter).await, ["spot tiny.v2 zone-a"]);
 
     karpenter.cloud().world().sold_out_zones.clear();
@@ -166,11 +166,11 @@ async fn a_quota_rules_out_the_types_whole_region() {
         .map(|(zone, region)| Offering::new(zone).with_region(region))
         .into();
     karpenter.cloud().world().catalog = vec![sold];
-    (karpenter.cloud().weather()).once(Method::Create, Fault::Fail(ErrorKind::QuotaExceeded));
+    (karpenter.cloud().faults()).once(Method::Create, Fault::Fail(ErrorKind::QuotaExceeded));
 
     let machine = karpenter.create(&claim("a", &[])).await.unwrap();
     assert_eq!(machine.labels["topology.kubernetes.io/region"], "west");
-    assert_eq!(karpenter.cloud().weather().count(Method::Create), 2);
+    assert_eq!(karpenter.cloud().faults().count(Method::Create), 2);
 }
 
 #[tokio::test(start_paused = true)]

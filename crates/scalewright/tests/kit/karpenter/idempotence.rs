@@ -10,7 +10,7 @@ use crate::clouds::{Fault, Method};
 #[tokio::test(start_paused = true)]
 async fn repeated_and_overlapping_calls_share_a_machine_and_a_new_uid_does_not() {
     let karpenter = start_lagging().await;
-    karpenter.cloud().weather().delay = Duration::from_secs(2);
+    karpenter.cloud().faults().delay = Duration::from_secs(2);
     let mut claim = claim("a", &[]);
     let mut machines = join_all((0..5).map(|_| karpenter.create(&claim))).await;
     machines.push(karpenter.create(&claim).await);
@@ -30,7 +30,7 @@ async fn repeated_and_overlapping_calls_share_a_machine_and_a_new_uid_does_not()
 async fn a_lost_or_hung_reply_finds_its_machine() {
     for fault in [Fault::LoseReply, Fault::Hang] {
         let karpenter = start_lagging().await;
-        karpenter.cloud().weather().once(Method::Create, fault);
+        karpenter.cloud().faults().once(Method::Create, fault);
         let machine = karpenter.create(&claim("a", &[])).await.unwrap();
         assert_eq!(bought(&machine), "spot tiny.v2 zone-a");
         assert_eq!(karpenter.cloud().live_ids(), [machine.provider_id]);
@@ -40,13 +40,13 @@ async fn a_lost_or_hung_reply_finds_its_machine() {
 #[tokio::test(start_paused = true)]
 async fn a_call_that_gives_up_drops_nothing() {
     let karpenter = start_lagging().await;
-    karpenter.cloud().weather().delay = Duration::from_secs(4);
+    karpenter.cloud().faults().delay = Duration::from_secs(4);
     let claim = claim("a", &[]);
     while timeout(Duration::from_secs(1), karpenter.create(&claim))
         .await
         .is_err()
     {}
-    assert_eq!(karpenter.cloud().weather().count(Method::Create), 1);
+    assert_eq!(karpenter.cloud().faults().count(Method::Create), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -73,8 +73,8 @@ async fn while_a_machine_may_exist_no_answer_ends_the_claim() {
     let karpenter = start_lagging().await;
     karpenter.create(&claim("first", &[])).await.unwrap();
     let cloud = karpenter.cloud();
-    cloud.weather().once(Method::Create, Fault::LoseReply);
-    (cloud.weather().standing).insert(Method::List, Fault::Fail(ErrorKind::Denied));
+    cloud.faults().once(Method::Create, Fault::LoseReply);
+    (cloud.faults().standing).insert(Method::List, Fault::Fail(ErrorKind::Denied));
     for _ in 0..3 {
         assert_eq!(
             kind(karpenter.create(&claim("a", &[])).await),
@@ -82,7 +82,7 @@ async fn while_a_machine_may_exist_no_answer_ends_the_claim() {
         );
         wait(5).await;
     }
-    cloud.weather().standing.clear();
+    cloud.faults().standing.clear();
     assert_eq!(
         karpenter
             .create(&claim("a", &[]))
@@ -102,7 +102,7 @@ async fn a_create_that_had_no_effect_is_sent_again_at_the_next_call() {
         ErrorKind::RateLimited,
     ] {
         let karpenter = start().await;
-        (karpenter.cloud().weather()).once(Method::Create, Fault::Fail(failure));
+        (karpenter.cloud().faults()).once(Method::Create, Fault::Fail(failure));
         let error = karpenter.create(&claim("a", &[])).await.unwrap_err();
         assert_eq!(
             (error.kind(), error.reason),
@@ -117,11 +117,11 @@ async fn a_create_that_had_no_effect_is_sent_again_at_the_next_call() {
 #[tokio::test(start_paused = true)]
 async fn a_failure_that_repeats_keeps_its_message() {
     let karpenter = start_lagging().await;
-    (karpenter.cloud().weather()).once(Method::Create, Fault::Fail(ErrorKind::RateLimited));
+    (karpenter.cloud().faults()).once(Method::Create, Fault::Fail(ErrorKind::RateLimited));
     let first = karpenter.create(&claim("a", &[])).await.unwrap_err();
     // This one is turned away by the kit, in other words.
     assert_eq!(karpenter.create(&claim("a", &[])).await.unwrap_err(), first);
-    assert_eq!(karpenter.cloud().weather().count(Method::Create), 1);
+    assert_eq!(karpenter.cloud().faults().count(Method::Create), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -48,7 +48,7 @@ async fn a_delete_is_sent_once_and_ends_in_not_found_for_good() {
 
     delete_until_gone(&karpenter, &machine).await;
     assert_eq!(karpenter.cloud().live_ids(), ["farm://2"]);
-    assert_eq!(karpenter.cloud().weather().count(Method::Delete), 1);
+    assert_eq!(karpenter.cloud().faults().count(Method::Delete), 1);
     for _ in 0..2 {
         assert_eq!(kind(karpenter.delete(&machine).await), Kind::NotFound);
         assert_eq!(kind(karpenter.get(&machine).await), Kind::NotFound);
@@ -64,7 +64,7 @@ async fn no_failure_of_the_cloud_reads_as_not_found() {
     let cloud = karpenter.cloud();
     for failure in ErrorKind::ALL {
         wait(60).await;
-        cloud.weather().standing = [Method::Get, Method::List]
+        cloud.faults().standing = [Method::Get, Method::List]
             .map(|it| (it, Fault::Fail(*failure)))
             .into();
         assert_eq!(kind(karpenter.get(&machine).await), Kind::Unspecified);
@@ -72,12 +72,12 @@ async fn no_failure_of_the_cloud_reads_as_not_found() {
         assert_eq!(kind(karpenter.delete(&machine).await), Kind::Unspecified);
         assert_eq!(kind(karpenter.list().await), Kind::Unspecified);
         wait(60).await;
-        cloud.weather().standing = [(Method::Delete, Fault::Fail(*failure))].into();
+        cloud.faults().standing = [(Method::Delete, Fault::Fail(*failure))].into();
         let answer = karpenter.delete(&machine).await;
         assert!(!answer.is_err_and(|error| error.kind() != Kind::Unspecified));
     }
     assert_eq!(cloud.live_ids(), ["farm://1"]);
-    cloud.weather().standing.clear();
+    cloud.faults().standing.clear();
     delete_until_gone(&karpenter, &machine).await;
     assert_eq!(cloud.live_ids(), [""; 0]);
 }
@@ -134,7 +134,7 @@ async fn nobody_elses_machine_is_listed_or_deleted() {
         assert_eq!(kind(karpenter.get(&named).await), expected);
     }
     assert_eq!(ids(karpenter.list().await.unwrap()), ["farm://1"]);
-    assert_eq!(cloud.weather().count(Method::Delete), 0);
+    assert_eq!(cloud.faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -192,5 +192,5 @@ async fn eager_callers_share_a_list_and_still_see_each_new_machine() {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     // The first is taken twice.
-    assert_eq!(karpenter.cloud().weather().count(Method::List), 3);
+    assert_eq!(karpenter.cloud().faults().count(Method::List), 3);
 }

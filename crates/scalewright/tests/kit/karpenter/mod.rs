@@ -45,7 +45,7 @@ async fn start() -> Karpenter<Farm> {
 async fn start_lagging() -> Karpenter<Farm> {
     let karpenter = start().await;
     wait(60).await;
-    karpenter.cloud().weather().lag = Duration::from_secs(29);
+    karpenter.cloud().faults().lag = Duration::from_secs(29);
     karpenter
 }
 

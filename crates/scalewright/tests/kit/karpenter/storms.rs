@@ -57,9 +57,9 @@ async fn run() -> usize {
     let farm = karpenter.cloud();
     farm.world().reuse_ids = fastrand::bool();
     {
-        let mut weather = farm.weather();
-        (weather.stormy, weather.storm) = (true, 0.15);
-        weather.delay = Duration::from_secs(6);
+        let mut faults = farm.faults();
+        (faults.stormy, faults.storm) = (true, 0.15);
+        faults.delay = Duration::from_secs(6);
     }
     let foreign = farm.plant_ours();
     let mut claims = BTreeMap::from_iter((0..8).map(|n| (format!("c{n}"), Stage::Launching)));

@@ -15,7 +15,7 @@ use super::{
     providers::{MAX, Provider, Record, config},
 };
 use crate::{
-    clouds::{Farm, Pools, Weather},
+    clouds::{Farm, FaultSchedule, Pools},
     support::wait,
 };
 
@@ -109,12 +109,12 @@ async fn check<P: Provider>(storm: f64, steps: &[Step]) {
         process.poll().await;
     }
     wait(5).await;
-    processes[0].set_weather(Weather {
+    processes[0].set_weather(FaultSchedule {
         delay: DELAY,
         lag: LAG,
         storm,
         stormy: true,
-        ..Weather::default()
+        ..FaultSchedule::default()
     });
     let mut game = Game {
         processes,
@@ -221,7 +221,7 @@ impl<P: Provider> Game<P> {
 
     /// Once all is well, each cluster has one writer, which knows exactly its cluster's machines.
     async fn finish(mut self) {
-        self.processes[0].set_weather(Weather::default());
+        self.processes[0].set_weather(FaultSchedule::default());
         for (process, cluster) in self.processes.iter().zip(&self.clusters) {
             cluster.set_reachable(true);
             process.set_config(&config("ours"));

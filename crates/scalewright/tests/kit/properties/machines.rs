@@ -33,7 +33,7 @@ struct Game {
 pub async fn check(run: &Run) {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
-    *cloud.weather() = run.weather();
+    *cloud.faults() = run.faults();
     cloud.world().boot_time = Duration::from_secs(60);
     cloud.world().reuse_ids = run.awkward;
     cloud.world().skip_rate = if run.leaky { 0.3 } else { 0.0 };
@@ -120,11 +120,11 @@ impl Game {
                 self.bought += taken;
             }
             Step::Delete(group, ref picks) => {
-                let victims: Vec<_> = picks
+                let nodes: Vec<_> = picks
                     .iter()
                     .filter_map(|pick| self.memories[group].pick(*pick))
                     .collect();
-                self.named.extend(victims.clone());
+                self.named.extend(nodes.clone());
                 let running = before[group].ids(InstanceState::Running);
                 let holder = |id: &str| {
                     cloud
@@ -133,7 +133,7 @@ impl Game {
                         .iter()
                         .rposition(|server| server.id == id)
                 };
-                let holders: Vec<_> = victims.iter().map(|victim| holder(&victim.id)).collect();
+                let holders: Vec<_> = nodes.iter().map(|node| holder(&node.id)).collect();
                 let reused = |id: &str| {
                     cloud
                         .world()
@@ -143,21 +143,21 @@ impl Game {
                         .count()
                         > 1
                 };
-                let answers = delete_each(autoscaler, group, &victims).await;
-                for ((victim, holder), ok) in victims.iter().zip(holders).zip(answers) {
+                let answers = delete_each(autoscaler, group, &nodes).await;
+                for ((node, holder), ok) in nodes.iter().zip(holders).zip(answers) {
                     if ok
-                        && victim.state == InstanceState::Running
-                        && running.contains(victim.id.as_str())
-                        && !reused(&victim.id)
+                        && node.state == InstanceState::Running
+                        && running.contains(node.id.as_str())
+                        && !reused(&node.id)
                     {
                         self.promised.extend(holder);
                     }
                 }
             }
             Step::AbandonedDelete(group, pick) => {
-                if let Some(victim) = self.memories[group].pick(pick) {
-                    abandon_delete(autoscaler, group, &victim).await;
-                    self.named.push(victim);
+                if let Some(node) = self.memories[group].pick(pick) {
+                    abandon_delete(autoscaler, group, &node).await;
+                    self.named.push(node);
                 }
             }
             Step::DeleteForeign(group) => {
@@ -295,7 +295,7 @@ impl Game {
     /// Once the cloud behaves, every machine is accounted for, also by a new process.
     async fn finish(mut self, run: &Run) {
         let cloud = self.autoscaler.cloud();
-        cloud.weather().storm = 0.0;
+        cloud.faults().storm = 0.0;
         cloud.world().skip_rate = 0.0;
         wait(30 * 60).await;
         self.autoscaler.refresh().await.unwrap();

@@ -5,7 +5,7 @@
 
 mod clusters;
 mod machines;
-mod native;
+mod managed;
 mod providers;
 
 use std::{collections::HashSet, time::Duration};
@@ -17,7 +17,7 @@ use proptest::{
 use scalewright::testing::{Autoscaler, Instance, InstanceState};
 use tokio::time::Instant;
 
-use crate::clouds::Weather;
+use crate::clouds::FaultSchedule;
 
 const GROUPS: [&str; 2] = ["web", "batch"];
 const MAX_SIZE: i32 = 30;
@@ -110,13 +110,13 @@ fn play(seed: u64, test: impl Future<Output = ()>) {
 }
 
 impl Run {
-    fn weather(&self) -> Weather {
-        Weather {
+    fn faults(&self) -> FaultSchedule {
+        FaultSchedule {
             delay: DELAY,
             lag: LAG,
             storm: self.storm,
             stormy: true,
-            ..Weather::default()
+            ..FaultSchedule::default()
         }
     }
 }
@@ -143,7 +143,7 @@ proptest! {
 
     #[test]
     fn the_invariants_hold_for_node_groups(run in run()) {
-        play(run.seed, native::check(&run));
+        play(run.seed, managed::check(&run));
     }
 }
 
@@ -243,15 +243,11 @@ async fn refresh<C>(autoscaler: &Autoscaler<C>) {
 }
 
 /// Sends one delete for each instance, all at once. Returns which calls succeeded.
-async fn delete_each<C>(
-    autoscaler: &Autoscaler<C>,
-    group: &str,
-    victims: &[Instance],
-) -> Vec<bool> {
+async fn delete_each<C>(autoscaler: &Autoscaler<C>, group: &str, nodes: &[Instance]) -> Vec<bool> {
     let began = Instant::now();
-    let calls = victims
+    let calls = nodes
         .iter()
-        .map(|victim| autoscaler.delete(group, std::slice::from_ref(victim)));
+        .map(|node| autoscaler.delete(group, std::slice::from_ref(node)));
     let answers = futures_util::future::join_all(calls).await;
     assert!(
         began.elapsed() < Duration::from_secs(3),
@@ -260,7 +256,7 @@ async fn delete_each<C>(
     answers.iter().map(Result::is_ok).collect()
 }
 
-async fn abandon_delete<C>(autoscaler: &Autoscaler<C>, group: &str, victim: &Instance) {
-    let call = autoscaler.delete(group, std::slice::from_ref(victim));
+async fn abandon_delete<C>(autoscaler: &Autoscaler<C>, group: &str, node: &Instance) {
+    let call = autoscaler.delete(group, std::slice::from_ref(node));
     let _ = tokio::time::timeout(Duration::from_millis(1), call).await;
 }

@@ -6,7 +6,7 @@ use scalewright::{
 };
 
 use crate::{
-    clouds::{Farm, Pools, Weather},
+    clouds::{Farm, FaultSchedule, Pools},
     cluster::delete_as,
 };
 
@@ -47,7 +47,7 @@ pub trait Provider: Sized {
     async fn launch(&self, name: &str, count: i32);
     async fn delete(&self, machine: &Record);
 
-    fn set_weather(&self, weather: Weather);
+    fn set_weather(&self, faults: FaultSchedule);
     fn records(&self) -> Vec<Record>;
     fn writes_in_other_account(&self) -> u32;
 }
@@ -103,8 +103,8 @@ impl Provider for Autoscaler<Farm> {
         let _ = delete_as(self, &[&machine.id], None).await;
     }
 
-    fn set_weather(&self, weather: Weather) {
-        *self.cloud().weather() = weather;
+    fn set_weather(&self, faults: FaultSchedule) {
+        *self.cloud().faults() = faults;
     }
 
     fn records(&self) -> Vec<Record> {
@@ -147,8 +147,8 @@ impl Provider for Autoscaler<Pools> {
         let _ = delete_as(self, &[&machine.id], None).await;
     }
 
-    fn set_weather(&self, weather: Weather) {
-        *self.cloud().weather() = weather;
+    fn set_weather(&self, faults: FaultSchedule) {
+        *self.cloud().faults() = faults;
     }
 
     fn records(&self) -> Vec<Record> {
@@ -206,8 +206,8 @@ impl Provider for Karpenter<Farm> {
         let _ = Karpenter::delete(self, &machine).await;
     }
 
-    fn set_weather(&self, weather: Weather) {
-        *self.cloud().weather() = weather;
+    fn set_weather(&self, faults: FaultSchedule) {
+        *self.cloud().faults() = faults;
     }
 
     fn records(&self) -> Vec<Record> {

@@ -26,7 +26,7 @@ pub(in crate::autoscaler::machines) struct Order {
 
 impl Ledger {
     pub fn increase(&mut self, group: &Group, count: u32, now: Instant) -> Result<()> {
-        let target = self.roster.target(&group.id);
+        let target = self.snapshot.target(&group.id);
         group.check_increase(target, count)?;
         for _ in 0..count {
             let name = launch_name(&self.cluster, &group.id);
@@ -45,7 +45,7 @@ impl Ledger {
         keys.retain(|key| {
             self.members
                 .get(key)
-                .is_some_and(|member| self.roster.find(group, &member.instance().id).is_some())
+                .is_some_and(|member| self.snapshot.find(group, &member.instance().id).is_some())
         });
         check_decrease(group, keys.len(), count)?;
         for key in keys.into_iter().take(count as usize) {

@@ -1,6 +1,6 @@
 //! Every launch and machine of one account, and every decision about them.
 //!
-//! The ledger always holds the newest knowledge. Its roster is what Cluster Autoscaler is told:
+//! The ledger always holds the newest knowledge. Its snapshot is what Cluster Autoscaler is told:
 //! our own work is copied there at once (`show`), and everything else at Refresh (`publish`).
 //! Nothing here does I/O or reads a clock.
 
@@ -25,12 +25,12 @@ use self::{
 pub(super) use self::{launches::Order, removals::Verdict};
 use crate::{
     Error, ErrorKind, State,
-    autoscaler::{Roster, group::Bounds, snapshot::Key},
+    autoscaler::{Snapshot, group::Bounds, snapshot::Key},
     cluster::Term,
 };
 
 pub(super) struct Ledger {
-    pub roster: Roster,
+    pub snapshot: Snapshot,
     pub list_lag: Duration,
     cluster: String,
     members: BTreeMap<Key, Member>,
@@ -66,7 +66,7 @@ struct Departed {
 impl Ledger {
     pub fn new(cluster: &str, list_lag: Duration) -> Self {
         Self {
-            roster: Roster::default(),
+            snapshot: Snapshot::default(),
             list_lag,
             cluster: cluster.to_owned(),
             members: BTreeMap::new(),
@@ -118,16 +118,16 @@ impl Ledger {
 
     /// Shows everything that is known.
     pub fn publish(&mut self) {
-        self.roster = Roster::default();
+        self.snapshot = Snapshot::default();
         for (key, member) in &self.members {
-            self.roster.put(&member.group, *key, member.instance());
+            self.snapshot.put(&member.group, *key, member.instance());
         }
     }
 
     /// Shows what we just did to one member.
     fn show(&mut self, key: Key) {
         if let Some(member) = self.members.get(&key) {
-            self.roster.put(&member.group, key, member.instance());
+            self.snapshot.put(&member.group, key, member.instance());
         }
     }
 
@@ -141,11 +141,11 @@ impl Ledger {
     /// Drops a member by our own decision, which shows at once.
     fn withdraw(&mut self, key: Key) {
         if let Some(member) = self.forget(key) {
-            self.roster.remove(&member.group, key);
+            self.snapshot.remove(&member.group, key);
         }
     }
 
-    /// Drops a member. It stays on the roster until the next Refresh.
+    /// Drops a member. It stays on the snapshot until the next Refresh.
     fn forget(&mut self, key: Key) -> Option<Member> {
         let member = self.members.remove(&key)?;
         if let Phase::Exists(existing) = &member.phase {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Machine, Result,
     autoscaler::{
-        Group, Reason, Status, Victim,
+        Group, NodeToDelete, Reason, Status,
         snapshot::{Key, parse_placeholder},
     },
     model::pacing::backoff,
@@ -29,50 +29,55 @@ pub(in crate::autoscaler::machines) enum Verdict {
 
 impl Ledger {
     /// Checks the whole batch, then lowers the target. Returns the members to wait for.
-    pub fn delete(&mut self, group: &Group, victims: &[Victim], now: Instant) -> Result<Vec<Key>> {
+    pub fn delete(
+        &mut self,
+        group: &Group,
+        nodes: &[NodeToDelete],
+        now: Instant,
+    ) -> Result<Vec<Key>> {
         let mut chosen = BTreeMap::new();
-        for victim in victims {
-            if let Some(key) = self.identify(group, victim)? {
-                chosen.insert(key, victim);
+        for node in nodes {
+            if let Some(key) = self.identify(group, node)? {
+                chosen.insert(key, node);
             }
         }
-        let is_working = |victim: &&&Victim| {
-            let shown = self.roster.find(&group.id, &victim.id);
-            victim.reason == Reason::ScaleDown
+        let is_working = |node: &&&NodeToDelete| {
+            let shown = self.snapshot.find(&group.id, &node.id);
+            node.reason == Reason::ScaleDown
                 && shown.is_some_and(|(_, shown)| shown.status == Status::Running)
         };
         let working = chosen.values().filter(is_working).count();
         group.check_delete(
-            self.roster.target(&group.id),
+            self.snapshot.target(&group.id),
             working.try_into().unwrap_or(u32::MAX),
         )?;
-        for (key, victim) in &chosen {
-            self.condemn(&group.id, *key, victim, now);
+        for (key, node) in &chosen {
+            self.condemn(&group.id, *key, node, now);
         }
         Ok(chosen.into_keys().collect())
     }
 
     /// The member that a node means. `None` when it was ours and there is nothing left to do.
-    fn identify(&self, group: &Group, victim: &Victim) -> Result<Option<Key>> {
-        if let Some((owner, name)) = parse_placeholder(&victim.id) {
+    fn identify(&self, group: &Group, node: &NodeToDelete) -> Result<Option<Key>> {
+        if let Some((owner, name)) = parse_placeholder(&node.id) {
             let key = self.by_name.get(name).copied();
             let member = key.and_then(|key| self.members.get(&key));
             if owner != group.id || member.is_some_and(|member| member.group != group.id) {
-                return Err(group.stranger(&victim.id));
+                return Err(group.stranger(&node.id));
             }
             return Ok(key);
         }
         let departed = self
             .departed
-            .get(&victim.id)
+            .get(&node.id)
             .map(Vec::as_slice)
             .unwrap_or_default();
-        let Some((key, shown)) = self.roster.find(&group.id, &victim.id) else {
+        let Some((key, shown)) = self.snapshot.find(&group.id, &node.id) else {
             let was_ours = departed.iter().any(|gone| gone.group == group.id);
             return if was_ours {
                 Ok(None)
             } else {
-                Err(group.stranger(&victim.id))
+                Err(group.stranger(&node.id))
             };
         };
         // Where IDs are reused, a late repeat of a delete would name the ID's next holder.
@@ -81,9 +86,9 @@ impl Ledger {
             && departed
                 .iter()
                 .any(|gone| gone.name != existing.machine.name)
-            && victim.node_name.split('.').next() != existing.machine.name.split('.').next()
+            && node.node_name.split('.').next() != existing.machine.name.split('.').next()
         {
-            let (id, name) = (&victim.id, &existing.machine.name);
+            let (id, name) = (&node.id, &existing.machine.name);
             let message = format!(
                 "{id} belonged to another machine a moment ago, and the node is not named {name}"
             );
@@ -92,16 +97,16 @@ impl Ledger {
         Ok(Some(key))
     }
 
-    fn condemn(&mut self, group: &str, key: Key, victim: &Victim, now: Instant) {
+    fn condemn(&mut self, group: &str, key: Key, node: &NodeToDelete, now: Instant) {
         let Some(member) = self.members.get_mut(&key) else {
             // It is known to be gone, and that news had not been shown yet.
-            return self.roster.remove(group, key);
+            return self.snapshot.remove(group, key);
         };
         if member.is_cancellable() {
             return self.cancel(key, "Cluster Autoscaler deleted its placeholder");
         }
         let unless_running =
-            victim.reason == Reason::CreateError || parse_placeholder(&victim.id).is_some();
+            node.reason == Reason::CreateError || parse_placeholder(&node.id).is_some();
         member.refusal = None;
         if let Some(removal) = &mut member.removal {
             removal.unless_running &= unless_running;
@@ -110,7 +115,7 @@ impl Ledger {
         if unless_running && member.existing().is_some_and(|existing| existing.ran) {
             return log_spared(member);
         }
-        member.removal = Some(Removal::new(victim.reason, unless_running));
+        member.removal = Some(Removal::new(node.reason, unless_running));
         if member.existing().is_some() {
             self.removals.set(key, now);
         }

@@ -8,7 +8,7 @@ use super::{Effect, GroupLedger, Leaving, Write, by_any_id, live, may_remove, ne
 use crate::{
     Change, Error, ErrorKind, NodeGroup, Result, State,
     autoscaler::{
-        Instance, Reason, Status, Victim,
+        Instance, NodeToDelete, Reason, Status,
         group::{Bounds, check_decrease, refused},
     },
 };
@@ -26,24 +26,24 @@ impl GroupLedger {
         self.written.filter(|_| unsettled).unwrap_or(fresh.target)
     }
 
-    /// The victims that are still to be removed.
-    pub fn doomed(&self, victims: &[Victim]) -> Vec<String> {
+    /// The nodes that are still to be removed.
+    pub fn doomed(&self, nodes: &[NodeToDelete]) -> Vec<String> {
         let is_doomed = |id: &&String| self.leaving.get(*id).is_some_and(|it| !it.finished);
-        let ids = victims.iter().map(|victim| &victim.id);
+        let ids = nodes.iter().map(|node| &node.id);
         ids.filter(is_doomed).cloned().collect()
     }
 
-    /// Lists a victim again, and leaves it out of its write.
+    /// Lists a node again, and leaves it out of its write.
     pub fn spare(&mut self, id: &str) {
         if self.leaving.get(id).is_some_and(|it| !it.finished) {
             self.leaving.remove(id);
         }
     }
 
-    /// The working victims that the group cannot do without, by a fresh read, and why.
+    /// The working nodes that the group cannot do without, by a fresh read, and why.
     pub fn below_minimum(
         &self,
-        victims: &[Victim],
+        nodes: &[NodeToDelete],
         began: Instant,
         fresh: &NodeGroup,
         bounds: Bounds,
@@ -57,13 +57,13 @@ impl GroupLedger {
                 format!("group {id} would fall below its minSize of {min}"),
             ),
         };
-        let is_working = |victim: &&Victim| {
-            let member = members.get(&victim.id);
-            victim.reason == Reason::ScaleDown
-                && self.leaving.get(&victim.id).is_some_and(|it| !it.finished)
+        let is_working = |node: &&NodeToDelete| {
+            let member = members.get(&node.id);
+            node.reason == Reason::ScaleDown
+                && self.leaving.get(&node.id).is_some_and(|it| !it.finished)
                 && member.is_some_and(|member| Status::from(&member.state) == Status::Running)
         };
-        let needed = victims.iter().filter(is_working).skip(spare as usize);
+        let needed = nodes.iter().filter(is_working).skip(spare as usize);
         needed
             .map(|it| (it.id.clone(), refused(why.clone())))
             .collect()
@@ -91,9 +91,9 @@ impl GroupLedger {
                 from.saturating_sub(*count),
                 self.choose_unfilled(*count, from, began, fresh)?,
             ),
-            Write::Remove(victims) => {
-                self.check_visible(victims, began, fresh)?;
-                let members = self.confirm(victims, fresh);
+            Write::Remove(nodes) => {
+                self.check_visible(nodes, began, fresh)?;
+                let members = self.confirm(nodes, fresh);
                 let count = u32::try_from(members.len()).unwrap_or(u32::MAX);
                 (count, from.saturating_sub(count), members)
             }
@@ -135,38 +135,43 @@ impl GroupLedger {
             .collect())
     }
 
-    /// Fails while a read may be older than the list that showed a victim: its absence would
+    /// Fails while a read may be older than the list that showed a node: its absence would
     /// then drop the delete.
-    fn check_visible(&self, victims: &[Victim], began: Instant, fresh: &NodeGroup) -> Result<()> {
+    fn check_visible(
+        &self,
+        nodes: &[NodeToDelete],
+        began: Instant,
+        fresh: &NodeGroup,
+    ) -> Result<()> {
         let members = by_any_id(fresh);
-        let in_doubt = |victim: &&Victim| {
-            let leaving = self.leaving.get(&victim.id);
-            !members.contains_key(&victim.id)
+        let in_doubt = |node: &&NodeToDelete| {
+            let leaving = self.leaving.get(&node.id);
+            !members.contains_key(&node.id)
                 && leaving.is_some_and(|leaving| leaving.visible_at.is_some_and(|at| began < at))
         };
-        victims.iter().find(in_doubt).map_or(Ok(()), |victim| {
+        nodes.iter().find(in_doubt).map_or(Ok(()), |node| {
             Err(Error::new(
                 ErrorKind::Unavailable,
-                format!("a read of the group does not show {} yet", victim.id),
+                format!("a read of the group does not show {} yet", node.id),
             ))
         })
     }
 
-    /// The victims that are still members. One that has started to run in the meantime is spared.
-    fn confirm(&mut self, victims: &[Victim], fresh: &NodeGroup) -> Vec<String> {
+    /// The nodes that are still members. One that has started to run in the meantime is spared.
+    fn confirm(&mut self, nodes: &[NodeToDelete], fresh: &NodeGroup) -> Vec<String> {
         let members = by_any_id(fresh);
         let mut confirmed = Vec::new();
-        for victim in victims {
+        for node in nodes {
             // It was spared, or a cancel took it. A stale read shows it, but the target has moved.
-            if self.leaving.get(&victim.id).is_none_or(|it| it.finished) {
+            if self.leaving.get(&node.id).is_none_or(|it| it.finished) {
                 continue;
             }
             match members
-                .get(&victim.id)
+                .get(&node.id)
                 .filter(|member| member.state != State::Deleting)
             {
-                Some(member) if may_remove(member, victim) => confirmed.push(member.id.clone()),
-                Some(_) => drop(self.leaving.remove(&victim.id)),
+                Some(member) if may_remove(member, node) => confirmed.push(member.id.clone()),
+                Some(_) => drop(self.leaving.remove(&node.id)),
                 None => {}
             }
         }
@@ -205,10 +210,10 @@ impl GroupLedger {
         }
     }
 
-    pub fn is_binding(&self, victims: &[Victim]) -> bool {
-        victims.iter().any(|victim| {
+    pub fn is_binding(&self, nodes: &[NodeToDelete]) -> bool {
+        nodes.iter().any(|node| {
             self.leaving
-                .get(&victim.id)
+                .get(&node.id)
                 .is_some_and(|leaving| leaving.binding)
         })
     }
@@ -238,7 +243,7 @@ impl GroupLedger {
                 }
                 -i64::from(*count)
             }
-            Write::Remove(victims) => return self.finish_removal(victims, done, now),
+            Write::Remove(nodes) => return self.finish_removal(nodes, done, now),
         };
         self.unfinished -= delta;
         if done {
@@ -246,11 +251,11 @@ impl GroupLedger {
         }
     }
 
-    fn finish_removal(&mut self, victims: &[Victim], done: bool, now: Instant) {
-        for victim in victims {
-            if let Some(leaving) = self.leaving.remove(&victim.id).filter(|_| done) {
+    fn finish_removal(&mut self, nodes: &[NodeToDelete], done: bool, now: Instant) {
+        for node in nodes {
+            if let Some(leaving) = self.leaving.remove(&node.id).filter(|_| done) {
                 self.base = self.base.saturating_sub(leaving.in_base.into());
-                self.leaving.insert(victim.id.clone(), Leaving::FINISHED);
+                self.leaving.insert(node.id.clone(), Leaving::FINISHED);
                 // Even if nothing had to be sent, an earlier read still counts the member.
                 self.settled_at = self.settled_at.max(now);
             }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::{
     Member, NodeGroup, State,
-    autoscaler::{Instance, Reason, Roster, Status, Victim, snapshot::placeholder},
+    autoscaler::{Instance, NodeToDelete, Reason, Snapshot, Status, snapshot::placeholder},
     config::MAX_GROUP_SIZE,
 };
 
@@ -21,7 +21,7 @@ pub(super) enum Write {
     Grow(u32),
     /// How many, and the placeholders to list again if it fails.
     Cancel(u32, Vec<String>),
-    Remove(Vec<Victim>),
+    Remove(Vec<NodeToDelete>),
 }
 
 /// What became of a change that was sent.
@@ -123,7 +123,7 @@ impl GroupLedger {
         self.shown = group.clone();
     }
 
-    pub fn render(&mut self, roster: &mut Roster) {
+    pub fn render(&mut self, snapshot: &mut Snapshot) {
         let staying = self.staying(&self.shown).count();
         let unnamed = (self.cloud_target() as usize).saturating_sub(staying);
         // Bounded, whatever target the cloud claims.
@@ -158,7 +158,7 @@ impl GroupLedger {
             }
         });
         let refused = self.refused.iter().cloned();
-        roster.replace(
+        snapshot.replace(
             id,
             self.target(),
             members.chain(placeholders).chain(refused),
@@ -208,10 +208,10 @@ fn by_any_id(group: &NodeGroup) -> HashMap<&String, &Member> {
 
 /// A member that is deleted for its error, or by the ID that it had before it ran, was not
 /// drained. So it must not be running.
-fn may_remove(member: &Member, victim: &Victim) -> bool {
+fn may_remove(member: &Member, node: &NodeToDelete) -> bool {
     match member.state {
         State::Deleting => false,
-        State::Running => victim.reason != Reason::CreateError && victim.id == member.id,
+        State::Running => node.reason != Reason::CreateError && node.id == member.id,
         _ => true,
     }
 }

@@ -11,7 +11,7 @@ use super::{GroupLedger, Leaving, Write, by_any_id, may_remove};
 use crate::{
     Error, ErrorKind, Result,
     autoscaler::{
-        Group, Reason, Status, Victim, group::check_decrease, snapshot::parse_placeholder,
+        Group, NodeToDelete, Reason, Status, group::check_decrease, snapshot::parse_placeholder,
     },
 };
 
@@ -44,32 +44,32 @@ impl GroupLedger {
     pub fn delete(
         &mut self,
         group: &Group,
-        victims: &[Victim],
+        nodes: &[NodeToDelete],
         lag: Duration,
         now: Instant,
         patience: Duration,
     ) -> Result<Vec<Write>> {
         let members = by_any_id(&self.shown);
         let (mut named, mut working) = (BTreeMap::new(), 0);
-        for victim in victims {
+        for node in nodes {
             let is_placeholder =
-                parse_placeholder(&victim.id).is_some_and(|(owner, _)| owner == group.id);
-            if is_placeholder || self.leaving.contains_key(&victim.id) {
+                parse_placeholder(&node.id).is_some_and(|(owner, _)| owner == group.id);
+            if is_placeholder || self.leaving.contains_key(&node.id) {
                 continue;
             }
             let member = members
-                .get(&victim.id)
-                .ok_or_else(|| group.stranger(&victim.id))?;
-            if !may_remove(member, victim) || self.leaving.contains_key(&member.id) {
+                .get(&node.id)
+                .ok_or_else(|| group.stranger(&node.id))?;
+            if !may_remove(member, node) || self.leaving.contains_key(&member.id) {
                 continue;
             }
-            let by_its_id = Victim {
+            let by_its_id = NodeToDelete {
                 id: member.id.clone(),
-                ..victim.clone()
+                ..node.clone()
             };
             if named.insert(&member.id, by_its_id).is_none() {
                 working += u32::from(
-                    victim.reason == Reason::ScaleDown
+                    node.reason == Reason::ScaleDown
                         && Status::from(&member.state) == Status::Running,
                 );
             }
@@ -85,10 +85,8 @@ impl GroupLedger {
             return Err(Error::new(ErrorKind::Unavailable, problem));
         }
 
-        for victim in victims {
-            let id = members
-                .get(&victim.id)
-                .map_or(&victim.id, |member| &member.id);
+        for node in nodes {
+            let id = members.get(&node.id).map_or(&node.id, |member| &member.id);
             if let Some(leaving) = self.leaving.get_mut(id) {
                 leaving.binding = true;
             }
@@ -110,7 +108,7 @@ impl GroupLedger {
             writes.push(Write::Remove(named.into_values().collect()));
         }
         // A placeholder that is no longer listed has become a member, and removes nothing.
-        let doomed: HashSet<_> = victims.iter().map(|victim| &victim.id).collect();
+        let doomed: HashSet<_> = nodes.iter().map(|node| &node.id).collect();
         self.refused.retain(|failed| !doomed.contains(&failed.id));
         let unlisted: Vec<_> = self
             .placeholders

@@ -28,8 +28,8 @@ async fn a_member_that_is_both_cancelled_and_deleted_lowers_the_target_once() {
     cloud.world().sets_target = true;
     short_of_one(&autoscaler).await;
     let listed = autoscaler.instances("web").await.unwrap();
-    cloud.weather().delay = Duration::from_secs(2);
-    cloud.weather().lag = Duration::from_secs(30);
+    cloud.faults().delay = Duration::from_secs(2);
+    cloud.faults().lag = Duration::from_secs(30);
 
     autoscaler.decrease("web", -1).await.unwrap();
     autoscaler.delete("web", &listed[2..]).await.unwrap();
@@ -46,9 +46,9 @@ async fn a_change_that_had_to_wait_is_judged_by_a_new_read() {
         let cloud = autoscaler.cloud();
         cloud.world().count_only = true;
         short_of_one(&autoscaler).await;
-        cloud.weather().delay = Duration::from_secs(1);
+        cloud.faults().delay = Duration::from_secs(1);
         cloud
-            .weather()
+            .faults()
             .once(limited, Fault::Fail(ErrorKind::RateLimited));
         let answers = tokio::join!(
             biased;
@@ -69,9 +69,9 @@ async fn a_change_that_had_to_wait_is_judged_by_a_new_read() {
 async fn a_grow_that_is_refused_after_its_call_has_ended_shows_as_failed_launches() {
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().delay = Duration::from_secs(4);
+    cloud.faults().delay = Duration::from_secs(4);
     cloud
-        .weather()
+        .faults()
         .once(Method::Create, Fault::Fail(ErrorKind::QuotaExceeded));
     autoscaler.increase("web", 3).await.unwrap();
     wait(10).await;
@@ -88,14 +88,14 @@ async fn a_grow_that_is_refused_after_its_call_has_ended_shows_as_failed_launche
     autoscaler.decrease("web", -2).await.unwrap();
     assert_eq!(autoscaler.target("web").await.unwrap(), 0);
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    assert_eq!(cloud.weather().count(Method::Delete), 0);
+    assert_eq!(cloud.faults().count(Method::Delete), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_group_that_goes_and_returns_during_a_write_keeps_a_true_target() {
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
-    cloud.weather().once(Method::Create, Fault::Hang);
+    cloud.faults().once(Method::Create, Fault::Hang);
     autoscaler.increase("web", 3).await.unwrap();
     let pool = cloud.world().pool("web");
 

@@ -29,7 +29,7 @@ async fn a_refusal_reaches_the_caller_and_leaves_the_target_true() {
     let autoscaler = pools().await;
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .once(Method::Create, Fault::Fail(ErrorKind::QuotaExceeded));
     assert_eq!(
         autoscaler.increase("web", 2).await.unwrap_err().code(),
@@ -49,10 +49,10 @@ async fn a_lost_reply_is_repeated_with_the_same_token() {
     let autoscaler = pools().await;
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .once(Method::Create, Fault::LoseReply);
     assert_eq!(running(&autoscaler, 2).await.len(), 2);
-    assert_eq!(autoscaler.cloud().weather().count(Method::Create), 2);
+    assert_eq!(autoscaler.cloud().faults().count(Method::Create), 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -61,8 +61,8 @@ async fn concurrent_deletes_all_take_effect_on_a_slow_cloud_that_sets_absolute_t
     let cloud = autoscaler.cloud();
     cloud.world().count_only = true;
     let made = running(&autoscaler, 12).await;
-    cloud.weather().delay = Duration::from_secs(1);
-    cloud.weather().lag = Duration::from_secs(30);
+    cloud.faults().delay = Duration::from_secs(1);
+    cloud.faults().lag = Duration::from_secs(30);
 
     assert!(
         join_all(made[2..].chunks(1).map(|one| autoscaler.delete("web", one)))
@@ -140,7 +140,7 @@ async fn a_stale_target_is_not_written_back_after_a_restart() {
     let mut autoscaler = pools().await;
     let cloud = autoscaler.cloud();
     cloud.world().count_only = true;
-    cloud.weather().lag = Duration::from_secs(30);
+    cloud.faults().lag = Duration::from_secs(30);
     autoscaler.increase("web", 3).await.unwrap();
     autoscaler.restart().await.unwrap();
     autoscaler.increase("web", 1).await.unwrap();
@@ -153,10 +153,10 @@ async fn a_stale_target_is_not_written_back_after_a_restart() {
 async fn a_delete_whose_repeat_was_answered_ok_outlasts_a_refusal() {
     let autoscaler = pools().await;
     let made = running(&autoscaler, 1).await;
-    autoscaler.cloud().weather().delay = Duration::from_millis(200);
+    autoscaler.cloud().faults().delay = Duration::from_millis(200);
     autoscaler
         .cloud()
-        .weather()
+        .faults()
         .once(Method::Delete, Fault::Fail(ErrorKind::Denied));
     let answers = join_all([(); 2].map(|()| autoscaler.delete("web", &made))).await;
     assert!(answers.iter().all(Result::is_ok));

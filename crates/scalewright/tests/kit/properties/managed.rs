@@ -25,7 +25,7 @@ struct Game {
 pub async fn check(run: &Run) {
     let autoscaler = pools().await;
     let cloud = autoscaler.cloud();
-    *cloud.weather() = run.weather();
+    *cloud.faults() = run.faults();
     cloud.world().count_only = run.awkward;
     cloud.world().sets_target = run.leaky;
     cloud.world().edit("foreign", |pool| pool.target = 1);
@@ -119,32 +119,32 @@ impl Game {
                 }
             }
             Step::Delete(group, ref picks) => {
-                let victims: Vec<_> = picks
+                let nodes: Vec<_> = picks
                     .iter()
                     .filter_map(|pick| self.memories[group].pick(*pick))
                     .collect();
-                let drained = victims
+                let drained = nodes
                     .iter()
-                    .filter(|victim| victim.state == InstanceState::Running);
-                self.named.extend(drained.map(|victim| victim.id.clone()));
+                    .filter(|node| node.state == InstanceState::Running);
+                self.named.extend(drained.map(|node| node.id.clone()));
                 let running = before[group].ids(InstanceState::Running);
-                for (victim, ok) in victims
+                for (node, ok) in nodes
                     .iter()
-                    .zip(delete_each(autoscaler, group, &victims).await)
+                    .zip(delete_each(autoscaler, group, &nodes).await)
                 {
                     if ok
-                        && victim.state == InstanceState::Running
-                        && running.contains(victim.id.as_str())
+                        && node.state == InstanceState::Running
+                        && running.contains(node.id.as_str())
                     {
-                        self.promised.push(victim.id.clone());
+                        self.promised.push(node.id.clone());
                     }
                 }
             }
             Step::AbandonedDelete(group, pick) => {
-                if let Some(victim) = self.memories[group].pick(pick) {
-                    abandon_delete(autoscaler, group, &victim).await;
+                if let Some(node) = self.memories[group].pick(pick) {
+                    abandon_delete(autoscaler, group, &node).await;
                     self.named
-                        .extend((victim.state == InstanceState::Running).then_some(victim.id));
+                        .extend((node.state == InstanceState::Running).then_some(node.id));
                 }
             }
             Step::DeleteForeign(group) => {
@@ -176,14 +176,14 @@ impl Game {
 
     async fn restock(&self) {
         let cloud = self.autoscaler.cloud();
-        let storm = std::mem::take(&mut cloud.weather().storm);
+        let storm = std::mem::take(&mut cloud.faults().storm);
         wait(20 * 60).await;
         cloud.world().sold_out = false;
         GROUPS
             .into_iter()
             .for_each(|group| cloud.world().edit(group, |_| {}));
         sleep(super::LAG).await;
-        cloud.weather().storm = storm;
+        cloud.faults().storm = storm;
     }
 
     fn audit(&self) {
@@ -191,7 +191,7 @@ impl Game {
         let world = cloud.world();
         assert_eq!(
             world.evicted, [""; 0],
-            "a target fell below the machines, and the cloud chose a victim"
+            "a target fell below the machines, and the cloud chose a node"
         );
         assert_eq!(
             world.removed.iter().find(|id| !self.named.contains(*id)),
@@ -210,7 +210,7 @@ impl Game {
     async fn finish(mut self) {
         self.restock().await;
         let cloud = self.autoscaler.cloud();
-        cloud.weather().storm = 0.0;
+        cloud.faults().storm = 0.0;
         wait(5 * 60).await;
         self.autoscaler.refresh().await.unwrap();
         // What is left of grows that failed late is the autoscaler's to clear.

@@ -30,7 +30,7 @@ pub enum Fault {
 }
 
 #[derive(Default)]
-pub struct Weather {
+pub struct FaultSchedule {
     /// Each call takes this long, or up to this long when it is `stormy`.
     pub delay: Duration,
     /// Likewise, how far reads trail.
@@ -43,7 +43,7 @@ pub struct Weather {
     pub calls: Vec<(Method, Instant)>,
 }
 
-impl Weather {
+impl FaultSchedule {
     pub fn once(&mut self, method: Method, fault: Fault) {
         self.next.entry(method).or_default().push_back(fault);
     }
@@ -88,14 +88,14 @@ impl Weather {
 
 /// One call to a cloud: half its delay, its effect, and the other half.
 pub async fn call<T>(
-    weather: &Mutex<Weather>,
+    faults: &Mutex<FaultSchedule>,
     method: Method,
     effect: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     let (fault, half) = {
-        let mut weather = weather.lock();
-        weather.calls.push((method, Instant::now()));
-        (weather.fault(method), weather.vary(weather.delay) / 2)
+        let mut faults = faults.lock();
+        faults.calls.push((method, Instant::now()));
+        (faults.fault(method), faults.vary(faults.delay) / 2)
     };
     sleep(half).await;
     let result = match fault {
