@@ -1,23 +1,22 @@
 //! Joins the configuration with what the cloud says, to get the groups.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Group, Groups};
 use crate::{
     InstanceType, NodeGroup, Resources,
-    cloud::template::TemplateBuilder,
+    cloud::{catalog::KnownTypes, template::TemplateBuilder},
     config::{Config, GroupEntry, MAX_GROUP_SIZE},
     text::suggest,
     yaml::ConfigError,
 };
 
-pub(super) type Catalog = BTreeMap<String, InstanceType>;
-
 /// The groups of a `Machines` cloud, which are exactly those in the file.
 pub(super) fn machine_groups<P>(
     config: &Config<P>,
-    catalog: &Catalog,
+    types: &KnownTypes,
 ) -> Result<Groups, ConfigError> {
+    let known_zones = types.iter().flat_map(|known| zones(&known.kind)).collect();
     let groups = config.node_groups.iter().enumerate().map(|(index, entry)| {
         let problem = |key: &str, problem: String| {
             ConfigError::new(
@@ -27,9 +26,8 @@ pub(super) fn machine_groups<P>(
                 problem,
             )
         };
-        let sold =
-            find_type(config, catalog, entry).map_err(|text| problem("instanceType", text))?;
-        let zone = find_zone(catalog, &sold, entry).map_err(|text| problem("zone", text))?;
+        let sold = find_type(config, types, entry).map_err(|text| problem("instanceType", text))?;
+        let zone = find_zone(&known_zones, &sold, entry).map_err(|text| problem("zone", text))?;
         let capacity_type = entry.capacity_type.unwrap_or_default();
         if !sold.offerings.is_empty()
             && !sold
@@ -134,7 +132,7 @@ pub(super) fn managed_group<P>(
             Some(sold)
         }
         (None, Some(entry)) if entry.instance_type.is_some() => Some(
-            find_type(config, &Catalog::new(), entry)
+            find_type(config, &KnownTypes::default(), entry)
                 .map_err(|text| problem("instanceType", text))?,
         ),
         (None, _) => None,
@@ -170,55 +168,45 @@ pub(super) fn managed_group<P>(
 
 fn find_type<P>(
     config: &Config<P>,
-    catalog: &Catalog,
+    types: &KnownTypes,
     entry: &GroupEntry<P>,
 ) -> Result<InstanceType, String> {
-    let configured = || {
-        config
-            .instance_types
-            .iter()
-            .map(|entry| entry.name.as_str())
-    };
-    let known = || {
-        catalog
-            .keys()
-            .map(String::as_str)
-            .chain(configured())
-            .collect::<BTreeSet<_>>()
-    };
     let Some(name) = &entry.instance_type else {
         return Err("this key is missing: name the type of machine that the group buys".to_owned());
     };
-    if let Some(sold) = catalog.get(name) {
+    if let Some(sold) = types.get(name) {
         return Ok(sold.clone());
     }
-    if configured().any(|configured| configured == name) {
+    if config.correction(name).is_some() {
         return Ok(InstanceType::new(name, Resources::new()));
     }
+    let listed = types.iter().map(|known| known.kind.name.as_str());
+    let configured = config.instance_types.iter().map(|it| it.name.as_str());
     Err(format!(
         "unknown instance type `{name}`, which neither the cloud nor `instanceTypes` has; {}",
-        suggest(name, known())
+        suggest(name, BTreeSet::from_iter(listed.chain(configured)))
     ))
 }
 
 /// A zone that sells only other types passes: clouds unlist what is sold out, and that must not
 /// keep the provider from starting.
 fn find_zone<P>(
-    catalog: &Catalog,
+    known_zones: &HashSet<&str>,
     sold: &InstanceType,
     entry: &GroupEntry<P>,
 ) -> Result<String, String> {
-    fn zones(sold: &InstanceType) -> impl Iterator<Item = &str> {
-        sold.offerings.iter().map(|offering| offering.zone.as_str())
-    }
     let Some(zone) = &entry.zone else {
         return Err("this key is missing: name the zone that the group buys in".to_owned());
     };
-    if sold.offerings.is_empty() || catalog.values().flat_map(zones).any(|known| known == zone) {
+    if sold.offerings.is_empty() || known_zones.contains(zone.as_str()) {
         return Ok(zone.clone());
     }
     Err(format!(
         "unknown zone `{zone}`; {}",
         suggest(zone, zones(sold).collect::<BTreeSet<_>>())
     ))
+}
+
+fn zones(sold: &InstanceType) -> impl Iterator<Item = &str> {
+    sold.offerings.iter().map(|offering| offering.zone.as_str())
 }

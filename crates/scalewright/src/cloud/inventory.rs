@@ -8,13 +8,14 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    account::{Account, Client, OwnClient},
+    account::Account,
+    client::{Client, OwnClient, Predecessor},
     version::Version,
 };
 use crate::{
     Context, Machine, Machines, Result,
     cluster::{Cluster, Writer},
-    config::{self, checked_pacing},
+    config,
     model::marks::Owner,
 };
 
@@ -64,10 +65,10 @@ pub(crate) async fn connect<M: Machines>(
     version: &Version,
     cluster: &Arc<Cluster>,
 ) -> Result<Arc<dyn Inventory>> {
-    let config = &version.config;
     let settings = config::settings(version.path(), &version.bytes, &Default::default())?;
-    let (pacing, context) = (checked_pacing(config, M::pacing())?, Context::of(config));
-    let client = Client::<M>::of_machines(settings.value, pacing, context, None, None).await?;
+    let context = Context::of(&version.config);
+    let client =
+        Client::<M>::of_machines(settings.value, version, context, Predecessor::None).await?;
     Ok(of(Arc::new(Mutex::new(client)), cluster))
 }
 
@@ -92,14 +93,11 @@ impl<M: Machines> Inventory for Own<M> {
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
-        let account = self.account();
-        let machines = account.read("list", account.cloud().list()).await;
-        machines.map_err(|error| error.during("listing machines"))
+        self.account().list().await
     }
 
     async fn get(&self, id: &str) -> Result<Option<Machine>> {
-        let account = self.account();
-        account.read("get", account.cloud().get(id)).await
+        self.account().get(id).await
     }
 
     async fn delete(&self, machine: &Machine) -> Result<()> {

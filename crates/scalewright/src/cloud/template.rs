@@ -63,10 +63,7 @@ impl TemplateBuilder {
     }
 
     pub fn finish<P>(mut self, config: &Config<P>) -> Result<NodeTemplate, Problem> {
-        let correction = config
-            .instance_types
-            .iter()
-            .find(|entry| entry.name == self.sold.name);
+        let correction = config.correction(&self.sold.name);
         if let Some(correction) = correction {
             self.correct(correction);
         }

@@ -8,6 +8,7 @@ use std::{
 
 use serde::de::IgnoredAny;
 
+use super::budget::Budgets;
 use crate::{
     Result,
     config::{self, Config, Source},
@@ -22,20 +23,23 @@ pub(crate) struct Version {
     pub join: Option<Arc<Join>>,
     /// Rises with each reload.
     pub number: u64,
+    /// The same in every version, since the cloud does not count afresh after a reload.
+    pub budgets: Arc<Budgets>,
 }
 
 impl Version {
     pub async fn first(source: &Source) -> Result<Arc<Self>> {
-        Self::load(source.path(), &source.read().await?, 0).await
+        Self::load(source.path(), &source.read().await?, None).await
     }
 
-    pub async fn load(path: &Path, bytes: &[u8], number: u64) -> Result<Arc<Self>> {
+    pub async fn load(path: &Path, bytes: &[u8], old: Option<&Self>) -> Result<Arc<Self>> {
         let (config, IgnoredAny) = config::parse_managed(path, bytes)?;
         Ok(Arc::new(Self {
             join: Join::load(&config).await?,
             config,
             bytes: bytes.to_vec(),
-            number,
+            number: old.map_or(0, |old| old.number + 1),
+            budgets: old.map(|old| old.budgets.clone()).unwrap_or_default(),
         }))
     }
 

@@ -61,9 +61,20 @@ pub(crate) struct Config<P> {
     pub join: Option<JoinEntry>,
     pub karpenter: KarpenterEntry,
     pacing: PacingKeys,
+    /// Positions in the two lists, which may have thousands of entries.
+    types_by_name: HashMap<String, usize>,
+    groups_by_id: HashMap<String, usize>,
 }
 
 impl<P> Config<P> {
+    pub fn correction(&self, type_name: &str) -> Option<&TypeEntry> {
+        self.instance_types.get(*self.types_by_name.get(type_name)?)
+    }
+
+    pub fn group(&self, id: &str) -> Option<&GroupEntry<P>> {
+        self.node_groups.get(*self.groups_by_id.get(id)?)
+    }
+
     /// Without one there is nothing for Cluster Autoscaler to scale, and only Karpenter is served.
     pub fn has_own_account(&self) -> bool {
         let only_secrets = self.karpenter.enabled == Some(true) && self.karpenter.require_secret;
@@ -105,7 +116,7 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
     // Not canonicalised: a ConfigMap's real folder is deleted at its next update.
     let folder = path.parent().unwrap_or(Path::new(""));
 
-    let config = Config {
+    let mut config = Config {
         path: path.to_owned(),
         cluster: top.required("cluster")?.text(check_mark)?,
         gpu_label: top
@@ -126,7 +137,13 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
             .optional("karpenter", karpenter::read)?
             .unwrap_or_default(),
         pacing: PacingKeys::read(&top)?,
+        types_by_name: HashMap::new(),
+        groups_by_id: HashMap::new(),
     };
+    let names = config.instance_types.iter().map(|it| it.name.clone());
+    config.types_by_name.extend(names.zip(0..));
+    let ids = config.node_groups.iter().map(|it| it.id.clone());
+    config.groups_by_id.extend(ids.zip(0..));
     Ok((config, top.provider()?))
 }
 

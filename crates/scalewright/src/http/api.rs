@@ -80,18 +80,20 @@ impl Api {
         })?;
         Ok(Self {
             client,
+            limiter: Limiter::new(base.as_str()),
             base,
             token: Box::new(token),
             token_header: ("authorization", "Bearer "),
             headers: Vec::new(),
             map_error,
-            limiter: Limiter::default(),
         })
     }
 
     /// Sends at most `requests` in any `window`. Call it once for each of the cloud's limits.
+    ///
+    /// The count is the account's: it outlasts a reload, and both autoscalers share it.
     #[must_use]
-    pub fn with_rate_limit(self, requests: usize, window: Duration) -> Self {
+    pub fn with_rate_limit(mut self, requests: usize, window: Duration) -> Self {
         self.limiter.add_window(requests, window);
         self
     }

@@ -1,48 +1,52 @@
 //! Keeps one account under its cloud's rate limits.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, ErrorKind, Result, cloud::account::hold_for};
+use crate::{
+    Error, ErrorKind, Result,
+    cloud::budget::{Limits, Requests, current_requests, hold_for},
+};
 
 /// A longer wait is the kit's to sit out, where a launch can still be cancelled.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Limiter {
-    budget: Mutex<Budget>,
-    /// First come, first served, or a large increase could keep every list waiting.
-    queue: tokio::sync::Mutex<()>,
-}
-
-#[derive(Default)]
-struct Budget {
-    windows: Vec<(usize, Duration)>,
-    /// When the latest requests were sent, newest first. Clouds count in a sliding window, which
-    /// a token bucket would overrun.
-    sent: VecDeque<Instant>,
-    held_until: Option<Instant>,
+    limits: Limits,
+    /// For requests outside the kit's calls, such as a test's or those of a task of the provider's.
+    own: Arc<Requests>,
 }
 
 impl Limiter {
-    pub fn add_window(&self, requests: usize, window: Duration) {
-        self.budget.lock().windows.push((requests.max(1), window));
+    pub fn new(base_url: &str) -> Self {
+        let mut limiter = Self::default();
+        base_url.clone_into(&mut limiter.limits.base_url);
+        limiter
+    }
+
+    pub fn add_window(&mut self, requests: usize, window: Duration) {
+        self.limits.windows.push((requests.max(1), window));
+    }
+
+    fn requests(&self) -> Arc<Requests> {
+        current_requests(&self.limits).unwrap_or_else(|| self.own.clone())
     }
 
     /// Stops all requests for a while, because the cloud asked.
     pub fn hold(&self, wait: Option<Duration>) {
-        let mut budget = self.budget.lock();
-        budget.held_until = budget.held_until.max(Some(Instant::now() + hold_for(wait)));
+        let requests = self.requests();
+        let mut held_until = requests.held_until.lock();
+        *held_until = (*held_until).max(Some(Instant::now() + hold_for(wait)));
     }
 
     /// Waits for the right to send one request.
     pub async fn acquire(&self) -> Result<()> {
-        let began = Instant::now();
-        let _first_in_line = self.queue.lock().await;
+        let (began, requests) = (Instant::now(), self.requests());
+        let _first_in_line = requests.queue.lock().await;
         loop {
-            let wait = self.budget.lock().take(Instant::now());
+            let wait = self.take(&requests, Instant::now());
             if wait.is_zero() {
                 return Ok(());
             }
@@ -56,35 +60,21 @@ impl Limiter {
             sleep(wait).await;
         }
     }
-}
 
-impl Budget {
     /// Counts a request if it may go now, and otherwise says how long to wait.
-    fn take(&mut self, now: Instant) -> Duration {
-        let until_free = |(requests, window): &(usize, Duration)| {
-            self.sent
-                .get(requests - 1)
-                .map(|oldest| window.saturating_sub(now - *oldest))
+    fn take(&self, requests: &Requests, now: Instant) -> Duration {
+        let (windows, mut sent) = (&self.limits.windows, requests.sent.lock());
+        let until_free = |(most, window): &(usize, Duration)| {
+            let oldest = sent.get(most - 1)?;
+            Some(window.saturating_sub(now - *oldest))
         };
-        let held = self
-            .held_until
-            .map(|until| until.saturating_duration_since(now));
-        let wait = self
-            .windows
-            .iter()
-            .filter_map(until_free)
-            .chain(held)
-            .max()
-            .unwrap_or_default();
+        let held_until = *requests.held_until.lock();
+        let held = held_until.map(|until| until.saturating_duration_since(now));
+        let wait = windows.iter().filter_map(until_free).chain(held).max();
+        let wait = wait.unwrap_or_default();
         if wait.is_zero() {
-            self.sent.push_front(now);
-            self.sent.truncate(
-                self.windows
-                    .iter()
-                    .map(|(requests, _)| *requests)
-                    .max()
-                    .unwrap_or(0),
-            );
+            sent.push_front(now);
+            sent.truncate(windows.iter().map(|(most, _)| *most).max().unwrap_or(0));
         }
         wait
     }
@@ -96,7 +86,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn every_window_is_kept_and_a_long_wait_is_handed_back() {
-        let (limiter, start) = (Limiter::default(), Instant::now());
+        let (mut limiter, start) = (Limiter::default(), Instant::now());
         limiter.add_window(2, Duration::from_secs(10));
         limiter.add_window(5, Duration::from_secs(3600));
         let mut sent_at = Vec::new();
@@ -112,7 +102,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_busy_caller_does_not_keep_another_waiting() {
-        let (limiter, start) = (Limiter::default(), Instant::now());
+        let (mut limiter, start) = (Limiter::default(), Instant::now());
         limiter.add_window(1, Duration::from_secs(1));
         let busy = async {
             for _ in 0..30 {

@@ -74,7 +74,7 @@ async fn of_machines<M: Machines>(
             MachineGroups::<M>::load(version, cluster, None).await?,
         ));
     }
-    // One account has one rate limit, whichever autoscaler asks.
+    // One account has one catalogue, whichever autoscaler asks.
     let own = backend.as_ref().map(|backend| backend.client.clone());
     Ok(Parts {
         karpenter: Some(Arc::new(Claims::<M>::new(version, cluster, own.clone())?)),
@@ -192,7 +192,7 @@ impl Sides {
 impl Reload for Sides {
     async fn switch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let old = self.version.lock().clone();
-        let new = Version::load(path, bytes, old.number + 1).await?;
+        let new = Version::load(path, bytes, Some(&old)).await?;
         new.check_can_follow(&old)?;
         let setup = match &self.karpenter {
             Some(karpenter) => Some((karpenter, karpenter.prepare(&new)?)),

@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
+use serde::de::IgnoredAny;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout},
@@ -23,16 +24,20 @@ use super::{Activity, Backend, Group, Groups, Instance, NodeToDelete};
 use crate::{
     Context, Machine, Machines, Pacing, Result,
     cloud::{
-        account::{Account, Client, OwnClient},
+        account::Account,
+        catalog::RETRY_INTERVAL,
+        client::{Client, OwnClient, Predecessor},
         version::Version,
     },
     cluster::{Cluster, Writer},
-    config::{self, Config, checked_pacing},
+    config::{self, Config},
     model::marks::Owner,
 };
 
 /// Reads that settle doubts get this long after each list. The rest wait for the next one.
 const TIME_FOR_DOUBTS: Duration = Duration::from_secs(20);
+/// Groups name their types, so only prices go out of date.
+const CATALOG_MAX_AGE: Duration = Duration::from_secs(30 * 60);
 
 pub(crate) struct MachineGroups<M: Machines> {
     pub client: OwnClient<M>,
@@ -52,7 +57,7 @@ impl<M: Machines> MachineGroups<M> {
         cluster: &Arc<Cluster>,
         previous: Option<&M>,
     ) -> Result<Self> {
-        let (config, client) = connect(version, previous, None).await?;
+        let (config, client) = connect(version, Predecessor::restarted(previous)).await?;
         let mut ledger = Ledger::new(&config.cluster, client.pacing().list_lag);
         ledger.set_bounds(plan::bounds(&config));
         Ok(Self {
@@ -89,13 +94,15 @@ impl<M: Machines> MachineGroups<M> {
     }
 
     async fn read_catalog(&self) -> Result<()> {
-        let own = self.client.lock().clone();
-        let Some(client) = self.plan.lock().catalog_wanted(own, Instant::now()) else {
-            return Ok(());
-        };
-        let account = self.account_with(client);
-        let read = account.read("catalog", account.cloud().catalog()).await;
-        self.plan.lock().catalog_answered(read, Instant::now())
+        let waiting = self.plan.lock().take_wish_for_types();
+        if let Some(client) = waiting {
+            // The reloader reports the file until its types are there.
+            let _ = self.account_with(client).types(RETRY_INTERVAL).await;
+        }
+        let (account, version) = (self.account(), self.version());
+        let types = account.types(CATALOG_MAX_AGE).await?;
+        self.plan.lock().set_types(types, &version);
+        Ok(())
     }
 
     /// Apart from the lists, which a catalogue that hangs would otherwise make stale.
@@ -107,11 +114,6 @@ impl<M: Machines> MachineGroups<M> {
         }
     }
 
-    async fn read_machine(&self, id: &str) -> Result<Option<Machine>> {
-        let account = self.account();
-        account.read("get", account.cloud().get(id)).await
-    }
-
     /// Reports the strays among the machines, and drops those of another cluster of this name.
     fn keep_ours(&self, machines: &mut Vec<Machine>) {
         let (cluster, ledger) = (&self.writer.cluster, self.ledger.lock());
@@ -121,7 +123,7 @@ impl<M: Machines> MachineGroups<M> {
 
     async fn settle_doubt(&self, id: String) {
         let began = Instant::now();
-        match self.read_machine(&id).await {
+        match self.account().get(&id).await {
             Ok(found) => self.update(|ledger, now| ledger.doubt_answered(&id, began, found, now)),
             Err(error) => {
                 warn!(%id, "keeping an unlisted machine, which could not be read: {error}")
@@ -132,12 +134,10 @@ impl<M: Machines> MachineGroups<M> {
 
 async fn connect<M: Machines>(
     version: &Version,
-    previous: Option<&M>,
-    paused_with: Option<&Client<M>>,
+    before: Predecessor<'_, M>,
 ) -> Result<(Config<M::Parameters>, Arc<Client<M>>)> {
     let (config, settings) = config::parse(version.path(), &version.bytes)?;
-    let (pacing, context) = (checked_pacing(&config, M::pacing())?, Context::of(&config));
-    let client = Client::of_machines(settings, pacing, context, previous, paused_with).await;
+    let client = Client::of_machines(settings, version, Context::of(&config), before).await;
     let client = client.map_err(|error| error.during(version.path().display()))?;
     Ok((config, client))
 }
@@ -145,8 +145,17 @@ async fn connect<M: Machines>(
 #[tonic::async_trait]
 impl<M: Machines> Backend for MachineGroups<M> {
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
-        let old = self.client.lock().clone();
-        let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
+        let (old, waiting) = (
+            self.account().client,
+            self.plan.lock().waiting_client(version),
+        );
+        let (config, client) = match waiting {
+            Some(client) => (
+                config::parse::<IgnoredAny, _>(version.path(), &version.bytes)?.0,
+                client,
+            ),
+            None => connect(version, Predecessor::Reloaded(&old)).await?,
+        };
         let (bounds, list_lag) = (plan::bounds(&config), client.pacing().list_lag);
         self.plan.lock().replace(config, version, &client)?;
         *self.client.lock() = client;
@@ -167,15 +176,13 @@ impl<M: Machines> Backend for MachineGroups<M> {
     }
 
     async fn poll(&self) -> Result<()> {
-        if self.plan.lock().has_catalog() {
+        if self.plan.lock().has_types() {
             self.polled.notify_one();
         } else {
-            let read = self.read_catalog().await;
-            read.map_err(|error| error.during("reading the catalogue"))?;
+            self.read_catalog().await?;
         }
-        let (account, began) = (self.account(), Instant::now());
-        let machines = account.read("list", account.cloud().list()).await;
-        let mut machines = machines.map_err(|error| error.during("listing machines"))?;
+        let began = Instant::now();
+        let mut machines = self.account().list().await?;
         self.keep_ours(&mut machines);
         let mut doubts = self.update(|ledger, now| ledger.listed(began, machines, now));
         // Shuffled, so that reads which hang cannot starve the same others each time.

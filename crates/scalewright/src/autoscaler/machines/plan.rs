@@ -1,39 +1,35 @@
 //! The configuration and the catalogue, and the groups that follow from the two.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
-use tokio::time::Instant;
-use tracing::{error, warn};
+use tracing::error;
 
 use super::ledger::Order;
 use crate::{
-    InstanceType, Launch, Machines, Marks, Result,
-    autoscaler::{
-        Groups,
-        group::Bounds,
-        resolve::{Catalog, machine_groups},
-    },
-    cloud::{account::Client, version::Version},
+    Launch, Machines, Marks, Result,
+    autoscaler::{Groups, group::Bounds, resolve::machine_groups},
+    cloud::{catalog::KnownTypes, client::Client, version::Version},
     config::Config,
     join::Join,
     yaml::ConfigError,
 };
 
-const CATALOG_INTERVAL: Duration = Duration::from_secs(30 * 60);
-/// After a failed read, and while a changed file waits for a type that we have not heard of.
-const CATALOG_RETRY: Duration = Duration::from_secs(60);
-
 pub(super) struct Plan<M: Machines> {
     config: Config<M::Parameters>,
     pub version: Arc<Version>,
-    catalog: Option<Catalog>,
-    catalog_read: Option<Instant>,
-    catalog_failed: bool,
-    /// The client of a file that did not fit the catalogue. Its settings may reach more types.
-    candidate: Option<Arc<Client<M>>>,
+    types: Option<Arc<KnownTypes>>,
+    waiting: Option<Waiting<M>>,
     groups: Option<Arc<Groups>>,
-    /// Whether the catalogue has changed since the groups were worked out.
+    /// Whether the types have changed since the groups were worked out.
     outdated: bool,
+}
+
+/// A changed file that did not fit the catalogue. Its own settings may reach more types.
+struct Waiting<M> {
+    version: Arc<Version>,
+    client: Arc<Client<M>>,
+    /// Whether the file has been tried since its client last read the catalogue.
+    wishes_for_types: bool,
 }
 
 impl<M: Machines> Plan<M> {
@@ -41,10 +37,8 @@ impl<M: Machines> Plan<M> {
         Self {
             config,
             version,
-            catalog: None,
-            catalog_read: None,
-            catalog_failed: false,
-            candidate: None,
+            types: None,
+            waiting: None,
             groups: None,
             outdated: true,
         }
@@ -57,59 +51,49 @@ impl<M: Machines> Plan<M> {
         version: &Arc<Version>,
         client: &Arc<Client<M>>,
     ) -> Result<()> {
-        if let Some(catalog) = &self.catalog {
-            let groups = resolve(&config, version.join.as_deref(), catalog)
-                .inspect_err(|_| self.candidate = Some(client.clone()))?;
-            self.groups = Some(Arc::new(groups));
+        if let Some(old) = self.types.clone() {
+            let types = client.catalog.known().unwrap_or(old);
+            let groups = resolve(&config, version.join.as_deref(), &types).inspect_err(|_| {
+                self.waiting = Some(Waiting {
+                    version: version.clone(),
+                    client: client.clone(),
+                    wishes_for_types: true,
+                });
+            })?;
+            (self.groups, self.types) = (Some(Arc::new(groups)), Some(types));
         }
-        (self.candidate, self.catalog_read) = (None, None);
-        (self.config, self.version) = (config, version.clone());
+        (self.config, self.version, self.waiting) = (config, version.clone(), None);
         Ok(())
     }
 
-    pub fn has_catalog(&self) -> bool {
-        self.catalog.is_some()
+    /// The client from an earlier try of the same file.
+    pub fn waiting_client(&self, version: &Version) -> Option<Arc<Client<M>>> {
+        let waiting = self.waiting.as_ref()?;
+        (waiting.version.bytes == version.bytes).then(|| waiting.client.clone())
     }
 
-    /// The client to read the catalogue with, if it is time to.
-    pub fn catalog_wanted(&mut self, own: Arc<Client<M>>, now: Instant) -> Option<Arc<Client<M>>> {
-        let hurry = self.catalog_failed || self.candidate.is_some();
-        let interval = if hurry {
-            CATALOG_RETRY
-        } else {
-            CATALOG_INTERVAL
-        };
-        let due =
-            self.catalog.is_none() || self.catalog_read.is_none_or(|read| now >= read + interval);
-        due.then(|| self.candidate.take().unwrap_or(own))
+    pub fn take_wish_for_types(&mut self) -> Option<Arc<Client<M>>> {
+        let waiting = self.waiting.as_mut()?;
+        std::mem::take(&mut waiting.wishes_for_types).then(|| waiting.client.clone())
     }
 
-    /// Fails only while there is no earlier catalogue to go on with.
-    pub fn catalog_answered(
-        &mut self,
-        read: Result<Vec<InstanceType>>,
-        now: Instant,
-    ) -> Result<()> {
-        (self.catalog_read, self.catalog_failed) = (Some(now), read.is_err());
-        match read {
-            Ok(types) => {
-                // A type that is no longer sold stays, since machines of it may still run.
-                let by_name = types.into_iter().map(|sold| (sold.name.clone(), sold));
-                self.catalog.get_or_insert_default().extend(by_name);
-                self.outdated = true;
-            }
-            Err(error) if self.catalog.is_some() => {
-                warn!("keeping the last good catalogue: {error}")
-            }
-            Err(error) => return Err(error),
+    pub fn has_types(&self) -> bool {
+        self.types.is_some()
+    }
+
+    /// Takes in what was read under `version`, unless a reload has overtaken the read.
+    pub fn set_types(&mut self, types: Arc<KnownTypes>, version: &Version) {
+        let is_news =
+            |old: &Arc<_>| version.number == self.version.number && !Arc::ptr_eq(old, &types);
+        if self.types.as_ref().is_none_or(is_news) {
+            (self.types, self.outdated) = (Some(types), true);
         }
-        Ok(())
     }
 
     pub fn publish(&mut self) -> Result<Arc<Groups>> {
         if std::mem::take(&mut self.outdated) {
-            let catalog = self.catalog.get_or_insert_default();
-            match resolve(&self.config, self.version.join.as_deref(), catalog) {
+            let types = self.types.clone().unwrap_or_default();
+            match resolve(&self.config, self.version.join.as_deref(), &types) {
                 Ok(groups) => self.groups = Some(Arc::new(groups)),
                 Err(problem) if self.groups.is_some() => {
                     error!(
@@ -128,11 +112,7 @@ impl<M: Machines> Plan<M> {
         order: &Order,
         cluster_uid: Option<&str>,
     ) -> Option<Launch<M::Parameters>> {
-        let entry = self
-            .config
-            .node_groups
-            .iter()
-            .find(|entry| entry.id == order.group)?;
+        let entry = self.config.group(&order.group)?;
         let template = self
             .groups
             .as_ref()?
@@ -161,9 +141,9 @@ pub(super) fn bounds<P>(config: &Config<P>) -> HashMap<String, Bounds> {
 fn resolve<P>(
     config: &Config<P>,
     join: Option<&Join>,
-    catalog: &Catalog,
+    types: &KnownTypes,
 ) -> Result<Groups, ConfigError> {
-    let mut groups = machine_groups(config, catalog)?;
+    let mut groups = machine_groups(config, types)?;
     let Some(join) = join else {
         return Ok(groups);
     };

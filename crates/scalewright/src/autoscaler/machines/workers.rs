@@ -6,9 +6,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{MachineGroups, ledger::Order};
 use crate::{
-    Machine, Machines, Result,
-    autoscaler::snapshot::Key,
-    cluster::{Deletion, recheck},
+    Machine, Machines, Result, autoscaler::snapshot::Key, cloud::machine_calls::Deleted,
+    cluster::Deletion,
 };
 
 impl<M: Machines> MachineGroups<M> {
@@ -72,10 +71,7 @@ impl<M: Machines> MachineGroups<M> {
             return self
                 .update(|ledger, _| ledger.cancel(order.key, "its group left the configuration"));
         };
-        let account = self.account();
-        let answer = account
-            .write("create", account.cloud().create(&launch))
-            .await;
+        let answer = self.account().create(&launch).await;
         self.update(|ledger, now| ledger.create_answered(order.key, answer, now));
         self.activity.note();
     }
@@ -90,7 +86,7 @@ impl<M: Machines> MachineGroups<M> {
             return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
         }
         let (account, began) = (self.account(), Instant::now());
-        let read = account.read("get", account.cloud().get(&id)).await;
+        let read = account.get(&id).await;
         // This refusal is the kit's, and must not be reported as the cloud's.
         if let (Some(_), Err(error)) = (untried, self.writer.check_account()) {
             return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
@@ -101,12 +97,15 @@ impl<M: Machines> MachineGroups<M> {
         else {
             return;
         };
-        let checked = self.ask_cluster(key, &machine).await;
-        if let Err(error) = checked.and_then(|()| account.check_not_held()) {
-            return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
-        }
-        let delete = account.write("delete", account.cloud().delete(&machine));
-        let answer = recheck::guard(|| self.ask_cluster(key, &machine), delete).await;
+        let answer = match account
+            .delete(&machine, || self.ask_cluster(key, &machine))
+            .await
+        {
+            Deleted::Answered(answer) => answer,
+            Deleted::NotSent(error) => {
+                return self.update(|ledger, now| ledger.delete_not_sent(key, error, now));
+            }
+        };
         // A delete that keeps failing brings no news, and must not keep lists frequent.
         if answer.is_ok() {
             self.activity.note();

@@ -25,11 +25,12 @@ use super::{
 use crate::{
     Context, Error, ErrorKind, NoParameters, NodeGroup, NodeGroups, Pacing, Result,
     cloud::{
-        account::{Account, Client},
+        account::Account,
+        client::{Client, Predecessor},
         version::Version,
     },
     cluster::{Cluster, Stray, StrayReason, Term, Writer},
-    config::{self, Config, checked_pacing},
+    config::{self, Config},
     model::marks::Owner,
     yaml::ConfigError,
 };
@@ -80,7 +81,7 @@ impl<G: NodeGroups> ManagedGroups<G> {
         cluster: &Arc<Cluster>,
         previous: Option<&G>,
     ) -> Result<Self> {
-        let (config, client) = connect(version, previous, None).await?;
+        let (config, client) = connect(version, Predecessor::restarted(previous)).await?;
         let state = Known {
             config,
             version: version.clone(),
@@ -149,8 +150,7 @@ impl<G: NodeGroups> ManagedGroups<G> {
 
 async fn connect<G: NodeGroups>(
     version: &Version,
-    previous: Option<&G>,
-    paused_with: Option<&Client<G>>,
+    before: Predecessor<'_, G>,
 ) -> Result<(Config<NoParameters>, Arc<Client<G>>)> {
     let path = version.path();
     let (config, settings) = config::parse_managed(path, &version.bytes)?;
@@ -159,8 +159,7 @@ async fn connect<G: NodeGroups>(
             "the cloud's own groups launch machines from their own templates: remove this block";
         return Err(ConfigError::new(path, join.line, "join", problem).into());
     }
-    let (pacing, context) = (checked_pacing(&config, G::pacing())?, Context::of(&config));
-    let client = Client::of_node_groups(settings, pacing, context, previous, paused_with).await;
+    let client = Client::of_node_groups(settings, version, Context::of(&config), before).await;
     Ok((
         config,
         client.map_err(|error| error.during(path.display()))?,
@@ -181,7 +180,7 @@ impl Known {
 
     /// The newest bounds. A group that has none may not grow.
     fn bounds(&self, group: &NodeGroup) -> Bounds {
-        let entry = self.config.node_groups.iter().find(|it| it.id == group.id);
+        let entry = self.config.group(&group.id);
         let discovered = group.bounds.map(|(min, max)| Bounds { min, max });
         entry.map(Bounds::of).or(discovered).unwrap_or_default()
     }
@@ -258,7 +257,7 @@ impl Known {
 impl<G: NodeGroups> Backend for ManagedGroups<G> {
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
         let old = self.client.lock().clone();
-        let (config, client) = connect(version, Some(&**old.cloud()), Some(&old)).await?;
+        let (config, client) = connect(version, Predecessor::Reloaded(&old)).await?;
         let mut state = self.state.lock();
         for (index, entry) in config.node_groups.iter().enumerate() {
             if let Some(tracked) = state.tracked.get(&entry.id) {

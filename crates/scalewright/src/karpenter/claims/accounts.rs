@@ -21,7 +21,8 @@ use super::{
 };
 use crate::{
     Context, Error, ErrorKind, Machines, Result, Secret,
-    cloud::account::{Account, Client, OwnClient},
+    client::{Client, OwnClient, Predecessor},
+    cloud::account::Account,
     cluster::Writer,
     config,
 };
@@ -98,7 +99,8 @@ impl<M: Machines> Accounts<M> {
         if previous.is_none()
             && let Some(last) = open.values().filter(of_class).max_by_key(|old| old.used)
         {
-            connection.inherit_range(&last.connection);
+            let catalog = &connection.account.client.catalog;
+            catalog.inherit(&last.connection.account.client.catalog);
         }
         make_room(&mut open);
         let new = open.entry(key).insert_entry(Open::new(connection));
@@ -141,8 +143,8 @@ async fn new_client<M: Machines>(
         None => (Context::of(&setup.config), &BTreeMap::new()),
     };
     let settings = config::settings(setup.path(), &setup.bytes, overrides)?.value;
-    let cloud = previous.map(|old| &**old.cloud());
-    let connecting = Client::of_machines(settings, setup.pacing, context.clone(), cloud, previous);
+    let before = previous.map_or(Predecessor::None, Predecessor::Reloaded);
+    let connecting = Client::of_machines(settings, setup, context.clone(), before);
     let hung = |_| {
         Err(Error::new(
             ErrorKind::Other,

@@ -11,20 +11,22 @@ use tokio::{sync::Semaphore, time::Instant};
 use tracing::warn;
 
 use super::{
-    Catalog, Entry,
+    Entry, PriceList,
     account_name::FallbackName,
-    catalog::Range,
     digest,
     ledger::{ClaimKey, Ledger},
     setup::Setup,
     tasks::{Latest, Task, Tasks},
 };
 use crate::{
-    Error, ErrorKind, Machine, Machines, Result, State, cloud::account::Account, cluster::Term,
+    Error, ErrorKind, Machine, Machines, Result, State,
+    cloud::{account::Account, catalog::KnownTypes},
+    cluster::Term,
     model::marks::ClaimMarks,
 };
 
-const CATALOG_INTERVAL: Duration = Duration::from_secs(5 * 60);
+/// Karpenter chooses among all types, so it needs to know what is on sale.
+const CATALOG_MAX_AGE: Duration = Duration::from_secs(5 * 60);
 
 /// What all connections have in common.
 #[derive(Clone)]
@@ -41,18 +43,16 @@ pub(super) struct Connection<M> {
     fallback_name: FallbackName,
     shared: Shared,
     memory: Arc<Mutex<Memory>>,
-    catalog: Mutex<Option<Arc<Catalog>>>,
+    /// With the types that it was made from.
+    price_list: Mutex<Option<(Arc<KnownTypes>, Arc<PriceList>)>>,
     name_read: Latest<Arc<str>>,
     list_read: Latest<Listed>,
-    catalog_read: Latest<Arc<Catalog>>,
+    types_read: Latest<Arc<KnownTypes>>,
 }
 
 /// What outlasts a change to the configuration.
 #[derive(Default)]
 struct Memory {
-    range: Range,
-    /// Whether this account's own catalogue is in the range.
-    was_read: bool,
     /// The last term in which the account was listed twice over.
     listed_twice_in: Option<Term>,
     /// By offering.
@@ -78,7 +78,7 @@ impl Listed {
 
 /// The catalogue, and the offerings in it that have lately failed.
 pub(crate) struct Stock {
-    pub catalog: Arc<Catalog>,
+    pub catalog: Arc<PriceList>,
     pub sold_out: BTreeSet<String>,
 }
 
@@ -97,10 +97,6 @@ impl<M: Machines> Connection<M> {
         previous: Option<&Self>,
     ) -> Self {
         let memory = previous.map(|old| old.memory.clone()).unwrap_or_default();
-        let catalog = {
-            let memory = memory.lock();
-            memory.was_read.then(|| Catalog::new(&memory.range, &setup))
-        };
         Self {
             creates: Semaphore::new(setup.pacing.max_concurrency),
             deletes: Semaphore::new(setup.pacing.max_concurrency),
@@ -109,40 +105,16 @@ impl<M: Machines> Connection<M> {
             fallback_name,
             shared: shared.clone(),
             memory,
-            catalog: Mutex::new(catalog.map(Arc::new)),
+            price_list: Mutex::default(),
             name_read: Latest::default(),
             list_read: Latest::default(),
-            catalog_read: Latest::default(),
+            types_read: Latest::default(),
         }
     }
 
-    /// Takes over the types that a class could buy with its last Secret, whose Nodes still run.
-    pub fn inherit_range(&self, old: &Self) {
-        let range = old.memory.lock().range.clone();
-        self.memory.lock().range = range;
-    }
-
-    /// A quota on reads says nothing about machines, and must not pass for a lack of them.
-    async fn read<T>(
-        &self,
-        name: &str,
-        doing: &str,
-        method: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        self.account.read(name, method).await.map_err(|error| {
-            let error = error.during(doing);
-            match error.kind() {
-                ErrorKind::OutOfStock | ErrorKind::QuotaExceeded => {
-                    error.with_kind(ErrorKind::Unavailable)
-                }
-                _ => error,
-            }
-        })
-    }
-
     pub async fn get(&self, id: &str) -> Result<Option<Machine>> {
-        let cloud = self.account.cloud();
-        self.read("get", "reading the machine", cloud.get(id)).await
+        let found = self.account.get(id).await;
+        found.map_err(|error| failed_read(error.during("reading the machine")))
     }
 
     /// The account's name, as of a recent read.
@@ -193,8 +165,8 @@ impl<M: Machines> Connection<M> {
     }
 
     async fn list_once(self: &Arc<Self>) -> Result<Listed> {
-        let (began, cloud) = (Instant::now(), self.account.cloud());
-        let machines = self.read("list", "listing machines", cloud.list()).await?;
+        let began = Instant::now();
+        let machines = self.account.list().await.map_err(failed_read)?;
         let account = self.present_name().await?;
         if self.account.is_of_secret() {
             // The provider's own account is searched with the groups.
@@ -246,42 +218,33 @@ impl<M: Machines> Connection<M> {
     }
 
     /// Waits for the cloud only the first time.
-    pub async fn catalog(self: &Arc<Self>) -> Result<Arc<Catalog>> {
-        let fresh = |began: Instant| began.elapsed() < CATALOG_INTERVAL;
-        let start = || -> Task<_> { self.shared.tasks.read(self.clone().read_catalog()) };
-        let known = self.catalog.lock().clone();
-        let Some(known) = known else {
-            return self.catalog_read.get(fresh, start).await;
+    pub async fn catalog(self: &Arc<Self>) -> Result<Arc<PriceList>> {
+        let start = || -> Task<_> {
+            let account = self.account.clone();
+            let read = async move { account.types(CATALOG_MAX_AGE).await.map_err(failed_read) };
+            self.shared.tasks.read(read)
         };
-        drop(self.catalog_read.renew(fresh, start));
-        Ok(known)
+        let catalog = &self.account.client.catalog;
+        let Some(types) = catalog.known() else {
+            return Ok(self.price(self.types_read.get(|_| true, start).await?));
+        };
+        drop((self.types_read).renew(|_| !catalog.is_due(CATALOG_MAX_AGE), start));
+        Ok(self.price(types))
     }
 
-    async fn read_catalog(self: Arc<Self>) -> Result<Arc<Catalog>> {
-        let cloud = self.account.cloud();
-        let types = match self
-            .read("catalog", "reading the catalogue", cloud.catalog())
-            .await
-        {
-            Ok(types) => types,
-            Err(error) => {
-                let known = self.catalog.lock().clone();
-                return known
-                    .inspect(|_| warn!("keeping the last good catalogue: {error}"))
-                    .ok_or(error);
-            }
-        };
-        let mut memory = self.memory.lock();
-        memory.range.update(types);
-        memory.was_read = true;
-        let catalog = Arc::new(Catalog::new(&memory.range, &self.setup));
-        let old = self.catalog.lock().replace(catalog.clone());
-        if old.is_none_or(|old| old.left_out != catalog.left_out) {
-            for problem in &catalog.left_out {
+    fn price(&self, types: Arc<KnownTypes>) -> Arc<PriceList> {
+        let mut last = self.price_list.lock();
+        if let Some((_, prices)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &types)) {
+            return prices.clone();
+        }
+        let prices = Arc::new(PriceList::new(&types, &self.setup));
+        let old = last.replace((types, prices.clone()));
+        if old.is_none_or(|(_, old)| old.left_out != prices.left_out) {
+            for problem in &prices.left_out {
                 warn!("not offered to Karpenter: {problem}");
             }
         }
-        Ok(catalog)
+        prices
     }
 
     pub async fn stock(self: &Arc<Self>) -> Result<Stock> {
@@ -316,4 +279,12 @@ impl<M: Machines> Connection<M> {
             _ => Ok(()),
         }
     }
+}
+
+/// A quota on reads says nothing about machines, and must not pass for a lack of them.
+fn failed_read(error: Error) -> Error {
+    if error.kind().is_lack_of_capacity() {
+        return error.with_kind(ErrorKind::Unavailable);
+    }
+    error
 }

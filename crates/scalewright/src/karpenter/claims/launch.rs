@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{
-    Catalog, Choice, ClaimedMachine, Claims, Class, Entry, Requirement, Stock, class::Recipe,
+    Choice, ClaimedMachine, Claims, Class, Entry, PriceList, Requirement, Stock, class::Recipe,
     connection::Connection, ledger::ClaimKey,
 };
 use crate::{
@@ -191,12 +191,7 @@ impl<M: Machines> Claims<M> {
         let account = self.tasks.unless_stopping(connection.name()).await??;
         connection.account.check_not_held()?;
         self.writer.check_term(term)?;
-        let cloud = connection.account.cloud();
-        let machine = (connection.account.write("create", cloud.create(&launch))).await?;
-        if machine.id.is_empty() {
-            let problem = "the provider's `create` returned an empty provider ID";
-            return Err(Error::new(ErrorKind::OutcomeUnknown, problem));
-        }
+        let machine = connection.account.create(&launch).await?;
         if matches!(&machine.state, State::Failed(error) if error.kind().is_lack_of_capacity()) {
             connection.mark_sold_out([choice.offer.key.as_str()]);
         }
@@ -252,7 +247,7 @@ fn fits(requests: &Resources, choice: Choice<'_>) -> bool {
 
 /// A stock-out is one zone's. A quota is a region's, so its other zones need no try.
 fn affected<'a>(
-    catalog: &'a Catalog,
+    catalog: &'a PriceList,
     failed: Choice<'a>,
     kind: ErrorKind,
 ) -> impl Iterator<Item = &'a str> {

@@ -8,8 +8,7 @@ use tracing::{info, warn};
 
 use super::{ClaimedMachine, Claims, Class, Entry, connection::Connection, ledger::ClaimKey};
 use crate::{
-    Error, ErrorKind, Machine, Machines, Result, State,
-    cluster::{self, recheck},
+    Error, ErrorKind, Machine, Machines, Result, State, cloud::machine_calls::Deleted, cluster,
 };
 
 /// How long Delete waits for the cloud to agree. Some answer only when the machine is gone.
@@ -187,16 +186,17 @@ impl<M: Machines> Claims<M> {
                 was_launched_here: entry.was_launched_here,
                 running: &|| self.ledger.lock().running(&key.cluster_uid),
             };
-            cluster.check_delete(&deletion).await?;
-            self.note_joins();
-            connection.account.check_not_held()?;
-            let cloud = connection.account.cloud();
-            let delete = connection.account.write("delete", cloud.delete(&machine));
-            let answer = match recheck::guard(|| cluster.check_delete(&deletion), delete).await {
-                // The next read is the judge of that.
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                Err(error) if error.kind() != ErrorKind::OutcomeUnknown => return Err(error),
-                answer => answer,
+            let ask_cluster = || async {
+                cluster.check_delete(&deletion).await?;
+                self.note_joins();
+                Ok(())
+            };
+            let answer = match connection.account.delete(&machine, ask_cluster).await {
+                Deleted::NotSent(error) => return Err(error),
+                Deleted::Answered(Err(error)) if error.kind() != ErrorKind::OutcomeUnknown => {
+                    return Err(error);
+                }
+                Deleted::Answered(answer) => answer,
             };
             (self.ledger.lock()).delete_answered(key, id, answer.is_ok(), Instant::now());
             answer?;

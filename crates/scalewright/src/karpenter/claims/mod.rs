@@ -1,18 +1,18 @@
 //! Karpenter's claims, over a cloud that sells single machines.
 //!
 //! Karpenter keeps the intent and repeats its calls, so nothing here runs unasked. `ledger`,
-//! `catalog` and `requirements` decide; `launch` and `lookup` carry out the calls, through the
+//! `price_list` and `requirements` decide; `launch` and `lookup` carry out the calls, through the
 //! `connection` that `accounts` keeps for each set of credentials.
 
 mod account_name;
 mod accounts;
-mod catalog;
 mod class;
 mod connection;
 mod joins;
 mod launch;
 mod ledger;
 mod lookup;
+mod price_list;
 mod requirements;
 mod setup;
 mod tasks;
@@ -34,18 +34,18 @@ use self::{
     tasks::{Flights, Tasks},
 };
 pub(crate) use self::{
-    catalog::{Catalog, Choice, PricedType},
     class::{Class, SecretData},
     connection::Stock,
     launch::Claim,
     ledger::Entry,
     lookup::{Deletion, Found},
+    price_list::{Choice, PriceList, PricedType},
     requirements::{Requirement, Test},
     setup::Setup,
 };
 use crate::{
     Error, ErrorKind, Machines, Result,
-    cloud::{account::OwnClient, version::Version},
+    cloud::{client::OwnClient, version::Version},
     cluster::{Cluster, Writer},
     config::KarpenterEntry,
     model::marks::Owner,
@@ -67,7 +67,7 @@ pub(crate) struct Claims<M: Machines> {
 #[derive(Clone)]
 pub(crate) struct ClaimedMachine {
     pub entry: Entry,
-    pub catalog: Option<Arc<Catalog>>,
+    pub catalog: Option<Arc<PriceList>>,
 }
 
 impl ClaimedMachine {
@@ -138,14 +138,14 @@ impl<M: Machines> Claims<M> {
         self.setup().config.karpenter.clone()
     }
 
-    pub async fn own_catalog(&self) -> Result<Arc<Catalog>> {
+    pub async fn own_catalog(&self) -> Result<Arc<PriceList>> {
         self.connect(None).await?.catalog().await
     }
 
     /// The label keys that Karpenter must be told of.
     pub async fn label_keys(&self) -> Result<BTreeSet<String>> {
         let setup = self.setup();
-        let mut keys = catalog::configured_keys(&setup.config);
+        let mut keys = setup.configured_keys.clone();
         if !setup.config.karpenter.require_secret {
             keys.extend(self.own_catalog().await?.label_keys());
         }

@@ -1,7 +1,12 @@
 //! One version of the configuration, as Karpenter's side needs it.
 
-use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Deref,
+    sync::Arc,
+};
 
+use super::price_list::configured_keys;
 use crate::{
     Machines, Pacing, Result,
     cloud::version::Version,
@@ -11,6 +16,10 @@ use crate::{
 pub(crate) struct Setup {
     version: Arc<Version>,
     pub(super) pacing: Pacing,
+    /// The label keys that can be declared with no account to ask.
+    pub(super) configured_keys: BTreeSet<String>,
+    /// The zones that the file names, each once. A type with no offerings is sold in these.
+    pub(super) configured_zones: Vec<String>,
 }
 
 impl Deref for Setup {
@@ -36,7 +45,14 @@ impl Setup {
         if must_stand_alone {
             check_settings::<M>(version)?;
         }
+        let of_groups = config.node_groups.iter().flat_map(|group| &group.zone);
+        let (zones, mut seen) = (
+            config.karpenter.zones.iter().chain(of_groups),
+            BTreeSet::new(),
+        );
         Ok(Self {
+            configured_zones: zones.filter(|zone| seen.insert(*zone)).cloned().collect(),
+            configured_keys: configured_keys(config),
             pacing: checked_pacing(config, M::pacing())?,
             version: version.clone(),
         })

@@ -1,8 +1,8 @@
 //! The catalogue as Karpenter would see it, for a person to read.
 
-use crate::karpenter::claims::Catalog;
+use crate::karpenter::claims::PriceList;
 
-pub(super) fn offerings(catalog: &Catalog) -> String {
+pub(super) fn offerings(catalog: &PriceList) -> String {
     let mut report = format!("Karpenter: {} instance types\n", catalog.types.len());
     for sold in &catalog.types {
         let prices = sold.offers.iter().filter(|offer| offer.on_sale);

@@ -104,11 +104,7 @@ impl Ledger {
 
     pub fn create_answered(&mut self, key: Key, answer: Result<Machine>, now: Instant) {
         let error = match answer {
-            Ok(machine) if !machine.id.is_empty() => return self.attach(key, machine, now),
-            Ok(_) => Error::new(
-                ErrorKind::OutcomeUnknown,
-                "the provider's create returned an empty ID",
-            ),
+            Ok(machine) => return self.attach(key, machine, now),
             Err(error) => error,
         };
         if error.kind() != ErrorKind::OutcomeUnknown {

@@ -313,10 +313,8 @@ impl Ledger {
                 // An earlier read could still show it after its ID has gone to someone else.
                 self.removal_failed(key, error, self.list_lag, now);
             }
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                self.removal_failed(key, error, Duration::ZERO, now)
-            }
-            _ => {
+            Err(error) => self.removal_failed(key, error, Duration::ZERO, now),
+            Ok(()) => {
                 if !removal.accepted {
                     let (Machine { name, id, .. }, why) =
                         (&existing.machine, removal.reason.explain());

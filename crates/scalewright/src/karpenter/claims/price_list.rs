@@ -7,8 +7,11 @@ use serde::de::IgnoredAny;
 use super::{digest, setup::Setup};
 use crate::{
     CapacityType, InstanceType, Offering, Quantity, Resources,
-    cloud::template::TemplateBuilder,
-    config::{Config, TypeEntry},
+    cloud::{
+        catalog::{KnownTypes, place},
+        template::TemplateBuilder,
+    },
+    config::Config,
     join,
     model::{labels, shape::NodeShape},
 };
@@ -21,39 +24,7 @@ const WELL_KNOWN: [&str; 3] = [
     labels::OS_LABEL,
 ];
 
-/// Every type and offering that the cloud has listed since the start. Karpenter would replace
-/// the Nodes of one that left, so it stays, as unavailable.
-#[derive(Clone, Default)]
-pub(super) struct Range(BTreeMap<String, Listed>);
-
-#[derive(Clone)]
-struct Listed {
-    kind: InstanceType,
-    withdrawn: bool,
-}
-
-impl Range {
-    pub fn update(&mut self, types: Vec<InstanceType>) {
-        for listed in self.0.values_mut() {
-            listed.withdrawn = true;
-        }
-        for mut kind in types {
-            let old = self.0.remove(&kind.name).map(|old| old.kind.offerings);
-            let mut places: BTreeSet<_> = kind.offerings.iter().map(place).collect();
-            let gone = old.into_iter().flatten();
-            let gone = gone.filter(|offering| places.insert(place(offering)));
-            (kind.offerings).extend(gone.map(|offering| offering.with_available(false)));
-            let withdrawn = false;
-            self.0.insert(kind.name.clone(), Listed { kind, withdrawn });
-        }
-    }
-}
-
-fn place(offering: &Offering) -> (String, &'static str) {
-    (offering.zone.clone(), offering.capacity_type.as_str())
-}
-
-pub(crate) struct Catalog {
+pub(crate) struct PriceList {
     pub types: Vec<PricedType>,
     /// What is wrong with each type that is not in `types`.
     pub(super) left_out: Vec<String>,
@@ -118,12 +89,14 @@ impl std::fmt::Display for Choice<'_> {
     }
 }
 
-impl Catalog {
-    pub(super) fn new(range: &Range, setup: &Setup) -> Self {
+impl PriceList {
+    pub(super) fn new(known: &KnownTypes, setup: &Setup) -> Self {
         let entries = setup.config.instance_types.iter();
-        let added = entries.filter(|entry| !range.0.contains_key(&entry.name));
+        let added = entries.filter(|entry| known.get(&entry.name).is_none());
         let added = added.map(|entry| (InstanceType::new(&entry.name, Resources::new()), false));
-        let listed = (range.0.values()).map(|listed| (listed.kind.clone(), listed.withdrawn));
+        let listed = known
+            .iter()
+            .map(|known| (known.kind.clone(), known.withdrawn));
 
         let (mut types, mut left_out) = (Vec::new(), Vec::new());
         for (kind, withdrawn) in listed.chain(added) {
@@ -167,7 +140,6 @@ impl Catalog {
     }
 }
 
-/// The label keys that can be declared with no account to ask.
 pub(super) fn configured_keys(config: &Config<IgnoredAny>) -> BTreeSet<String> {
     let keys = config.instance_types.iter();
     let keys = keys.flat_map(|entry| entry.labels.keys());
@@ -196,7 +168,7 @@ impl PricedType {
     fn new(kind: InstanceType, withdrawn: bool, setup: &Setup) -> Result<Option<Self>, String> {
         let config = &setup.config;
         let (mut shape, mut offers) = (None, Vec::new());
-        for offering in offerings(&kind, config) {
+        for offering in offerings(&kind, setup) {
             let builder = TemplateBuilder {
                 sold: kind.clone(),
                 zone: Some(offering.zone.clone()),
@@ -228,7 +200,7 @@ impl PricedType {
         shape.labels.retain(|key, _| !belongs_to_offer(key));
         if config.karpenter.require_secret {
             // Keys are declared before any class has brought an account.
-            let declared = configured_keys(config);
+            let declared = &setup.configured_keys;
             (shape.labels).retain(|key, _| !needs_declaring(key) || declared.contains(key));
         }
         let name = kind.name;
@@ -241,16 +213,14 @@ impl PricedType {
 }
 
 /// A type's offerings in the chosen zones, each once.
-fn offerings(kind: &InstanceType, config: &Config<IgnoredAny>) -> Vec<Offering> {
-    let chosen = &config.karpenter.zones;
+fn offerings(kind: &InstanceType, setup: &Setup) -> Vec<Offering> {
+    let chosen = &setup.config.karpenter.zones;
     let mut offerings = kind.offerings.clone();
     if offerings.is_empty() {
-        let of_groups = config.node_groups.iter();
-        let of_groups = of_groups.filter_map(|group| group.zone.as_ref());
-        let has_spot =
-            |entry: &TypeEntry| entry.name == kind.name && entry.spot_price_per_hour.is_some();
-        let spot = (config.instance_types.iter().any(has_spot)).then_some(CapacityType::Spot);
-        for zone in chosen.iter().chain(of_groups) {
+        let correction = setup.config.correction(&kind.name);
+        let spot_price = correction.and_then(|entry| entry.spot_price_per_hour);
+        let spot = spot_price.map(|_| CapacityType::Spot);
+        for zone in &setup.configured_zones {
             let terms = [CapacityType::OnDemand].into_iter().chain(spot);
             offerings.extend(terms.map(|terms| Offering::new(zone).with_capacity_type(terms)));
         }
