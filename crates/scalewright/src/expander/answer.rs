@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use prost::bytes::Bytes;
+use scalewright_proto::expander::BestOptionsRequest;
 
 use super::{Candidate, Expander, Stance, Verdict, request::candidates};
 use crate::Result;
@@ -18,7 +18,7 @@ pub struct Answer {
     pub verdicts: Vec<Verdict>,
 }
 
-pub(crate) fn answer(policy: &impl Expander, request: Bytes) -> Result<Answer> {
+pub(crate) fn answer(policy: &impl Expander, request: BestOptionsRequest) -> Result<Answer> {
     let options = candidates(request)?;
     // An earlier expander in the chain has dropped them all.
     if options.is_empty() {

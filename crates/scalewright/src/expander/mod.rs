@@ -57,7 +57,7 @@ pub use self::{
     template::Template,
     verdict::{Stance, Verdict},
 };
-pub(crate) use self::{answer::answer, loaded::load};
+pub(crate) use self::{answer::answer, loaded::load, request::LIMITS};
 use crate::Result;
 
 /// The largest request that is read. A larger one is refused, and the autoscaler goes on to its

@@ -11,12 +11,12 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, level_filters::LevelFilter};
 
-use super::{Expander, MAX_REQUEST_BYTES, loaded::Loaded, service::Service};
+use super::{Expander, LIMITS, loaded::Loaded, service::Service};
 use crate::{
     Result, Security, metrics,
     model::kubernetes::invalid,
     program::{ServerFlags, termination},
-    server::{Ports, RequestLimits, Server},
+    server::{Ports, Server},
 };
 
 /// Chooses among Cluster Autoscaler's scale-up options, as its gRPC expander.
@@ -91,12 +91,8 @@ async fn serve_loaded<E: Expander>(
 ) -> Result<()> {
     let reloader = loaded.reloader.clone();
     let server = Server::new(ports, security)
-        .add(Service(loaded.policy), FILE_DESCRIPTOR_SET)
-        .limits(RequestLimits {
-            bytes: MAX_REQUEST_BYTES,
-            // That count would look inside the pods. The service counts only what it decodes.
-            fields: usize::MAX,
-        })
+        .add(Service::server(loaded.policy), FILE_DESCRIPTOR_SET)
+        .limits(LIMITS)
         .gauges(move |scrape| scrape.set(&metrics::CONFIG_OK, &[], reloader.is_ok()));
     let _reloading = AbortOnDropHandle::new(tokio::spawn(loaded.reloader.follow()));
     server.readiness().set(true).await;

@@ -3,12 +3,11 @@
 //! Each such field is tried as a message, which also covers a Pod that travels as bytes. Text
 //! may add a few to the count.
 
-/// The decoder gives up at this depth.
-const DEEPEST: usize = 100;
-
 #[derive(Default)]
 pub(super) struct FieldCounter {
     pub count: usize,
+    /// Fields at this depth are counted, and their contents are not.
+    depth: usize,
     offset: usize,
     skip_to: usize,
     /// Where each enclosing field ends, the innermost last.
@@ -32,6 +31,13 @@ enum Role {
 }
 
 impl FieldCounter {
+    pub fn to_depth(depth: usize) -> Self {
+        Self {
+            depth,
+            ..Self::default()
+        }
+    }
+
     pub fn feed(&mut self, mut bytes: &[u8]) {
         loop {
             let skipped = self.skip_to.saturating_sub(self.offset).min(bytes.len());
@@ -65,9 +71,13 @@ impl FieldCounter {
             (Role::Key, 5) => self.skip_to = after(4),
             (Role::Key, _) => self.skip_to = end,
             (Role::Length, _) => match usize::try_from(value) {
-                Ok(length) if length <= end - self.offset && self.ends.len() < DEEPEST => {
+                Ok(length) if length <= end - self.offset => {
                     self.count += 1;
-                    self.ends.push(self.offset + length);
+                    if self.ends.len() + 1 < self.depth {
+                        self.ends.push(self.offset + length);
+                    } else {
+                        self.skip_to = self.offset + length;
+                    }
                 }
                 _ => self.skip_to = end,
             },
@@ -82,7 +92,7 @@ mod tests {
     use super::*;
 
     fn count(bytes: &[u8], piece: usize) -> usize {
-        let mut counter = FieldCounter::default();
+        let mut counter = FieldCounter::to_depth(100);
         bytes.chunks(piece).for_each(|piece| counter.feed(piece));
         counter.count
     }
@@ -93,6 +103,16 @@ mod tests {
         let unknown_group = [0x7b, 0x78, 1, 0x7d, 0, 0, 0, 0, 0x7c];
         let nested = [0x0a, 4, 0x0a, 0, 0x0a, 0];
         assert_eq!(count(&[&text[..], &unknown_group, &nested].concat(), 1), 4);
+    }
+
+    #[test]
+    fn nothing_below_the_depth_is_counted_and_nothing_after_it_is_missed() {
+        let three_deep = [0x0a, 6, 0x0a, 4, 0x0a, 0, 0x0a, 0];
+        for (depth, expected) in [(1, 2), (2, 4), (3, 8)] {
+            let mut counter = FieldCounter::to_depth(depth);
+            counter.feed(&three_deep.repeat(2));
+            assert_eq!(counter.count, expected);
+        }
     }
 
     proptest! {

@@ -25,8 +25,10 @@ const SMALL: usize = 4 << 10;
 #[derive(Clone, Copy)]
 pub(crate) struct RequestLimits {
     pub bytes: usize,
-    /// Strings, messages and map entries, at any depth. `usize::MAX` turns the count off.
+    /// Strings, messages and map entries.
     pub fields: usize,
+    /// How deep the service decodes. What lies deeper stays bytes, and costs nothing more.
+    pub depth: usize,
 }
 
 impl Default for RequestLimits {
@@ -35,7 +37,19 @@ impl Default for RequestLimits {
         Self {
             bytes: 32 << 20,
             fields: 500_000,
+            // The decoder gives up here.
+            depth: 100,
         }
+    }
+}
+
+impl RequestLimits {
+    /// Judges a whole message as the server would while it arrives.
+    pub fn check(self, message: &[u8]) -> Result<(), Status> {
+        let length = u32::try_from(message.len()).unwrap_or(u32::MAX);
+        let mut body = Arc::new(RequestGuard::new(self)).watch(Body::empty());
+        let parts = [&[0][..], &length.to_be_bytes(), message];
+        parts.into_iter().try_for_each(|part| body.inspect(part))
     }
 }
 
@@ -122,8 +136,8 @@ impl GuardedBody {
             self.room = self.guard.make_room(length)?;
             self.remaining = length as usize;
             // A field takes two bytes at the least, so most messages need no count.
-            let may_exceed = self.remaining / 2 > self.guard.limits.fields;
-            self.fields = may_exceed.then(FieldCounter::default);
+            let RequestLimits { fields, depth, .. } = self.guard.limits;
+            self.fields = (self.remaining / 2 > fields).then(|| FieldCounter::to_depth(depth));
         }
         Ok(())
     }
@@ -154,6 +168,7 @@ mod tests {
     const LIMITS: RequestLimits = RequestLimits {
         bytes: 4 * SMALL,
         fields: 100,
+        depth: 100,
     };
 
     fn framed(message: &[u8]) -> Vec<u8> {

@@ -9,13 +9,13 @@ use scalewright_proto::{
 };
 
 use crate::{
-    Result,
+    Error, ErrorKind, Result,
     expander::{self, Answer, Expander},
     model::labels::INSTANCE_TYPE_LABEL,
 };
 
-/// Calls an [`Expander`] inside a test, with no socket and no runtime. Requests take the same way
-/// from their bytes to the answer as in the server.
+/// Calls an [`Expander`] inside a test, with no socket and no runtime. Requests meet the same
+/// limits and get the same answer as in the server.
 #[derive(Debug)]
 pub struct ExpanderCaller<E>(E);
 
@@ -44,7 +44,9 @@ impl<E: Expander> ExpanderCaller<E> {
     ///
     /// Fails with the policy's error, or when the request has too many parts.
     pub fn send(&self, request: &BestOptionsRequest) -> Result<Answer> {
-        expander::answer(&self.0, request.encode_to_vec().into())
+        let checked = expander::LIMITS.check(&request.encode_to_vec());
+        checked.map_err(|status| Error::new(ErrorKind::Invalid, status.message()))?;
+        expander::answer(&self.0, request.clone())
     }
 }
 

@@ -91,7 +91,7 @@ fn small_requests_that_would_be_huge_once_decoded_are_refused() {
     assert!(
         refusal(vec![too_many_pods])
             .unwrap()
-            .contains("1000000 pods")
+            .contains("1000000 fields")
     );
     let long = ExpansionOption {
         node_group_id: "x".repeat(1025),
