@@ -1,15 +1,16 @@
 //! The plain HTTP port: metrics, and probes for a kubelet, which cannot speak mutual TLS.
 
-use std::{convert::Infallible, future::ready, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use hyper::{
-    Method, Request, Response, StatusCode,
-    body::Incoming,
-    header::{CONTENT_TYPE, HeaderValue},
-    server::conn::http1,
-    service::service_fn,
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::get,
 };
-use hyper_util::rt::TokioIo;
+use hyper::server::conn::http1;
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::{net::TcpListener, time::timeout};
 
 use super::{
@@ -23,50 +24,40 @@ const TIME_FOR_A_REQUEST: Duration = Duration::from_secs(10);
 const LARGEST_REQUEST: usize = 16 << 10;
 
 pub(super) async fn serve(listener: TcpListener, readiness: Readiness, gauges: Vec<Gauges>) {
-    let shared = Arc::new((readiness, gauges));
-    let mut tasks = BoundedTasks::new(MOST_CONNECTIONS);
+    let routes = Router::new()
+        // It says nothing of the cloud, since a restart would not bring a cloud back.
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready).with_state(readiness))
+        .route("/metrics", get(scrape).with_state(Arc::new(gauges)))
+        .fallback((StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"));
+    // Not `axum::serve`, which bounds neither the connections nor their time.
+    let mut connections = BoundedTasks::new(MOST_CONNECTIONS);
     loop {
-        let ((stream, _), shared) = (accept(&listener).await, shared.clone());
-        let service = service_fn(move |request| {
-            ready(Ok::<_, Infallible>(answer(&request, &shared.0, &shared.1)))
-        });
+        let (stream, _) = accept(&listener).await;
         let connection = http1::Builder::new()
             .keep_alive(false)
             .max_buf_size(LARGEST_REQUEST)
-            .serve_connection(TokioIo::new(stream), service);
-        tasks.spawn(async { drop(timeout(TIME_FOR_A_REQUEST, connection).await) });
+            .serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(routes.clone()),
+            );
+        connections.spawn(async { drop(timeout(TIME_FOR_A_REQUEST, connection).await) });
     }
 }
 
-fn answer(
-    request: &Request<Incoming>,
-    readiness: &Readiness,
-    gauges: &[Gauges],
-) -> Response<String> {
-    if ![Method::GET, Method::HEAD].contains(request.method()) {
-        return plain(StatusCode::METHOD_NOT_ALLOWED, "only GET\n");
-    }
-    match request.uri().path() {
-        // It says nothing of the cloud, since a restart would not bring a cloud back.
-        "/healthz" => plain(StatusCode::OK, "ok\n"),
-        "/readyz" if readiness.is_ready() => plain(StatusCode::OK, "ok\n"),
-        "/readyz" => plain(StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
-        "/metrics" => {
-            let mut scrape = Scrape::default();
-            gauges.iter().for_each(|read| read(&mut scrape));
-            match scrape.finish() {
-                Ok(text) => plain(StatusCode::OK, text),
-                Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
-            }
-        }
-        _ => plain(StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n"),
+async fn ready(State(readiness): State<Readiness>) -> impl IntoResponse {
+    if readiness.is_ready() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
     }
 }
 
-fn plain(status: StatusCode, body: impl Into<String>) -> Response<String> {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = status;
-    let text = HeaderValue::from_static(metrics::CONTENT_TYPE);
-    response.headers_mut().insert(CONTENT_TYPE, text);
-    response
+async fn scrape(State(gauges): State<Arc<Vec<Gauges>>>) -> impl IntoResponse {
+    let mut scrape = Scrape::default();
+    gauges.iter().for_each(|read| read(&mut scrape));
+    match scrape.finish() {
+        Ok(text) => Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text)),
+        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
+    }
 }

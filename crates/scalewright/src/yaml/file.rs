@@ -26,27 +26,15 @@ pub(crate) fn check_size(bytes: &[u8]) -> Result<(), Mistake> {
 
 /// Decodes UTF-8, or the UTF-16 that Windows PowerShell writes, and drops the byte-order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, Mistake> {
-    let not_text = || Mistake::new("this is not UTF-8 text; save the file as UTF-8");
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes).ok_or_else(not_text)?,
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes).ok_or_else(not_text)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let before = &bytes[..error.utf8_error().valid_up_to()];
-            not_text().at(before.split(|byte| *byte == b'\n').count() as u64, "")
-        })?,
-    };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // The YAML parser would take a NUL for the end of the file, and drop the groups after it.
-    if text.contains('\0') {
-        return Err(not_text());
+    let is_bad = |c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER);
+    match text.lines().position(|line| line.contains(is_bad)) {
+        Some(index) => {
+            let problem = "this is not UTF-8 text; save the file as UTF-8";
+            Err(Mistake::new(problem).at(index as u64 + 1, ""))
+        }
+        // Joining two saved files can leave a second mark.
+        None => Ok(text.trim_start_matches('\u{feff}').to_owned()),
     }
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return None;
-    };
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .ok()
 }

@@ -271,7 +271,10 @@ fn a_file_that_is_not_a_configuration() {
     assert_refused("{}", "1: `cluster` is missing");
     assert_refused("- cluster: demo", "1: found a list; write a map");
     assert_refused(b"cluster: demo\n# caf\xe9\n", "2: this is not UTF-8 text");
-    assert_refused("cluster: demo\n\0nodeGroups: []", " this is not UTF-8 text");
+    assert_refused(
+        "cluster: demo\n\0nodeGroups: []",
+        "2: this is not UTF-8 text",
+    );
 
     let folder = tempfile::tempdir().unwrap();
     for path in [folder.path().to_owned(), folder.path().join("absent.yaml")] {
