@@ -54,8 +54,8 @@ fn credential(field: &Field, folder: &Path) -> Result<Credential, Mistake> {
     }
     let block = field.block(&keys::CREDENTIAL)?;
     match (block.get("file"), block.get("env")) {
-        (Some(file), None) => Ok(Credential::file(path(file, folder)?)),
-        (None, Some(env)) => Ok(Credential::env(env.text(check_variable)?)),
+        (Some(file), None) => secret_file(file, folder),
+        (None, Some(env)) => Ok(Credential::env(env.text(check_variable)?).set_by(&env.path)),
         _ => Err(field.mistake(format!("name exactly one source: write {FORMS}"))),
     }
 }
@@ -70,7 +70,7 @@ pub(super) fn join(field: &Field, folder: &Path) -> Result<JoinEntry, Mistake> {
         line: Some(field.line),
         method: block.required("method")?.read()?,
         server: block.required("server")?.text(check_server)?,
-        token: Credential::file(path(block.required("tokenFile")?, folder)?),
+        token: secret_file(block.required("tokenFile")?, folder)?,
         ca_cert_hash: block.optional("caCertHash", |hash| hash.text(check_hash))?,
         template_file: block.optional("templateFile", |file| path(file, folder))?,
     };
@@ -83,40 +83,18 @@ pub(super) fn join(field: &Field, folder: &Path) -> Result<JoinEntry, Mistake> {
 }
 
 fn path(field: &Field, folder: &Path) -> Result<PathBuf, Mistake> {
-    Ok(folder.join(field.text(check_path)?))
+    Ok(folder.join(field.text(|_| Ok(()))?))
 }
 
-// A secret that passed for a path or a name would be printed when it is not found.
-fn check_path(path: &str) -> Result<(), String> {
-    let is_bootstrap_token = path.split('.').map(str::len).eq([6, 16])
-        && path.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
-    if is_bootstrap_token || path.contains("::") || path.contains('\n') || looks_random(path) {
-        return Err(
-            "this looks like a secret; put it in a file, and write that file's path, \
-                    starting with `/` or `./`"
-                .to_owned(),
-        );
-    }
-    Ok(())
+fn secret_file(field: &Field, folder: &Path) -> Result<Credential, Mistake> {
+    Ok(Credential::file(path(field, folder)?).set_by(&field.path))
 }
 
 fn check_variable(name: &str) -> Result<(), String> {
-    if name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-        && !looks_random(name)
-    {
+    if (name.chars()).all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
         return Ok(());
     }
     Err("write the variable's name, such as `CLOUD_TOKEN`, with no `$`, and not its value".into())
-}
-
-/// Whether this is no path, and has a longer run of letters and digits than any word.
-fn looks_random(text: &str) -> bool {
-    !text.contains('/')
-        && text
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .any(|run| run.len() > 30)
 }
 
 fn check_server(server: &str) -> Result<(), String> {

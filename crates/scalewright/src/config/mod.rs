@@ -39,13 +39,14 @@ use crate::{
     Credential, Pacing,
     model::labels,
     text::excerpt,
-    yaml::{ConfigError, decode, file, tree},
+    yaml::ConfigError,
     yaml::{error::Mistake, field::Field},
 };
 
 pub const MAX_GROUPS: usize = 5_000;
 /// Four times the largest cluster that Kubernetes supports.
 pub const MAX_GROUP_SIZE: u32 = 20_000;
+const IF_EMPTY: &str = "it needs at least `cluster: NAME`";
 const DEFAULT_GPU_LABEL: &str = "scalewright.dev/gpu";
 
 /// A file that is sound in itself. It has not yet been compared with the cloud's catalogue.
@@ -110,8 +111,7 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
     bytes: &[u8],
     id_rule: groups::IdRule,
 ) -> Result<(Config<P>, S), Mistake> {
-    file::check_size(bytes)?;
-    let root = Field::root(tree::parse(&decode(bytes)?)?);
+    let root = Field::parse(bytes, IF_EMPTY)?;
     let top = root.block(&keys::TOP_LEVEL)?;
     // Not canonicalised: a ConfigMap's real folder is deleted at its next update.
     let folder = path.parent().unwrap_or(Path::new(""));

@@ -10,7 +10,7 @@ use crate::yaml::{
     error::Mistake,
     field::Field,
     file,
-    tree::{self, Entry, Value},
+    tree::{self, Entry, Node, Value},
 };
 
 /// A block in the provider's type, and a text that is the same for all ways to write it.
@@ -23,15 +23,12 @@ pub(crate) struct Opaque<T> {
 pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, String> {
     let read = || {
         file::check_size(json.as_bytes())?;
-        let json = if matches!(json.trim(), "" | "null") {
-            "{}"
-        } else {
-            json
-        };
         // A tenant may have written it, so it gets less room than the operator's file.
-        let text = escape_for_yaml(&decode(json.as_bytes())?);
-        let root = tree::parse_within(&text, MAX_FILE_BYTES)?;
-        let mut field = Field::root(root);
+        let root = tree::parse(&decode(json.as_bytes())?, MAX_FILE_BYTES)?;
+        let mut field = Field::root(root.unwrap_or(Node {
+            line: 1,
+            value: Value::Map(Rc::default()),
+        }));
         "parameters".clone_into(&mut field.path);
         field.entries()?;
         opaque(&field)
@@ -43,30 +40,6 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
     })
 }
 
-/// A string in JSON may hold some characters that YAML's parser takes only as escapes.
-fn escape_for_yaml(text: &str) -> String {
-    let object = text.trim_start().strip_prefix('{');
-    if !object.is_some_and(|rest| rest.trim_start().starts_with('"')) {
-        return text.to_owned();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    let (mut in_string, mut after_backslash) = (false, false);
-    for character in text.chars() {
-        let is_awkward = matches!(
-            character,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        );
-        if is_awkward && in_string && !after_backslash {
-            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
-        } else {
-            escaped.push(character);
-        }
-        in_string ^= character == '"' && !after_backslash;
-        after_backslash = character == '\\' && !after_backslash;
-    }
-    escaped
-}
-
 /// Reads a file's top-level `provider` block, with some of its keys set from elsewhere.
 pub(crate) fn settings<S: DeserializeOwned>(
     path: &Path,
@@ -74,7 +47,7 @@ pub(crate) fn settings<S: DeserializeOwned>(
     overrides: &BTreeMap<String, String>,
 ) -> Result<Opaque<S>, ConfigError> {
     let read = || {
-        let root = Field::root(tree::parse(&decode(bytes)?)?);
+        let root = Field::parse(bytes, super::IF_EMPTY)?;
         let top = root.block(&keys::TOP_LEVEL)?;
         let written = top.optional("provider", Field::entries)?;
         let line = top.get("provider").map_or(root.line, |block| block.line);

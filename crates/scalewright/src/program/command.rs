@@ -10,7 +10,8 @@ use clap::Parser;
 use tracing::level_filters::LevelFilter;
 
 use super::{
-    Attachment, Provider, ServerFlags, Services, machines::MachinesCommand, termination, validate,
+    Attachment, Provider, ServerFlags, Services, machines::MachinesCommand,
+    sidecar::SidecarCommand, termination, validate,
 };
 use crate::{Error, ErrorKind, Result, cluster::Access, error::failed, server::Security};
 
@@ -18,13 +19,14 @@ use crate::{Error, ErrorKind, Result, cluster::Access, error::failed, server::Se
 #[derive(Parser)]
 #[command(
     version,
+    subcommand_negates_reqs = true,
     disable_help_subcommand = true,
     after_help = "Logs go to standard error. RUST_LOG sets their level, as in RUST_LOG=warn."
 )]
 struct Flags {
     /// The configuration, in YAML or JSON. Changes take effect at the next Refresh
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[arg(long, value_name = "FILE", required = true)]
+    config: Option<PathBuf>,
     #[command(flatten)]
     server: ServerFlags,
     /// Serve without TLS: anyone who can reach the port can delete machines
@@ -61,6 +63,7 @@ struct Flags {
 #[derive(clap::Subcommand)]
 enum Command {
     Machines(MachinesCommand),
+    Sidecar(SidecarCommand),
 }
 
 impl Flags {
@@ -84,10 +87,10 @@ impl Flags {
 }
 
 pub(super) fn run(provider: Provider) -> ExitCode {
-    if let Some(status) = super::sidecar::run_if_asked() {
-        return status;
-    }
     let flags = Flags::parse();
+    if let Some(Command::Sidecar(sidecar)) = &flags.command {
+        return sidecar.run();
+    }
     let level = if flags.only_looks() {
         LevelFilter::WARN
     } else {
@@ -113,10 +116,14 @@ async fn execute(provider: Provider, flags: &Flags) -> Result<()> {
     }
     let is_trial = match &flags.command {
         Some(Command::Machines(command)) => !command.deletes(),
-        None => flags.insecure || flags.validate,
+        _ => flags.insecure || flags.validate,
+    };
+    let Some(config) = &flags.config else {
+        let problem = "give --config FILE before the command";
+        return Err(Error::new(ErrorKind::Invalid, problem));
     };
     let api = provider.attachment.connect(is_trial).await?;
-    let services = provider.load(&flags.config, api).await?;
+    let services = provider.load(config, api).await?;
     if flags.remove_dead_nodes {
         check_can_remove_dead_nodes(&services)?;
     }

@@ -7,11 +7,10 @@
 //! closed: it listens before it reads them, so a race costs a spare restart and never misses one.
 
 use std::{
-    convert::Infallible, env, future::ready, io::ErrorKind::ConnectionRefused, net::SocketAddr,
+    convert::Infallible, future::ready, io::ErrorKind::ConnectionRefused, net::SocketAddr,
     path::PathBuf, process::ExitCode, sync::Arc, time::Duration,
 };
 
-use clap::Parser;
 use hyper::{Response, StatusCode, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
@@ -36,15 +35,16 @@ const CHANGED: &str = "the certificate files have changed since Cluster Autoscal
 const UNKNOWN: &str = "Cluster Autoscaler started before this sidecar, with unknown certificates";
 const SILENT: &str = "Cluster Autoscaler is not listening";
 
-/// Passes connections on to Cluster Autoscaler's health port, and answers 503 in its place once
-/// a watched file has changed, until it has restarted.
-#[derive(Parser)]
+/// Have Cluster Autoscaler restarted when its certificate changes
+///
+/// Passes connections on to its health port, and answers 503 in its place once a watched file has
+/// changed, until it has restarted.
+#[derive(clap::Args)]
 #[command(
-    name = "sidecar",
     mut_arg("listen", |listen| listen.default_value("127.0.0.1:8085")),
     mut_arg("metrics_listen", |unused| unused.hide(true).conflicts_with("autoscaler"))
 )]
-struct Flags {
+pub(super) struct SidecarCommand {
     /// The autoscaler's own --address
     #[arg(long, value_name = "IP:PORT")]
     autoscaler: SocketAddr,
@@ -64,15 +64,13 @@ struct Sidecar {
     at_start: watch::Sender<Option<Contents>>,
 }
 
-/// Runs the sidecar if the command line asks for it.
-pub(super) fn run_if_asked() -> Option<ExitCode> {
-    (env::args_os().nth(1)? == "sidecar").then(|| {
-        let flags = Flags::parse_from(env::args_os().skip(1));
-        flags.server.run(LevelFilter::INFO, execute(&flags))
-    })
+impl SidecarCommand {
+    pub fn run(&self) -> ExitCode {
+        self.server.run(LevelFilter::INFO, execute(self))
+    }
 }
 
-async fn execute(flags: &Flags) -> Result<()> {
+async fn execute(flags: &SidecarCommand) -> Result<()> {
     let shutdown = termination()?;
     let sidecar = Arc::new(Sidecar {
         autoscaler: flags.autoscaler,

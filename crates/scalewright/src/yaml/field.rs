@@ -5,8 +5,10 @@ use std::rc::Rc;
 use serde::de::{DeserializeOwned, Error, Unexpected};
 
 use super::{
+    MAX_EXPANDED_BYTES,
     error::{Mistake, key_excerpt},
-    tree::{Node, Value},
+    file::{check_size, decode},
+    tree::{self, Node, Value},
 };
 use crate::text::suggest;
 
@@ -25,6 +27,14 @@ pub(crate) struct Field {
 pub(crate) type Entries = Vec<(Rc<str>, Field)>;
 
 impl Field {
+    /// A file's document. `if_empty` says what to write when there is none.
+    pub fn parse(bytes: &[u8], if_empty: &str) -> Result<Self, Mistake> {
+        check_size(bytes)?;
+        let document = tree::parse(&decode(bytes)?, MAX_EXPANDED_BYTES)?;
+        let empty = || Mistake::new(format!("the file is empty; {if_empty}"));
+        document.map(Self::root).ok_or_else(empty)
+    }
+
     pub fn root(Node { line, value }: Node) -> Self {
         Self {
             line,

@@ -16,34 +16,25 @@ pub(crate) fn explain(error: &ScanError, text: &str) -> Mistake {
         | ErrorKind::TabInIndentation => "indent with spaces",
         _ => "check the indentation, quotes and brackets here and just above",
     };
-    let cause = (1..)
-        .zip(text.lines().take(line))
-        .find_map(|(number, line)| {
-            Some(format!(
-                "if line {number} is the cause, {}",
-                pasted_in(line)?
-            ))
-        });
-    let fix = cause.as_deref().unwrap_or(fix);
     let problem = format!(
-        "not valid YAML at column {column} ({}); {fix}",
-        error.kind()
+        "not valid YAML at column {column} ({}); {fix}{}",
+        error.kind(),
+        unusual_space(text, line).unwrap_or_default()
     );
     Mistake::new(problem).at(line as u64, "")
 }
 
-/// The fix for something that came along with a paste. The parser often trips on it lines later.
-fn pasted_in(line: &str) -> Option<&'static str> {
-    let code = line.split('#').next().unwrap_or(line).trim_ascii_start();
-    if code.starts_with("```") {
-        Some("remove its Markdown fence")
-    } else if code.starts_with("//") || code.starts_with("/*") {
-        Some("start its comment with `#`")
-    } else if code.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
-        Some("replace its no-break space with an ordinary one")
-    } else {
-        None
-    }
+/// Points out what no editor shows, and what YAML does not take for a space.
+fn unusual_space(text: &str, last_line: usize) -> Option<String> {
+    let is_unusual = |c: &char| c.is_whitespace() && !c.is_ascii();
+    (1..=last_line)
+        .zip(text.lines())
+        .find_map(|(number, line)| {
+            let space = u32::from(line.chars().find(is_unusual)?);
+            Some(format!(
+                ". Line {number} has U+{space:04X}, which is not an ordinary space"
+            ))
+        })
 }
 
 pub(crate) fn too_deep() -> Mistake {

@@ -11,7 +11,7 @@ use std::{
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{
-    MAX_DEPTH, MAX_EXPANDED_BYTES,
+    MAX_DEPTH,
     error::{Mistake, key_excerpt},
     syntax,
 };
@@ -57,13 +57,9 @@ impl Value {
     }
 }
 
-/// The file's one document. Empty ones, which a stray `---` makes, do not count.
-pub(crate) fn parse(text: &str) -> Result<Node, Mistake> {
-    parse_within(text, MAX_EXPANDED_BYTES)
-}
-
-/// Like [`parse`], with another limit on the size that aliases may expand it to.
-pub(crate) fn parse_within(text: &str, most_bytes: usize) -> Result<Node, Mistake> {
+/// The one document, which aliases may expand to `most_bytes`. Empty ones, which a stray `---`
+/// makes, do not count.
+pub(crate) fn parse(text: &str, most_bytes: usize) -> Result<Option<Node>, Mistake> {
     let mut builder = Builder {
         text,
         most_bytes,
@@ -83,7 +79,7 @@ pub(crate) fn parse_within(text: &str, most_bytes: usize) -> Result<Node, Mistak
         }
         document = Some(node);
     }
-    document.ok_or_else(|| Mistake::new("the file is empty; it needs at least `cluster: NAME`"))
+    Ok(document)
 }
 
 struct Builder<'a> {

@@ -247,15 +247,15 @@ fn what_came_along_with_a_paste_is_named_with_its_line() {
     for (file, wanted) in [
         (
             format!("```yaml\n{IN_MEMORY}```"),
-            "line 1 is the cause, remove its Markdown fence",
+            "1: not valid YAML at column 1",
         ),
         (
             IN_MEMORY.replace(": demo", ":\u{a0}demo"),
-            "line 2 is the cause, replace its no-break",
+            "Line 2 has U+00A0, which is not an ordinary space",
         ),
         (
             "{\n// a: b\n\"cluster\": \"a\",\n}".to_owned(),
-            "line 2 is the cause, start its comment",
+            "3: not valid YAML",
         ),
     ] {
         let error = refusal(file);
@@ -304,11 +304,7 @@ fn a_secret_in_the_wrong_place_is_refused_and_not_repeated() {
         "credentials: {token: {value: s3cret}}",
         "credentials: {token:s3cret}",
         "credentials: {token: {env: TOKEN=s3cret}}",
-        "credentials: {token: {env: v1_s3cret0123456789abcdef0123456789abcdef}}",
-        "credentials: {token: {file: v1_s3cret0123456789abcdef0123456789abcdef}}",
         "join: {token: s3cret}",
-        "join: {method: k3s, server: a, tokenFile: s3cret.0123456789abcdef}",
-        "join: {method: k3s, server: a, tokenFile: 'K10ab::server:s3cret'}",
         "join: {method: k3s, server: 'https://me:s3cret@a', tokenFile: b}",
         "provider: s3cret",
         "provider: {password: s3cret}",
@@ -357,5 +353,29 @@ proptest! {
             prop_assert!(error.line.is_some(), "{error}");
             prop_assert_eq!(error.to_string().lines().count(), 1);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_secret_in_place_of_its_path_or_name_is_called_by_its_key() {
+    for rest in [
+        "credentials: {token: {env: v1_s3cret0123456789abcdef0123456789abcdef}}",
+        "credentials: {token: {file: v1_s3cret0123456789abcdef0123456789abcdef}}",
+        "join: {method: k3s, server: a, tokenFile: s3cret.0123456789abcdef}",
+        "join: {method: k3s, server: a, tokenFile: 'K10ab::server:s3cret'}",
+        "credentials: {token: {file: s3cret}}",
+        "credentials: {token: {file: s3cret/with+slash=}}",
+    ] {
+        let file = with_top(rest);
+        let (config, ()) =
+            crate::config::parse::<(), ()>("c.yaml".as_ref(), file.as_bytes()).unwrap();
+        let of_join = config.join.map(|join| join.token);
+        let credential = of_join.or(config.credentials.into_values().next()).unwrap();
+        let shown = format!("{} {credential:?}", credential.read().await.unwrap_err());
+        assert!(!shown.contains("s3cret"), "{shown}");
+        assert!(
+            shown.contains("`credentials.token.") || shown.contains("`join.tokenFile`"),
+            "{shown}"
+        );
     }
 }

@@ -64,10 +64,14 @@ impl fmt::Debug for Secret {
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Debug)]
-pub struct Credential(Source);
+#[derive(Clone)]
+pub struct Credential {
+    source: Source,
+    /// The key of the configuration that gave the path or the variable's name.
+    key: Option<String>,
+}
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Source {
     File(PathBuf),
     Env(String),
@@ -75,36 +79,47 @@ enum Source {
 }
 
 impl Credential {
+    fn of(source: Source) -> Self {
+        Self { source, key: None }
+    }
+
+    /// A path or a name that leads nowhere may be the secret itself, typed in the wrong place. So
+    /// messages call it by its key.
+    pub(crate) fn set_by(mut self, key: &str) -> Self {
+        self.key = Some(key.to_owned());
+        self
+    }
+
     /// The contents of a file, such as a mounted Kubernetes Secret.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self(Source::File(path.into()))
+        Self::of(Source::File(path.into()))
     }
 
     /// The value of an environment variable.
     pub fn env(name: impl Into<String>) -> Self {
-        Self(Source::Env(name.into()))
+        Self::of(Source::Env(name.into()))
     }
 
     /// A secret that is already at hand.
     pub fn fixed(secret: Secret) -> Self {
-        Self(Source::Fixed(secret))
+        Self::of(Source::Fixed(secret))
     }
 
     /// Reads the secret afresh, without a byte-order mark or white space around it. From then
     /// on the kit blanks it in every [`Error`] and log line.
     ///
     /// Fails with [`ErrorKind::Denied`] if it is missing, empty, not text or over 1 MiB. The
-    /// message names the file or the variable, and never holds the value.
+    /// message says which file or variable, and never holds the value.
     pub async fn read(&self) -> Result<Secret> {
         if let Some(held) = self.path().and_then(snapshot::held) {
             return held;
         }
-        let bytes = match &self.0 {
+        let bytes = match &self.source {
             Source::File(path) => read_bounded(path)
                 .await
-                .map_err(|error| self.denied(&format!("cannot be read: {error}")))?,
+                .map_err(|error| self.missing(&format!("cannot be read: {error}")))?,
             Source::Env(name) => env::var_os(name)
-                .ok_or_else(|| self.denied("is not set"))?
+                .ok_or_else(|| self.missing("is not set"))?
                 .into_encoded_bytes(),
             Source::Fixed(secret) => secret.expose().into(),
         };
@@ -122,19 +137,44 @@ impl Credential {
     }
 
     fn path(&self) -> Option<&Path> {
-        match &self.0 {
+        match &self.source {
             Source::File(path) => Some(path),
             _ => None,
         }
     }
 
+    /// In words that hold no secret, whatever was written in the configuration.
+    fn describe(&self) -> String {
+        match (&self.source, &self.key) {
+            (Source::File(_), Some(key)) => format!("the file that `{key}` names"),
+            (Source::Env(_), Some(key)) => format!("the environment variable that `{key}` names"),
+            (source, _) => source.describe(),
+        }
+    }
+
+    fn missing(&self, problem: &str) -> Error {
+        Error::new(ErrorKind::Denied, format!("{} {problem}", self.describe()))
+    }
+
     fn denied(&self, problem: &str) -> Error {
-        let message = match &self.0 {
-            Source::File(path) => format!("the credential file {} {problem}", path.display()),
-            Source::Env(name) => format!("the environment variable {name} {problem}"),
-            Source::Fixed(_) => format!("the credential {problem}"),
-        };
+        let message = format!("{} {problem}", self.source.describe());
         Error::new(ErrorKind::Denied, message)
+    }
+}
+
+impl Source {
+    fn describe(&self) -> String {
+        match self {
+            Self::File(path) => format!("the credential file {}", path.display()),
+            Self::Env(name) => format!("the environment variable {name}"),
+            Self::Fixed(_) => "the credential".to_owned(),
+        }
+    }
+}
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Credential({})", self.describe())
     }
 }
 
