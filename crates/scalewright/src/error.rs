@@ -22,8 +22,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(error.kind().code(), "OUT_OF_STOCK");
 /// assert!(!error.kind().is_retried());
 /// ```
-#[derive(Clone, Debug)]
-pub struct Error {
+#[derive(Clone)]
+// Boxed, since every machine's state has room for one.
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
     kind: ErrorKind,
     message: String,
     retry_after: Option<Duration>,
@@ -148,18 +152,18 @@ const LONGEST_MESSAGE: usize = 1000;
 impl Error {
     /// An error with a message for the operator. A very long message is cut short.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self {
+        Self(Box::new(Details {
             kind,
             message: printable(&message.into(), LONGEST_MESSAGE),
             retry_after: None,
             source: None,
-        }
+        }))
     }
 
     /// Records how long the cloud asked callers to wait.
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
-        self.retry_after = Some(wait);
+        self.0.retry_after = Some(wait);
         self
     }
 
@@ -167,41 +171,41 @@ impl Error {
     /// outcome unknown whatever its cause.
     #[must_use]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
-        self.kind = kind;
+        self.0.kind = kind;
         self
     }
 
     /// Keeps the underlying error. It is never sent to the autoscaler.
     #[must_use]
     pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        self.source = Some(Arc::new(source));
+        self.0.source = Some(Arc::new(source));
         self
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// The message for the operator.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     /// How long the cloud asked callers to wait, if it said.
     pub fn retry_after(&self) -> Option<Duration> {
-        self.retry_after
+        self.0.retry_after
     }
 
     /// Says what was being done when this happened.
     pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
         let what = printable(&what.to_string(), LONGEST_MESSAGE);
-        self.message = format!("{what}: {}", self.message);
+        self.0.message = format!("{what}: {}", self.0.message);
         self
     }
 
     pub(crate) fn into_status(self) -> tonic::Status {
-        tonic::Status::new(self.kind.handling().status, self.message)
+        tonic::Status::new(self.0.kind.handling().status, self.0.message)
     }
 }
 
@@ -218,21 +222,32 @@ pub(crate) fn failed(doing: &str, error: &dyn std::error::Error) -> Error {
     Error::new(ErrorKind::Other, format!("{doing}: {}", with_causes(error)))
 }
 
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.0.kind)
+            .field("message", &self.0.message)
+            .field("retry_after", &self.0.retry_after)
+            .field("source", &self.0.source)
+            .finish()
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.source.as_deref().map(|source| source as _)
+        self.0.source.as_deref().map(|source| source as _)
     }
 }
 
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.message == other.message
+        self.0.kind == other.0.kind && self.0.message == other.0.message
     }
 }
 

@@ -2,7 +2,11 @@
 //!
 //! An older release ignores a key that it does not know, and so still owns a machine that has one.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, btree_map::Entry},
+    fmt,
+};
 
 const PREFIX: &str = "scalewright-";
 const CLUSTER: &str = "scalewright-cluster";
@@ -15,6 +19,26 @@ const OFFERING: &str = "scalewright-offering";
 const FINGERPRINT: &str = "scalewright-fingerprint";
 const CLUSTER_AUTOSCALER: &str = "cluster-autoscaler";
 const KARPENTER: &str = "karpenter";
+/// The words that thousands of machines have in common, and so need no copy.
+const COMMON: [&str; 10] = [
+    CLUSTER,
+    OWNER,
+    GROUP,
+    CLUSTER_UID,
+    CLASS,
+    CLAIM,
+    OFFERING,
+    FINGERPRINT,
+    CLUSTER_AUTOSCALER,
+    KARPENTER,
+];
+
+type Word = Cow<'static, str>;
+
+fn word(text: &str) -> Word {
+    let common = COMMON.into_iter().find(|common| *common == text);
+    common.map_or_else(|| text.to_owned().into(), Cow::Borrowed)
+}
 
 /// The autoscaler that a machine was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +71,16 @@ impl Owner {
 /// let marks = Marks::from_tags(stored);
 /// assert_eq!(marks.tags(), ["scalewright-cluster:demo", "scalewright-group:web"]);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Marks(BTreeMap<String, String>);
+#[derive(Clone, Default, PartialEq, Eq)]
+// Sorted by key. A map would take several times the memory.
+pub struct Marks(Box<[(Word, Word)]>);
+
+impl fmt::Debug for Marks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pairs = BTreeMap::from_iter(self.pairs());
+        f.debug_tuple("Marks").field(&pairs).finish()
+    }
+}
 
 impl Marks {
     /// The one mark that all of a cluster's machines share, to filter a list by.
@@ -68,14 +100,16 @@ impl Marks {
             if !key.starts_with(PREFIX) {
                 continue;
             }
-            match marks.entry(key.to_owned()) {
-                Entry::Vacant(mark) => drop(mark.insert(value.to_owned())),
+            match marks.entry(word(key)) {
+                Entry::Vacant(mark) => drop(mark.insert(word(value))),
                 // Tags allow two values for one key. Such a machine is nobody's to delete.
-                Entry::Occupied(mut mark) if mark.get() != value => mark.get_mut().clear(),
+                Entry::Occupied(mut mark) if mark.get() != value => {
+                    drop(mark.insert(Word::default()))
+                }
                 Entry::Occupied(_) => {}
             }
         }
-        Self(marks)
+        Self(marks.into_iter().collect())
     }
 
     /// Picks the marks out of a machine's `key:value` tags, and ignores the rest.
@@ -90,9 +124,11 @@ impl Marks {
 
     /// The marks, for a cloud with key-value labels.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    fn get(&self, wanted: &str) -> Option<&str> {
+        (self.pairs()).find_map(|(key, value)| (key == wanted).then_some(value))
     }
 
     /// The marks as `key:value`, for a cloud with flat tags or only a description field.
@@ -115,17 +151,17 @@ impl Marks {
 
     /// The name of the cluster that the machine was made for, whichever that is.
     pub(crate) fn cluster(&self) -> Option<&str> {
-        self.0.get(CLUSTER).map(String::as_str)
+        self.get(CLUSTER)
     }
 
     /// Absent on a group's machine that was made by a process with no cluster.
     pub(crate) fn cluster_uid(&self) -> Option<&str> {
-        self.0.get(CLUSTER_UID).map(String::as_str)
+        self.get(CLUSTER_UID)
     }
 
     /// The machine's group, if it belongs to this cluster's Cluster Autoscaler.
     pub(crate) fn group_in(&self, cluster: &str) -> Option<&str> {
-        let get = |key| self.0.get(key).map(String::as_str);
+        let get = |key| self.get(key);
         let ours = get(CLUSTER) == Some(cluster) && get(OWNER) == Some(CLUSTER_AUTOSCALER);
         get(GROUP).filter(|group| ours && !group.is_empty())
     }
@@ -145,7 +181,11 @@ impl Marks {
 
     /// The machine's claim, if it belongs to the Karpenter of a cluster of this name.
     pub(crate) fn claim_in(&self, cluster: &str) -> Option<ClaimMarks> {
-        let get = |key| self.0.get(key).filter(|value| !value.is_empty()).cloned();
+        let get = |key| {
+            self.get(key)
+                .filter(|value| !value.is_empty())
+                .map(str::to_owned)
+        };
         if get(CLUSTER)? != cluster || get(OWNER)? != KARPENTER {
             return None;
         }
@@ -161,9 +201,9 @@ impl Marks {
 
     /// Whether the machine was surely made for something else, as when a cloud reuses an ID.
     pub(crate) fn is_of_another_than(&self, claim_uid: &str) -> bool {
-        match self.0.get(CLAIM) {
+        match self.get(CLAIM) {
             Some(claim) => !claim.is_empty() && claim != claim_uid,
-            None => self.0.contains_key(GROUP),
+            None => self.get(GROUP).is_some(),
         }
     }
 }
