@@ -11,6 +11,9 @@ pub(super) fn not_after(certificate: &CertificateDer) -> Option<SystemTime> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use proptest::prelude::*;
     use rcgen::{CertificateParams, KeyPair, date_time_ymd};
 
     use super::*;
@@ -35,6 +38,16 @@ mod tests {
         let whole = ending_in(2030);
         for length in 0..whole.len() {
             assert_eq!(not_after(&whole[..length].into()), None);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn the_date_is_the_one_that_was_signed(seconds in 0..=253_402_300_799u64) {
+            let (mut params, end) = (CertificateParams::default(), Duration::from_secs(seconds));
+            params.not_after = date_time_ymd(1970, 1, 1) + end;
+            let certificate = params.self_signed(&KeyPair::generate().unwrap()).unwrap().into();
+            prop_assert_eq!(not_after(&certificate), Some(SystemTime::UNIX_EPOCH + end));
         }
     }
 }

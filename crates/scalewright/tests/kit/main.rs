@@ -9,6 +9,7 @@ mod expander;
 mod http;
 mod karpenter;
 mod launches;
+mod layers;
 mod logs;
 mod managed_discovery;
 mod managed_groups;
