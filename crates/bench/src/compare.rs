@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     cluster::Cluster,
-    figures::{Samples, number, print_table, ratio},
+    figures::{Samples, number, print_table},
     process::peak_memory,
     replay::replay,
     server::{Program, Server},
@@ -26,7 +26,7 @@ pub struct Loops {
     pub calls: usize,
     pub milliseconds: Samples,
     pub cpu: Samples,
-    pub memory: Option<f64>,
+    pub memory: Samples,
     pub cloud_requests: Samples,
 }
 
@@ -39,17 +39,21 @@ impl Loops {
             self.calls.to_string(),
             self.milliseconds.to_string(),
             self.cpu.to_string(),
-            number(self.memory),
+            self.memory.to_string(),
             cloud_requests.map_or(number(None), |count| count.to_string()),
         ]
     }
 }
 
-pub async fn run(sizes: &[usize], rounds: usize, others: &[Program]) -> Result<()> {
+pub async fn run(sizes: &[usize], rounds: usize, starts: usize, others: &[Program]) -> Result<()> {
     let programs = [&[Program::Floor, Program::KIT], others].concat();
     let (mut rows, mut ratios) = (Vec::new(), Vec::new());
     for &nodes in sizes {
-        let results = take_turns(&programs, &Cluster::of_size(nodes), rounds).await?;
+        let cluster = Cluster::of_size(nodes);
+        let mut results = Vec::from_iter(programs.iter().map(|_| Loops::default()));
+        for _ in 0..starts {
+            take_turns(&programs, &cluster, rounds, &mut results).await?;
+        }
         let kit = &results[1];
         for (program, loops) in programs.iter().zip(&results) {
             rows.push(loops.row(nodes, program.name()));
@@ -57,9 +61,9 @@ pub async fn run(sizes: &[usize], rounds: usize, others: &[Program]) -> Result<(
                 ratios.push(vec![
                     nodes.to_string(),
                     format!("kit/{}", program.name()),
-                    ratio(kit.milliseconds.median(), loops.milliseconds.median()),
-                    ratio(kit.cpu.median(), loops.cpu.median()),
-                    ratio(kit.memory, loops.memory),
+                    kit.milliseconds.over(&loops.milliseconds).to_string(),
+                    kit.cpu.over(&loops.cpu).to_string(),
+                    kit.memory.over(&loops.memory).to_string(),
                 ]);
             }
         }
@@ -69,13 +73,18 @@ pub async fn run(sizes: &[usize], rounds: usize, others: &[Program]) -> Result<(
     Ok(())
 }
 
-async fn take_turns(programs: &[Program], cluster: &Cluster, rounds: usize) -> Result<Vec<Loops>> {
+async fn take_turns(
+    programs: &[Program],
+    cluster: &Cluster,
+    rounds: usize,
+    results: &mut [Loops],
+) -> Result<()> {
     let mut servers = Vec::new();
-    for program in programs {
+    for (program, loops) in programs.iter().zip(results) {
         let server = Server::start(program, cluster).await?;
         // A first loop warms it up, and does not count.
         turn(&server, cluster, &mut Loops::default()).await?;
-        servers.push((server, Loops::default()));
+        servers.push((server, loops));
     }
     for round in 0..rounds {
         for place in 0..programs.len() {
@@ -83,7 +92,10 @@ async fn take_turns(programs: &[Program], cluster: &Cluster, rounds: usize) -> R
             turn(server, cluster, loops).await?;
         }
     }
-    Ok(servers.into_iter().map(|(_, loops)| loops).collect())
+    for (server, loops) in servers {
+        loops.memory.add(peak_memory(server.pid()));
+    }
+    Ok(())
 }
 
 /// One loop, with the one list and the one scrape that go with it.
@@ -99,7 +111,6 @@ async fn turn(server: &Server, cluster: &Cluster, loops: &mut Loops) -> Result<(
     loops.calls = replayed.calls.len();
     loops.milliseconds.add(replayed.time().as_secs_f64() * 1e3);
     loops.cpu.add(cpu.micros_per(loops.calls));
-    loops.memory = peak_memory(server.pid());
     let requests = server.cloud.requests_answered() - requests;
     loops.cloud_requests.add(requests as f64);
     Ok(())

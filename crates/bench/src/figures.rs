@@ -22,6 +22,12 @@ impl Samples {
         sorted.get(rank.saturating_sub(1)).copied()
     }
 
+    /// Each sample over the one that was taken beside it, which met the same load.
+    pub fn over(&self, other: &Self) -> Self {
+        let pairs = self.0.iter().zip(&other.0);
+        Self(pairs.map(|(part, whole)| part / whole).collect())
+    }
+
     pub fn median(&self) -> Option<f64> {
         self.percentile(50)
     }

@@ -1,8 +1,10 @@
 //! `cargo xtask bench`: the figures on the book's performance page.
 //!
 //! [`replay`] is the autoscaler's loop. [`compare`] runs it on servers side by side and [`remote`]
-//! on one that is already running. [`scaling`], [`hang`] and [`cycles`] measure the kit alone.
+//! on one that is already running. The other parts measure the kit alone.
 
+mod api_server;
+mod catalog;
 mod chart;
 mod cloud;
 mod cluster;
@@ -16,6 +18,7 @@ mod replay;
 mod scaling;
 mod server;
 mod spare;
+mod watch;
 
 use std::{fs, path::PathBuf, process::ExitCode};
 
@@ -35,12 +38,18 @@ struct Flags {
     /// Run only these parts
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     only: Vec<Part>,
-    /// The clusters' sizes. `scaling` compares the last two, and `hang` takes the last but one
+    /// The clusters' sizes. `scaling` and `watch` compare the last two, and `hang` takes the last but one
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = up_to(100_000))]
     nodes: Vec<usize>,
     /// How often each figure is measured
     #[arg(long, default_value_t = 11, value_parser = up_to(10_000))]
     rounds: usize,
+    /// How often `loop` and `watch` start each server afresh, which gives its memory a spread
+    #[arg(long, default_value_t = 3, value_parser = up_to(100))]
+    starts: usize,
+    /// The types and the groups in `catalog`, which compares that with a tenth of it
+    #[arg(long, default_value_t = 5000, value_parser = up_to(5000))]
+    types: usize,
     /// Add a server to `loop`. The command must serve $BENCH_LISTEN from the cloud at $BENCH_CLOUD,
     /// and may serve metrics on $BENCH_METRICS
     #[arg(long, value_name = "NAME=COMMAND")]
@@ -66,6 +75,10 @@ enum Part {
     Loop,
     /// The kit's cost for each node, at two sizes
     Scaling,
+    /// The kit's cost for each instance type and group, at two sizes
+    Catalog,
+    /// The kit's memory with a cluster attached, and without
+    Watch,
     /// The kit's reads while the cloud hangs
     Hang,
     /// The kit's memory while machines come and go
@@ -101,7 +114,10 @@ fn run(flags: &Flags) -> Result<()> {
     measure(flags)?;
     println!();
     if flags.only != [Part::Cycles] {
-        println!("Medians of {} rounds (least-most).", flags.rounds);
+        println!(
+            "Medians (least-most), with --rounds {} and --starts {}.",
+            flags.rounds, flags.starts
+        );
     }
     let cores = std::thread::available_parallelism()?;
     let load_after = number(process::load_average());
@@ -119,10 +135,16 @@ async fn measure(flags: &Flags) -> Result<()> {
     let wanted = |part| flags.only.is_empty() || flags.only.contains(&part);
     let [small, large] = [2, 1].map(|from_end| sizes[sizes.len().saturating_sub(from_end)]);
     if wanted(Part::Loop) {
-        compare::run(sizes, rounds, &flags.server).await?;
+        compare::run(sizes, rounds, flags.starts, &flags.server).await?;
     }
     if wanted(Part::Scaling) {
         scaling::run([small, large], rounds, flags.batch).await?;
+    }
+    if wanted(Part::Catalog) {
+        catalog::run(flags.types, rounds).await?;
+    }
+    if wanted(Part::Watch) {
+        watch::run([small, large], flags.starts).await?;
     }
     if wanted(Part::Hang) {
         hang::run(small, rounds).await?;

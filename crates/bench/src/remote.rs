@@ -80,7 +80,7 @@ impl Remote {
         loops.calls = replayed.calls.len();
         loops.milliseconds.add(replayed.time().as_secs_f64() * 1e3);
         loops.cpu.add(cpu.micros_per(loops.calls));
-        loops.memory = self.pid.and_then(peak_memory);
+        loops.memory.add(self.pid.and_then(peak_memory));
         let requests = self.cloud_requests().await?.zip(requests_before);
         let requests = requests.map(|(after, before)| after - before);
         loops.cloud_requests.add(requests);

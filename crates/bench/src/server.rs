@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use crate::{
+    api_server::ApiServer,
     cloud::Cloud,
     cluster::{self, Cluster, GROUPS},
     process::CpuClock,
@@ -37,6 +38,7 @@ pub enum Program {
     /// charged to one measurement.
     Kit {
         ration_lists: bool,
+        is_attached: bool,
     },
     Other {
         name: String,
@@ -45,7 +47,24 @@ pub enum Program {
 }
 
 impl Program {
-    pub const KIT: Self = Self::Kit { ration_lists: true };
+    pub const KIT: Self = Self::Kit {
+        ration_lists: true,
+        is_attached: false,
+    };
+    pub const ATTACHED_KIT: Self = Self::Kit {
+        ration_lists: true,
+        is_attached: true,
+    };
+
+    fn rations_lists(&self) -> bool {
+        matches!(
+            self,
+            Self::Kit {
+                ration_lists: true,
+                ..
+            }
+        )
+    }
 
     pub fn name(&self) -> &str {
         match self {
@@ -77,6 +96,7 @@ pub struct Server {
     pub cloud: Cloud,
     metrics: SocketAddr,
     process: Process,
+    _api_server: Option<ApiServer>,
 }
 
 struct Process {
@@ -94,7 +114,8 @@ impl Drop for Process {
 impl Server {
     /// Starts the program on a cloud that holds the cluster's machines, and waits for a Refresh.
     pub async fn start(program: &Program, cluster: &Cluster) -> Result<Self> {
-        let cloud = Cloud::start(cluster, *program == Program::KIT)?;
+        let cloud = Cloud::start(cluster, program.rations_lists())?;
+        let mut api_server = None;
         let [listen, metrics] = free_addresses()?;
         let folder = TempDir::new()?;
         let mut command = match program {
@@ -104,13 +125,21 @@ impl Server {
                 command.args([listen.to_string(), instances.to_string()]);
                 command
             }
-            Program::Kit { .. } => {
+            Program::Kit { is_attached, .. } => {
                 let config = folder.path().join("config.yaml");
                 fs::write(&config, kit_config(cluster, &cloud))?;
                 let mut command = beside_this_program("bench-provider")?;
                 command.arg("--config").arg(config).arg("--insecure");
                 command.arg(format!("--listen={listen}"));
                 command.arg(format!("--metrics-listen={metrics}"));
+                if *is_attached {
+                    let api_server = api_server.insert(ApiServer::start(cluster).await?);
+                    let kubeconfig = folder.path().join("kubeconfig");
+                    fs::write(&kubeconfig, &api_server.kubeconfig)?;
+                    command.arg("--kubeconfig").arg(kubeconfig);
+                } else {
+                    command.arg("--no-cluster");
+                }
                 command
             }
             Program::Other { command: line, .. } => {
@@ -136,6 +165,7 @@ impl Server {
             cloud,
             metrics,
             process,
+            _api_server: api_server,
         })
     }
 
@@ -149,7 +179,7 @@ impl Server {
 
     /// Waits until the kit has taken in the lists that it was allowed.
     pub async fn rest(&self) -> Result<()> {
-        let is_resting = || self.program != Program::KIT || self.cloud.list_is_waiting();
+        let is_resting = || !self.program.rations_lists() || self.cloud.list_is_waiting();
         wait_for("the kit's next list", is_resting).await
     }
 

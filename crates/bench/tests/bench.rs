@@ -8,7 +8,7 @@ use scalewright_proto::externalgrpc::{self as pb, cloud_provider_client::CloudPr
 use tempfile::NamedTempFile;
 use tokio::{net::TcpListener, time::sleep};
 
-const TINY: [&str; 4] = ["--nodes", "20,40", "--rounds", "1"];
+const TINY: [&str; 6] = ["--nodes", "20,40", "--rounds", "1", "--starts", "1"];
 
 /// What it printed, or its error.
 fn bench(flags: &[&str]) -> Result<String, String> {
@@ -35,13 +35,15 @@ fn row<'a>(printed: &'a str, start: &[&str]) -> Vec<&'a str> {
 
 #[test]
 fn every_part_runs_and_the_kit_asks_its_cloud_only_for_the_list() {
-    let printed = tiny(&["--batch", "10", "--cycles", "500"]).unwrap();
+    let printed = tiny(&["--batch", "10", "--cycles", "500", "--types", "20"]).unwrap();
     // Three calls for each node, and 54 for the groups and the control plane.
     for (nodes, calls) in [("20", "114"), ("40", "174")] {
         assert_eq!(row(&printed, &[nodes, "floor", calls]).last(), Some(&"0"));
         assert_eq!(row(&printed, &[nodes, "kit", calls]).last(), Some(&"1"));
     }
     row(&printed, &["delete", "of", "10,"]);
+    row(&printed, &["a", "reload"]);
+    row(&printed, &["Watching", "adds"]);
     row(&printed, &["17", "cloud", "requests", "hang"]);
     assert_eq!(row(&printed, &["cluster-autoscaler"]).len(), 6);
     assert_eq!(row(&printed, &["karpenter"]).len(), 6);
