@@ -14,6 +14,8 @@ mod logs;
 mod managed_discovery;
 mod managed_groups;
 mod managed_races;
+#[cfg(feature = "http")]
+mod one_account;
 mod options;
 mod other_clouds;
 mod pacing;
