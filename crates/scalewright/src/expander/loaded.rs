@@ -10,7 +10,7 @@ use tokio::{sync::watch, task::spawn_blocking};
 use super::Expander;
 use crate::{
     Error, ErrorKind, Result,
-    config::{self, Reload, Reloader, Source},
+    config::{Reload, Reloader, Source},
 };
 
 /// Makes a policy from a file's bytes.

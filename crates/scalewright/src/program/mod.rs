@@ -25,7 +25,7 @@ pub(crate) use self::{
     flags::{ServerFlags, termination},
     services::{Parts, Services},
 };
-use crate::{Error, ErrorKind, Machines, NodeGroups, Result, cluster::Access, error::with_causes};
+use crate::{Machines, NodeGroups, Result, Security, cluster::Access};
 
 /// A whole provider, made from one of the kit's traits.
 ///

@@ -40,7 +40,6 @@ use crate::{
     Result,
     error::failed,
     metrics::{self, Scrape},
-    server::Security,
 };
 
 /// How long calls under way get at shutdown. A client that watches health never hangs up.

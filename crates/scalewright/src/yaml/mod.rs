@@ -20,5 +20,5 @@ pub(crate) use self::{
 
 /// Four times what a ConfigMap can hold.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
-const MAX_EXPANDED_BYTES: usize = 64 << 20;
-const MAX_DEPTH: usize = 64;
+pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
+pub const MAX_DEPTH: usize = 64;

@@ -4,7 +4,7 @@ use scalewright_proto::karpenter::{self as pb, requirement::Operator};
 
 use crate::{
     Error, ErrorKind, Quantity, Result, Secret, Taint, TaintEffect,
-    config::{self, check_mark},
+    config::check_mark,
     karpenter::claims::{Claim, Class, Requirement, SecretData, Test},
     model::labels,
     text::excerpt,
