@@ -21,8 +21,10 @@ use super::{
 };
 use crate::{
     Context, Error, ErrorKind, Machines, Result, Secret,
-    client::{Client, OwnClient, Predecessor},
-    cloud::account::Account,
+    cloud::{
+        account::Account,
+        client::{Client, OwnClient, Predecessor},
+    },
     cluster::Writer,
     config,
 };
