@@ -160,6 +160,17 @@ impl Error {
         }))
     }
 
+    /// An error of kind [`Invalid`](ErrorKind::Invalid): the request or the configuration is wrong.
+    ///
+    /// ```
+    /// use scalewright::{Error, ErrorKind};
+    ///
+    /// assert_eq!(Error::invalid("`zones` is empty").kind(), ErrorKind::Invalid);
+    /// ```
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
     /// Records how long the cloud asked callers to wait.
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {

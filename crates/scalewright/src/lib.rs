@@ -62,6 +62,7 @@ pub use cloud::{
     context::Context,
     machines::{Launch, Machines, NoParameters},
     node_groups::{Change, Member, NodeGroup, NodeGroups},
+    warnings::Warnings,
 };
 #[doc(hidden)]
 pub use config::configuration_table;

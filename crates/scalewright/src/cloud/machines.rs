@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    CapacityType, Context, InstanceType, Machine, Marks, Pacing, ProviderId, Result, Secret,
+    CapacityType, Context, InstanceType, Machine, Marks, Pacing, ProviderId, Result, Secret, State,
     join::Join, model::shape::NodeShape,
 };
 
@@ -124,6 +124,20 @@ impl<P> Launch<P> {
             shape: Arc::default(),
             join: None,
         }
+    }
+
+    /// The machine that this launch has become, now that the cloud has given it a provider ID.
+    ///
+    /// ```
+    /// use scalewright::{Launch, Machine, Marks, State};
+    ///
+    /// let mut launch = Launch::new("web-1", "small", "zone-a", ());
+    /// launch.marks = Marks::of_cluster("demo");
+    /// let expected = Machine::new("acme://7", "web-1", State::Creating, Marks::of_cluster("demo"));
+    /// assert_eq!(launch.machine("acme://7"), expected);
+    /// ```
+    pub fn machine(&self, id: impl Into<String>) -> Machine {
+        Machine::new(id, &self.name, State::Creating, self.marks.clone())
     }
 
     /// The script that joins this machine to the cluster, to be sent as its user data. `None`

@@ -11,3 +11,4 @@ pub(crate) mod machines;
 pub(crate) mod node_groups;
 pub(crate) mod template;
 pub(crate) mod version;
+pub(crate) mod warnings;

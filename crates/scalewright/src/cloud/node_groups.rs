@@ -116,6 +116,10 @@ pub struct NodeGroup {
 }
 
 impl NodeGroup {
+    /// The largest maximum size that the kit serves. Lower a cloud's "no limit" to this in
+    /// [`bounds`](Self::bounds).
+    pub const MAX_SIZE: u32 = crate::config::MAX_GROUP_SIZE;
+
     /// A group of which only the size is known.
     pub fn new(id: impl Into<String>, target: u32, members: Vec<Member>) -> Self {
         Self {

@@ -20,7 +20,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// use scalewright::{Credential, Error, http::{Api, Rejection}};
 ///
 /// fn map_error(rejection: &Rejection) -> Error {
-///     Error::new(rejection.usual_kind(), rejection.to_string())
+///     rejection.usual_error()
 /// }
 /// let token = Credential::file("/var/run/secrets/cloud/token");
 /// let api = Api::new("http://127.0.0.1:8091", token.clone(), map_error)?

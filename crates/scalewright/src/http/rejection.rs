@@ -1,17 +1,20 @@
 //! An answer that is not a success.
 
-use std::{fmt, time::Duration};
+use std::{
+    fmt,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
-use crate::{ErrorKind, text::redaction::printable};
+use crate::{Error, ErrorKind, text::redaction::printable};
 
 const LONGEST_EXCERPT: usize = 200;
 /// More would overflow a clock, sooner or later.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// A cloud's refusal, for the provider's one function that turns it into an [`Error`](crate::Error).
+/// A cloud's refusal, for the provider's one function that turns it into an [`Error`].
 ///
 /// It displays as its status and the start of its body. Some clouds repeat a secret: it is blanked
 /// there, and in the error that you return, but [`json`](Self::json) reads the body as it came.
@@ -61,6 +64,18 @@ impl Rejection {
             500.. => ErrorKind::OutcomeUnknown,
             _ => ErrorKind::Other,
         }
+    }
+
+    /// An error of the [usual kind](Self::usual_kind), for a body that is not the cloud's own.
+    pub fn usual_error(&self) -> Error {
+        Error::new(self.usual_kind(), self.to_string())
+    }
+
+    /// How long it is until the Unix time in a header such as `ratelimit-reset`, up to a day.
+    pub fn time_until(&self, header: &str) -> Option<Duration> {
+        let then = Duration::from_secs(self.header(header)?.trim().parse().ok()?);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+        Some(then.saturating_sub(now).min(LONGEST_RETRY_AFTER))
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::{Method, Response, Url, header::HeaderValue};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, Error as _},
+};
+use serde_json::{Map, Value};
 
 use super::{Api, Rejection, paging};
 use crate::{
@@ -25,7 +29,8 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(2)
     .with_jitter();
 
-/// A request under construction, from one of [`Api`]'s methods.
+/// A request under construction, from one of [`Api`]'s methods. Clone it to ask for several pages.
+#[derive(Clone)]
 #[must_use = "a request does nothing until it is sent"]
 pub struct Request<'a> {
     api: &'a Api,
@@ -33,6 +38,7 @@ pub struct Request<'a> {
     path: String,
     query: Vec<(&'static str, String)>,
     body: Option<Result<Vec<u8>>>,
+    field: Option<&'static str>,
     repeatable: bool,
     timeout: Duration,
 }
@@ -46,6 +52,7 @@ impl<'a> Request<'a> {
             path,
             query: Vec::new(),
             body: None,
+            field: None,
             repeatable: false,
             timeout: DEFAULT_TIMEOUT,
         }
@@ -60,8 +67,24 @@ impl<'a> Request<'a> {
     /// Sets a JSON body.
     pub fn json(mut self, body: &impl Serialize) -> Self {
         let encoded = serde_json::to_vec(body);
-        self.body =
-            Some(encoded.map_err(|error| Error::new(ErrorKind::Invalid, error.to_string())));
+        self.body = Some(encoded.map_err(|error| Error::invalid(error.to_string())));
+        self
+    }
+
+    /// Sets a JSON body less its top-level fields that are `null`, as a `None` is. The cloud then
+    /// applies its own defaults to them.
+    pub fn json_without_nulls(self, body: &Value) -> Self {
+        let mut body = body.clone();
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|_, value| !value.is_null());
+        }
+        self.json(&body)
+    }
+
+    /// Decodes only this field of the answer, for a cloud that wraps a result, as in
+    /// `{"server": {…}}`. An answer that lacks the field is an error.
+    pub fn field(mut self, name: &'static str) -> Self {
+        self.field = Some(name);
         self
     }
 
@@ -93,7 +116,7 @@ impl<'a> Request<'a> {
             .sleep(tokio::time::sleep)
             .when(|error| self.repeatable && error.kind().is_retried())
             .notify(|error, _| uncertain |= error.kind() == ErrorKind::OutcomeUnknown);
-        let result = attempts.await.and_then(|body| decode(&body));
+        let result = attempts.await.and_then(|body| decode(&body, self.field));
         result.map_err(|error| {
             let error = error.during(format_args!("{} /{}", self.method, self.path));
             if uncertain && self.method != Method::GET {
@@ -251,7 +274,7 @@ async fn read_body(response: &mut Response, largest: usize) -> Result<Vec<u8>> {
 }
 
 /// The cloud said yes, so an answer that makes no sense leaves the outcome open.
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+fn decode<T: DeserializeOwned>(body: &[u8], field: Option<&'static str>) -> Result<T> {
     let values = body
         .iter()
         .filter(|byte| matches!(byte, b',' | b'{' | b'['));
@@ -259,7 +282,12 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         let message = format!("the answer has more than {MOST_VALUES} values");
         return Err(Error::new(ErrorKind::OutcomeUnknown, message));
     }
-    serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|error| {
+    let body = if body.is_empty() { b"null" } else { body };
+    let decoded = match field {
+        Some(name) => decode_field(body, name),
+        None => serde_json::from_slice(body),
+    };
+    decoded.map_err(|error| {
         // serde quotes a string of the wrong type, and answers can hold user data.
         let text = error.to_string();
         let problem = match (text.find('"'), text.rfind('"')) {
@@ -271,4 +299,10 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
             format!("the answer is not what was expected: {problem}"),
         )
     })
+}
+
+fn decode_field<T: DeserializeOwned>(body: &[u8], name: &'static str) -> serde_json::Result<T> {
+    let mut fields: Map<String, Value> = serde_json::from_slice(body)?;
+    let value = fields.remove(name);
+    serde_json::from_value(value.ok_or_else(|| serde_json::Error::missing_field(name))?)
 }

@@ -18,7 +18,7 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserializer, de};
 
-use crate::text::excerpt;
+use crate::{Error, Result, text::excerpt};
 
 /// Keeps every sum of a duration and an `Instant` far from overflow.
 pub(crate) const MAX_HOURS: u64 = 10 * 365 * 24;
@@ -26,6 +26,24 @@ const LONGEST: Duration = Duration::from_secs(MAX_HOURS * 3600);
 
 /// Reads `1h30m`, `1.5h`, `500ms` or `0`, up to ten years. The units are Go's: `h`, `m`, `s`,
 /// `ms`, `us` and `ns`. Any other number without a unit is refused, and so is a negative one.
+///
+/// ```
+/// use scalewright::duration;
+///
+/// assert_eq!(duration::parse("1m30s")?.as_secs(), 90);
+/// assert!(duration::parse("90").unwrap_err().message().contains("add a unit"));
+/// # Ok::<(), scalewright::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`Invalid`](crate::ErrorKind::Invalid), with a message that says what to write.
+pub fn parse(text: &str) -> Result<Duration> {
+    sum_of_parts(text.trim())
+        .map_err(|fix| Error::invalid(format!("`{}` is not a duration: {fix}", excerpt(text))))
+}
+
+/// Reads a setting as [`parse`] does, for `#[serde(with = "scalewright::duration")]`.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     deserializer.deserialize_any(TextOrZero)
 }
@@ -40,8 +58,7 @@ impl de::Visitor<'_> for TextOrZero {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
-        parse(text.trim())
-            .map_err(|fix| E::custom(format!("`{}` is not a duration: {fix}", excerpt(text))))
+        parse(text).map_err(E::custom)
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Duration, E> {
@@ -58,7 +75,7 @@ impl de::Visitor<'_> for TextOrZero {
 }
 
 // humantime is not used here: it reads `1M` as a month, where the writer meant a minute.
-fn parse(text: &str) -> Result<Duration, String> {
+fn sum_of_parts(text: &str) -> Result<Duration, String> {
     const FORMS: &str = "write numbers with the units h, m, s or ms, such as `30s` or `1h30m`";
 
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';

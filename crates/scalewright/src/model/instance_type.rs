@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::Resources;
+use crate::{Quantity, Resources};
 
 /// A kind of machine, and where it is sold.
 ///
@@ -49,6 +49,22 @@ impl InstanceType {
             labels: BTreeMap::new(),
             offerings: Vec::new(),
         }
+    }
+
+    /// Gives the type `count` GPUs of one model, which pods request as `resource`.
+    ///
+    /// ```
+    /// use scalewright::{Image, Quantity};
+    ///
+    /// let mut sold = Image::Ubuntu.instance_type("train", "amd64", 8, 65536);
+    /// sold.add_gpus("nvidia.com/gpu", "nvidia-l4", 2);
+    /// assert_eq!(sold.resources.get("nvidia.com/gpu"), Some(Quantity::whole(2)));
+    /// assert_eq!(sold.gpu_model.as_deref(), Some("nvidia-l4"));
+    /// ```
+    pub fn add_gpus(&mut self, resource: &str, model: &str, count: u32) {
+        let count = Quantity::whole(count.into());
+        self.resources.insert(resource, count);
+        self.gpu_model = Some(model.to_owned());
     }
 }
 

@@ -1,8 +1,11 @@
 //! Taints, and Kubernetes' rules for the keys and values of labels and taints.
 
-use serde::Deserialize;
+use serde::{
+    Deserialize,
+    de::value::{self, StrDeserializer},
+};
 
-use crate::text::excerpt;
+use crate::{Error, Result, text::excerpt};
 
 pub(crate) const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
@@ -44,6 +47,29 @@ impl Taint {
             value: value.into(),
             effect,
         }
+    }
+
+    /// A taint from text that the cloud keeps, checked as one in the configuration is.
+    ///
+    /// ```
+    /// use scalewright::{Taint, TaintEffect};
+    ///
+    /// let expected = Taint::new("dedicated", "", TaintEffect::NoExecute);
+    /// assert_eq!(Taint::parse("dedicated", "", "NoExecute"), Ok(expected));
+    /// for [key, value, effect] in [["a b", "", "NoExecute"], ["a", "b c", "NoExecute"], ["a", "", "Never"]] {
+    ///     assert!(Taint::parse(key, value, effect).is_err());
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if Kubernetes would refuse the key, the value or the effect.
+    pub fn parse(key: &str, value: &str, effect: &str) -> Result<Self> {
+        check_key(key).map_err(Error::invalid)?;
+        check_value(value).map_err(Error::invalid)?;
+        let effect = TaintEffect::deserialize(StrDeserializer::<value::Error>::new(effect));
+        let effect = effect.map_err(|error| Error::invalid(error.to_string()))?;
+        Ok(Self::new(key, value, effect))
     }
 }
 

@@ -8,6 +8,8 @@ use std::{
     fmt,
 };
 
+use crate::{Error, Result};
+
 const PREFIX: &str = "scalewright-";
 const CLUSTER: &str = "scalewright-cluster";
 const OWNER: &str = "scalewright-owner";
@@ -120,6 +122,27 @@ impl Marks {
             let (key, value) = tag.split_once(':')?;
             Some((key.to_owned(), value.to_owned()))
         }))
+    }
+
+    /// Checks a tag or a label's key that the operator adds to machines. A second value for a mark
+    /// would make the machine nobody's, and so it would never be deleted.
+    ///
+    /// ```
+    /// use scalewright::Marks;
+    ///
+    /// assert!(Marks::check_unreserved("team:shop").is_ok());
+    /// assert!(Marks::check_unreserved("Scalewright-group:db").is_err());
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if it starts as the marks do, in any case.
+    pub fn check_unreserved(tag: &str) -> Result<()> {
+        if tag.to_ascii_lowercase().starts_with(PREFIX) {
+            let problem = format!("tags that start with `{PREFIX}` mark ownership: choose another");
+            return Err(Error::invalid(problem));
+        }
+        Ok(())
     }
 
     /// The marks, for a cloud with key-value labels.

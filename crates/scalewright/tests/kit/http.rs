@@ -1,6 +1,9 @@
 //! The HTTP client, against small servers on loopback.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use axum::{Router, extract::Request, http::StatusCode, response::IntoResponse};
 use parking_lot::Mutex;
@@ -8,6 +11,7 @@ use scalewright::{
     Credential, Error, ErrorKind, Secret,
     http::{Api, Rejection, TokenSource, all_pages},
 };
+use serde_json::json;
 use tokio::net::TcpListener;
 
 /// A status, headers and a body.
@@ -57,7 +61,7 @@ async fn server(answers: Vec<Answer>) -> Server {
 }
 
 fn map_error(rejection: &Rejection) -> Error {
-    Error::new(rejection.usual_kind(), rejection.to_string())
+    rejection.usual_error()
 }
 
 fn api(url: &str) -> Api {
@@ -351,4 +355,67 @@ async fn an_absurd_retry_after_is_cut_to_a_day() {
     let server = server(vec![(429, for_ever, "")]).await;
     let error = api(&server.url).post("a").send::<()>().await.unwrap_err();
     assert_eq!(error.retry_after(), Some(Duration::from_secs(86_400)));
+}
+
+#[tokio::test]
+async fn a_wrapped_answer_gives_its_field_and_one_without_it_is_not_absence() {
+    let answers = [
+        r#"{"server": 7, "links": {}}"#,
+        "{}",
+        "",
+        r#"{"server": "join-token"}"#,
+    ];
+    let server = server(answers.map(|body| (200, vec![], body)).into()).await;
+    let api = api(&server.url);
+    let read = api.get("a").field("server");
+    assert_eq!(read.clone().send().await, Ok(7));
+    for answer in &answers[1..] {
+        let error = read
+            .clone()
+            .send_optional::<Option<u32>>()
+            .await
+            .unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::OutcomeUnknown, "{answer}");
+        assert!(!error.message().contains("join-token"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_null_fields_of_a_body_are_left_out() {
+    let server = server(vec![(204, vec![], "")]).await;
+    let api = api(&server.url);
+    let body = json!({"ipv6": false, "network": null});
+    let request = api.post("a").json_without_nulls(&body);
+    request.send::<()>().await.unwrap();
+    let length = r#"{"ipv6":false}"#.len();
+    assert_eq!(
+        *server.seen.lock(),
+        [format!("POST /api/a Bearer s3cret {length}")]
+    );
+}
+
+#[tokio::test]
+async fn a_reset_header_is_read_as_a_wait_of_at_most_a_day() {
+    fn with_wait(rejection: &Rejection) -> Error {
+        let wait = rejection.time_until("reset");
+        wait.into_iter()
+            .fold(rejection.usual_error(), Error::with_retry_after)
+    }
+    let wait_for = async |reset: String| {
+        let server = server(vec![(429, vec![("reset", reset)], "")]).await;
+        let api = Api::new(
+            &server.url,
+            Credential::fixed(Secret::new("s3cret")),
+            with_wait,
+        )
+        .unwrap();
+        let error = api.post("a").send::<()>().await.unwrap_err();
+        error.retry_after().map(|wait| wait.as_secs())
+    };
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    let in_an_hour = wait_for((now.as_secs() + 3600).to_string()).await;
+    assert!(matches!(in_an_hour, Some(3500..=3600)), "{in_an_hour:?}");
+    assert_eq!(wait_for("1".into()).await, Some(0));
+    assert_eq!(wait_for(u64::MAX.to_string()).await, Some(24 * 3600));
+    assert_eq!(wait_for("soon".into()).await, None);
 }

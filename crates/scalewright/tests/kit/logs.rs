@@ -3,7 +3,10 @@
 use std::{io, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use scalewright::testing::{Karpenter, claim};
+use scalewright::{
+    Warnings,
+    testing::{Karpenter, claim},
+};
 
 use crate::{
     clouds::{Farm, Fault, Method},
@@ -148,4 +151,22 @@ async fn a_machine_that_goes_before_its_delete_is_answered_still_has_its_reason(
     autoscaler.delete("web", &made).await.unwrap();
     catch_up(&autoscaler).await;
     assert_eq!(log.count(&["id=farm://1", "scaled the group down"]), 1);
+}
+
+#[test]
+fn a_providers_warning_is_repeated_only_after_its_problem_has_gone_away() {
+    let (log, _guard) = Log::capture();
+    let warnings = Warnings::default();
+    for found in [
+        ["lasting", "passing"],
+        ["lasting", "lasting"],
+        ["lasting", "passing"],
+    ] {
+        for problem in found {
+            warnings.warn(problem);
+        }
+        warnings.forget_resolved();
+    }
+    assert_eq!(log.count(&["WARN", "lasting"]), 1);
+    assert_eq!(log.count(&["WARN", "passing"]), 2);
 }
