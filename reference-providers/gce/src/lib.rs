@@ -35,13 +35,12 @@ mod api;
 mod auth;
 mod catalog;
 mod errors;
-mod machines;
+mod instances;
+mod managed_groups;
 mod model;
-mod node_groups;
-mod ownership;
 mod settings;
 
 pub use errors::map_error;
-pub use machines::Instances;
-pub use node_groups::ManagedGroups;
+pub use instances::Instances;
+pub use managed_groups::ManagedGroups;
 pub use settings::{Auth, Discovery, Parameters, Settings};

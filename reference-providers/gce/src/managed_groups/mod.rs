@@ -1,6 +1,7 @@
 //! Managed instance groups, behind the kit's `NodeGroups` trait.
 
 mod discovery;
+mod ownership;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -17,9 +18,9 @@ use crate::{
     api::{Compute, Zone},
     catalog::{instance_type, offerings},
     errors::{failure, invalid, outcome_unknown},
-    machines::state_of,
+    instances::state_of,
+    managed_groups::ownership::Owner,
     model::{Group, ManagedInstance},
-    ownership::Owner,
 };
 
 const MOST_PER_REQUEST: usize = 1000;

@@ -9,8 +9,8 @@ use crate::{
     Discovery,
     api::Zone,
     errors::invalid,
+    managed_groups::ownership::{Found, Owner},
     model::Group,
-    ownership::{Found, Owner},
 };
 
 impl ManagedGroups {
