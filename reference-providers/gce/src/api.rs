@@ -1,4 +1,4 @@
-//! The HTTP calls, with paging and long-running operations.
+//! The client: zones, paging, long-running operations, and the reads that describe a machine.
 
 use std::time::Duration;
 
@@ -7,17 +7,14 @@ use scalewright::{
     http::{Api, Request, all_pages},
 };
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
     Settings,
     auth::Tokens,
     catalog::custom_type,
-    errors::{failure, invalid, map_error, outcome_unknown},
-    model::{
-        Group, Instance, InstanceTemplate, MachineType, ManagedInstance, Operation, Page, Template,
-    },
+    errors::{failure, map_error, outcome_unknown},
+    model::{MachineType, Operation, Page},
 };
 
 const API_VERSION: &str = "2026-11-01";
@@ -44,11 +41,13 @@ impl<'a> Zone<'a> {
     pub fn of_provider_id(id: &'a str) -> Result<(Self, &'a str)> {
         match id.split('/').collect::<Vec<_>>()[..] {
             ["gce:", "", project, name, instance] => Ok((Self { project, name }, instance)),
-            _ => Err(invalid(format!("`{id}` is not gce://PROJECT/ZONE/NAME"))),
+            _ => Err(Error::invalid(format!(
+                "`{id}` is not gce://PROJECT/ZONE/NAME"
+            ))),
         }
     }
 
-    fn path(self, rest: &str) -> String {
+    pub fn path(self, rest: &str) -> String {
         format!("projects/{}/zones/{}/{rest}", self.project, self.name)
     }
 }
@@ -61,7 +60,7 @@ pub struct Accepted<'a> {
 }
 
 pub struct Compute {
-    api: Api,
+    pub api: Api,
     tokens: Tokens,
     pub settings: Settings,
 }
@@ -87,77 +86,10 @@ impl Compute {
         zones.iter().map(move |name| Zone { project, name })
     }
 
-    pub async fn groups(&self, zone: Zone<'_>) -> Result<Vec<Group>> {
-        let path = zone.path("instanceGroupManagers");
-        self.pages(|| self.api.get(&path)).await
-    }
-
-    pub async fn group(&self, zone: Zone<'_>, name: &str) -> Result<Option<Group>> {
-        let path = zone.path(&format!("instanceGroupManagers/{name}"));
-        self.api.get(&path).send_optional().await
-    }
-
-    pub async fn members(&self, zone: Zone<'_>, group: &str) -> Result<Vec<ManagedInstance>> {
-        let path = zone.path(&format!(
-            "instanceGroupManagers/{group}/listManagedInstances"
-        ));
-        let mut members: Vec<ManagedInstance> =
-            self.pages(|| self.api.post(&path).repeatable()).await?;
-        // Pages are not a snapshot, so two may hold the same member.
-        members.sort_by(|a, b| a.name.cmp(&b.name));
-        members.dedup_by(|a, b| a.name == b.name);
-        Ok(members)
-    }
-
-    /// Calls one of a group's methods, such as `createInstances`.
-    pub async fn change_group<'a>(
-        &self,
-        zone: Zone<'a>,
-        group: &str,
-        method: &str,
-        body: &Value,
-        request_id: Uuid,
-    ) -> Result<Accepted<'a>> {
-        let path = zone.path(&format!("instanceGroupManagers/{group}/{method}"));
-        write(zone, self.api.post(&path).json(body), request_id).await
-    }
-
-    /// Lists one zone. The list of all zones succeeds even when it could not reach some.
-    pub async fn instances(&self, zone: Zone<'_>, filter: &str) -> Result<Vec<Instance>> {
-        let path = zone.path("instances");
-        let request = || self.api.get(&path).query("filter", filter);
-        self.pages(request).await
-    }
-
-    pub async fn instance(&self, zone: Zone<'_>, name: &str) -> Result<Option<Instance>> {
-        let path = zone.path(&format!("instances/{name}"));
-        self.api.get(&path).send_optional().await
-    }
-
-    pub async fn insert<'a>(
-        &self,
-        zone: Zone<'a>,
-        template: &str,
-        body: &Value,
-    ) -> Result<Accepted<'a>> {
-        let request = self.api.post(&zone.path("instances")).json(body);
-        let request = request.query("sourceInstanceTemplate", self.path_of(template));
-        write(zone, request, Uuid::new_v4()).await
-    }
-
-    pub async fn delete<'a>(&self, zone: Zone<'a>, name: &str) -> Result<Accepted<'a>> {
-        let path = zone.path(&format!("instances/{name}"));
-        write(zone, self.api.delete(&path), Uuid::new_v4()).await
-    }
-
-    pub async fn template(&self, link: &str) -> Result<Template> {
-        let template: InstanceTemplate = self.api.get(&self.path_of(link)).send().await?;
-        Ok(template.properties)
-    }
-
-    pub async fn machine_types(&self, zone: Zone<'_>) -> Result<Vec<MachineType>> {
-        let path = zone.path("machineTypes");
-        self.pages(|| self.api.get(&path)).await
+    /// An instance template's properties, or those of them that `T` has.
+    pub async fn template<T: DeserializeOwned>(&self, link: &str) -> Result<T> {
+        let request = self.api.get(&self.path_of(link));
+        request.field("properties").send().await
     }
 
     pub async fn machine_type(&self, zone: Zone<'_>, name: &str) -> Result<MachineType> {
@@ -189,14 +121,11 @@ impl Compute {
     }
     // ANCHOR_END: finish
 
-    async fn pages<'a, T: DeserializeOwned>(
-        &self,
-        request: impl Fn() -> Request<'a>,
-    ) -> Result<Vec<T>> {
+    pub async fn pages<T: DeserializeOwned>(&self, list: Request<'_>) -> Result<Vec<T>> {
         let items = all_pages(|token: Option<String>| {
             let request = match token {
-                Some(token) => request().query("pageToken", token),
-                None => request(),
+                Some(token) => list.clone().query("pageToken", token),
+                None => list.clone(),
             };
             async move {
                 let page: Page<T> = request.send().await?;
@@ -215,7 +144,7 @@ impl Compute {
     }
 
     /// Drops a link's host, which must never be sent the token.
-    fn path_of(&self, link: &str) -> String {
+    pub fn path_of(&self, link: &str) -> String {
         match link.split_once("projects/") {
             Some((_, path)) => format!("projects/{path}"),
             None => format!("projects/{}/{link}", self.settings.project),
@@ -224,7 +153,7 @@ impl Compute {
 }
 
 /// The cloud acts once on each `requestId`, so a lost reply is simply asked for again.
-async fn write<'a>(zone: Zone<'a>, request: Request<'_>, id: Uuid) -> Result<Accepted<'a>> {
+pub async fn write<'a>(zone: Zone<'a>, request: Request<'_>, id: Uuid) -> Result<Accepted<'a>> {
     let operation = request.query("requestId", id).repeatable().send().await?;
     Ok(Accepted { zone, operation })
 }

@@ -9,7 +9,7 @@ use scalewright::{
 };
 use tokio::sync::Mutex;
 
-use crate::{Auth, Settings, errors::invalid};
+use crate::{Auth, Settings};
 
 #[derive(Clone)]
 pub struct Tokens {
@@ -31,7 +31,7 @@ impl Tokens {
             Auth::Token => Source::Token(context.credential("token")?),
             Auth::Key => Source::Key(context.credential("key")?),
             Auth::ApplicationDefault if is_loopback(&settings.api_url) => {
-                return Err(invalid(
+                return Err(Error::invalid(
                     "`auth: application-default` would hand this machine's real credentials to \
                      a loopback `apiUrl`: use `auth: token`",
                 ));

@@ -1,37 +1,33 @@
-//! The Node that a machine type and a template make.
+//! Machine types as the kit's instance types.
 
-use scalewright::{CapacityType, Image, InstanceType, Offering, Quantity};
+use scalewright::{CapacityType, Image, InstanceType, Offering};
 
-use crate::model::{MachineType, Template};
+use crate::model::{Accelerator, MachineType};
 
 /// For types that do not state their architecture.
 const ARM_FAMILIES: [&str; 3] = ["c4a-", "n4a-", "t2a-"];
 
 // ANCHOR: instance-type
-pub fn instance_type(machine: &MachineType, template: &Template) -> InstanceType {
-    let disk = template.boot_disk().map(|disk| &disk.initialize_params);
-    let image = match disk {
-        Some(disk) if disk.source_image.contains("/cos-") => Image::Cos,
-        _ => Image::Ubuntu,
-    };
+/// `attached` are the GPUs that an instance template adds.
+pub fn instance_type(
+    machine: &MachineType,
+    image: Image,
+    attached: &[Accelerator],
+) -> InstanceType {
     let is_arm = machine.architecture == "ARM64"
         || ARM_FAMILIES.iter().any(|arm| machine.name.starts_with(arm));
     let architecture = if is_arm { "arm64" } else { "amd64" };
     let (cpus, memory) = (machine.guest_cpus, machine.memory_mb);
     let mut node = image.instance_type(&machine.name, architecture, cpus, memory);
-    if let Some(gibibytes) = disk.and_then(|disk| disk.disk_size_gb.parse().ok()) {
-        image.add_disk(&mut node, gibibytes);
-    }
 
     // Some types have GPUs built in. A template may repeat those, so the two are never added up.
-    let mut gpus = template
-        .guest_accelerators
-        .iter()
-        .chain(&machine.accelerators);
+    let mut gpus = attached.iter().chain(&machine.accelerators);
     if let Some(gpu) = gpus.find(|gpu| gpu.accelerator_type.starts_with("nvidia-")) {
-        let count = Quantity::whole(gpu.accelerator_count.into());
-        node.resources.insert("nvidia.com/gpu", count);
-        node.gpu_model = Some(gpu.accelerator_type.clone());
+        node.add_gpus(
+            "nvidia.com/gpu",
+            &gpu.accelerator_type,
+            gpu.accelerator_count,
+        );
     }
     node
 }

@@ -24,7 +24,7 @@ const RATE_LIMIT_PAUSE: Duration = Duration::from_secs(10);
 // ANCHOR: map-error
 pub fn map_error(rejection: &Rejection) -> Error {
     let Some(Refusal { error }) = rejection.json() else {
-        return Error::new(rejection.usual_kind(), rejection.to_string());
+        return rejection.usual_error();
     };
     let reason = error.errors.first().map_or("", |first| &first.reason);
     let kind = match (rejection.status(), reason) {
@@ -71,8 +71,4 @@ pub fn failure(failures: &Failures) -> Option<Error> {
 /// For any failure after the cloud has taken an order. Even a 403 then leaves the outcome open.
 pub fn outcome_unknown(error: Error) -> Error {
     error.with_kind(ErrorKind::OutcomeUnknown)
-}
-
-pub fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Invalid, message)
 }

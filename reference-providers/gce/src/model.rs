@@ -1,10 +1,8 @@
-//! The parts of the API's JSON that the provider reads.
+//! The JSON of lists, machine types, operations and errors, cut down to the fields in use.
 //!
 //! The API leaves out what is empty, so most fields have defaults. It adds states, so they stay text.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -12,88 +10,6 @@ pub struct Page<T> {
     #[serde(default = "Vec::new", alias = "managedInstances")]
     pub items: Vec<T>,
     pub next_page_token: Option<String>,
-}
-
-/// An `InstanceGroupManager`.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Group {
-    pub id: String,
-    pub name: String,
-    pub base_instance_name: String,
-    pub target_size: u32,
-    pub target_stopped_size: u32,
-    pub target_suspended_size: u32,
-    pub instance_template: String,
-    pub versions: Vec<Version>,
-    pub instance_flexibility_policy: Flexibility,
-    pub all_instances_config: InstancesConfig,
-    pub status: GroupStatus,
-}
-
-/// What a group sets on its instances, over their template.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct InstancesConfig {
-    pub properties: Template,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Version {
-    pub instance_template: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Flexibility {
-    pub instance_selections: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-pub struct GroupStatus {
-    pub autoscaler: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ManagedInstance {
-    pub name: String,
-    pub current_action: String,
-    /// Empty until the VM exists.
-    pub instance_status: String,
-    pub last_attempt: LastAttempt,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct LastAttempt {
-    pub errors: Failures,
-}
-
-#[derive(Deserialize)]
-pub struct Instance {
-    pub name: String,
-    #[serde(default)]
-    pub status: String,
-    #[serde(default)]
-    pub labels: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-pub struct InstanceTemplate {
-    pub properties: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Template {
-    pub machine_type: String,
-    pub guest_accelerators: Vec<Accelerator>,
-    pub disks: Vec<Disk>,
-    pub labels: BTreeMap<String, String>,
-    pub metadata: Metadata,
-    pub scheduling: Scheduling,
 }
 
 /// Templates and machine types spell its fields differently.
@@ -104,35 +20,6 @@ pub struct Accelerator {
     pub accelerator_type: String,
     #[serde(alias = "guestAcceleratorCount")]
     pub accelerator_count: u32,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Disk {
-    pub boot: bool,
-    pub auto_delete: bool,
-    pub initialize_params: DiskSource,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DiskSource {
-    pub source_image: String,
-    /// Text, like every 64-bit number in this API.
-    pub disk_size_gb: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Metadata {
-    pub items: Vec<MetadataItem>,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct MetadataItem {
-    pub key: String,
-    pub value: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -183,21 +70,16 @@ pub struct Failure {
     pub message: String,
 }
 
-impl Group {
-    /// The link to the template of the next member. A version overrides the group's own.
-    pub fn template(&self) -> &str {
-        let version = self.versions.first();
-        let link = version.and_then(|version| version.instance_template.as_deref());
-        link.unwrap_or(&self.instance_template)
+impl Scheduling {
+    pub fn is_spot(&self) -> bool {
+        self.provisioning_model == "SPOT" || self.preemptible
     }
 }
 
-impl Template {
-    pub fn boot_disk(&self) -> Option<&Disk> {
-        self.disks.iter().find(|disk| disk.boot)
-    }
-
-    pub fn is_spot(&self) -> bool {
-        self.scheduling.provisioning_model == "SPOT" || self.scheduling.preemptible
-    }
+/// No status of a VM means "deleted": `TERMINATED` is stopped, and `STOPPING` may be either.
+pub fn is_stopped(status: &str) -> bool {
+    matches!(
+        status,
+        "STOPPING" | "STOPPED" | "DEPROVISIONING" | "TERMINATED" | "SUSPENDING" | "SUSPENDED"
+    )
 }

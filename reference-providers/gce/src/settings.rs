@@ -1,13 +1,11 @@
-//! The configuration's `provider` blocks.
+//! The configuration's top-level `provider` block.
 
 use std::{collections::BTreeSet, num::NonZeroUsize};
 
-use scalewright::Result;
+use scalewright::{Error, Result};
 use serde::Deserialize;
 
-use crate::errors::invalid;
-
-/// The top-level block: how to reach the project.
+/// How to reach the project. One file can serve both kinds of provider, so it has the keys of both.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
@@ -60,24 +58,6 @@ pub struct Discovery {
     pub max_size: u32,
 }
 
-/// How to launch single instances: a node group's block, or a NodeClass's `parameters`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Parameters {
-    /// Supplies the disk and the network: `global/instanceTemplates/NAME`, or a full link.
-    pub template: String,
-    /// The metadata key that the image runs at boot. cloud-init reads the default.
-    #[serde(default = "cloud_init_key")]
-    pub user_data_key: String,
-}
-
-impl Discovery {
-    pub(crate) fn matches(&self, name: &str) -> bool {
-        let starts_with = |prefix: &String| name.starts_with(prefix);
-        starts_with(&self.name_prefix) && !self.except.iter().any(starts_with)
-    }
-}
-
 impl Settings {
     pub(crate) fn check(&self) -> Result<()> {
         let claims_all = |rule: &Discovery| rule.name_prefix.is_empty();
@@ -90,14 +70,10 @@ impl Settings {
         } else {
             return Ok(());
         };
-        Err(invalid(problem))
+        Err(Error::invalid(problem))
     }
 }
 
 fn live_api() -> String {
     "https://compute.googleapis.com/compute/v1/".to_owned()
-}
-
-fn cloud_init_key() -> String {
-    "user-data".to_owned()
 }

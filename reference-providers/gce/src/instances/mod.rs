@@ -1,19 +1,30 @@
 //! Single instances, behind the kit's `Machines` trait.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `mod.rs` | the trait |
+//! | `launch.rs` | a launch's parameters, and the request that they make |
+//! | `api.rs`, `model.rs` | the HTTP calls, and their JSON |
+
+mod api;
+mod launch;
+mod model;
 
 use std::collections::BTreeMap;
 
 use scalewright::{
-    CapacityType, Context, ErrorKind, InstanceType, Launch, Machine, Machines, Marks, Pacing,
-    ProviderId, Result, State,
+    Context, Error, ErrorKind, Image, InstanceType, Launch, Machine, Machines, Marks, Pacing,
+    Result, State,
 };
-use serde_json::{Value, json};
 
+pub use self::launch::Parameters;
+use self::model::Instance;
 use crate::{
-    Parameters, Settings,
+    Settings,
     api::{Compute, Zone},
     catalog::{custom_type, instance_type, offerings},
-    errors::{invalid, outcome_unknown},
-    model::{Instance, MetadataItem, Template},
+    errors::outcome_unknown,
+    model::is_stopped,
 };
 
 /// A project's instances, of which the kit makes groups by their labels.
@@ -31,7 +42,9 @@ impl Machines for Instances {
         let mut custom = settings.custom_types.iter();
         if let Some(name) = custom.find(|name| custom_type(name).is_none()) {
             let form = "FAMILY-custom-CPUS-MEBIBYTES";
-            return Err(invalid(format!("`{name}` in `customTypes` is not {form}")));
+            return Err(Error::invalid(format!(
+                "`{name}` in `customTypes` is not {form}"
+            )));
         }
         let marks = Marks::of_cluster(context.cluster());
         let term = |(key, value)| format!("labels.{key} = \"{value}\"");
@@ -48,8 +61,8 @@ impl Machines for Instances {
             let custom = &self.compute.settings.custom_types;
             sold.extend(custom.iter().filter_map(|name| custom_type(name)));
             for machine in sold {
-                // Groups share a type but not a template, so no disk or attached GPU is known.
-                let bare = || instance_type(&machine, &Template::default());
+                // Groups share a type but not a template, so no image, disk or attached GPU is known.
+                let bare = || instance_type(&machine, Image::Ubuntu, &[]);
                 let entry = types.entry(machine.name.clone()).or_insert_with(bare);
                 entry.offerings.extend(offerings(zone.name));
             }
@@ -83,12 +96,7 @@ impl Machines for Instances {
             Err(refusal) => Some(refusal),
         };
         match failure {
-            None => Ok(Machine::new(
-                id,
-                &launch.name,
-                State::Creating,
-                launch.marks.clone(),
-            )),
+            None => Ok(launch.machine(id)),
             // The name is in use, perhaps by an earlier try of this very launch.
             Some(error) if error.kind() == ErrorKind::Refused => {
                 match self.get(&id).await.map_err(outcome_unknown)? {
@@ -120,81 +128,12 @@ impl Machines for Instances {
     }
 }
 
-impl Instances {
-    /// A machine in any other zone would be in no list, and a restart would lose it.
-    fn zone_of(&self, launch: &Launch<Parameters>) -> Result<Zone<'_>> {
-        let zone = self.compute.zones().find(|zone| zone.name == launch.zone);
-        zone.ok_or_else(|| invalid(format!("add {} to the provider's `zones`", launch.zone)))
-    }
-
-    /// The cloud lays this over the template, replacing all of its labels and all of its
-    /// metadata. So the template's own are merged in here.
-    async fn insert_body(&self, zone: Zone<'_>, launch: &Launch<Parameters>) -> Result<Value> {
-        let template = self.compute.template(&launch.parameters.template).await?;
-        let machine = self.compute.machine_type(zone, &launch.instance_type);
-        let has_gpus = !machine.await?.accelerators.is_empty();
-        let is_spot = launch.capacity_type == CapacityType::Spot;
-        if template.is_spot() && !is_spot {
-            return Err(invalid(
-                "the template is for Spot: set `capacityType: spot`",
-            ));
-        }
-        if template.boot_disk().is_some_and(|disk| !disk.auto_delete) {
-            return Err(invalid(
-                "the template's boot disk would outlive its VM: set `autoDelete`",
-            ));
-        }
-
-        let (mut labels, mut items) = (template.labels, template.metadata.items);
-        labels.extend(launch.marks.pairs().map(|(k, v)| (k.into(), v.into())));
-        let id = ProviderId::known(zone.provider_id(&launch.name));
-        if let Some(script) = launch.user_data(id).await? {
-            let key = launch.parameters.user_data_key.clone();
-            if items.iter().any(|item| item.key == key) {
-                let fix = "remove it there, or set another `userDataKey`";
-                return Err(invalid(format!(
-                    "the template has a `{key}` already: {fix}"
-                )));
-            }
-            let value = script.expose().to_owned();
-            items.push(MetadataItem { key, value });
-        }
-
-        let mut body = json!({
-            "name": launch.name,
-            "machineType": format!("zones/{}/machineTypes/{}", zone.name, launch.instance_type),
-            "labels": labels,
-            "metadata": { "items": items },
-        });
-        if is_spot {
-            // By default a preempted VM only stops, and would keep its place in the group.
-            body["scheduling"] = json!({
-                "provisioningModel": "SPOT",
-                "instanceTerminationAction": "DELETE",
-                "automaticRestart": false,
-            });
-        }
-        if is_spot || has_gpus || !template.guest_accelerators.is_empty() {
-            body["scheduling"]["onHostMaintenance"] = json!("TERMINATE");
-        }
-        Ok(body)
-    }
-}
-
 fn machine(zone: Zone, instance: Instance) -> Machine {
-    let (id, marks) = (
-        zone.provider_id(&instance.name),
-        Marks::from_pairs(instance.labels),
-    );
-    Machine::new(id, instance.name, state_of(&instance.status), marks)
-}
-
-/// No status means "deleted": `TERMINATED` is stopped, and `STOPPING` may be either.
-pub fn state_of(status: &str) -> State {
-    match status {
+    let state = match instance.status.as_str() {
         "PENDING" | "PROVISIONING" | "STAGING" => State::Creating,
-        "STOPPING" | "STOPPED" | "DEPROVISIONING" | "TERMINATED" => State::Stopped,
-        "SUSPENDING" | "SUSPENDED" => State::Stopped,
+        status if is_stopped(status) => State::Stopped,
         _ => State::Running,
-    }
+    };
+    let id = zone.provider_id(&instance.name);
+    Machine::new(id, instance.name, state, Marks::from_pairs(instance.labels))
 }

@@ -2,16 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use scalewright::Result;
+use scalewright::{Error, Result};
 
-use super::ManagedGroups;
-use crate::{
-    Discovery,
-    api::Zone,
-    errors::invalid,
-    managed_groups::ownership::{Found, Owner},
+use super::{
+    ManagedGroups,
     model::Group,
+    ownership::{Found, Owner},
 };
+use crate::{Discovery, api::Zone};
+
+impl Discovery {
+    fn matches(&self, name: &str) -> bool {
+        let starts_with = |prefix: &String| name.starts_with(prefix);
+        starts_with(&self.name_prefix) && !self.except.iter().any(starts_with)
+    }
+}
 
 impl ManagedGroups {
     pub(super) fn rule(&self, name: &str) -> Option<&Discovery> {
@@ -47,13 +52,13 @@ impl ManagedGroups {
                 Owner::Us => {}
                 Owner::Unclear if was_ours => owner = Owner::Us,
                 Owner::Unclear if last.is_none() => {
-                    return Err(invalid(found.doubt(&self.cluster)));
+                    return Err(Error::invalid(found.doubt(&self.cluster)));
                 }
-                Owner::Unclear => self.report(found.doubt(&self.cluster)).await,
+                Owner::Unclear => self.warnings.warn(found.doubt(&self.cluster)),
                 Owner::Another => {
                     let problem = "its labels name another cluster";
-                    self.report(format!("the group {name} is left alone: {problem}"))
-                        .await;
+                    let message = format!("the group {name} is left alone: {problem}");
+                    self.warnings.warn(message);
                 }
             }
             owners.insert(name, owner);

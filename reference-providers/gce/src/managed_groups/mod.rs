@@ -1,33 +1,59 @@
 //! Managed instance groups, behind the kit's `NodeGroups` trait.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `mod.rs` | the trait, and which groups are safe to scale |
+//! | `members.rs` | the state of a member |
+//! | `shapes.rs` | the Node that a group's template makes |
+//! | `changes.rs` | how a change is sent, so that it acts once |
+//! | `discovery.rs`, `ownership.rs` | which cluster a discovered group belongs to |
+//! | `api.rs`, `model.rs` | the HTTP calls, and their JSON |
 
+mod api;
+mod changes;
 mod discovery;
+mod members;
+mod model;
 mod ownership;
+mod shapes;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use scalewright::{
-    CapacityType, Change, Context, Error, ErrorKind, InstanceType, Member, NodeGroup, NodeGroups,
-    Result, State,
+    CapacityType, Change, Context, Error, ErrorKind, NodeGroup, NodeGroups, Result, State, Warnings,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
-use uuid::Uuid;
 
+use self::{members::member, model::Group, ownership::Owner, shapes::Shape};
 use crate::{
     Settings,
     api::{Compute, Zone},
-    catalog::{instance_type, offerings},
-    errors::{failure, invalid, outcome_unknown},
-    instances::state_of,
-    managed_groups::ownership::Owner,
-    model::{Group, ManagedInstance},
 };
 
-const MOST_PER_REQUEST: usize = 1000;
 /// Persistent disks are tied to a zone by this label, which their CSI driver puts on Nodes.
 const DISK_ZONE_LABEL: &str = "topology.gke.io/zone";
 
 /// A project's zonal managed instance groups. A group's ID is its name.
+///
+/// Connecting checks the settings, and calls nothing:
+///
+/// ```
+/// use gce_provider::ManagedGroups;
+/// use scalewright::{Context, NodeGroups};
+/// use serde_json::json;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let settings = json!({"project": "demo", "zones": ["us-central1-a"]});
+/// let no_credentials = Context::new("demo");
+/// let refusal = ManagedGroups::connect(serde_json::from_value(settings)?, &no_credentials).await;
+///
+/// // With no token, it does not go looking for other credentials.
+/// assert!(refusal.is_err_and(|error| error.message().contains("`token` is missing")));
+/// # Ok(())
+/// # }
+/// ```
 pub struct ManagedGroups {
     compute: Compute,
     cluster: String,
@@ -35,17 +61,7 @@ pub struct ManagedGroups {
     owners: Mutex<Option<HashMap<String, Owner>>>,
     /// By the group's numeric ID. Templates never change, so each is read once.
     shapes: Mutex<HashMap<String, Shape>>,
-    /// Problems already logged, so that each is reported once and not at every list.
-    reported: Mutex<HashSet<String>>,
-}
-
-/// What a group's template makes.
-#[derive(Clone)]
-struct Shape {
-    template: String,
-    instance_type: InstanceType,
-    is_spot: bool,
-    labels: BTreeMap<String, String>,
+    warnings: Warnings,
 }
 
 /// The groups of one name, by zone.
@@ -60,7 +76,7 @@ impl NodeGroups for ManagedGroups {
             cluster: context.cluster().to_owned(),
             owners: Mutex::default(),
             shapes: Mutex::default(),
-            reported: Mutex::default(),
+            warnings: Warnings::default(),
         })
     }
 
@@ -85,12 +101,13 @@ impl NodeGroups for ManagedGroups {
         }
         let mut scalable = Vec::new();
         for namesakes in wanted.into_values() {
-            scalable.extend(self.scalable(namesakes).await);
+            scalable.extend(self.scalable(namesakes));
         }
         let mut groups = Vec::new();
         for (zone, group) in self.only_ours(scalable, named).await? {
             groups.push(self.describe(zone, &group).await?);
         }
+        self.warnings.forget_resolved();
         Ok(groups)
     }
     // ANCHOR_END: list
@@ -121,7 +138,7 @@ impl NodeGroups for ManagedGroups {
         for id in &change.members {
             let (home, name) = Zone::of_provider_id(id)?;
             if home != zone {
-                return Err(invalid(format!("{id} is not in the group's zone")));
+                return Err(Error::invalid(format!("{id} is not in the group's zone")));
             }
             links.push(json!(format!("zones/{}/instances/{name}", zone.name)));
         }
@@ -162,7 +179,7 @@ impl ManagedGroups {
                 namesakes.insert(zone.name, (zone, group));
             }
         }
-        Ok(self.scalable(namesakes).await)
+        Ok(self.scalable(namesakes))
     }
 
     async fn find_for_change(&self, change: &Change) -> Result<(Zone<'_>, Group)> {
@@ -172,7 +189,7 @@ impl ManagedGroups {
     }
 
     /// Leaves out a group that is unsafe to scale. An error would stop all the others too.
-    async fn scalable<'a>(&self, mut namesakes: Namesakes<'a>) -> Option<(Zone<'a>, Group)> {
+    fn scalable<'a>(&self, mut namesakes: Namesakes<'a>) -> Option<(Zone<'a>, Group)> {
         let (_, (zone, group)) = namesakes.pop_first()?;
         let other_types = &group.instance_flexibility_policy.instance_selections;
         let problem = if !namesakes.is_empty() {
@@ -187,7 +204,7 @@ impl ManagedGroups {
             return Some((zone, group));
         };
         let message = format!("the group {} is left alone: {problem}", group.name);
-        self.report(message).await;
+        self.warnings.warn(message);
         None
     }
 
@@ -214,104 +231,9 @@ impl ManagedGroups {
             Err(error) if error.kind().is_retried() => return Err(error),
             Err(error) => {
                 let message = format!("the group {} cannot grow from zero: {error}", group.name);
-                self.report(message).await;
+                self.warnings.warn(message);
             }
         }
         Ok(described)
     }
-
-    async fn shape(&self, zone: Zone<'_>, group: &Group) -> Result<Shape> {
-        let known = self.shapes.lock().await.get(&group.id).cloned();
-        if let Some(shape) = known.filter(|shape| shape.template == group.template()) {
-            return Ok(shape);
-        }
-        let template = self.compute.template(group.template()).await?;
-        let machine = self.compute.machine_type(zone, &template.machine_type);
-        let mut shape = Shape {
-            template: group.template().to_owned(),
-            instance_type: instance_type(&machine.await?, &template),
-            is_spot: template.is_spot(),
-            labels: template.labels,
-        };
-        shape.instance_type.offerings = offerings(zone.name).into();
-        let mut shapes = self.shapes.lock().await;
-        shapes.insert(group.id.clone(), shape.clone());
-        Ok(shape)
-    }
-
-    /// Sends a change in batches, and waits until the group has scheduled each.
-    async fn send(
-        &self,
-        zone: Zone<'_>,
-        change: &Change,
-        method: &str,
-        instances: &[Value],
-        mut body: Value,
-    ) -> Result<()> {
-        let token = Uuid::parse_str(&change.token).map_err(|error| invalid(error.to_string()))?;
-        for (number, batch) in (0..).zip(instances.chunks(MOST_PER_REQUEST)) {
-            body["instances"] = batch.into();
-            let id = Uuid::from_u128(token.as_u128() ^ number);
-            let sent = self
-                .compute
-                .change_group(zone, &change.group, method, &body, id);
-            let error = match sent.await {
-                Err(refusal) => refusal,
-                Ok(accepted) => match self.compute.finish(accepted).await? {
-                    None => continue,
-                    // A retry has the same token, so it would only be shown this failure again.
-                    Some(error) if error.kind().is_retried() => error.with_kind(ErrorKind::Other),
-                    Some(error) => error,
-                },
-            };
-            // A name is in use. If the cloud has forgotten the token, the members are our own.
-            if error.kind() == ErrorKind::Refused {
-                let members = self.compute.members(zone, &change.group).await;
-                let is_ours = |member: &ManagedInstance| batch[0]["name"] == member.name;
-                if members.map_err(outcome_unknown)?.iter().any(is_ours) {
-                    continue;
-                }
-            }
-            // Any other kind would say that the earlier batches had no effect.
-            return Err(if number > 0 {
-                outcome_unknown(error)
-            } else {
-                error
-            });
-        }
-        Ok(())
-    }
-
-    async fn report(&self, problem: String) {
-        if self.reported.lock().await.insert(problem.clone()) {
-            tracing::warn!("{problem}");
-        }
-    }
 }
-
-// ANCHOR: member
-fn member(zone: Zone, managed: &ManagedInstance) -> Member {
-    let id = zone.provider_id(&managed.name);
-    let status = managed.instance_status.as_str();
-    match managed.current_action.as_str() {
-        "DELETING" | "ABANDONING" => Member::with_machine(id, State::Deleting),
-        // It has run, and pods may be bound to it. So it is never failed, and never cancelled.
-        "RECREATING" => Member::with_machine(id, State::Creating),
-        "CREATING" | "CREATING_WITHOUT_RETRIES" => {
-            let state = match (status, failure(&managed.last_attempt.errors)) {
-                ("" | "PROVISIONING" | "STAGING", Some(error)) => State::Failed(error),
-                ("RUNNING", _) => State::Running,
-                _ => State::Creating,
-            };
-            match status {
-                "" => Member::without_machine(id, state),
-                _ => Member::with_machine(id, state),
-            }
-        }
-        _ => match state_of(status) {
-            State::Stopped => Member::with_machine(id, State::Stopped),
-            _ => Member::with_machine(id, State::Running),
-        },
-    }
-}
-// ANCHOR_END: member

@@ -4,7 +4,8 @@ use axum::http::StatusCode;
 use scalewright::{Change, ErrorKind, NodeGroups, Quantity, State};
 use serde_json::json;
 
-use crate::{FakeCloud, managed_groups};
+use super::managed_groups;
+use crate::FakeCloud;
 
 #[tokio::test(start_paused = true)]
 async fn only_a_member_that_never_ran_can_fail_or_be_cancelled() {

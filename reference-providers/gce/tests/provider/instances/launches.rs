@@ -5,7 +5,8 @@ use gce_provider::{Instances, Parameters};
 use scalewright::{CapacityType, ErrorKind, Launch, Machines, Marks, testing::Autoscaler};
 use serde_json::{Value, json};
 
-use crate::{FakeCloud, single_instances};
+use super::single_instances;
+use crate::FakeCloud;
 
 fn launch() -> Launch<Parameters> {
     let parameters = json!({"template": "global/instanceTemplates/node"});
