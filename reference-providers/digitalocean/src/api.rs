@@ -4,18 +4,17 @@ use std::{collections::BTreeMap, time::Duration};
 
 use scalewright::{
     Credential, Error, ErrorKind, Result,
-    http::{Api, all_pages},
+    http::{Api, Request, all_pages},
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 
 use crate::{
     Settings, map_error,
-    model::{Account, Action, Droplet, NewDroplet, OneAccount, OneDroplet, Page, Region, Size},
+    model::{Account, Action, Droplet, Page, Region, Size},
 };
 
 const LARGEST_PAGE: u32 = 200;
-
-type Filter<'a> = Option<(&'static str, &'a str)>;
 
 #[derive(Debug)]
 pub struct Client {
@@ -42,8 +41,8 @@ impl Client {
 
     /// `None` if the token works, but lacks `account:read`.
     pub async fn account(&self) -> Result<Option<Account>> {
-        match self.api.get("v2/account").send::<OneAccount>().await {
-            Ok(found) => Ok(Some(found.account)),
+        match self.api.get("v2/account").field("account").send().await {
+            Ok(account) => Ok(Some(account)),
             Err(error) if error.kind() == ErrorKind::Denied => {
                 self.check_droplets_are_visible().await.map(|()| None)
             }
@@ -56,9 +55,9 @@ impl Client {
     }
 
     // ANCHOR: droplets
-    /// Every droplet that matches, by ID.
-    pub async fn droplets(&self, filter: Filter<'_>) -> Result<BTreeMap<u64, Droplet>> {
-        let pages = self.pages::<Droplet>("v2/droplets", filter).await?;
+    /// Every droplet that matches one filter, by ID.
+    pub async fn droplets(&self, key: &'static str, value: &str) -> Result<BTreeMap<u64, Droplet>> {
+        let pages = pages::<Droplet>(&self.api.get("v2/droplets").query(key, value)).await?;
         let totals: Vec<_> = pages.iter().map(|page| page.meta.total).collect();
         let droplets = pages.into_iter().flat_map(|page| page.items);
         let by_id: BTreeMap<_, _> = droplets.map(|droplet| (droplet.id, droplet)).collect();
@@ -73,17 +72,17 @@ impl Client {
 
     pub async fn droplet(&self, id: u64) -> Result<Option<Droplet>> {
         let request = self.api.get(&format!("v2/droplets/{id}"));
-        let found = request.send_optional::<OneDroplet>().await?;
+        let found = request.field("droplet").send_optional().await?;
         if found.is_none() {
             // The cloud gives the same 404 for a wrong base URL, and then this fails too.
             self.check_droplets_are_visible().await?;
         }
-        Ok(found.map(|found| found.droplet))
+        Ok(found)
     }
 
-    pub async fn create(&self, droplet: &NewDroplet<'_>) -> Result<Droplet> {
-        let request = self.api.post("v2/droplets").json(droplet);
-        Ok(request.send::<OneDroplet>().await?.droplet)
+    pub async fn create(&self, order: &Value) -> Result<Droplet> {
+        let request = self.api.post("v2/droplets").json_without_nulls(order);
+        request.field("droplet").send().await
     }
 
     pub async fn delete(&self, id: u64) -> Result<()> {
@@ -102,27 +101,21 @@ impl Client {
     }
 
     async fn items<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let pages = self.pages(path, None).await?;
+        let pages = pages(&self.api.get(path)).await?;
         Ok(pages.into_iter().flat_map(|page| page.items).collect())
     }
-
-    // ANCHOR: pages
-    async fn pages<T>(&self, path: &str, filter: Filter<'_>) -> Result<Vec<Page<T>>>
-    where
-        T: DeserializeOwned,
-    {
-        all_pages(|number: Option<u32>| async move {
-            let number = number.unwrap_or(1);
-            let mut request = self.api.get(path).query("per_page", LARGEST_PAGE);
-            if let Some((name, value)) = filter {
-                request = request.query(name, value);
-            }
-            let page: Page<T> = request.query("page", number).send().await?;
-            // The link only says that there is more. Fetching it could send the token anywhere.
-            let more = page.links["pages"]["next"].is_string();
-            Ok((vec![page], more.then_some(number + 1)))
-        })
-        .await
-    }
-    // ANCHOR_END: pages
 }
+
+// ANCHOR: pages
+async fn pages<T: DeserializeOwned>(list: &Request<'_>) -> Result<Vec<Page<T>>> {
+    all_pages(|number: Option<u32>| async move {
+        let number = number.unwrap_or(1);
+        let request = list.clone().query("per_page", LARGEST_PAGE);
+        let page: Page<T> = request.query("page", number).send().await?;
+        // The link only says that there is more. Fetching it could send the token anywhere.
+        let more = page.links["pages"]["next"].is_string();
+        Ok((vec![page], more.then_some(number + 1)))
+    })
+    .await
+}
+// ANCHOR_END: pages

@@ -17,9 +17,7 @@ pub fn instance_type(size: &Size, regions: &[Region]) -> InstanceType {
     if let Some(gpus) = &size.gpu_info
         && let Some((maker @ ("nvidia" | "amd"), _)) = gpus.model.split_once('_')
     {
-        let count = Quantity::whole(gpus.count.into());
-        sold.resources.insert(format!("{maker}.com/gpu"), count);
-        sold.gpu_model = Some(gpus.model.clone());
+        sold.add_gpus(&format!("{maker}.com/gpu"), &gpus.model, gpus.count);
     }
 
     // The cloud has no zones, so a region stands for one. It unlists what is sold out, so every

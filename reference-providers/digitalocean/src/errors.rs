@@ -1,7 +1,5 @@
 //! What each of the cloud's refusals means.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use scalewright::{Error, ErrorKind, http::Rejection};
 
 use crate::model::ErrorBody;
@@ -22,7 +20,7 @@ use crate::model::ErrorBody;
 // ANCHOR: map-error
 pub fn map_error(rejection: &Rejection) -> Error {
     let Some(body) = rejection.json::<ErrorBody>() else {
-        return Error::new(rejection.usual_kind(), rejection.to_string());
+        return rejection.usual_error();
     };
     let text = body.message.to_lowercase();
     let kind = match rejection.status() {
@@ -34,19 +32,12 @@ pub fn map_error(rejection: &Rejection) -> Error {
         422 if text.contains("pending event") => ErrorKind::Unavailable,
         _ => rejection.usual_kind(),
     };
-    let error = Error::new(
-        kind,
-        format!("HTTP {}: {}", rejection.status(), body.message),
-    );
-    match until_reset(rejection) {
+    let message = format!("HTTP {}: {}", rejection.status(), body.message);
+    let error = Error::new(kind, message);
+    // The hourly limit sends only this header. The kit prefers `retry-after` when there is one.
+    match rejection.time_until("ratelimit-reset") {
         Some(wait) if kind == ErrorKind::RateLimited => error.with_retry_after(wait),
         _ => error,
     }
 }
 // ANCHOR_END: map-error
-
-/// The hourly limit sends only this header. The kit prefers `retry-after` when there is one.
-fn until_reset(rejection: &Rejection) -> Option<Duration> {
-    let reset = Duration::from_secs(rejection.header("ratelimit-reset")?.parse().ok()?);
-    Some(reset.saturating_sub(SystemTime::now().duration_since(UNIX_EPOCH).ok()?))
-}

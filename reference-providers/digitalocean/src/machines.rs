@@ -4,14 +4,14 @@ use scalewright::{
     Context, Error, ErrorKind, InstanceType, Launch, Machine, Machines, Marks, ProviderId, Result,
     Secret, State,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Parameters, Settings,
     api::Client,
     boots::Boots,
     catalog::instance_type,
-    model::{Droplet, NewDroplet, Status},
+    model::{Droplet, Status},
 };
 
 /// The same form as DigitalOcean's cloud controller manager uses.
@@ -51,9 +51,9 @@ impl Machines for DigitalOcean {
     async fn list(&self) -> Result<Vec<Machine>> {
         let tag = self.cluster_tag.as_str();
         self.client.check_tags_are_visible(tag).await?;
-        let mut droplets = self.client.droplets(Some(("tag_name", tag))).await?;
+        let mut droplets = self.client.droplets("tag_name", tag).await?;
         // The API does not promise GPU droplets in that list, and cannot combine the two filters.
-        droplets.extend(self.client.droplets(Some(("type", "gpus"))).await?);
+        droplets.extend(self.client.droplets("type", "gpus").await?);
         droplets.retain(|_, droplet| droplet.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
 
         let new = droplets.values().filter(|it| it.status == Status::New);
@@ -75,9 +75,8 @@ impl Machines for DigitalOcean {
         };
         // With no marks it would leave its group, so make sure that they are not just hidden.
         if droplet.tags.is_empty() {
-            self.client
-                .check_tags_are_visible(&self.cluster_tag)
-                .await?;
+            let tag = &self.cluster_tag;
+            self.client.check_tags_are_visible(tag).await?;
         }
         Ok(self.describe(droplet).await)
     }
@@ -91,23 +90,22 @@ impl Machines for DigitalOcean {
         let mut tags = launch.marks.tags();
         tags.extend(group.tags.iter().map(|tag| tag.0.clone()));
 
-        let order = NewDroplet {
-            name: &launch.name,
-            size: &launch.instance_type,
-            region: &launch.zone,
-            image: id_or_text(&group.image),
-            ssh_keys: group.ssh_keys.iter().map(|key| id_or_text(key)).collect(),
-            tags,
-            user_data: user_data.as_ref().map(Secret::expose),
-            vpc_uuid: group.vpc_uuid.as_deref(),
-            ipv6: group.ipv6,
-            monitoring: group.monitoring,
-            public_networking: group.public_networking,
-        };
+        let order = json!({
+            "name": launch.name,
+            "size": launch.instance_type,
+            "region": launch.zone,
+            "image": id_or_text(&group.image),
+            "ssh_keys": Value::from_iter(group.ssh_keys.iter().map(|key| id_or_text(key))),
+            "tags": tags,
+            "user_data": user_data.as_ref().map(Secret::expose),
+            "vpc_uuid": group.vpc_uuid,
+            "ipv6": group.ipv6,
+            "monitoring": group.monitoring,
+            "public_networking": group.public_networking,
+        });
         let droplet = self.client.create(&order).await?;
         // The cloud may apply the tags after it answers, so the marks are the launch's.
-        let (id, marks) = (provider_id(droplet.id), launch.marks.clone());
-        Ok(Machine::new(id, droplet.name, State::Creating, marks))
+        Ok(launch.machine(provider_id(droplet.id)))
     }
     // ANCHOR_END: create
 
@@ -151,10 +149,8 @@ fn provider_id(droplet_id: u64) -> String {
 fn droplet_id(id: &str) -> Result<u64> {
     let number = id.strip_prefix(ID_PREFIX).and_then(|it| it.parse().ok());
     // `+7` and `007` parse too, but a droplet must have only one ID.
-    number.filter(|it| provider_id(*it) == id).ok_or_else(|| {
-        let problem = format!("{id:?} is not {ID_PREFIX} and a number");
-        Error::new(ErrorKind::Invalid, problem)
-    })
+    let number = number.filter(|it| provider_id(*it) == id);
+    number.ok_or_else(|| Error::invalid(format!("{id:?} is not {ID_PREFIX} and a number")))
 }
 
 /// The API takes an ID as a JSON number, and a slug or a fingerprint as a string.

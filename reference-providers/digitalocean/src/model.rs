@@ -1,6 +1,6 @@
 //! The API's JSON, cut down to the fields in use. A field that nobody reads cannot break a list.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 #[derive(Deserialize)]
@@ -23,32 +23,6 @@ pub enum Status {
     Archive,
     #[serde(other)]
     Unknown,
-}
-
-#[derive(Deserialize)]
-pub struct OneDroplet {
-    pub droplet: Droplet,
-}
-
-/// It has no `Debug`, because the user data holds the join token.
-#[derive(Serialize)]
-pub struct NewDroplet<'a> {
-    pub name: &'a str,
-    pub size: &'a str,
-    pub region: &'a str,
-    pub image: Value,
-    pub ssh_keys: Vec<Value>,
-    pub tags: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub user_data: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub vpc_uuid: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ipv6: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub monitoring: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub public_networking: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -84,11 +58,6 @@ pub struct Region {
     pub slug: String,
     pub available: bool,
     pub sizes: Vec<String>,
-}
-
-#[derive(Deserialize)]
-pub struct OneAccount {
-    pub account: Account,
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use scalewright::{Error, Marks};
 use serde::Deserialize;
 
 // ANCHOR: settings
@@ -56,17 +57,15 @@ pub struct Parameters {
 pub(crate) struct Tag(pub String);
 
 impl TryFrom<String> for Tag {
-    type Error = &'static str;
+    type Error = Error;
 
-    fn try_from(tag: String) -> Result<Self, Self::Error> {
+    fn try_from(tag: String) -> Result<Self, Error> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_-:".contains(c);
         if !(1..=255).contains(&tag.len()) || !tag.chars().all(allowed) {
-            return Err("a tag is 1 to 255 letters, digits, `_`, `-` and `:`");
+            let rule = "a tag is 1 to 255 letters, digits, `_`, `-` and `:`";
+            return Err(Error::invalid(rule));
         }
-        // A second value for a mark would make the droplet nobody's, and so never deleted.
-        if tag.to_ascii_lowercase().starts_with("scalewright-") {
-            return Err("tags that start with `scalewright-` mark ownership: choose another");
-        }
+        Marks::check_unreserved(&tag)?;
         Ok(Self(tag))
     }
 }

@@ -10,7 +10,7 @@ use scalewright::{
     ErrorKind, Machines, State,
     testing::{Autoscaler, Launches, parse_config},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 async fn start() -> (FakeCloud, Autoscaler<DigitalOcean>) {
     let fake = FakeCloud::start().await;
@@ -69,6 +69,23 @@ async fn a_create_carries_the_group_and_its_marks() {
         "firewall",
     ]);
     assert_eq!(sent["tags"], tags);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_option_is_sent_only_if_it_is_given() {
+    let fake = FakeCloud::start().await;
+    let mut config: Value = serde_json::from_str(&fake.config).unwrap();
+    config["nodeGroups"][0]["provider"]["publicNetworking"] = json!(false);
+    let config = config.to_string();
+    let autoscaler = Autoscaler::<DigitalOcean>::machines(&config).await.unwrap();
+    autoscaler.increase("web", 1).await.unwrap();
+    autoscaler.settle("web").await.unwrap();
+
+    let sent = fake.cloud().droplets[&1].clone();
+    assert_eq!(sent["public_networking"], false);
+    for absent in ["user_data", "vpc_uuid", "ipv6", "monitoring"] {
+        assert_eq!(sent.get(absent), None, "{absent}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
