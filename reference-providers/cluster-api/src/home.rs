@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use kube::api::DynamicObject;
-use scalewright::{Error, ErrorKind, Result};
+use scalewright::{Error, Result};
 
 use crate::model::namespace;
 
@@ -57,14 +57,11 @@ impl Home {
         match Vec::from_iter(leaders)[..] {
             [] => Ok(None),
             [only] => Ok(Some(only.clone())),
-            [first, second, ..] => Err(Error::new(
-                ErrorKind::Invalid,
-                format!(
-                    "`provider.discover` reaches the Clusters {first} and {second}, and an \
+            [first, second, ..] => Err(Error::invalid(format!(
+                "`provider.discover` reaches the Clusters {first} and {second}, and an \
                      autoscaler serves one: name yours in every spec, as in `{}`",
-                    first.spec()
-                ),
-            )),
+                first.spec()
+            ))),
         }
     }
 

@@ -12,7 +12,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use scalewright::{Change, Context, Error, ErrorKind, NodeGroup, NodeGroups, Pacing, Result};
+use scalewright::{Change, Context, Error, NodeGroup, NodeGroups, Pacing, Result, Warnings};
 
 use crate::{
     api::Management,
@@ -53,8 +53,7 @@ struct Memory {
     /// For a group that we may have written to: its UID, and its generation before the write.
     written: HashMap<String, (String, Option<i64>)>,
     node_ids: NodeIds,
-    /// What the last list logged, so that each problem is reported once.
-    notes: HashSet<String>,
+    warnings: Warnings,
 }
 
 impl NodeGroups for ClusterApi {
@@ -70,7 +69,7 @@ impl NodeGroups for ClusterApi {
         if scope.is_empty() {
             let problem =
                 "provider.discover: an empty list finds nothing: add a spec, or remove the key";
-            return Err(Error::new(ErrorKind::Invalid, problem));
+            return Err(Error::invalid(problem));
         }
         Ok(Self {
             keys: Keys::new(&settings.api_group),

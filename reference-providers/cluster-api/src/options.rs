@@ -3,13 +3,9 @@
 use std::time::Duration;
 
 use kube::ResourceExt;
-use scalewright::GroupOptions;
-use serde_json::Value;
+use scalewright::{GroupOptions, NodeGroup, duration};
 
 use crate::{keys::Keys, model::Family};
-
-/// The most that the kit serves. A larger maximum is another way to write "no limit".
-const LARGEST_GROUP: u32 = 20_000;
 
 /// `None` for an object that is not meant to be scaled. A missing bound is 0, as upstream has it.
 pub fn bounds(family: &Family, keys: &Keys) -> Result<Option<(u32, u32)>, String> {
@@ -24,7 +20,8 @@ pub fn bounds(family: &Family, keys: &Keys) -> Result<Option<(u32, u32)>, String
             "its minimum of {min} is above its maximum of {max}: correct `{}`",
             keys.max_size
         )),
-        (min, max) => Ok(Some((min, max.min(LARGEST_GROUP)))),
+        // A larger maximum is another way to write "no limit".
+        (min, max) => Ok(Some((min, max.min(NodeGroup::MAX_SIZE)))),
     }
 }
 
@@ -42,6 +39,7 @@ pub fn options(family: &Family, keys: &Keys, notes: &mut Vec<String>) -> GroupOp
 }
 
 fn set(options: &mut GroupOptions, name: &str, value: &str) -> Result<(), String> {
+    let time = || duration::parse(value).map_err(|error| error.to_string());
     match name {
         "scaledownutilizationthreshold" => {
             options.scale_down_utilization_threshold = Some(share(value)?);
@@ -49,9 +47,9 @@ fn set(options: &mut GroupOptions, name: &str, value: &str) -> Result<(), String
         "scaledowngpuutilizationthreshold" => {
             options.scale_down_gpu_utilization_threshold = Some(share(value)?);
         }
-        "scaledownunneededtime" => options.scale_down_unneeded_time = Some(duration(value)?),
-        "scaledownunreadytime" => options.scale_down_unready_time = Some(duration(value)?),
-        "maxnodeprovisiontime" => match duration(value)? {
+        "scaledownunneededtime" => options.scale_down_unneeded_time = Some(time()?),
+        "scaledownunreadytime" => options.scale_down_unready_time = Some(time()?),
+        "maxnodeprovisiontime" => match time()? {
             Duration::ZERO => return Err("no machine joins in no time".to_owned()),
             time => options.max_node_provision_time = Some(time),
         },
@@ -66,8 +64,4 @@ fn share(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|share| (0.0..=1.0).contains(share));
     share.ok_or_else(|| format!("`{text}` is not a share from 0 to 1, such as `0.5`"))
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    scalewright::duration::deserialize(Value::from(text)).map_err(|error| error.to_string())
 }

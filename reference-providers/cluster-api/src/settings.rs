@@ -6,7 +6,7 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use scalewright::{Context, Error, ErrorKind, Result};
+use scalewright::{Context, Error, Result};
 use serde::Deserialize;
 
 use crate::{errors::with_causes, scope::Spec};
@@ -69,8 +69,7 @@ pub struct Connection {
 impl Connection {
     /// Reads the credentials afresh, and calls nothing. `key` names this block in errors.
     pub(crate) async fn client(&self, key: &str, context: &Context) -> Result<Client> {
-        let invalid =
-            |text: &str| Error::new(ErrorKind::Invalid, format!("provider.{key}: {text}"));
+        let invalid = |text: &str| Error::invalid(format!("provider.{key}: {text}"));
         let mut config = match (&self.kubeconfig, self.in_cluster, &self.context) {
             (Some(path), false, _) => {
                 let config = self.read_kubeconfig(context.path(path)).await;

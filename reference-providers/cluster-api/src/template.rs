@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use scalewright::{InstanceType, NodeGroup, Quantity, Resources, Taint};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{keys::CAPACITY, model::Family};
 
@@ -124,9 +124,7 @@ fn taints(family: &Family, notes: &mut Vec<String>) -> Vec<Taint> {
     });
     let mut taints = Vec::<Taint>::new();
     for [key, value, effect] in from_spec.chain(annotated) {
-        // The kit checks a taint as it reads one.
-        match serde_json::from_value::<Taint>(json!({"key": key, "value": value, "effect": effect}))
-        {
+        match Taint::parse(key, value, effect) {
             Ok(taint) => {
                 taints.retain(|old| (&old.key, old.effect) != (&taint.key, taint.effect));
                 taints.push(taint);

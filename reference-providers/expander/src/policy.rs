@@ -1,7 +1,7 @@
 //! The choice: vetoes, then priority, then price.
 
 use scalewright::{
-    Error, ErrorKind, Result,
+    Error, Result,
     expander::{Candidate, Expander, Pod, Template, Verdict},
 };
 
@@ -29,8 +29,7 @@ impl Expander for Cheapest {
     fn new(settings: Settings) -> Result<Self> {
         for (index, rule) in settings.rules.iter().enumerate() {
             if let Some(problem) = rule.problem() {
-                let problem = format!("rules[{index}]: {problem}");
-                return Err(Error::new(ErrorKind::Invalid, problem));
+                return Err(Error::invalid(format!("rules[{index}]: {problem}")));
             }
         }
         Ok(Self(settings))

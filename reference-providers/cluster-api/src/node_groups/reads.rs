@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use scalewright::{NodeGroup, Result};
-use tracing::warn;
 
 use super::{ClusterApi, Session};
 use crate::{
@@ -120,10 +119,10 @@ impl ClusterApi {
     }
 
     pub(super) fn log_once(&self, notes: HashSet<String>) {
-        let mut memory = self.memory();
-        for note in notes.difference(&memory.notes) {
-            warn!("{note}");
+        let warnings = &self.memory().warnings;
+        for note in notes {
+            warnings.warn(note);
         }
-        memory.notes = notes;
+        warnings.forget_resolved();
     }
 }
