@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex_lite::Regex;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::quantity::Quantity;
@@ -14,6 +15,9 @@ pub const GPU: &str = "nvidia.com/gpu";
 /// Keeps the list of a group's instances well under the autoscaler's limit of 4 MiB.
 const LARGEST_GROUP: i32 = 5000;
 const HIGHEST_PRICE: f64 = 1e12;
+const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+const NAME: &str = "^[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$";
+const DOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 pub type Resources = BTreeMap<String, Quantity>;
 
@@ -66,23 +70,18 @@ impl Config {
     pub fn from_yaml(text: &str) -> Result<Self> {
         let mut config: Self = serde_saphyr::from_str(text)?;
         for (name, instance_type) in &mut config.instance_types {
-            for (resource, all) in &instance_type.capacity {
-                instance_type
-                    .allocatable
-                    .entry(resource.clone())
-                    .or_insert_with(|| all.clone());
-            }
-            check_name(name)
-                .and_then(|()| instance_type.check())
-                .with_context(|| format!("instance type {name:?}"))?;
+            let mut allocatable = instance_type.capacity.clone();
+            allocatable.append(&mut instance_type.allocatable);
+            instance_type.allocatable = allocatable;
+            let checked = check_name(name).and(instance_type.check());
+            checked.with_context(|| format!("instance type {name:?}"))?;
         }
         let mut ids = BTreeSet::new();
         for group in &config.node_groups {
             let id = &group.id;
             ensure!(ids.insert(id), "two node groups have the ID {id:?}");
-            group
-                .check(&config)
-                .with_context(|| format!("node group {id:?}"))?;
+            let checked = group.check(&config);
+            checked.with_context(|| format!("node group {id:?}"))?;
         }
         Ok(config)
     }
@@ -110,9 +109,8 @@ impl InstanceType {
     }
 
     fn offers(&self, resource: &str) -> bool {
-        self.allocatable
-            .get(resource)
-            .is_some_and(|amount| amount.value > 0.0)
+        let amount = self.allocatable.get(resource);
+        amount.is_some_and(|amount| amount.value > 0.0)
     }
 
     fn check(&self) -> Result<()> {
@@ -154,65 +152,46 @@ impl Group {
             0 <= min && min <= max && max <= LARGEST_GROUP,
             "sizes must be 0 <= minSize <= maxSize <= {LARGEST_GROUP}, not {min} and {max}"
         );
-        for (key, value) in &self.labels {
-            check_pair(key, value).with_context(|| format!("label {key:?}"))?;
-            let ours = [INSTANCE_TYPE_LABEL, ZONE_LABEL, GPU_LABEL].contains(&key.as_str());
-            ensure!(!ours, "remove the label {key:?}: the provider sets it");
+        for key in [INSTANCE_TYPE_LABEL, ZONE_LABEL, GPU_LABEL] {
+            let is_set = self.labels.contains_key(key);
+            ensure!(!is_set, "remove the label {key:?}: the provider sets it");
         }
-        for Taint { key, value, effect } in &self.taints {
-            check_pair(key, value).with_context(|| format!("taint {key:?}"))?;
-            let effects = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+        let taints = self.taints.iter().map(|taint| (&taint.key, &taint.value));
+        for (key, value) in self.labels.iter().chain(taints) {
+            check_key(key)?;
+            if !value.is_empty() {
+                check_name(value).with_context(|| format!("the value of {key:?}"))?;
+            }
+        }
+        for Taint { effect, .. } in &self.taints {
+            let is_known = EFFECTS.contains(&effect.as_str());
             ensure!(
-                effects.contains(&effect.as_str()),
-                "taint effect {effect:?} is not one of {effects:?}"
+                is_known,
+                "taint effect {effect:?} is not one of {EFFECTS:?}"
             );
         }
         Ok(())
     }
 }
 
-/// Kubernetes' rule for a label or a taint.
-fn check_pair(key: &str, value: &str) -> Result<()> {
-    check_key(key)?;
-    if value.is_empty() {
-        Ok(())
-    } else {
-        check_name(value)
-    }
-}
-
-/// A name, with an optional domain and `/` before it.
+/// Kubernetes' rule for a key: a name, with an optional domain and `/` before it.
 fn check_key(key: &str) -> Result<()> {
     let Some((domain, name)) = key.split_once('/') else {
         return check_name(key);
     };
-    let lower_case = !domain.contains(|c: char| c.is_ascii_uppercase());
-    let valid =
-        domain.len() <= 253 && lower_case && domain.split('.').all(|part| is_word(part, "-"));
+    let valid = domain.len() <= 253 && Regex::new(DOMAIN)?.is_match(domain);
     ensure!(valid, "{domain:?} must be a lower-case domain name");
     check_name(name)
 }
 
 fn check_name(name: &str) -> Result<()> {
-    ensure!(
-        name.len() <= 63 && is_word(name, "-_."),
-        "{name:?} must be 1 to 63 letters and digits, with '-', '_' or '.' only between them"
-    );
+    let rule = "1 to 63 letters and digits, with '-', '_' or '.' only between them";
+    ensure!(Regex::new(NAME)?.is_match(name), "{name:?} must be {rule}");
     Ok(())
-}
-
-fn is_word(text: &str, punctuation: &str) -> bool {
-    let plain = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(plain)
-        && text.ends_with(plain)
-        && text.chars().all(|c| plain(c) || punctuation.contains(c))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(deserializer)?;
-    humantime::parse_duration(&text).map_err(|_| {
-        de::Error::custom(format!(
-            "{text:?} is not a duration, such as 500ms or 1m30s"
-        ))
-    })
+    let problem = format!("{text:?} is not a duration, such as 500ms or 1m30s");
+    humantime::parse_duration(&text).map_err(|_| de::Error::custom(problem))
 }

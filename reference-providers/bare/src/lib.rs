@@ -8,7 +8,7 @@
 //! | `snapshot.rs` | what the autoscaler is told, and how a list updates it |
 //! | `service.rs` | the 15 calls |
 //! | `template.rs`, `price.rs` | the Node that a machine would become, and what things cost |
-//! | `config.rs`, `quantity.rs` | the configuration file and its checks |
+//! | `config.rs`, `quantity.rs` | the configuration file and its checks; skip them, as they hold none of the protocol |
 //! | `server.rs`, `main.rs` | TLS, shutdown and flags |
 //!
 //! An increase shows at once, with no Refresh:

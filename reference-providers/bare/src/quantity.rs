@@ -1,6 +1,13 @@
 //! Kubernetes' amounts, such as `500m` and `4Gi`.
 
+use std::iter::zip;
+
 use serde::Deserialize;
+
+/// The powers of 1024, from 1 up.
+const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+/// The powers of 1000, from -3 up.
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
 /// An amount that Kubernetes can read, and that is not negative.
 #[derive(Clone, Deserialize)]
@@ -31,25 +38,12 @@ fn parse(text: &str) -> Option<f64> {
     let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number = text.strip_suffix(suffix)?;
 
-    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-        .into_iter()
-        .zip(1..)
-        .find(|(unit, _)| *unit == suffix);
-    if let Some((_, power)) = binary {
+    if let Some((_, power)) = zip(BINARY, 1..).find(|(unit, _)| *unit == suffix) {
         return Some(number.parse::<f64>().ok()? * 1024_f64.powi(power));
     }
-    let exponent: i8 = match suffix {
-        "n" => -9,
-        "u" => -6,
-        "m" => -3,
-        "" => 0,
-        "k" => 3,
-        "M" => 6,
-        "G" => 9,
-        "T" => 12,
-        "P" => 15,
-        "E" => 18,
-        _ => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
+    let exponent: i8 = match zip(DECIMAL, -3..).find(|(unit, _)| *unit == suffix) {
+        Some((_, power)) => 3 * power,
+        None => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
     };
     // One rounding, so that `700m` and `0.7` compare as equal.
     format!("{number}e{exponent}").parse().ok()
