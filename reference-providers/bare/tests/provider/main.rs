@@ -1,6 +1,7 @@
 //! The provider as the autoscaler and an operator meet it.
 
 mod configuration;
+mod contract;
 mod descriptions;
 mod prices;
 mod program;
