@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::Workspace;
-use crate::test::succeed;
+use crate::workspace::Workspace;
+use crate::process::succeed;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let repo = workspace.repo;

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::repo::Repo;
 
 const MODULE: &str = "karpenter-bridge";

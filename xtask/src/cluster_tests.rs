@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 
 pub const LEFT_OUT: &str =
     "Left out: the tests on a real control plane, which download one. `--all` runs them.";

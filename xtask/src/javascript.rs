@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::repo::Repo;
-use crate::test::succeed;
+use crate::process::succeed;
 
 pub const TESTS: &str = "book/tests";
 const TOOLS: &str = "target/tools/npm";

@@ -13,12 +13,14 @@ mod javascript;
 mod markdown;
 mod new;
 mod problem;
+mod process;
 mod repo;
 mod serve;
 mod soak;
 mod test;
 mod test_run;
 mod workflows;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,7 +29,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::repo::Repo;
 
 /// Builds, serves and checks the book.

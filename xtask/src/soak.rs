@@ -4,8 +4,10 @@ use std::ffi::OsStr;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::TargetKind;
 
-use crate::cargo::{self, Workspace};
+use crate::process;
+use crate::workspace::{ArtifactExt, Workspace};
 
 const PACKAGE: &str = "scalewright-proving";
 /// Long enough to turn on every switch, and to meet every fault that does not wait for a Lease.
@@ -23,12 +25,10 @@ pub fn short(workspace: &Workspace) -> Result<()> {
 }
 
 fn driver(workspace: &Workspace) -> Result<Command> {
-    let mut packages = workspace.packages()?.iter();
-    let package = packages.find(|package| package.name == PACKAGE);
-    let package = package.with_context(|| format!("there is no package {PACKAGE}"))?;
+    let package = workspace.package(PACKAGE)?;
     let artifacts = workspace.build_programs()?.iter();
     let mut named = artifacts.filter(|artifact| artifact.target.name == "soak");
-    let driver = named.find_map(|artifact| artifact.program(package, "bin"));
+    let driver = named.find_map(|artifact| artifact.program(package, &TargetKind::Bin));
     let driver = driver.with_context(|| format!("{PACKAGE} has no program `soak`"))?;
-    Ok(cargo::command(driver))
+    Ok(process::command(driver))
 }

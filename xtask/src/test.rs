@@ -6,7 +6,9 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::background::Background;
-use crate::cargo::{self, Workspace};
+use crate::cargo;
+use crate::process::succeed;
+use crate::workspace::Workspace;
 use crate::{book, cluster_tests, doctest, test_run};
 
 type Step = (&'static str, fn(&Workspace) -> Result<()>);
@@ -34,7 +36,7 @@ const ALL_STEPS: &[Step] = &[
 const BACKGROUND_STEPS: &[Step] = &[
     ("go-checks", crate::bridge::check),
     ("clippy", clippy),
-    ("rustdoc", book::api::check),
+    ("rustdoc", rustdoc),
     ("kit-default-features", kit_with_default_features),
     ("rustfmt", rustfmt),
     ("workflows", crate::workflows::check),
@@ -143,6 +145,13 @@ fn clippy(workspace: &Workspace) -> Result<()> {
     )
 }
 
+/// The site is made from this step's output, so CI runs rustdoc once.
+fn rustdoc(workspace: &Workspace) -> Result<()> {
+    let warnings = book::api::document(workspace.repo)?;
+    ensure!(warnings == 0, "rustdoc's warnings are above");
+    Ok(())
+}
+
 /// Alone, the kit cannot lean on a feature that another crate turns on.
 fn kit_with_default_features(workspace: &Workspace) -> Result<()> {
     succeed(cargo(workspace).args(["check", "--package", "scalewright"]))
@@ -152,11 +161,3 @@ fn cargo(workspace: &Workspace) -> Command {
     cargo::cargo(&workspace.repo.root)
 }
 
-pub fn succeed(command: &mut Command) -> Result<()> {
-    let program = command.get_program().display().to_string();
-    let status = command
-        .status()
-        .with_context(|| format!("cannot run {program}"))?;
-    ensure!(status.success(), "{program} ended with {status}");
-    Ok(())
-}

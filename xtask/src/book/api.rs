@@ -1,16 +1,16 @@
 //! The API documentation, which is the `api` folder of the site.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::Message;
 use mdbook_driver::book::Chapter;
 use regex::Regex;
-use serde_json::Value;
 
-use crate::cargo::{self, SELECTION, Workspace};
+use crate::cargo::{self, SELECTION};
 use crate::repo::{Repo, has_extension};
 
 pub const FOLDER: &str = "api";
@@ -25,13 +25,6 @@ pub fn chapter() -> Chapter {
     Chapter::new("API documentation", text.into(), path, Vec::new())
 }
 
-/// The `rustdoc` step. The site is made from its output, so CI runs rustdoc once.
-pub fn check(workspace: &Workspace) -> Result<()> {
-    let warnings = document(workspace.repo)?;
-    ensure!(warnings == 0, "rustdoc's warnings are above");
-    Ok(())
-}
-
 /// Runs rustdoc on whatever has changed, and returns the number of its warnings.
 pub fn document(repo: &Repo) -> Result<usize> {
     let output = cargo::cargo(&repo.root)
@@ -39,16 +32,14 @@ pub fn document(repo: &Repo) -> Result<usize> {
         .args(SELECTION)
         .args(["--target-dir", TARGET_DIR])
         // Only the documentation goes there: the dependencies are shared with every other build.
-        .env("CARGO_BUILD_BUILD_DIR", build_directory(repo)?)
+        .env("CARGO_BUILD_BUILD_DIR", cargo::build_directory(&repo.root)?)
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;
     let mut warnings = 0;
-    for line in String::from_utf8_lossy(&output.stdout).lines() {
-        if line.starts_with(r#"{"reason":"compiler-message""#) {
-            let report: Value = serde_json::from_str(line).context("in cargo's output")?;
-            let text = report["message"]["rendered"].as_str();
-            eprint!("{}", text.unwrap_or_default());
+    for message in Message::parse_stream(output.stdout.as_slice()) {
+        if let Message::CompilerMessage(report) = message? {
+            eprint!("{}", report.message.rendered.unwrap_or_default());
             warnings += 1;
         }
     }
@@ -57,14 +48,6 @@ pub fn document(repo: &Repo) -> Result<usize> {
         "the API documentation does not build; cargo's messages say why"
     );
     Ok(warnings)
-}
-
-fn build_directory(repo: &Repo) -> Result<PathBuf> {
-    let args = ["metadata", "--format-version=1", "--no-deps"];
-    let metadata: Value =
-        serde_json::from_str(&cargo::stdout(cargo::cargo(&repo.root).args(args))?)?;
-    let folder = metadata["build_directory"].as_str();
-    Ok(folder.context("cargo names no build directory")?.into())
 }
 
 /// Copies what rustdoc last wrote into the site, and says whether there was anything.

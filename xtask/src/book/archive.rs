@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use mdbook_driver::book::Chapter;
 
-use crate::test::succeed;
+use crate::process::succeed;
 
 /// The folder that the archive unpacks to.
 pub const FOLDER: &str = "scalewright-book";

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use cargo_metadata::{Artifact, Package, TargetKind};
 use clap::Parser;
 use wait_timeout::ChildExt;
 
-use crate::cargo::{Artifact, Package, Workspace};
+use crate::workspace::{ArtifactExt, PackageExt, Workspace};
 
 const FORM: &str = "cargo run -q -p PACKAGE [--example NAME | --bin NAME] [-- ARGS]";
 const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&", "&&", ";", "<", ">", "2>&1", "2>/dev/null"];
@@ -48,18 +49,8 @@ impl CargoRun {
 
     /// Returns the exit status, and standard output followed by standard error.
     pub fn run(&self, workspace: &Workspace) -> Result<(i32, String)> {
-        let package = workspace
-            .packages()?
-            .iter()
-            .find(|package| package.name == self.package);
-        let package = package.with_context(|| format!("there is no package `{}`", self.package))?;
-        // The xtask is not in the shared build, because it is the program that is running.
-        let program = match self.package.as_str() {
-            env!("CARGO_PKG_NAME") => std::env::current_exe()?,
-            _ => self
-                .program(package, workspace.build_programs()?)?
-                .to_owned(),
-        };
+        let package = workspace.package(&self.package)?;
+        let program = self.program(package, workspace.build_programs()?)?;
         // Files, unlike pipes, never fill up while nobody reads them.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut child = package
@@ -98,14 +89,14 @@ impl CargoRun {
 
     fn program<'a>(&self, package: &Package, artifacts: &'a [Artifact]) -> Result<&'a Path> {
         let (kind, name) = match &self.example {
-            Some(example) => ("example", Some(example)),
-            None => ("bin", self.bin.as_ref().or(package.default_run.as_ref())),
+            Some(example) => (TargetKind::Example, Some(example)),
+            None => (TargetKind::Bin, self.bin.as_ref().or(package.default_run.as_ref())),
         };
         let named = artifacts
             .iter()
             .filter(|artifact| name.is_none_or(|name| *name == artifact.target.name));
         let programs: Vec<_> = named
-            .filter_map(|artifact| artifact.program(package, kind))
+            .filter_map(|artifact| artifact.program(package, &kind))
             .collect();
         let program = match (programs.as_slice(), name) {
             ([program], _) => *program,

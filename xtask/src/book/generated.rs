@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::command::CargoRun;
 use super::page::Page;
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::problem::{Place, Problem};
 use crate::repo::{GENERATED, RECORDED, Repo, has_extension};
 

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 pub use self::anchors::is_marker;
 use self::generated::Mode;
 use self::site::{Builder, Scope};
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::problem::fail_on;
 use crate::repo::Repo;
 

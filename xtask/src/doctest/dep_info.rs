@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use cargo_metadata::{Artifact, Package};
 
-use crate::cargo::{Artifact, Package, Workspace};
+use crate::workspace::{ArtifactExt, Workspace};
 use crate::repo;
 
 /// Names a target of the package that the file is compiled into.
@@ -32,13 +33,7 @@ pub fn target_compiling(
             repo::normalize(source).is_some_and(|source| source == file)
         })
     });
-    Ok(found.map(|artifact| {
-        format!(
-            "{} `{}`",
-            artifact.target.kind.join(" "),
-            artifact.target.name
-        )
-    }))
+    Ok(found.map(ArtifactExt::title))
 }
 
 /// Reads the Makefile rules in the `.d` file beside each output.

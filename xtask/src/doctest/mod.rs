@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use self::listing::{Kind, Listing};
 use self::rustdoc::DocTests;
 use self::skeptic::Skeptic;
-use crate::cargo::Workspace;
+use crate::workspace::Workspace;
 use crate::problem::{Place, Problem, fail_on};
 use crate::repo::PROVIDERS;
 use crate::test_run::test_package;

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use cargo_metadata::Package;
 use regex::Regex;
 
-use crate::cargo::{Package, SELECTION, Workspace, cargo};
+use crate::cargo::{SELECTION, cargo};
+use crate::workspace::{PackageExt, Workspace};
 use crate::problem::{Place, Problem};
 use crate::repo::{self, Repo};
 

@@ -12,12 +12,14 @@ use std::time::Duration;
 use std::{env, fs, panic, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use cargo_metadata::Package;
 use regex::{NoExpand, Regex};
 use rustix::process::{Signal, kill_current_process_group, setpgid};
 use tempfile::TempDir;
 
 use super::rustdoc::{DocTests, Externs};
-use crate::cargo::{self, Package, Workspace};
+use crate::process;
+use crate::workspace::{PackageExt, Workspace};
 use crate::repo::{PROVIDERS, has_extension};
 
 pub struct Skeptic<'a> {
@@ -52,7 +54,7 @@ impl<'a> Skeptic<'a> {
 
         let xtask = env::current_exe()?;
         let mut command =
-            package.map_or_else(|| cargo::command(&xtask), |package| package.command(&xtask));
+            package.map_or_else(|| process::command(&xtask), |package| package.command(&xtask));
         command
             .arg("skeptic")
             .arg(&project)
@@ -78,7 +80,7 @@ impl<'a> Skeptic<'a> {
     }
 
     fn project(&mut self, package: Option<&Package>) -> Result<PathBuf> {
-        let key = package.map(|package| package.name.clone());
+        let key = package.map(|package| package.name.to_string());
         if let Some(project) = self.projects.get(&key) {
             return Ok(project.clone());
         }
@@ -114,10 +116,11 @@ impl<'a> Skeptic<'a> {
                 .iter()
                 .filter(|_| artifact.executable.is_none())
             {
+                let output = output.as_std_path();
                 let library = if has_extension(output, "rmeta") {
                     output.with_extension("rlib")
                 } else {
-                    output.clone()
+                    output.to_owned()
                 };
                 if let Some(name) = library
                     .file_name()
@@ -187,7 +190,7 @@ impl Job {
     pub fn run(self, time_limit: Duration) -> Result<()> {
         let code = fs::read_to_string(Path::new(&self.project).join("listing.rs"))?;
         let out_dir = format!("{}/target/debug/build/listing/out", self.project);
-        let host = cargo::host()?;
+        let host = host()?;
         setpgid(None, None).context("cannot start a process group")?;
         thread::spawn(move || {
             thread::sleep(time_limit);
@@ -216,4 +219,11 @@ impl Job {
         }
         Ok(())
     }
+}
+
+/// This machine's target triple.
+fn host() -> Result<String> {
+    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
+    let host = process::stdout(process::command(rustc).args(["--print", "host-tuple"]))?;
+    Ok(host.trim().to_owned())
 }

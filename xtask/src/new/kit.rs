@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo;
+use crate::process;
 use crate::repo::Repo;
 
 pub enum Kit {
@@ -81,7 +81,7 @@ pub fn is_dirty(repo: &Repo) -> Result<bool> {
 }
 
 pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
-    let mut git = cargo::command("git");
+    let mut git = process::command("git");
     git.current_dir(dir).arg("--no-optional-locks").args(args);
-    Ok(cargo::stdout(&mut git)?.trim().to_owned())
+    Ok(process::stdout(&mut git)?.trim().to_owned())
 }

@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Key, value};
 
 use super::kit::Kit;
 use super::name::Name;
-use crate::cargo;
+use crate::{cargo, process};
 use crate::repo::Repo;
 
 /// Has cargo cut the repository's lock down to what the draft needs. The draft has the kit by
@@ -19,7 +19,7 @@ pub fn seed(repo: &Repo, draft: &Path, name: &Name, kit: &Kit) -> Result<String>
     let prune = |flags: &[&str]| {
         let mut update = cargo::cargo(&repo.root);
         update.args(["update", "--workspace"]).args(flags);
-        cargo::stdout(update.arg("--manifest-path").arg(draft.join("Cargo.toml")))
+        process::stdout(update.arg("--manifest-path").arg(draft.join("Cargo.toml")))
     };
     // Building the xtask has usually cached all that cargo needs to know.
     prune(&["--offline"])

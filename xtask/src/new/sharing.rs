@@ -16,6 +16,7 @@ use toml_edit::{DocumentMut, value};
 use super::provider::Provider;
 use super::{Files, destination};
 use crate::cargo::{self, SELECTION};
+use crate::process;
 use crate::repo::Repo;
 
 const HELPER: &str = "workspace-features";
@@ -39,13 +40,7 @@ struct Built {
 impl Sharing {
     /// Gives every project under `scratch` the workspace's profiles and folder of build products.
     pub fn set_up(repo: &Repo, scratch: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            build_directory: String,
-        }
-        let args = ["metadata", "--format-version=1", "--no-deps"];
-        let metadata = cargo::stdout(cargo::cargo(&repo.root).args(args))?;
-        let Metadata { build_directory } = serde_json::from_str(&metadata)?;
+        let build_directory = cargo::build_directory(&repo.root)?;
         let mut config = toml! {
             [build]
             build-dir = build_directory
@@ -118,7 +113,7 @@ impl Sharing {
 fn built(repo: &Repo, edges: &str) -> Result<BTreeSet<Built>> {
     let mut tree = cargo::cargo(&repo.root);
     tree.args(["tree", "--color=never", "--prefix=none", "--format={p}|{f}"]);
-    let tree = cargo::stdout(tree.args(["--edges", edges]).args(SELECTION))?;
+    let tree = process::stdout(tree.args(["--edges", edges]).args(SELECTION))?;
     Ok(tree.lines().filter_map(Built::parse).collect())
 }
 

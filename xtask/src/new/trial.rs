@@ -13,7 +13,8 @@ use super::kit::{self, Kit, git};
 use super::name::Name;
 use super::provider::Provider;
 use super::sharing::Sharing;
-use crate::cargo::{self, Workspace};
+use crate::workspace::Workspace;
+use crate::{cargo, process};
 use crate::repo::Repo;
 
 /// This one is built exactly as a reader gets it: by git, locked, and with its own features.
@@ -60,9 +61,9 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         });
     }
     attempt(&format!("{PLAIN_COPY_OF}, by cp -r"), &|| {
-        let mut shell = cargo::command("sh");
+        let mut shell = process::command("sh");
         shell.args(["-ec", PLAIN_COPY]).env("HOME", &scratch);
-        cargo::stdout(shell.current_dir(&repo.root))?;
+        process::stdout(shell.current_dir(&repo.root))?;
         let dir = scratch.join(PLAIN_COPY_AT);
         sharing.borrow_features(&Provider::open(repo, PLAIN_COPY_OF)?, &dir)?;
         test(&dir, &[])
@@ -79,7 +80,7 @@ fn copy(repo: &Repo, provider: &Provider, kit: &Kit, scratch: &Path) -> Result<P
     let name = Name::new("acme", provider)?;
     let dir = scratch.join(&provider.name);
     super::create(repo, provider, &name, kit, &Destination::new(&dir)?)?;
-    cargo::stdout(cargo::cargo(&dir).args(["fmt", "--check"])).context("it is not formatted")?;
+    process::stdout(cargo::cargo(&dir).args(["fmt", "--check"])).context("it is not formatted")?;
     // The copy's README promises that its tests never read this file.
     if provider.fake_cloud().is_none() && provider.has("config.yaml") {
         fs::remove_file(dir.join("config.yaml"))?;
