@@ -1,14 +1,14 @@
 //! Runs steps at the lowest priority, in the time that the tests spend waiting.
 
 use std::env;
-use std::io::{Read, pipe};
 use std::path::Path;
 use std::process::Command;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::test::Outcome;
+use crate::outcome::Outcome;
+use crate::process::capture;
 
 pub struct Background(JoinHandle<Vec<(Outcome, String)>>);
 
@@ -20,9 +20,14 @@ impl Background {
             let mut command = Command::new("nice");
             command.args(["-n", "19"]).arg(&xtask).current_dir(&root);
             command.args(["test", "--only", name]);
-            let mut output = Vec::new();
-            let outcome = Outcome::of(name, || capture(command, &mut output));
-            (outcome, String::from_utf8_lossy(&output).into_owned())
+            let mut output = String::new();
+            let outcome = Outcome::of(name, || {
+                let succeeded;
+                (output, succeeded) = capture(command, |_| {}).context("cannot run nice")?;
+                ensure!(succeeded, "{name} failed; its output is at the end");
+                Ok(())
+            });
+            (outcome, output)
         };
         let run_all = || steps.into_iter().map(run_step).collect();
         Ok(Self(thread::spawn(run_all)))
@@ -37,19 +42,4 @@ impl Background {
         };
         Ok(steps.into_iter().map(show).collect())
     }
-}
-
-fn capture(mut command: Command, output: &mut Vec<u8>) -> Result<()> {
-    let (mut reader, writer) = pipe()?;
-    command.stdout(writer.try_clone()?).stderr(writer);
-    let mut child = command.spawn().context("cannot run nice")?;
-    // It holds the writing ends, and the pipe would never close.
-    drop(command);
-    reader.read_to_end(output)?;
-    let status = child.wait()?;
-    ensure!(
-        status.success(),
-        "a background step ended with {status}; its output is at the end"
-    );
-    Ok(())
 }

@@ -2,7 +2,8 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::process::Command;
+use std::io::{BufRead, BufReader, pipe};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -36,4 +37,21 @@ pub fn succeed(command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} ended with {status}");
     Ok(())
+}
+
+/// Returns both of the command's outputs as one text, and whether it succeeded.
+pub fn capture(mut command: Command, on_line: impl Fn(&str)) -> Result<(String, bool)> {
+    let (reader, writer) = pipe()?;
+    command.stdin(Stdio::null());
+    let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    // It holds the writing ends, and the pipe would never close.
+    drop(command);
+    let mut output = String::new();
+    for line in BufReader::new(reader).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        on_line(&line);
+        output += &line;
+        output.push('\n');
+    }
+    Ok((output, child.wait()?.success()))
 }

@@ -1,21 +1,24 @@
 //! `cargo xtask test`: a list of steps. All of them run, so that one run shows every failure.
 
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::background::Background;
 use crate::cargo;
 use crate::process::succeed;
 use crate::workspace::Workspace;
-use crate::{book, cluster_tests, doctest, test_run};
+use crate::{book, doctest};
+use crate::opt_in::{OptIn, REAL_AUTOSCALERS, VENDOR_SCHEMAS};
+use crate::outcome::Outcome;
+use crate::test_run::{self, Suite};
 
 type Step = (&'static str, fn(&Workspace) -> Result<()>);
 
 /// The steps that need only Rust.
 const STEPS: &[Step] = &[
     ("workspace-tests", workspace_tests),
+    (VENDOR_SCHEMAS.step, |it| VENDOR_SCHEMAS.run(it)),
     ("doctest", doctest::run),
     ("book-check", book::check),
     ("xtask-tests", xtask_tests),
@@ -24,7 +27,8 @@ const STEPS: &[Step] = &[
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
     ("bridge", crate::bridge::run),
-    ("cluster-tests", cluster_tests::run),
+    ("cluster-tests", cluster_tests),
+    (REAL_AUTOSCALERS.step, |it| REAL_AUTOSCALERS.run(it)),
     ("soak", crate::soak::short),
     ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),
@@ -42,23 +46,8 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("workflows", crate::workflows::check),
 ];
 
-pub struct Outcome {
-    name: &'static str,
-    passed: bool,
-    seconds: u64,
-}
-
-impl Outcome {
-    pub fn of(name: &'static str, step: impl FnOnce() -> Result<()>) -> Self {
-        let start = Instant::now();
-        let result = step().inspect_err(|error| eprintln!("error: {error:#}"));
-        Self {
-            name,
-            passed: result.is_ok(),
-            seconds: start.elapsed().as_secs(),
-        }
-    }
-}
+const LEFT_OUT: &str =
+    "Left out: the tests on a real control plane, which download one. `--all` runs them.";
 
 fn every_step() -> impl Iterator<Item = &'static Step> {
     STEPS.iter().chain(ALL_STEPS).chain(BACKGROUND_STEPS)
@@ -69,7 +58,15 @@ pub fn step_names() -> Vec<&'static str> {
 }
 
 pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
+    for name in only {
+        if let Some(obstacle) = obstacle(name) {
+            bail!("{name} cannot run: {obstacle}");
+        }
+    }
     let run_step = |(name, step): &Step| {
+        if let Some(obstacle) = obstacle(name) {
+            return Outcome::skipped(name, obstacle);
+        }
         println!("\n== {name}");
         Outcome::of(name, || step(workspace))
     };
@@ -89,41 +86,55 @@ pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
     };
 
     println!();
-    let mut failed = Vec::new();
-    for outcome in outcomes {
-        let verdict = if outcome.passed { "ok" } else { "FAILED" };
-        println!("{verdict:<6} {:>4} s  {}", outcome.seconds, outcome.name);
-        failed.extend((!outcome.passed).then_some(outcome.name));
+    for outcome in outcomes.iter().chain(&ignored_tests(workspace, &outcomes)) {
+        println!("{outcome}");
     }
     if !all && only.is_empty() {
-        println!("{}", cluster_tests::LEFT_OUT);
+        println!("{LEFT_OUT}");
     }
+    let failed = outcomes.iter().filter(|outcome| outcome.has_failed());
+    let failed: Vec<_> = failed.map(|outcome| outcome.name.as_str()).collect();
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }
 
+fn obstacle(step: &str) -> Option<String> {
+    OptIn::of_step(step)?.obstacle()
+}
+
+/// The ignored tests that no step of this run speaks for.
+fn ignored_tests(workspace: &Workspace, steps: &[Outcome]) -> Vec<Outcome> {
+    let opt_ins = || steps.iter().filter_map(|step| OptIn::of_step(&step.name));
+    let ignored = workspace.ignored.borrow();
+    ignored
+        .iter()
+        .filter(|test| !opt_ins().any(|tests| tests.includes(test)))
+        .map(|test| {
+            let name = format!("{} in {}", test.path, test.package);
+            Outcome::skipped(&name, test.reason.clone())
+        })
+        .collect()
+}
+
 fn build(workspace: &Workspace) -> Result<()> {
-    workspace.build_everything().map(drop)
+    workspace.build_everything()?;
+    workspace.build_cluster_tests().map(drop)
 }
 
 fn workspace_tests(workspace: &Workspace) -> Result<()> {
-    let mut passed = 0;
-    let mut failed = Vec::new();
-    for package in workspace.packages()? {
-        let tally = test_run::test_package(workspace, package)?;
-        passed += tally.passed;
-        if tally.failed {
-            failed.push(package.name.as_str());
-        }
-    }
-    ensure!(failed.is_empty(), "tests failed in {}", failed.join(", "));
-    ensure!(passed > 0, "no test ran");
-    Ok(())
+    let packages = workspace.packages()?.iter();
+    let packages: Vec<_> = packages.filter(|package| package.name != "xtask").collect();
+    test_run::ensure_passed(&test_run::test_packages(workspace, &packages)?)
 }
 
-/// Selected as the `cargo xtask` alias selects it, so that mdBook is not compiled again.
 fn xtask_tests(workspace: &Workspace) -> Result<()> {
-    succeed(cargo(workspace).args(["test", "--quiet", "--package", "xtask"]))
+    let xtask = workspace.package("xtask")?;
+    test_run::ensure_none_failed(&test_run::test_packages(workspace, &[xtask])?)
+}
+
+fn cluster_tests(workspace: &Workspace) -> Result<()> {
+    let harnesses = test_run::harnesses(workspace, Suite::Cluster)?;
+    test_run::ensure_passed(&test_run::run(workspace, harnesses)?)
 }
 
 fn rustfmt(workspace: &Workspace) -> Result<()> {

@@ -1,7 +1,6 @@
 //! The one build of the workspace that tests, listings and transcripts all use.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -13,14 +12,16 @@ use cargo_metadata::{Artifact, Message, Package, TargetKind};
 use crate::cargo::{self, SELECTION, cargo};
 use crate::process;
 use crate::repo::Repo;
-use crate::test_run::Tally;
+use crate::test_run::{Ignored, Tallies};
 
 /// The repository's crates. Whatever is slow happens on first use, and once.
 pub struct Workspace<'a> {
     pub repo: &'a Repo,
     pub time_limit: Duration,
-    /// The results of the packages whose tests have run, by package name.
-    pub tested: RefCell<BTreeMap<String, Tally>>,
+    /// The results of the packages whose tests have run.
+    pub tested: RefCell<Tallies>,
+    /// The tests that have been left out so far.
+    pub ignored: RefCell<Vec<Ignored>>,
     packages: OnceCell<Vec<Package>>,
     programs: Build,
     everything: Build,
@@ -36,6 +37,7 @@ impl<'a> Workspace<'a> {
             repo,
             time_limit,
             tested: RefCell::default(),
+            ignored: RefCell::default(),
             packages: OnceCell::new(),
             programs: Build::new(),
             everything: Build::new(),

@@ -19,7 +19,7 @@ use self::skeptic::Skeptic;
 use crate::workspace::Workspace;
 use crate::problem::{Place, Problem, fail_on};
 use crate::repo::PROVIDERS;
-use crate::test_run::test_package;
+use crate::test_run::test_packages;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let (listings, mut problems) = listing::collect(workspace.repo)?;
@@ -95,7 +95,7 @@ fn verify_excerpt(workspace: &Workspace, doc_tests: &DocTests, file: &Path) -> R
     let name = &package.name;
     let target = dep_info::target_compiling(workspace, package, file)?
         .with_context(|| format!("no target of {name} compiles that file"))?;
-    let tally = test_package(workspace, package)?;
+    let tally = test_packages(workspace, &[package])?[name.as_str()];
     let passed = tally.passed + doc_tests.passed_in(workspace, package).count();
     ensure!(!tally.failed, "the tests of {name} fail");
     ensure!(tally.ignored == 0, "{name} has ignored tests");

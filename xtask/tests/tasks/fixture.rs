@@ -113,30 +113,32 @@ impl Fixture {
             .arg("--root")
             .arg(self.0.path());
         command.env("CARGO_TARGET_DIR", self.path("target"));
+        command.env_remove("SCALEWRIGHT_AUTOSCALERS");
+        command.env_remove("SCALEWRIGHT_VENDOR_SCHEMAS");
         command
     }
 
     #[track_caller]
     pub fn passes(&self, args: &str) -> Text {
-        self.run(args, true)
+        run(&mut self.command(args), true)
     }
 
     #[track_caller]
     pub fn fails(&self, args: &str) -> Text {
-        self.run(args, false)
+        run(&mut self.command(args), false)
     }
+}
 
-    #[track_caller]
-    fn run(&self, args: &str, succeeds: bool) -> Text {
-        let output = self.command(args).output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(
-            output.status.success(),
-            succeeds,
-            "`{args}` printed:\n{text}"
-        );
-        Text(text)
-    }
+#[track_caller]
+pub fn run(command: &mut Command, succeeds: bool) -> Text {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(
+        output.status.success(),
+        succeeds,
+        "{command:?} printed:\n{text}"
+    );
+    Text(text)
 }
 
 pub struct Text(pub String);

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::fixture::{Fixture, LIB, MANIFEST, Text};
+use crate::fixture::{Fixture, LIB, MANIFEST, Text, run};
 
 const PROVIDER: &str = r#"[package]
 name = "demo-provider"
@@ -115,18 +115,6 @@ impl Setting {
 
 const KIT: &str = "[package]\nname = \"scalewright\"\nversion = \"0.1.0\"\nedition = \"2024\"\n\n\
     [dependencies]\ncheck = { path = \"../check\" }\n";
-
-#[track_caller]
-fn run(command: &mut Command, succeeds: bool) -> Text {
-    let output = command.output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert_eq!(
-        output.status.success(),
-        succeeds,
-        "{command:?} printed:\n{text}"
-    );
-    Text(text)
-}
 
 #[test]
 fn a_copy_gets_the_kit_by_git_and_passes_its_tests_as_locked() {
