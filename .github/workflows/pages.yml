@@ -26,7 +26,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo run --locked --package xtask -- book
+      - run: cargo build --locked --package xtask-launcher
+      - run: cargo xtask book
       - uses: actions/upload-pages-artifact@v4
         with:
           path: target/book

@@ -4,9 +4,6 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use cargo_metadata::{Metadata, MetadataCommand};
-
 use crate::process;
 
 /// Cargo unifies features over the packages that it is asked for, so any other selection would
@@ -17,15 +14,4 @@ pub fn cargo(dir: &Path) -> Command {
     let mut command = process::command(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(dir);
     command
-}
-
-/// Describes the workspace that holds `dir`, without its dependencies.
-pub fn metadata(dir: &Path) -> Result<Metadata> {
-    Ok(MetadataCommand::new().current_dir(dir).no_deps().exec()?)
-}
-
-/// Where the workspace's compiled dependencies are.
-pub fn build_directory(dir: &Path) -> Result<String> {
-    let folder = metadata(dir)?.build_directory;
-    Ok(folder.context("cargo names no build directory")?.into())
 }

@@ -1,111 +1,73 @@
-//! The repository's tasks, one module each: [`book`], [`serve`], [`doctest`], [`new`] and [`test`](mod@test).
+//! The repository's tasks, one module each: `book`, `serve`, `doctest`, `new` and `test`.
+//!
+//! `cargo xtask` runs the launcher, which compiles only the features that a task needs.
 
-mod alerts;
-mod background;
+#![cfg_attr(not(feature = "checks"), allow(dead_code))]
+
+mod anchor_marker;
 mod bench;
-mod book;
-mod bridge;
-mod browser;
 mod cargo;
-mod doctest;
-mod javascript;
+mod cli;
 mod markdown;
-mod new;
-mod opt_in;
-mod outcome;
-mod problem;
 mod process;
 mod repo;
+
+#[cfg(feature = "new")]
+mod new;
+
+#[cfg(feature = "site")]
+mod book;
+#[cfg(feature = "site")]
+mod metadata;
+#[cfg(feature = "site")]
+mod problem;
+#[cfg(feature = "site")]
 mod serve;
+
+#[cfg(feature = "checks")]
+mod alerts;
+#[cfg(feature = "checks")]
+mod background;
+#[cfg(feature = "checks")]
+mod bridge;
+#[cfg(feature = "checks")]
+mod browser;
+#[cfg(feature = "checks")]
+mod doctest;
+#[cfg(feature = "checks")]
+mod javascript;
+#[cfg(feature = "checks")]
+mod opt_in;
+#[cfg(feature = "checks")]
+mod outcome;
+#[cfg(feature = "checks")]
 mod soak;
+#[cfg(feature = "checks")]
 mod test;
+#[cfg(feature = "checks")]
 mod test_run;
+#[cfg(feature = "checks")]
 mod workflows;
+#[cfg(feature = "checks")]
 mod workspace;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-use crate::workspace::Workspace;
+use crate::cli::{Cli, Task};
 use crate::repo::Repo;
-
-/// Builds, serves and checks the book.
-#[derive(Parser)]
-#[command(bin_name = "cargo xtask")]
-struct Cli {
-    #[command(subcommand)]
-    task: Task,
-    /// Work on the repository in this folder instead of this one.
-    #[arg(long, global = true, value_name = "DIR")]
-    root: Option<PathBuf>,
-    /// How long one transcript's command or one listing may take.
-    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 120)]
-    time_limit: u64,
-}
-
-#[derive(Subcommand)]
-enum Task {
-    /// Build the site into target/book.
-    Book {
-        /// Also fail on anything stale, unlinked or pasted.
-        #[arg(long)]
-        check: bool,
-        /// Rewrite the transcripts and tables in book/generated instead.
-        #[arg(long, conflicts_with = "check")]
-        update: bool,
-        /// Do not run rustdoc; keep the API documentation of an earlier build, if there is any.
-        #[arg(long)]
-        skip_api: bool,
-    },
-    /// Serve the book on loopback, and reload it when a page or a quoted file changes.
-    Serve {
-        /// The port to listen on; 0 picks a free one.
-        #[arg(long, default_value_t = 3000)]
-        port: u16,
-    },
-    /// Verify every Rust listing in the book and the READMEs, and run rustdoc's tests.
-    Doctest,
-    /// Run every test and check that needs only Rust.
-    Test {
-        /// Add the linters, as CI does.
-        #[arg(long)]
-        all: bool,
-        /// Run only this step, named as in the summary of a full run.
-        #[arg(long, value_name = "STEP", value_parser = test::step_names())]
-        only: Vec<String>,
-    },
-    /// Run the providers against their simulators, under faults and kills.
-    #[command(disable_help_flag = true)]
-    Soak {
-        /// The driver's flags; `--help` lists them.
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        flags: Vec<String>,
-    },
-    /// Replay the autoscaler's loop against providers, and measure them.
-    #[command(disable_help_flag = true)]
-    Bench {
-        /// The driver's flags; `--help` lists them.
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        flags: Vec<String>,
-    },
-    /// Copy a reference provider into a project of your own.
-    New(new::Request),
-    #[command(hide = true)]
-    Skeptic(doctest::skeptic::Job),
-}
 
 fn main() -> ExitCode {
     // mdBook reports suspect HTML in a page through tracing.
+    #[cfg(feature = "site")]
     tracing_subscriber::fmt()
-        .with_env_filter("warn")
+        .with_max_level(tracing_subscriber::filter::LevelFilter::WARN)
         .with_writer(std::io::stderr)
         .without_time()
         .init();
-    match run(Cli::parse()) {
+    match run(&Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -114,21 +76,39 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
-    let repo = Repo::open(cli.root)?;
-    let time_limit = Duration::from_secs(cli.time_limit);
-    let workspace = Workspace::new(&repo, time_limit);
-    match cli.task {
-        Task::Book { check: true, .. } => book::check(&workspace),
-        Task::Book { update: true, .. } => book::update(&workspace),
-        Task::Book { skip_api: true, .. } => book::build_without_rustdoc(&repo),
-        Task::Book { .. } => book::build(&repo),
-        Task::Serve { port } => serve::run(&repo, port),
+fn run(cli: &Cli) -> Result<()> {
+    let repo = Repo::open(cli.root.clone())?;
+    #[cfg(feature = "checks")]
+    let workspace =
+        workspace::Workspace::new(&repo, std::time::Duration::from_secs(cli.time_limit));
+    match &cli.task {
+        Task::Bench { flags } => bench::run(&repo, flags),
+        #[cfg(feature = "new")]
+        Task::New(project) => new::run(&repo, project),
+        #[cfg(feature = "site")]
+        Task::Serve { port } => serve::run(&repo, *port),
+        #[cfg(feature = "site")]
+        Task::Book {
+            check: false,
+            update: false,
+            skip_api,
+        } => match skip_api {
+            true => book::build_without_rustdoc(&repo),
+            false => book::build(&repo),
+        },
+        #[cfg(feature = "checks")]
+        Task::Book { check: true, .. } => book::check::check(&workspace),
+        #[cfg(feature = "checks")]
+        Task::Book { update: true, .. } => book::check::update(&workspace),
+        #[cfg(feature = "checks")]
         Task::Doctest => doctest::run(&workspace),
-        Task::Test { all, only } => test::run(&workspace, all, &only),
-        Task::Soak { flags } => soak::run(&workspace, &flags),
-        Task::Bench { flags } => bench::run(&repo, &flags),
-        Task::New(request) => new::run(&repo, &request),
-        Task::Skeptic(job) => job.run(time_limit),
+        #[cfg(feature = "checks")]
+        Task::Test { all, only } => test::run(&workspace, *all, only),
+        #[cfg(feature = "checks")]
+        Task::Soak { flags } => soak::run(&workspace, flags),
+        #[cfg(feature = "checks")]
+        Task::Skeptic(job) => job.run(workspace.time_limit),
+        #[cfg(not(feature = "checks"))]
+        _ => anyhow::bail!("this build lacks that task; start it with `cargo xtask`"),
     }
 }

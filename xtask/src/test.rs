@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::background::Background;
+use crate::book::api::{self, Output};
 use crate::cargo;
 use crate::process::succeed;
 use crate::workspace::Workspace;
@@ -20,7 +21,7 @@ const STEPS: &[Step] = &[
     ("workspace-tests", workspace_tests),
     (VENDOR_SCHEMAS.step, |it| VENDOR_SCHEMAS.run(it)),
     ("doctest", doctest::run),
-    ("book-check", book::check),
+    ("book-check", book::check::check),
     ("xtask-tests", xtask_tests),
 ];
 
@@ -158,7 +159,7 @@ fn clippy(workspace: &Workspace) -> Result<()> {
 
 /// The site is made from this step's output, so CI runs rustdoc once.
 fn rustdoc(workspace: &Workspace) -> Result<()> {
-    let warnings = book::api::document(workspace.repo)?;
+    let warnings = api::document(workspace.repo, Output::Published)?;
     ensure!(warnings == 0, "rustdoc's warnings are above");
     Ok(())
 }

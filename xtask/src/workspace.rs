@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use cargo_metadata::{Artifact, Message, Package, TargetKind};
 
-use crate::cargo::{self, SELECTION, cargo};
-use crate::process;
+use crate::cargo::{SELECTION, cargo};
+use crate::{metadata, process};
 use crate::repo::Repo;
 use crate::test_run::{Ignored, Tallies};
 
@@ -49,7 +49,7 @@ impl<'a> Workspace<'a> {
         if let Some(packages) = self.packages.get() {
             return Ok(packages);
         }
-        let packages = cargo::metadata(&self.repo.root)?.packages;
+        let packages = metadata::members(&self.repo.root)?;
         Ok(self.packages.get_or_init(|| packages))
     }
 

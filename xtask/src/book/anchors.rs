@@ -9,15 +9,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::page::Page;
+use crate::anchor_marker::{MARKER, is_marker};
 use crate::problem::{Place, Problem};
 use crate::repo::{PAGES, Repo, has_extension};
 
 /// The xtask's tests are full of anchors that are wrong on purpose.
 const FIXTURES: &str = "xtask/tests";
 
-/// A marker alone on its line, in any language's comment.
-static MARKER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[\s/#<!*{;-]*ANCHOR(_END)?:\s*([\w-]*)").unwrap());
 static MARKER_AFTER_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\s(//|#)\s*ANCHOR(_END)?:").unwrap());
 
@@ -26,10 +24,6 @@ static MARKER_AFTER_CODE: LazyLock<Regex> =
 struct Markers {
     opens: Vec<usize>,
     closes: Vec<usize>,
-}
-
-pub fn is_marker(line: &str) -> bool {
-    line.contains("ANCHOR") && MARKER.is_match(line)
 }
 
 /// The lines between an anchor's markers, for the include at `wanted_at`.

@@ -11,12 +11,28 @@ use mdbook_driver::book::Chapter;
 use regex::Regex;
 
 use crate::cargo::{self, SELECTION};
+use crate::metadata;
 use crate::repo::{Repo, has_extension};
 
 pub const FOLDER: &str = "api";
 
-/// Not target/doc, where a plain `cargo doc` also leaves the documentation of every dependency.
-const TARGET_DIR: &str = "target/api";
+/// Where rustdoc works.
+#[derive(Clone, Copy)]
+pub enum Output {
+    /// Not target/doc, where a plain `cargo doc` also leaves the documentation of every dependency.
+    Published,
+    /// Apart from every other build, so that no cargo command waits for `serve`.
+    Served,
+}
+
+impl Output {
+    fn target_dir(self) -> &'static str {
+        match self {
+            Self::Published => "target/api",
+            Self::Served => "target/serve/api",
+        }
+    }
+}
 
 /// The entry in the table of contents. Rustdoc's front page for the kit replaces its text.
 pub fn chapter() -> Chapter {
@@ -26,13 +42,17 @@ pub fn chapter() -> Chapter {
 }
 
 /// Runs rustdoc on whatever has changed, and returns the number of its warnings.
-pub fn document(repo: &Repo) -> Result<usize> {
+pub fn document(repo: &Repo, output: Output) -> Result<usize> {
+    let build_directory = match output {
+        // Only the documentation is apart: the dependencies are shared with every other build.
+        Output::Published => metadata::build_directory(&repo.root)?.into(),
+        Output::Served => repo.path(output.target_dir()),
+    };
     let output = cargo::cargo(&repo.root)
         .args(["doc", "--no-deps", "--keep-going", "--message-format=json"])
         .args(SELECTION)
-        .args(["--target-dir", TARGET_DIR])
-        // Only the documentation goes there: the dependencies are shared with every other build.
-        .env("CARGO_BUILD_BUILD_DIR", cargo::build_directory(&repo.root)?)
+        .args(["--target-dir", output.target_dir()])
+        .env("CARGO_BUILD_BUILD_DIR", build_directory)
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;
@@ -51,8 +71,8 @@ pub fn document(repo: &Repo) -> Result<usize> {
 }
 
 /// Copies what rustdoc last wrote into the site, and says whether there was anything.
-pub fn copy(repo: &Repo, site: &Path) -> Result<bool> {
-    let docs = Path::new(TARGET_DIR).join("doc");
+pub fn copy(repo: &Repo, output: Output, site: &Path) -> Result<bool> {
+    let docs = Path::new(output.target_dir()).join("doc");
     let files = repo.files(&docs)?;
     for file in &files {
         let name = file.strip_prefix(&docs)?;

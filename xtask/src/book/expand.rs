@@ -6,6 +6,8 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::html::escape;
+use super::mermaid;
 use super::include::{DIRECTIVE, Include, Quote};
 use super::links::{Destination, destination};
 use super::page::Page;
@@ -38,13 +40,27 @@ pub fn expand(page: &Page, repository: &str) -> String {
             ),
             None => (include.range.clone(), quote.text.clone()),
         };
-        let mut text = text.replace('\n', &format!("\n{}", margin(&page.text, range.start)));
-        if page.text[range.clone()].ends_with('\n') {
-            text.push('\n');
+        edits.push(indented(&page.text, range, &text));
+    }
+    let diagrams = page.document.blocks.iter();
+    for block in diagrams.filter(|block| mermaid::is_diagram(block)) {
+        let mut diagram = block.text.as_str();
+        if let Some(quote) = page.include_in(block).and_then(|it| it.quote.as_ref()) {
+            diagram = &quote.text;
         }
-        edits.push((range, text));
+        let element = mermaid::element(diagram);
+        edits.push(indented(&page.text, block.range.clone(), &element));
     }
     link_to_sources(&page.path, &apply(&page.text, edits), repository)
+}
+
+/// An edit that puts `text` in the place of `range`, at the same depth.
+fn indented(page: &str, range: Range<usize>, text: &str) -> Edit {
+    let mut text = text.replace('\n', &format!("\n{}", margin(page, range.start)));
+    if page[range.clone()].ends_with('\n') {
+        text.push('\n');
+    }
+    (range, text)
 }
 
 fn listing(block: &Block, include: &Include, quote: &Quote, repository: &str) -> String {
@@ -66,11 +82,7 @@ fn listing(block: &Block, include: &Include, quote: &Quote, repository: &str) ->
     if include.anchor.is_some() {
         url += &format!("#L{}-L{}", quote.lines.start(), quote.lines.end());
     }
-    let name = include
-        .file
-        .to_string_lossy()
-        .replace('&', "&amp;")
-        .replace('<', "&lt;");
+    let name = escape(&include.file.to_string_lossy());
     format!("<div class=\"listing-source\"><a href=\"{url}\">{name}</a></div>\n\n{code}")
 }
 

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::anchors;
+use crate::anchor_marker::is_marker;
 use crate::markdown::{Document, line_at};
 use crate::problem::{Place, Problem};
 use crate::repo::{self, GENERATED, Repo, has_extension};
@@ -116,7 +117,7 @@ impl Include {
         };
         let shown: Vec<_> = (1..)
             .zip(source.lines())
-            .filter(|(number, line)| lines.contains(number) && !anchors::is_marker(line))
+            .filter(|(number, line)| lines.contains(number) && !is_marker(line))
             .map(|(_, line)| line)
             .collect();
         let text = dedent(&shown).trim_matches('\n').to_owned();

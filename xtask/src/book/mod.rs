@@ -3,26 +3,23 @@
 mod anchors;
 pub mod api;
 mod archive;
-mod blocks;
-mod command;
+#[cfg(feature = "checks")]
+pub mod check;
 mod expand;
-mod generated;
+pub mod mermaid;
+mod html;
 pub mod include;
 mod links;
 pub mod page;
 pub mod site;
-mod summary;
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use anyhow::{Context, Result};
 
-pub use self::anchors::is_marker;
-use self::generated::Mode;
+use self::api::Output;
 use self::site::{Builder, Scope};
-use crate::workspace::Workspace;
-use crate::problem::fail_on;
 use crate::repo::Repo;
 
 pub const SITE: &str = "target/book";
@@ -31,7 +28,7 @@ pub const SITE: &str = "target/book";
 pub fn build(repo: &Repo) -> Result<()> {
     assemble(repo, || {
         println!("Documenting the API, which takes minutes the first time (--skip-api skips it).");
-        api::document(repo).map(drop)
+        api::document(repo, Output::Published).map(drop)
     })
 }
 
@@ -49,7 +46,7 @@ fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()
     builder.read(&BTreeSet::new())?;
     builder.render(&site, Scope::Published)?;
     document_api()?;
-    if !api::copy(repo, &site)? {
+    if !api::copy(repo, Output::Published, &site)? {
         println!("The API documentation is left out; `cargo xtask book` adds it.");
     }
     archive::add(staging.path())?;
@@ -63,25 +60,3 @@ fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()
     Ok(())
 }
 
-pub fn check(workspace: &Workspace) -> Result<()> {
-    let repo = workspace.repo;
-    let pages = page::load_all(repo)?;
-    let mut problems = summary::check(repo, &pages)?;
-    for page in &pages {
-        problems.extend(page.problems.iter().cloned());
-        problems.extend(blocks::check(page));
-    }
-    problems.extend(anchors::check(repo, &pages)?);
-    problems.extend(links::check(repo, &pages)?);
-    problems.extend(generated::check_used(repo, &pages)?);
-    problems.extend(generated::rerun(workspace, Mode::Check)?);
-    fail_on(problems)?;
-    println!("Checked {} pages.", pages.len());
-    build_without_rustdoc(repo)
-}
-
-pub fn update(workspace: &Workspace) -> Result<()> {
-    fail_on(generated::rerun(workspace, Mode::Update)?)?;
-    println!("Every transcript and table is up to date.");
-    Ok(())
-}

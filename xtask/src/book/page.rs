@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::include::{self, Include};
+use super::mermaid;
 use crate::markdown::{self, Block, Document, Flavor};
 use crate::problem::{Place, Problem};
 use crate::repo::{PAGES, Repo, has_extension};
@@ -55,7 +56,7 @@ impl Page {
 
     pub fn has_diagram(&self) -> bool {
         let mut blocks = self.document.blocks.iter();
-        blocks.any(|block| block.label == "mermaid")
+        blocks.any(mermaid::is_diagram)
     }
 
     pub fn at(&self, line: usize) -> Place {

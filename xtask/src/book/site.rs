@@ -8,17 +8,13 @@ use anyhow::{Context, Result};
 use mdbook_driver::MDBook;
 use mdbook_driver::book::{Book, BookItem, Chapter};
 use mdbook_driver::config::Config;
-use mdbook_mermaid::Mermaid;
 use serde_json::json;
 
 use super::expand::expand;
 use super::page::{self, Page};
-use super::{api, archive};
-use crate::cargo;
+use super::{api, archive, mermaid};
 use crate::problem::fail_on;
 use crate::repo::{self, PAGES, Repo};
-
-pub const MERMAID_SCRIPT: &str = "mermaid.min.js";
 
 /// Scripts to append to mdBook's libraries. As `additional-js` they would run after the first use.
 const EXTENSIONS: [(&str, &str); 2] = [
@@ -29,7 +25,7 @@ const EXTENSIONS: [(&str, &str); 2] = [
 /// How much to render. The search index takes longer than all of the pages together.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
-    /// Every page, the search index, and the page that offers the archive.
+    /// Every page, the search index, Mermaid's script, and the page that offers the archive.
     Published,
     /// Every page, and the search index.
     Indexed,
@@ -43,7 +39,6 @@ pub enum Scope<'a> {
 pub struct Builder<'a> {
     repo: &'a Repo,
     pages: Vec<Page>,
-    mermaid_script: Option<PathBuf>,
 }
 
 impl<'a> Builder<'a> {
@@ -51,7 +46,6 @@ impl<'a> Builder<'a> {
         Self {
             repo,
             pages: Vec::new(),
-            mermaid_script: None,
         }
     }
 
@@ -71,7 +65,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Replaces what is in the folder `site`.
-    pub fn render(&mut self, site: &Path, scope: Scope) -> Result<()> {
+    pub fn render(&self, site: &Path, scope: Scope) -> Result<()> {
         let repository = self.repo.url()?;
         let config = self.config(site, &repository, scope)?;
         let mut book = MDBook::load_with_config(&self.repo.root, config)?;
@@ -105,10 +99,9 @@ impl<'a> Builder<'a> {
         });
         fail_on(problems)?;
 
-        book.with_preprocessor(Mermaid).build()?;
-        if has_diagram {
-            fs::copy(self.mermaid_script()?, site.join(MERMAID_SCRIPT))
-                .context("cannot copy Mermaid's script")?;
+        book.build()?;
+        if has_diagram && matches!(scope, Scope::Published) {
+            fs::write(site.join(mermaid::SCRIPT), mermaid::script()?)?;
         }
         self.add_theme_files(site)?;
         redirect_index(&book, site)
@@ -142,23 +135,6 @@ impl<'a> Builder<'a> {
             fs::write(site.join(library), format!("{bundled}\n;{extension}"))?;
         }
         Ok(())
-    }
-
-    /// The script ships in the mdbook-mermaid crate, but not in its API.
-    fn mermaid_script(&mut self) -> Result<&Path> {
-        let script = match self.mermaid_script.take() {
-            Some(script) => script,
-            None => {
-                let packages =
-                    cargo::metadata(&repo::xtask_dir(), &["--filter-platform", &cargo::host()?])?;
-                let package = packages
-                    .iter()
-                    .find(|package| package.name == "mdbook-mermaid");
-                let package = package.context("cargo does not know mdbook-mermaid")?;
-                package.dir().join("src/bin/assets").join(MERMAID_SCRIPT)
-            }
-        };
-        Ok(self.mermaid_script.insert(script))
     }
 }
 

@@ -187,7 +187,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn run(self, time_limit: Duration) -> Result<()> {
+    pub fn run(&self, time_limit: Duration) -> Result<()> {
         let code = fs::read_to_string(Path::new(&self.project).join("listing.rs"))?;
         let out_dir = format!("{}/target/debug/build/listing/out", self.project);
         let host = host()?;

@@ -6,6 +6,7 @@ use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use glob::{MatchOptions, Pattern};
+use toml_edit::{DocumentMut, Item, Value};
 
 use super::Files;
 
@@ -89,16 +90,16 @@ fn workspace_with_member(dir: &Path) -> Option<PathBuf> {
         let manifest = fs::read_to_string(root.join("Cargo.toml")).ok()?;
         Some((
             root,
-            manifest.parse::<toml::Table>().ok()?.remove("workspace")?,
+            manifest.parse::<DocumentMut>().ok()?.remove("workspace")?,
         ))
     })?;
     let within = dir.strip_prefix(root).ok()?;
     let list = |key| {
-        let entries = workspace.get(key).and_then(toml::Value::as_array);
+        let entries = workspace.get(key).and_then(Item::as_array);
         let entries = entries
             .into_iter()
             .flatten()
-            .filter_map(toml::Value::as_str);
+            .filter_map(Value::as_str);
         entries.map(|entry| entry.trim_start_matches("./").trim_end_matches('/'))
     };
     let options = MatchOptions {

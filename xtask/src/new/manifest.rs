@@ -102,7 +102,7 @@ fn dependencies_in(table: &mut dyn TableLike) -> Vec<(String, &mut Item)> {
 }
 
 pub fn rust_version(repo: &Repo) -> Result<String> {
-    let manifest: toml::Table = repo.read("Cargo.toml")?.parse().context("in Cargo.toml")?;
+    let manifest: DocumentMut = repo.read("Cargo.toml")?.parse().context("in Cargo.toml")?;
     let version = manifest
         .get("workspace")
         .and_then(|workspace| workspace.get("package")?.get("rust-version")?.as_str())

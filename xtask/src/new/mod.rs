@@ -12,7 +12,9 @@ mod pacing;
 mod provider;
 mod rename;
 mod scaffold;
+#[cfg(feature = "checks")]
 mod sharing;
+#[cfg(feature = "checks")]
 pub mod trial;
 
 use std::collections::BTreeMap;
@@ -26,27 +28,13 @@ use self::kit::Kit;
 use self::name::Name;
 use self::provider::Provider;
 use crate::cargo;
+use crate::cli::NewProject;
 use crate::repo::{Repo, has_extension};
 
 /// A project's files, by their paths within it.
 type Files = BTreeMap<PathBuf, String>;
 
-#[derive(clap::Args)]
-pub struct Request {
-    /// Your cloud, in lowercase: `acme` makes the program `acme-provider`.
-    name: String,
-    /// The folder under reference-providers/ to copy, such as in-memory or digitalocean.
-    #[arg(long, value_name = "PROVIDER")]
-    from: String,
-    /// Where to write the project: a new folder, or an empty one.
-    #[arg(long, value_name = "PATH")]
-    dir: PathBuf,
-    /// Depend on the kit by path instead of by git: in this checkout, or in the one named.
-    #[arg(long, value_name = "CHECKOUT")]
-    kit_path: Option<Option<PathBuf>>,
-}
-
-pub fn run(repo: &Repo, request: &Request) -> Result<()> {
+pub fn run(repo: &Repo, request: &NewProject) -> Result<()> {
     let provider = Provider::open(repo, &request.from)?;
     let name = Name::new(&request.name, &provider)?;
     let destination = Destination::new(&request.dir)?;

@@ -11,7 +11,7 @@ use regex::{NoExpand, Regex, escape};
 use super::Files;
 use super::name::Name;
 use super::provider::Provider;
-use crate::book::is_marker;
+use crate::anchor_marker::is_marker;
 use crate::repo::has_extension;
 
 const TEST_CONFIG_HEADER: &str = "\

@@ -16,7 +16,7 @@ use toml_edit::{DocumentMut, value};
 use super::provider::Provider;
 use super::{Files, destination};
 use crate::cargo::{self, SELECTION};
-use crate::process;
+use crate::{metadata, process};
 use crate::repo::Repo;
 
 const HELPER: &str = "workspace-features";
@@ -40,7 +40,7 @@ struct Built {
 impl Sharing {
     /// Gives every project under `scratch` the workspace's profiles and folder of build products.
     pub fn set_up(repo: &Repo, scratch: &Path) -> Result<Self> {
-        let build_directory = cargo::build_directory(&repo.root)?;
+        let build_directory = metadata::build_directory(&repo.root)?;
         let mut config = toml! {
             [build]
             build-dir = build_directory

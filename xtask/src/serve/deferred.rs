@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, bail};
 
-use crate::book::api;
+use crate::book::api::{self, Output};
+use crate::book::mermaid;
 use crate::book::site::{Builder, Scope};
 use crate::repo::Repo;
 
@@ -19,6 +20,7 @@ pub struct Deferred {
     folder: PathBuf,
     index: Mutex<Option<Index>>,
     api: Mutex<Api>,
+    mermaid_script: OnceLock<Vec<u8>>,
 }
 
 struct Index {
@@ -41,6 +43,7 @@ impl Deferred {
             folder,
             index: Mutex::default(),
             api: Mutex::default(),
+            mermaid_script: OnceLock::new(),
         }
     }
 
@@ -58,6 +61,15 @@ impl Deferred {
         Ok(index.insert(Index { build, script }).script.clone())
     }
 
+    /// It blocks while cargo downloads the script.
+    pub fn mermaid_script(&self) -> Result<&[u8]> {
+        if let Some(script) = self.mermaid_script.get() {
+            return Ok(script);
+        }
+        let script = mermaid::script()?;
+        Ok(self.mermaid_script.get_or_init(|| script))
+    }
+
     /// The folder that holds `api`, or nothing while rustdoc runs. After an error it starts again.
     pub fn api(&self) -> Result<Option<PathBuf>> {
         let site = self.folder.join("documented");
@@ -66,8 +78,8 @@ impl Deferred {
             Api::Missing => {
                 let (repo, site) = (self.repo.clone(), site.clone());
                 Api::Building(thread::spawn(move || {
-                    api::document(&repo)?;
-                    api::copy(&repo, &site).map(drop)
+                    api::document(&repo, Output::Served)?;
+                    api::copy(&repo, Output::Served, &site).map(drop)
                 }))
             }
             Api::Building(rustdoc) if rustdoc.is_finished() => {

@@ -1,6 +1,7 @@
 //! `cargo xtask serve`: serves the last good build, and tells open pages about each new one.
 
 mod deferred;
+mod files;
 mod preview;
 mod routes;
 mod watch;
@@ -9,26 +10,34 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
-use tokio::sync::watch::{Sender, channel};
 
 use self::deferred::Deferred;
 use self::preview::Preview;
+use self::routes::Routes;
 use self::watch::Watcher;
 use crate::repo::Repo;
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default)]
 struct Status {
     /// Names the last good build.
     build: String,
-    #[serde(skip)]
     site: Option<PathBuf>,
     /// Why the latest build failed, if it did.
     error: Option<String>,
+}
+
+#[derive(Clone, Default)]
+struct SharedStatus(Arc<Mutex<Status>>);
+
+impl SharedStatus {
+    fn lock(&self) -> MutexGuard<'_, Status> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub fn run(repo: &Repo, port: u16) -> Result<()> {
@@ -40,23 +49,23 @@ pub fn run(repo: &Repo, port: u16) -> Result<()> {
         }
         other => other.with_context(|| format!("cannot listen on port {port}"))?,
     };
-    listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
 
     // Not target/book: that is the site to publish.
     let folder = repo.path("target/serve").join(address.port().to_string());
-    let (sender, status) = channel(Status::default());
+    let status = SharedStatus::default();
     let mut watcher = Watcher::new(repo);
     let mut preview = Preview::new(repo, folder.clone());
-    rebuild(&mut preview, &mut watcher, BTreeSet::new(), &sender);
+    rebuild(&mut preview, &mut watcher, BTreeSet::new(), &status);
 
     let deferred = Deferred::new(repo.clone(), folder);
-    let server = thread::spawn(move || routes::serve(listener, status, deferred));
+    let routes = Routes::new(status.clone(), deferred);
+    let server = thread::spawn(move || routes.serve(listener));
     println!("Serving the book at http://{address}/ (Ctrl-C stops it)");
     while !server.is_finished() {
         let changed = watcher.poll();
         if !changed.is_empty() {
-            rebuild(&mut preview, &mut watcher, changed, &sender);
+            rebuild(&mut preview, &mut watcher, changed, &status);
         }
     }
     server
@@ -68,7 +77,7 @@ fn rebuild(
     preview: &mut Preview,
     watcher: &mut Watcher,
     changed: BTreeSet<PathBuf>,
-    status: &Sender<Status>,
+    status: &SharedStatus,
 ) {
     let (start, now) = (Instant::now(), SystemTime::now());
     let site = preview.update(changed);
@@ -76,16 +85,16 @@ fn rebuild(
     match site {
         Ok(site) => {
             let build = now.duration_since(SystemTime::UNIX_EPOCH);
-            status.send_replace(Status {
+            *status.lock() = Status {
                 build: build.unwrap_or_default().as_nanos().to_string(),
                 site: Some(site),
                 error: None,
-            });
+            };
             println!("Built the book in {:.1} s", start.elapsed().as_secs_f32());
         }
         Err(error) => {
             eprintln!("error: {error:#}");
-            status.send_modify(|status| status.error = Some(format!("{error:#}")));
+            status.lock().error = Some(format!("{error:#}"));
         }
     }
 }

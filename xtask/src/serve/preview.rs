@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::book::page::SUMMARY;
-use crate::book::site::{Builder, MERMAID_SCRIPT, Scope};
+use crate::book::site::{Builder, Scope};
 use crate::repo::{PAGES, Repo, has_extension};
 
 pub struct Preview<'a> {
@@ -63,7 +63,7 @@ impl<'a> Preview<'a> {
         let scratch = self.folder.join("pages");
         self.builder.render(&scratch, Scope::Pages(&touched))?;
 
-        let mut files = vec![PathBuf::from(MERMAID_SCRIPT)];
+        let mut files = Vec::new();
         for page in &touched {
             files.push(page.strip_prefix(PAGES)?.with_extension("html"));
         }
@@ -78,6 +78,6 @@ impl<'a> Preview<'a> {
 /// Whether any page may depend on the file, without including it.
 fn is_shared(file: &Path) -> bool {
     let is_asset = file.starts_with(PAGES) && !has_extension(file, "md");
-    let is_setting = file == "book.toml" || file == "Cargo.toml";
+    let is_setting = file == "book.toml";
     is_asset || is_setting || file == SUMMARY || file.starts_with("book/theme")
 }

@@ -1,98 +1,90 @@
 //! What the server answers.
 
 use std::net::TcpListener;
-use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::Result;
-use axum::body::{Body, to_bytes};
-use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::map_response;
-use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use tokio::sync::watch::Receiver;
-use tokio::task::spawn_blocking;
-use tower_http::services::{ServeDir, ServeFile};
+use serde_json::json;
+use tiny_http::{Header, Request, Response, Server};
 
-use super::Status;
 use super::deferred::{Deferred, SEARCH_INDEX};
-use crate::book::api;
+use super::files::{self, Answer, HTML, JAVASCRIPT, JSON, TEXT};
+use super::{SharedStatus, Status};
+use crate::book::{api, mermaid};
 
 const WAITING_FOR_RUSTDOC: &str = "<!DOCTYPE html><title>API documentation</title>\
     <meta http-equiv=\"refresh\" content=\"2\"><meta name=\"color-scheme\" content=\"light dark\">\
-    <p>Rustdoc is running, which takes a few minutes the first time. Other cargo commands in \
-    this checkout wait for it. This page follows by itself.";
+    <p>Rustdoc is running, which takes a few minutes the first time. This page follows by itself.";
+const NO_BUILD: &str = "<!DOCTYPE html><title>The book does not build</title><body></body>";
 
-#[derive(Clone)]
-struct Shared {
-    status: Receiver<Status>,
-    deferred: Arc<Deferred>,
-}
-
-struct Failure(anyhow::Error);
-
-#[tokio::main(flavor = "current_thread")]
-pub async fn serve(
-    listener: TcpListener,
-    status: Receiver<Status>,
+pub struct Routes {
+    status: SharedStatus,
     deferred: Deferred,
-) -> Result<()> {
-    let deferred = Arc::new(deferred);
-    let routes = Router::new()
-        .route("/__status", get(report))
-        .route(&format!("/{SEARCH_INDEX}"), get(search_index))
-        .route(&format!("/{}/{{*file}}", api::FOLDER), get(api_file))
-        .fallback(book_file)
-        .layer(map_response(forbid_caching))
-        .with_state(Shared { status, deferred });
-    Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await?)
 }
 
-async fn report(State(shared): State<Shared>) -> Json<Status> {
-    Json(shared.status.borrow().clone())
-}
-
-async fn search_index(State(shared): State<Shared>) -> Result<Response, Failure> {
-    let build = shared.status.borrow().build.clone();
-    let script = spawn_blocking(move || shared.deferred.search_index(build)).await??;
-    let kind = [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")];
-    Ok((kind, script).into_response())
-}
-
-async fn api_file(State(shared): State<Shared>, request: Request) -> Result<Response, Failure> {
-    match shared.deferred.api()? {
-        Some(site) => file(&site, request).await,
-        None => Ok((StatusCode::SERVICE_UNAVAILABLE, Html(WAITING_FOR_RUSTDOC)).into_response()),
+impl Routes {
+    pub fn new(status: SharedStatus, deferred: Deferred) -> Self {
+        Self { status, deferred }
     }
-}
 
-async fn book_file(State(shared): State<Shared>, request: Request) -> Result<Response, Failure> {
-    // Taken before the file is read, so that an old page never carries a new build's name.
-    let Status { build, site, .. } = shared.status.borrow().clone();
-    let response = match site {
-        Some(site) => file(&site, request).await?,
-        None => {
-            let page = "<!DOCTYPE html><title>The book does not build</title><body></body>";
-            (StatusCode::SERVICE_UNAVAILABLE, Html(page)).into_response()
+    pub fn serve(self, listener: TcpListener) -> Result<()> {
+        let server = Server::from_listener(listener, None).map_err(anyhow::Error::from_boxed)?;
+        let routes = Arc::new(self);
+        loop {
+            let (request, routes) = (server.recv()?, routes.clone());
+            // A thread each, since the deferred parts take seconds.
+            thread::spawn(move || routes.respond(request));
         }
-    };
-    with_reload_script(response, &build).await
-}
-
-async fn file(site: &Path, request: Request) -> Result<Response, Failure> {
-    let mut files = ServeDir::new(site).not_found_service(ServeFile::new(site.join("404.html")));
-    Ok(files.try_call(request).await?.map(Body::new))
-}
-
-async fn with_reload_script(response: Response, build: &str) -> Result<Response, Failure> {
-    let kind = response.headers().get(header::CONTENT_TYPE);
-    if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
-        return Ok(response);
     }
-    let (mut head, body) = response.into_parts();
-    let mut html = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await?).into_owned();
+
+    fn respond(&self, request: Request) {
+        let url = request.url();
+        let path = url.split_once('?').map_or(url, |(path, _query)| path);
+        let answer = self
+            .answer(path.trim_start_matches('/'))
+            .unwrap_or_else(|error| Answer::new(500, TEXT, format!("error: {error:#}")));
+        let mut response = Response::from_data(answer.body).with_status_code(answer.status);
+        // A cache compares times in whole seconds, and would hide a quick second edit.
+        let headers = [
+            ("Content-Type", answer.content_type),
+            ("Cache-Control", "no-store"),
+        ];
+        for (name, value) in headers {
+            response.add_header(Header::from_bytes(name, value).expect("these are ASCII"));
+        }
+        // It fails only if the browser has left.
+        let _ = request.respond(response);
+    }
+
+    fn answer(&self, path: &str) -> Result<Answer> {
+        // Taken before a file is read, so that an old page never carries a new build's name.
+        let Status { build, site, error } = self.status.lock().clone();
+        let is_api = matches!(path.split_once('/'), Some((api::FOLDER, _)));
+        Ok(match path {
+            "__status" => {
+                let report = json!({ "build": build, "error": error });
+                Answer::new(200, JSON, report.to_string())
+            }
+            SEARCH_INDEX => Answer::new(200, JAVASCRIPT, self.deferred.search_index(build)?),
+            mermaid::SCRIPT => Answer::new(200, JAVASCRIPT, self.deferred.mermaid_script()?),
+            _ if is_api => match self.deferred.api()? {
+                Some(site) => files::answer(&site, path)?,
+                None => Answer::new(503, HTML, WAITING_FOR_RUSTDOC),
+            },
+            _ => match site {
+                Some(site) => with_reload_script(files::answer(&site, path)?, &build),
+                None => with_reload_script(Answer::new(503, HTML, NO_BUILD), &build),
+            },
+        })
+    }
+}
+
+fn with_reload_script(answer: Answer, build: &str) -> Answer {
+    if answer.content_type != HTML {
+        return answer;
+    }
+    let mut html = String::from_utf8_lossy(&answer.body).into_owned();
     if let Some(end) = html.rfind("</body>") {
         let script = include_str!("reload.js");
         html.insert_str(
@@ -100,26 +92,5 @@ async fn with_reload_script(response: Response, build: &str) -> Result<Response,
             &format!("<script data-build=\"{build}\">{script}</script>"),
         );
     }
-    head.headers.remove(header::CONTENT_LENGTH);
-    Ok(Response::from_parts(head, html.into()))
-}
-
-/// A cache compares times in whole seconds, and would hide a quick second edit.
-async fn forbid_caching(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    response
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let message = format!("error: {:#}", self.0);
-        (StatusCode::INTERNAL_SERVER_ERROR, message).into_response()
-    }
+    Answer::new(answer.status, HTML, html)
 }

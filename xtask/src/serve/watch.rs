@@ -55,7 +55,7 @@ impl<'a> Watcher<'a> {
 
     fn look(&self) -> BTreeMap<PathBuf, Stamp> {
         let mut files = self.repo.files("book").unwrap_or_default();
-        files.extend(["book.toml".into(), "Cargo.toml".into()]);
+        files.push("book.toml".into());
         files.extend(self.included.iter().cloned());
         let stamped = |file: PathBuf| self.stamp(&file).map(|stamp| (file, stamp));
         files.into_iter().filter_map(stamped).collect()

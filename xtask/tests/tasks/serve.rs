@@ -148,10 +148,26 @@ fn the_search_index_and_the_api_are_built_when_asked_for() {
     book.append(PAGE, "Quokka.");
     server.wait_for("/searchindex.js", "Quokka");
 
-    assert!(!book.path("target/api").exists());
+    assert!(!book.path("target/serve/api").exists());
     let front_page = "/api/scalewright/index.html";
     server.get(front_page).has("Rustdoc is running");
     server.wait_for(front_page, "A crate.");
+    // Cargo locks the folder that it builds in.
+    assert!(book.path("target/serve/api").exists());
+    assert!(!book.path("target/debug").exists() && !book.path("target/api").exists());
+}
+
+#[test]
+fn it_serves_the_site_and_nothing_beside_it() {
+    let book = Fixture::new();
+    book.write("book/src/a picture.svg", "<svg/>");
+    let server = Server::start(&book);
+    server.get("/").has("url=start/page.html").has("no-store");
+    server.get("/a%20picture.svg?v=1").has("image/svg+xml");
+    server.get("/book/theme/book.css").has("text/css");
+    for outside in ["/../../../../book.toml", "/..%2F..%2F..%2F..%2Fbook.toml"] {
+        server.get(outside).has("404 Not Found");
+    }
 }
 
 #[test]

@@ -72,6 +72,15 @@ fn diagrams_use_a_local_script_that_no_page_loads_up_front() {
 }
 
 #[test]
+fn a_diagram_is_text_and_stays_whole_inside_a_list() {
+    let book = Fixture::new();
+    book.append(PAGE, "- First:\n  ```mermaid\n  graph LR\n\n    A --> B[*a*<br>]\n  ```\n- Second");
+    built_page(&book)
+        .has("<pre class=\"mermaid\">graph LR\n\n  A --&gt; B[*a*&lt;br&gt;]\n</pre>")
+        .has("<li>Second</li>");
+}
+
+#[test]
 fn the_index_leads_to_a_first_page_in_a_subfolder() {
     let book = Fixture::new();
     book.passes("book --skip-api");

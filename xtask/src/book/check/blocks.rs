@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::include::Include;
-use super::page::Page;
+use crate::book::include::Include;
+use crate::book::page::Page;
 use crate::markdown::Block;
 use crate::problem::Problem;
 use crate::repo::{GENERATED, PROVIDERS, RECORDED, has_extension};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::CargoRun;
-use super::page::Page;
+use crate::book::page::Page;
 use crate::workspace::Workspace;
 use crate::problem::{Place, Problem};
 use crate::repo::{GENERATED, RECORDED, Repo, has_extension};

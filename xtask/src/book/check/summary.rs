@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use mdbook_summary::SummaryItem;
 
-use super::page::{Page, SUMMARY};
+use crate::book::page::{Page, SUMMARY};
 use crate::problem::{Place, Problem};
 use crate::repo::{self, Repo};
 

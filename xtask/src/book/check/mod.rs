@@ -1,0 +1,36 @@
+//! `cargo xtask book --check` and `--update`.
+
+mod blocks;
+mod command;
+mod generated;
+mod summary;
+
+use anyhow::Result;
+
+use self::generated::Mode;
+use super::{anchors, build_without_rustdoc, links, page};
+use crate::problem::fail_on;
+use crate::workspace::Workspace;
+
+pub fn check(workspace: &Workspace) -> Result<()> {
+    let repo = workspace.repo;
+    let pages = page::load_all(repo)?;
+    let mut problems = summary::check(repo, &pages)?;
+    for page in &pages {
+        problems.extend(page.problems.iter().cloned());
+        problems.extend(blocks::check(page));
+    }
+    problems.extend(anchors::check(repo, &pages)?);
+    problems.extend(links::check(repo, &pages)?);
+    problems.extend(generated::check_used(repo, &pages)?);
+    problems.extend(generated::rerun(workspace, Mode::Check)?);
+    fail_on(problems)?;
+    println!("Checked {} pages.", pages.len());
+    build_without_rustdoc(repo)
+}
+
+pub fn update(workspace: &Workspace) -> Result<()> {
+    fail_on(generated::rerun(workspace, Mode::Update)?)?;
+    println!("Every transcript and table is up to date.");
+    Ok(())
+}
