@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::Workspace;
 use crate::process::succeed;
+use crate::workspace::Workspace;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let repo = workspace.repo;

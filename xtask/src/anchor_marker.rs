@@ -11,4 +11,3 @@ pub static MARKER: LazyLock<Regex> =
 pub fn is_marker(line: &str) -> bool {
     line.contains("ANCHOR") && MARKER.is_match(line)
 }
-

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::Workspace;
 use crate::repo::Repo;
+use crate::workspace::Workspace;
 
 const MODULE: &str = "karpenter-bridge";
 const TOOLS_MODULE: &str = "karpenter-bridge/tools";

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::book;
-use crate::workspace::Workspace;
 use crate::javascript::{self, TESTS};
 use crate::process::succeed;
+use crate::workspace::Workspace;
 
 const BROWSERS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
 

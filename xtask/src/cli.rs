@@ -81,8 +81,7 @@ pub struct NewProject {
     /// Where to write the project: a new folder, or an empty one.
     #[arg(long, value_name = "PATH")]
     pub dir: PathBuf,
-    /// Depend on the kit by path instead of by git: in this checkout, or in the one named.
+    /// Depend on the kit by path even if git can fetch it: in this checkout, or in the one named.
     #[arg(long, value_name = "CHECKOUT")]
     pub kit_path: Option<Option<PathBuf>>,
 }
-

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::workspace::Workspace;
-use crate::repo::Repo;
 use crate::process::succeed;
+use crate::repo::Repo;
+use crate::workspace::Workspace;
 
 pub const TESTS: &str = "book/tests";
 const TOOLS: &str = "target/tools/npm";

@@ -8,8 +8,10 @@ mod anchor_marker;
 mod bench;
 mod cargo;
 mod cli;
+mod git;
 mod markdown;
 mod process;
+mod remote;
 mod repo;
 
 #[cfg(feature = "new")]

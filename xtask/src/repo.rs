@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub const PAGES: &str = "book/src";
 pub const GENERATED: &str = "book/generated";
@@ -68,16 +69,6 @@ impl Repo {
         files.retain(|file| file.ends_with("README.md") && !file.starts_with(PAGES));
         Ok(files)
     }
-
-    /// The repository's address on the web.
-    pub fn url(&self) -> Result<String> {
-        let manifest: toml::Table = self.read("Cargo.toml")?.parse().context("in Cargo.toml")?;
-        let url = manifest
-            .get("workspace")
-            .and_then(|workspace| workspace.get("package")?.get("repository")?.as_str())
-            .context("source links need `repository` under [workspace.package] in Cargo.toml")?;
-        Ok(url.trim_end_matches('/').trim_end_matches(".git").into())
-    }
 }
 
 fn is_not_found(error: &ignore::Error) -> bool {
@@ -110,4 +101,14 @@ pub fn normalize(path: &Path) -> Option<PathBuf> {
 
 pub fn has_extension(file: &Path, extension: &str) -> bool {
     file.extension().is_some_and(|found| found == extension)
+}
+
+/// A path as a URL writes it.
+pub fn url_path(path: &Path) -> String {
+    const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'.')
+        .remove(b'-')
+        .remove(b'_');
+    utf8_percent_encode(&path.to_string_lossy(), UNSAFE_IN_PATH).to_string()
 }

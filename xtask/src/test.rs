@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
-use crate::process::succeed;
-use crate::workspace::Workspace;
-use crate::{book, doctest};
 use crate::opt_in::{OptIn, REAL_AUTOSCALERS, VENDOR_SCHEMAS};
 use crate::outcome::Outcome;
+use crate::process::succeed;
 use crate::test_run::{self, Suite};
+use crate::workspace::Workspace;
+use crate::{book, doctest};
 
 type Step = (&'static str, fn(&Workspace) -> Result<()>);
 
@@ -172,4 +172,3 @@ fn kit_with_default_features(workspace: &Workspace) -> Result<()> {
 fn cargo(workspace: &Workspace) -> Command {
     cargo::cargo(&workspace.repo.root)
 }
-

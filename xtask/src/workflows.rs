@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::Workspace;
 use crate::process::succeed;
+use crate::workspace::Workspace;
 
 const WORKFLOWS: &str = ".github/workflows";
 const TEMPLATE: &str = "xtask/src/new/templates/ci.yml";

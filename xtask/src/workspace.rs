@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use cargo_metadata::{Artifact, Message, Package, TargetKind};
 
 use crate::cargo::{SELECTION, cargo};
-use crate::{metadata, process};
 use crate::repo::Repo;
 use crate::test_run::{Ignored, Tallies};
+use crate::{metadata, process};
 
 /// The repository's crates. Whatever is slow happens on first use, and once.
 pub struct Workspace<'a> {

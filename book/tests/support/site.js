@@ -121,9 +121,14 @@ function htmlFiles(folder = "") {
     });
 }
 
-/** Every page of the book. toc.html is no page, but the sidebar of a reader without scripts. */
+/**
+ * Every page of the book, and one of its sources if it holds them, since those are all alike.
+ * toc.html is no page, but the sidebar of a reader without scripts.
+ */
 function bookPages() {
-    return htmlFiles().filter((name) => !name.startsWith("api/") && name !== "toc.html");
+    const files = htmlFiles().filter((name) => !name.startsWith("api/") && name !== "toc.html");
+    const sample = files.find((name) => name.startsWith("source/") && name.endsWith(".rs.html"));
+    return files.filter((name) => !name.startsWith("source/") || name === sample);
 }
 
 /**

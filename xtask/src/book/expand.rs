@@ -4,25 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::html::escape;
-use super::mermaid;
 use super::include::{DIRECTIVE, Include, Quote};
 use super::links::{Destination, destination};
+use super::mermaid;
 use super::page::Page;
+use super::sources::Sources;
 use crate::markdown::{self, Block, Flavor};
 use crate::repo::{GENERATED, PAGES, RECORDED};
 
-const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'_');
-
 type Edit = (Range<usize>, String);
 
-pub fn expand(page: &Page, repository: &str) -> String {
+pub fn expand(page: &Page, sources: &mut Sources) -> String {
     let escapes = DIRECTIVE
         .find_iter(&page.text)
         .filter(|found| found.as_str().starts_with('\\'));
@@ -34,10 +27,7 @@ pub fn expand(page: &Page, repository: &str) -> String {
             continue;
         };
         let (range, text) = match page.block_around(include) {
-            Some(block) => (
-                block.range.clone(),
-                listing(block, include, quote, repository),
-            ),
+            Some(block) => (block.range.clone(), listing(block, include, quote, sources)),
             None => (include.range.clone(), quote.text.clone()),
         };
         edits.push(indented(&page.text, range, &text));
@@ -51,7 +41,7 @@ pub fn expand(page: &Page, repository: &str) -> String {
         let element = mermaid::element(diagram);
         edits.push(indented(&page.text, block.range.clone(), &element));
     }
-    link_to_sources(&page.path, &apply(&page.text, edits), repository)
+    link_to_sources(&page.path, &apply(&page.text, edits), sources)
 }
 
 /// An edit that puts `text` in the place of `range`, at the same depth.
@@ -63,7 +53,7 @@ fn indented(page: &str, range: Range<usize>, text: &str) -> Edit {
     (range, text)
 }
 
-fn listing(block: &Block, include: &Include, quote: &Quote, repository: &str) -> String {
+fn listing(block: &Block, include: &Include, quote: &Quote, sources: &mut Sources) -> String {
     let mut fence = "```".to_owned();
     while quote.text.contains(&fence) {
         fence.push('`');
@@ -78,9 +68,9 @@ fn listing(block: &Block, include: &Include, quote: &Quote, repository: &str) ->
     if include.file.starts_with(GENERATED) || include.file.starts_with(RECORDED) {
         return code;
     }
-    let mut url = source_url(repository, &include.file);
+    let mut url = sources.url(&include.place.file, &include.file);
     if include.anchor.is_some() {
-        url += &format!("#L{}-L{}", quote.lines.start(), quote.lines.end());
+        url += &sources.fragment(&quote.lines);
     }
     let name = escape(&include.file.to_string_lossy());
     format!("<div class=\"listing-source\"><a href=\"{url}\">{name}</a></div>\n\n{code}")
@@ -102,8 +92,8 @@ fn margin(text: &str, offset: usize) -> String {
     text[start..offset].replace(|c| c != '>' && c != '\t', " ")
 }
 
-/// Points links to files outside the site at the repository on the web.
-fn link_to_sources(page: &Path, text: &str, repository: &str) -> String {
+/// Points links to files outside the site at their sources.
+fn link_to_sources(page: &Path, text: &str, sources: &mut Sources) -> String {
     let mut edits = Vec::new();
     for link in markdown::parse(text, Flavor::MdBook).links {
         let Destination::Local { path, .. } = destination(page, &link.target) else {
@@ -115,18 +105,10 @@ fn link_to_sources(page: &Path, text: &str, repository: &str) -> String {
         if let Some(offset) = text[link.range.clone()].rfind(&link.target) {
             let start = link.range.start + offset;
             let length = link.target.find('#').unwrap_or(link.target.len());
-            edits.push((start..start + length, source_url(repository, &path)));
+            edits.push((start..start + length, sources.url(page, &path)));
         }
     }
     apply(text, edits)
-}
-
-fn source_url(repository: &str, file: &Path) -> String {
-    let file = file.to_string_lossy();
-    format!(
-        "{repository}/blob/main/{}",
-        utf8_percent_encode(&file, UNSAFE_IN_PATH)
-    )
 }
 
 /// Links that share a definition ask for the same edit, which is made once.

@@ -6,12 +6,13 @@ mod archive;
 #[cfg(feature = "checks")]
 pub mod check;
 mod expand;
-pub mod mermaid;
 mod html;
 pub mod include;
 mod links;
+pub mod mermaid;
 pub mod page;
 pub mod site;
+mod sources;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -44,7 +45,9 @@ fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()
     let site = staging.path().join(archive::FOLDER);
     let mut builder = Builder::new(repo);
     builder.read(&BTreeSet::new())?;
-    builder.render(&site, Scope::Published)?;
+    builder
+        .render(&site, Scope::Published)?
+        .write(repo, &site)?;
     document_api()?;
     if !api::copy(repo, Output::Published, &site)? {
         println!("The API documentation is left out; `cargo xtask book` adds it.");
@@ -59,4 +62,3 @@ fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()
     println!("The book is in {SITE}; open {SITE}/index.html.");
     Ok(())
 }
-

@@ -12,8 +12,10 @@ use serde_json::json;
 
 use super::expand::expand;
 use super::page::{self, Page};
+use super::sources::Sources;
 use super::{api, archive, mermaid};
 use crate::problem::fail_on;
+use crate::remote::Remote;
 use crate::repo::{self, PAGES, Repo};
 
 /// Scripts to append to mdBook's libraries. As `additional-js` they would run after the first use.
@@ -38,6 +40,7 @@ pub enum Scope<'a> {
 /// Renders the pages as they were when it last read them.
 pub struct Builder<'a> {
     repo: &'a Repo,
+    remote: Option<Remote>,
     pages: Vec<Page>,
 }
 
@@ -45,6 +48,7 @@ impl<'a> Builder<'a> {
     pub fn new(repo: &'a Repo) -> Self {
         Self {
             repo,
+            remote: Remote::find(repo),
             pages: Vec::new(),
         }
     }
@@ -64,10 +68,10 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Replaces what is in the folder `site`.
-    pub fn render(&self, site: &Path, scope: Scope) -> Result<()> {
-        let repository = self.repo.url()?;
-        let config = self.config(site, &repository, scope)?;
+    /// Replaces what is in the folder `site`, and returns the sources that the pages link to.
+    pub fn render(&self, site: &Path, scope: Scope) -> Result<Sources> {
+        let mut sources = Sources::new(self.repo, self.remote.as_ref())?;
+        let config = self.config(site, scope)?;
         let mut book = MDBook::load_with_config(&self.repo.root, config)?;
         book.book.push_item(BookItem::Separator);
         if matches!(scope, Scope::Published) {
@@ -91,7 +95,7 @@ impl<'a> Builder<'a> {
             problems.extend(page.problems.iter().cloned());
             let is_wanted = !matches!(scope, Scope::Pages(wanted) if !wanted.contains(&page.path));
             if is_wanted && page.problems.is_empty() {
-                chapter.content = expand(page, &repository);
+                chapter.content = expand(page, &mut sources);
                 has_diagram |= page.has_diagram();
             } else {
                 chapter.content.clear();
@@ -104,15 +108,18 @@ impl<'a> Builder<'a> {
             fs::write(site.join(mermaid::SCRIPT), mermaid::script()?)?;
         }
         self.add_theme_files(site)?;
-        redirect_index(&book, site)
+        redirect_index(&book, site)?;
+        Ok(sources)
     }
 
-    fn config(&self, site: &Path, repository: &str, scope: Scope) -> Result<Config> {
+    fn config(&self, site: &Path, scope: Scope) -> Result<Config> {
         let text = self.repo.read("book.toml")?;
         let mut config: Config = text.parse().context("in book.toml")?;
         config.build.build_dir = site.to_owned();
         config.build.use_default_preprocessors = false;
-        config.set("output.html.git-repository-url", repository)?;
+        if let Some(remote) = &self.remote {
+            config.set("output.html.git-repository-url", &remote.url)?;
+        }
         // Files keep their names, so that `serve` can replace one and leave the rest.
         config.set("output.html.hash-files", false)?;
         let unindexed_folder = match scope {
@@ -142,7 +149,7 @@ fn source_of(chapter: &Chapter) -> Option<PathBuf> {
     repo::normalize(&Path::new(PAGES).join(chapter.source_path.as_ref()?))
 }
 
-/// Makes drafts, which mdBook skips, of all but the wanted pages and those that their arrows name.
+/// Has mdBook skip all but the wanted pages and those that their arrows name.
 fn keep_with_neighbours(book: &mut Book, wanted: &BTreeSet<PathBuf>) {
     let order: Vec<_> = book.chapters().map(source_of).collect();
     let mut kept = BTreeSet::new();

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use cargo_metadata::{Artifact, Package};
 
-use crate::workspace::{ArtifactExt, Workspace};
 use crate::repo;
+use crate::workspace::{ArtifactExt, Workspace};
 
 /// Names a target of the package that the file is compiled into.
 pub fn target_compiling(

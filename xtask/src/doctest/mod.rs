@@ -16,10 +16,10 @@ use anyhow::{Context, Result, bail, ensure};
 use self::listing::{Kind, Listing};
 use self::rustdoc::DocTests;
 use self::skeptic::Skeptic;
-use crate::workspace::Workspace;
 use crate::problem::{Place, Problem, fail_on};
 use crate::repo::PROVIDERS;
 use crate::test_run::test_packages;
+use crate::workspace::Workspace;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let (listings, mut problems) = listing::collect(workspace.repo)?;

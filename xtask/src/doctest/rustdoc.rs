@@ -9,9 +9,9 @@ use cargo_metadata::Package;
 use regex::Regex;
 
 use crate::cargo::{SELECTION, cargo};
-use crate::workspace::{PackageExt, Workspace};
 use crate::problem::{Place, Problem};
 use crate::repo::{self, Repo};
+use crate::workspace::{PackageExt, Workspace};
 
 /// Compiled libraries, by the name that code uses for them.
 pub type Externs = BTreeMap<String, PathBuf>;

@@ -19,8 +19,8 @@ use tempfile::TempDir;
 
 use super::rustdoc::{DocTests, Externs};
 use crate::process;
-use crate::workspace::{PackageExt, Workspace};
 use crate::repo::{PROVIDERS, has_extension};
+use crate::workspace::{PackageExt, Workspace};
 
 pub struct Skeptic<'a> {
     workspace: &'a Workspace<'a>,
@@ -53,8 +53,10 @@ impl<'a> Skeptic<'a> {
         )?;
 
         let xtask = env::current_exe()?;
-        let mut command =
-            package.map_or_else(|| process::command(&xtask), |package| package.command(&xtask));
+        let mut command = package.map_or_else(
+            || process::command(&xtask),
+            |package| package.command(&xtask),
+        );
         command
             .arg("skeptic")
             .arg(&project)

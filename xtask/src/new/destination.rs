@@ -96,10 +96,7 @@ fn workspace_with_member(dir: &Path) -> Option<PathBuf> {
     let within = dir.strip_prefix(root).ok()?;
     let list = |key| {
         let entries = workspace.get(key).and_then(Item::as_array);
-        let entries = entries
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
+        let entries = entries.into_iter().flatten().filter_map(Value::as_str);
         entries.map(|entry| entry.trim_start_matches("./").trim_end_matches('/'))
     };
     let options = MatchOptions {

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::process;
+use crate::git;
+use crate::remote::Remote;
 use crate::repo::Repo;
 
 pub enum Kit {
@@ -17,13 +18,18 @@ pub enum Kit {
 }
 
 impl Kit {
-    pub fn at_head(repo: &Repo) -> Result<Self> {
-        let revision = head(repo).context(
-            "cannot tell which revision of the kit to depend on; \
-             install git and work in a clone, or add --kit-path to depend on this folder",
-        )?;
-        let url = repo.url()?;
-        Ok(Self::Git { url, revision })
+    /// The commit that is checked out if cargo can fetch it, and otherwise this clone.
+    pub fn of_clone(repo: &Repo, remote: Option<&Remote>) -> Self {
+        match remote {
+            Some(Remote {
+                url,
+                pushed_head: Some(revision),
+            }) => Self::Git {
+                url: url.clone(),
+                revision: revision.clone(),
+            },
+            _ => Self::Path(repo.root.clone()),
+        }
     }
 
     pub fn at_path(checkout: &Path) -> Result<Self> {
@@ -42,46 +48,32 @@ impl Kit {
     }
 
     /// The reasons why the copy may not build, here or elsewhere.
-    pub fn warnings(&self, repo: &Repo) -> Result<Vec<String>> {
-        let Self::Git { url, revision } = self else {
-            let warning = "the kit is a path on this machine, which the Dockerfile and the CI \
-                           file cannot reach; README.md says how to change to git";
-            return Ok(vec![warning.into()]);
-        };
+    pub fn warnings(&self, repo: &Repo, remote: Option<&Remote>) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
-        if is_dirty(repo)? {
-            warnings.push(format!(
+        match self {
+            Self::Git { revision, .. } if git::is_dirty(repo)? => warnings.push(format!(
                 "this checkout has uncommitted changes, and the copy's kit is commit {revision}, \
                  without them; to build with them, copy again with --kit-path"
-            ));
-        }
-        if git(&repo.root, &["branch", "--remotes", "--contains", revision])?.is_empty() {
-            warnings.push(format!(
-                "commit {revision} is on no remote, and the copy builds only once {url} has it; \
-                 push it, or copy again with --kit-path"
-            ));
+            )),
+            Self::Git { .. } => {}
+            Self::Path(checkout) => {
+                match remote {
+                    None => warnings.push("this clone has no git remote on the web".into()),
+                    Some(Remote {
+                        url,
+                        pushed_head: None,
+                    }) => warnings.push(format!(
+                        "the commit that is checked out is on no remote; push it to {url}"
+                    )),
+                    Some(_) => {}
+                }
+                warnings.push(format!(
+                    "the copy takes the kit from {}, which the Dockerfile and the CI file cannot \
+                     reach; README.md says how to change to git",
+                    checkout.display()
+                ));
+            }
         }
         Ok(warnings)
     }
-}
-
-pub fn head(repo: &Repo) -> Result<String> {
-    // An unpacked archive may lie inside some other repository, whose HEAD is no use.
-    let way_up = git(&repo.root, &["rev-parse", "--show-cdup"])?;
-    ensure!(
-        way_up.is_empty(),
-        "{} is not the root of a git repository",
-        repo.root.display()
-    );
-    git(&repo.root, &["rev-parse", "--verify", "HEAD"])
-}
-
-pub fn is_dirty(repo: &Repo) -> Result<bool> {
-    Ok(!git(&repo.root, &["status", "--porcelain"])?.is_empty())
-}
-
-pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
-    let mut git = process::command("git");
-    git.current_dir(dir).arg("--no-optional-locks").args(args);
-    Ok(process::stdout(&mut git)?.trim().to_owned())
 }

@@ -8,18 +8,22 @@ use toml_edit::{DocumentMut, Key, value};
 
 use super::kit::Kit;
 use super::name::Name;
-use crate::{cargo, process};
 use crate::repo::Repo;
+use crate::{cargo, process};
 
-/// Has cargo cut the repository's lock down to what the draft needs. The draft has the kit by
-/// path; the result has it from `kit`, so that `--locked` works from the first build.
-pub fn seed(repo: &Repo, draft: &Path, name: &Name, kit: &Kit) -> Result<String> {
-    let file = draft.join("Cargo.lock");
+/// Has cargo cut the repository's lock down to what the copy in `scratch` needs. That has the kit
+/// by path; the result has it from `kit`, so that `--locked` works from the first build.
+pub fn seed(repo: &Repo, scratch: &Path, name: &Name, kit: &Kit) -> Result<String> {
+    let file = scratch.join("Cargo.lock");
     fs::write(&file, repo.read(kit.checkout(repo).join("Cargo.lock"))?)?;
     let prune = |flags: &[&str]| {
         let mut update = cargo::cargo(&repo.root);
         update.args(["update", "--workspace"]).args(flags);
-        process::stdout(update.arg("--manifest-path").arg(draft.join("Cargo.toml")))
+        process::stdout(
+            update
+                .arg("--manifest-path")
+                .arg(scratch.join("Cargo.toml")),
+        )
     };
     // Building the xtask has usually cached all that cargo needs to know.
     prune(&["--offline"])

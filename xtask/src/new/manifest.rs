@@ -52,8 +52,25 @@ pub fn rewrite(
         pointed.fmt();
         *entry = value(pointed);
     }
-    let workspace = if is_root { OWN_WORKSPACE } else { "" };
-    Ok(format!("{manifest}{workspace}"))
+    // Cargo reads profiles only in a workspace's root.
+    Ok(match is_root {
+        true => format!("{manifest}{}{OWN_WORKSPACE}", release_profile(repo)?),
+        false => manifest.to_string(),
+    })
+}
+
+/// The settings that the kit is measured with.
+fn release_profile(repo: &Repo) -> Result<String> {
+    let mut root = root_manifest(repo)?;
+    root.retain(|key, _| key == "profile");
+    if let Some(profiles) = root.get_mut("profile").and_then(Item::as_table_mut) {
+        profiles.retain(|name, _| name == "release");
+    }
+    Ok(root.to_string())
+}
+
+fn root_manifest(repo: &Repo) -> Result<DocumentMut> {
+    repo.read("Cargo.toml")?.parse().context("in Cargo.toml")
 }
 
 /// The keys that say where the repository's crate in `folder` comes from.
@@ -102,7 +119,7 @@ fn dependencies_in(table: &mut dyn TableLike) -> Vec<(String, &mut Item)> {
 }
 
 pub fn rust_version(repo: &Repo) -> Result<String> {
-    let manifest: DocumentMut = repo.read("Cargo.toml")?.parse().context("in Cargo.toml")?;
+    let manifest = root_manifest(repo)?;
     let version = manifest
         .get("workspace")
         .and_then(|workspace| workspace.get("package")?.get("rust-version")?.as_str())

@@ -29,6 +29,7 @@ use self::name::Name;
 use self::provider::Provider;
 use crate::cargo;
 use crate::cli::NewProject;
+use crate::remote::Remote;
 use crate::repo::{Repo, has_extension};
 
 /// A project's files, by their paths within it.
@@ -38,9 +39,10 @@ pub fn run(repo: &Repo, request: &NewProject) -> Result<()> {
     let provider = Provider::open(repo, &request.from)?;
     let name = Name::new(&request.name, &provider)?;
     let destination = Destination::new(&request.dir)?;
+    let remote = Remote::find(repo);
     let kit = match &request.kit_path {
         Some(checkout) => Kit::at_path(checkout.as_ref().unwrap_or(&repo.root))?,
-        None => Kit::at_head(repo)?,
+        None => Kit::of_clone(repo, remote.as_ref()),
     };
     create(repo, &provider, &name, &kit, &destination)?;
 
@@ -49,7 +51,7 @@ pub fn run(repo: &Repo, request: &NewProject) -> Result<()> {
     println!("Run `cargo test` there. Then edit, in this order:\n");
     println!("{}\n", advice::steps(&provider));
     println!("{}", advice::safety(&provider));
-    for warning in kit.warnings(repo)? {
+    for warning in kit.warnings(repo, remote.as_ref())? {
         eprintln!("warning: {warning}");
     }
     if let Some(workspace) = &destination.member_of {
@@ -73,14 +75,14 @@ fn create(
     pacing::make_safe(&mut files)?;
     files.extend(scaffold::files(repo, provider, name)?);
 
-    // Cargo works on a draft that has the kit by path, so that nothing is fetched.
-    let draft = tempfile::tempdir()?;
+    // Cargo works on a scratch copy that has the kit by path, so that nothing is fetched.
+    let scratch = tempfile::tempdir()?;
     let local = Kit::Path(kit.checkout(repo).to_owned());
     let manifest = manifest::rewrite(repo, provider, name, &local, true)?;
     files.insert("Cargo.toml".into(), manifest);
-    destination::write_files(draft.path(), &files)?;
-    let lock = lock::seed(repo, draft.path(), name, kit)?;
-    format(repo, draft.path(), &mut files)?;
+    destination::write_files(scratch.path(), &files)?;
+    let lock = lock::seed(repo, scratch.path(), name, kit)?;
+    format(repo, scratch.path(), &mut files)?;
 
     let is_root = destination.member_of.is_none();
     let manifest = manifest::rewrite(repo, provider, name, kit, is_root)?;
@@ -90,10 +92,10 @@ fn create(
 }
 
 /// A new name changes the order of imports and the length of lines.
-fn format(repo: &Repo, draft: &Path, files: &mut Files) -> Result<()> {
+fn format(repo: &Repo, scratch: &Path, files: &mut Files) -> Result<()> {
     let output = cargo::cargo(&repo.root)
         .args(["fmt", "--manifest-path"])
-        .arg(draft.join("Cargo.toml"))
+        .arg(scratch.join("Cargo.toml"))
         .output()
         .context("cannot run cargo")?;
     if !output.status.success() {
@@ -103,7 +105,7 @@ fn format(repo: &Repo, draft: &Path, files: &mut Files) -> Result<()> {
     }
     for (path, text) in files {
         if has_extension(path, "rs") {
-            *text = fs::read_to_string(draft.join(path))?;
+            *text = fs::read_to_string(scratch.join(path))?;
         }
     }
     Ok(())

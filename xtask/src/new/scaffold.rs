@@ -9,6 +9,7 @@ use super::provider::Provider;
 use super::rename::Renamer;
 use super::{Files, advice, manifest};
 use crate::markdown::{self, Flavor};
+use crate::remote::Remote;
 use crate::repo::{self, Repo};
 
 const PROVIDER_README: &str = concat!(
@@ -32,8 +33,13 @@ const TEMPLATES: [(&str, &str); 4] = [
 const KEPT_SECTIONS: [&str; 4] = ["Configuration", "Settings", "Flags", "Reasons"];
 
 pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
-    let url = repo.url()?;
-    let reference = kept_sections(&with_web_links(provider, &url));
+    // The README links to the repository on the web, or else to this clone.
+    let clone = format!("file://{}", repo::url_path(&repo.root));
+    let (home, sources, git_url) = match Remote::find(repo) {
+        Some(remote) => (remote.url.clone(), remote.files_at("HEAD"), remote.url),
+        None => (clone.clone(), clone, "URL".to_owned()),
+    };
+    let reference = kept_sections(&with_absolute_links(provider, &sources));
     let (readme, port) = if provider.is_expander() {
         (EXPANDER_README, 7000)
     } else {
@@ -53,7 +59,9 @@ pub fn files(repo: &Repo, provider: &Provider, name: &Name) -> Result<Files> {
             "@REFERENCE@",
             Renamer::new(provider, name)?.text(&reference),
         ),
-        ("@URL@", url),
+        ("@HOME@", home),
+        ("@SOURCES@", sources),
+        ("@GIT_URL@", git_url),
     ];
     let mut files = Files::from([("LICENSE".into(), repo.read("LICENSE")?)]);
     for (path, template) in TEMPLATES.into_iter().chain([("README.md", readme)]) {
@@ -96,7 +104,7 @@ fn setup_note(provider: &Provider) -> String {
 }
 
 /// The provider's README, with each link to a file that the copy lacks sent to the repository.
-fn with_web_links(provider: &Provider, url: &str) -> String {
+fn with_absolute_links(provider: &Provider, sources: &str) -> String {
     let mut text = provider.readme.clone();
     let readme = provider.dir().join("README.md");
     let mut links = markdown::parse(&text, Flavor::GitHub).links;
@@ -110,8 +118,8 @@ fn with_web_links(provider: &Provider, url: &str) -> String {
         let found = text[link.range.clone()].rfind(&link.target);
         if let (Some(file), Some(at), false) = (file, found, provider.has(path)) {
             let start = link.range.start + at;
-            let on_web = format!("{url}/blob/HEAD/{}{fragment}", file.display());
-            text.replace_range(start..start + link.target.len(), &on_web);
+            let absolute = format!("{sources}/{}{fragment}", repo::url_path(&file));
+            text.replace_range(start..start + link.target.len(), &absolute);
         }
     }
     text

@@ -16,8 +16,8 @@ use toml_edit::{DocumentMut, value};
 use super::provider::Provider;
 use super::{Files, destination};
 use crate::cargo::{self, SELECTION};
-use crate::{metadata, process};
 use crate::repo::Repo;
+use crate::{metadata, process};
 
 const HELPER: &str = "workspace-features";
 

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use url::Url;
+use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
-use super::kit::{self, Kit, git};
+use super::kit::Kit;
 use super::name::Name;
 use super::provider::Provider;
 use super::sharing::Sharing;
+use crate::git::{self, git};
+use crate::repo::{Repo, url_path};
 use crate::workspace::Workspace;
 use crate::{cargo, process};
-use crate::repo::Repo;
 
 /// This one is built exactly as a reader gets it: by git, locked, and with its own features.
 /// That compiles most dependencies again, so the others borrow the workspace's.
@@ -120,18 +120,17 @@ fn test(dir: &Path, flags: &[&str]) -> Result<()> {
 /// The checkout as a git dependency. A dirty tree's HEAD is not the code under test, and cargo
 /// cannot fetch from a shallow clone, so those are committed to a repository of their own.
 fn local_git(repo: &Repo, scratch: &Path) -> Result<Kit> {
-    let is_whole = kit::head(repo).is_ok()
-        && !kit::is_dirty(repo)?
+    let is_whole = git::head(repo).is_ok()
+        && !git::is_dirty(repo)?
         && git(&repo.root, &["rev-parse", "--is-shallow-repository"])? == "false";
     let root = if is_whole {
         repo.root.clone()
     } else {
         snapshot(repo, scratch)?
     };
-    let url = Url::from_file_path(&root).map_err(|()| anyhow!("{} is no URL", root.display()))?;
     Ok(Kit::Git {
-        url: url.into(),
-        revision: kit::head(&Repo { root })?,
+        url: format!("file://{}", url_path(&root)),
+        revision: git::head(&Repo { root })?,
     })
 }
 

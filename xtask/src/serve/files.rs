@@ -38,7 +38,11 @@ pub fn answer(site: &Path, url_path: &str) -> Result<Answer> {
     let file = repo::normalize(Path::new(&*name)).map(|within| site.join(within));
     Ok(match file.filter(|file| file.is_file()) {
         Some(file) => Answer::new(200, content_type(&file), fs::read(&file)?),
-        None => Answer::new(404, HTML, fs::read(site.join("404.html")).unwrap_or_default()),
+        None => Answer::new(
+            404,
+            HTML,
+            fs::read(site.join("404.html")).unwrap_or_default(),
+        ),
     })
 }
 

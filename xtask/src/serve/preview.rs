@@ -11,6 +11,7 @@ use crate::book::site::{Builder, Scope};
 use crate::repo::{PAGES, Repo, has_extension};
 
 pub struct Preview<'a> {
+    repo: &'a Repo,
     builder: Builder<'a>,
     folder: PathBuf,
     /// The last good build.
@@ -22,6 +23,7 @@ pub struct Preview<'a> {
 impl<'a> Preview<'a> {
     pub fn new(repo: &'a Repo, folder: PathBuf) -> Self {
         Self {
+            repo,
             builder: Builder::new(repo),
             folder,
             site: None,
@@ -48,7 +50,8 @@ impl<'a> Preview<'a> {
                 // Builds alternate between two folders, so that the one being served is whole.
                 let [a, b] = ["a", "b"].map(|name| self.folder.join(name));
                 let site = if served.as_ref() == Some(&a) { b } else { a };
-                self.builder.render(&site, Scope::Unindexed)?;
+                let sources = self.builder.render(&site, Scope::Unindexed)?;
+                sources.write(self.repo, &site)?;
                 site
             }
         };
@@ -61,7 +64,8 @@ impl<'a> Preview<'a> {
         let touched = pages.filter(|page| page.is_made_from(&self.unshown));
         let touched: BTreeSet<_> = touched.map(|page| page.path.clone()).collect();
         let scratch = self.folder.join("pages");
-        self.builder.render(&scratch, Scope::Pages(&touched))?;
+        let sources = self.builder.render(&scratch, Scope::Pages(&touched))?;
+        sources.write(self.repo, site)?;
 
         let mut files = Vec::new();
         for page in &touched {

@@ -11,13 +11,15 @@ pub const LIB: &str = "reference-providers/demo/src/lib.rs";
 pub const MANIFEST: &str = "reference-providers/demo/Cargo.toml";
 /// The way from a page to the provider.
 pub const DEMO: &str = "../../../reference-providers/demo";
+/// No test contacts it.
+pub const REMOTE: &str = "https://example.com/owner/repo";
 
 const WORKSPACE: &str = r#"[workspace]
 resolver = "3"
 members = ["reference-providers/*", "crates/*", "xtask"]
 
 [workspace.package]
-repository = "https://example.com/owner/repo"
+rust-version = "1.90"
 "#;
 
 const LIBRARY: &str = "//! ```
@@ -104,6 +106,32 @@ impl Fixture {
     pub fn add_page(&self, name: &str, text: &str) {
         self.write(format!("book/src/{name}"), text);
         self.append("book/src/SUMMARY.md", &format!("- [Another]({name})"));
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &str) -> Text {
+        let mut git = Command::new("git");
+        run(git.args(args.split(' ')).current_dir(&self.0), true)
+    }
+
+    /// Commits everything, and returns the commit.
+    pub fn commit(&self) -> String {
+        self.write(".gitignore", "/target\n");
+        self.git("init");
+        self.git("add .");
+        let author = "-c user.name=test -c user.email=test@example.com";
+        self.git(&format!(
+            "{author} commit --no-gpg-sign --allow-empty -m Change"
+        ));
+        self.git("rev-parse HEAD").0.trim().to_owned()
+    }
+
+    /// Commits everything, and records that a remote at this address has the commit.
+    pub fn push_to(&self, name: &str, url: &str) -> String {
+        let commit = self.commit();
+        self.git(&format!("config remote.{name}.url {url}"));
+        self.git(&format!("update-ref refs/remotes/{name}/main HEAD"));
+        commit
     }
 
     pub fn command(&self, args: &str) -> Command {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::fixture::{Fixture, LIB, MANIFEST, Text, run};
+use crate::fixture::{Fixture, LIB, MANIFEST, REMOTE, Text, run};
 
 const PROVIDER: &str = r#"[package]
 name = "demo-provider"
@@ -40,10 +40,12 @@ impl Demo {
 // ANCHOR_END: id
 "#;
 
+const PROFILES: &str = "[profile.dev]\ndebug = false\n\n# Why.\n[profile.release]\nlto = true\n";
+
 const README: &str = "# demo\n\nSee the guide.\n\n## Settings\n\n\
     [Keys](../../book/src/start/page.md#page), [sample](config.yaml).\n\n## Examples\n\nRun one.\n";
 
-/// A committed repository with one provider, and an empty folder to stand in.
+/// A pushed repository with one provider, and an empty folder to stand in.
 struct Setting {
     repo: Fixture,
     here: TempDir,
@@ -52,9 +54,7 @@ struct Setting {
 impl Setting {
     fn new() -> Self {
         let repo = Fixture::new();
-        let url = url::Url::from_file_path(repo.path("").canonicalize().unwrap()).unwrap();
-        repo.replace("Cargo.toml", "https://example.com/owner/repo", url.as_str());
-        repo.append("Cargo.toml", r#"rust-version = "1.90""#);
+        repo.append("Cargo.toml", PROFILES);
         repo.package("crates/check");
         repo.write("crates/scalewright/Cargo.toml", KIT);
         repo.write(MANIFEST, PROVIDER);
@@ -71,10 +71,8 @@ impl Setting {
             here: TempDir::with_prefix("a home").unwrap(),
         };
         setting.cargo(&setting.repo.path(""), "generate-lockfile");
-        setting.git("init");
-        setting.git("add .");
-        setting
-            .git("-c user.name=test -c user.email=test@example.com commit --no-gpg-sign -m First");
+        let remote = "https://me:secret@example.com/owner/repo.git";
+        setting.repo.push_to("origin", remote);
         setting
     }
 
@@ -83,19 +81,19 @@ impl Setting {
         run(command.current_dir(&self.here), succeeds)
     }
 
-    fn git(&self, args: &str) -> Text {
-        run(
-            Command::new("git")
-                .args(args.split(' '))
-                .current_dir(self.repo.path("")),
-            true,
-        )
-    }
-
     fn cargo(&self, dir: &Path, args: &str) -> Text {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.env("CARGO_TARGET_DIR", self.repo.path("target"));
         cargo.env("CARGO_HOME", self.repo.path("target/home"));
+        // Git reads the folder in the remote's place, and may not use the network.
+        let folder = format!("url.file://{}.insteadOf", self.repo.path("").display());
+        cargo.envs([
+            ("CARGO_NET_GIT_FETCH_WITH_CLI", "true"),
+            ("GIT_ALLOW_PROTOCOL", "file"),
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", &folder),
+            ("GIT_CONFIG_VALUE_0", REMOTE),
+        ]);
         run(cargo.args(args.split(' ')).current_dir(dir), true)
     }
 
@@ -123,12 +121,18 @@ fn a_copy_gets_the_kit_by_git_and_passes_its_tests_as_locked() {
         .new_copy("big-sky --from demo --dir new/sky", true)
         .has("1. `config.yaml`");
 
-    let head = setting.git("rev-parse HEAD").0;
+    let head = setting.repo.git("rev-parse HEAD").0;
     let manifest = setting.read("new/sky/Cargo.toml");
     manifest
         .has("# The kit.")
         .has("default-features = false")
+        .has(&format!(r#"git = "{REMOTE}""#))
+        .has("# Why.\n[profile.release]\nlto = true")
+        .lacks("profile.dev")
         .lacks("path");
+    for file in ["Cargo.toml", "Cargo.lock", "README.md"] {
+        setting.read(&format!("new/sky/{file}")).lacks("secret");
+    }
     assert_eq!(
         manifest
             .0
@@ -234,27 +238,60 @@ fn it_warns_of_a_revision_that_others_cannot_get() {
     let setting = Setting::new();
     setting
         .new_copy("acme --from demo --dir a", true)
-        .has("on no remote")
-        .lacks("uncommitted");
-    setting.git("update-ref refs/remotes/origin/main HEAD");
-    setting
-        .new_copy("acme --from demo --dir b", true)
         .lacks("warning");
     setting
         .repo
         .append("crates/scalewright/src/lib.rs", "// Changed.");
     setting
-        .new_copy("acme --from demo --dir c", true)
+        .new_copy("acme --from demo --dir b", true)
         .has("uncommitted");
+
+    setting.repo.commit();
+    setting
+        .new_copy("acme --from demo --dir c", true)
+        .has("on no remote")
+        .lacks("uncommitted");
+    setting.read("c/Cargo.toml").has("path = ").lacks("git = ");
+
+    setting.repo.push_to("fork", "git@example.com:me/fork.git");
+    setting
+        .new_copy("acme --from demo --dir d", true)
+        .lacks("warning");
+    setting
+        .read("d/Cargo.toml")
+        .has(r#"git = "https://example.com/me/fork""#);
 }
 
 #[test]
-fn without_git_the_kit_must_be_a_path() {
+fn without_a_web_address_the_copy_depends_on_the_clone() {
     let setting = Setting::new();
+    let depends_on_the_clone = |dir: &str| {
+        setting
+            .new_copy(&format!("acme --from demo --dir {dir}"), true)
+            .has("no git remote on the web")
+            .has("the Dockerfile");
+        setting.read(&format!("{dir}/Cargo.toml")).lacks("git = ");
+        setting
+            .read(&format!("{dir}/README.md"))
+            .has("(file:///")
+            .has("a%20book")
+            .lacks("example.com")
+            .lacks("@");
+    };
+    setting.repo.push_to("origin", "/srv/git/repo.git");
+    depends_on_the_clone("local-remote");
+    setting.repo.git("config --remove-section remote.origin");
+    depends_on_the_clone("no-remote");
     fs::remove_dir_all(setting.repo.path(".git")).unwrap();
+    depends_on_the_clone("no-git");
     setting
-        .new_copy("acme --from demo --dir a", false)
-        .has("add --kit-path");
+        .cargo(&setting.path("no-git"), "test --locked")
+        .has("1 passed");
+}
+
+#[test]
+fn the_kit_can_be_asked_for_by_path() {
+    let setting = Setting::new();
     setting
         .new_copy("acme --from demo --dir a --kit-path .", false)
         .has("has no crates/scalewright");

@@ -82,6 +82,7 @@ fn it_follows_pages_and_sources_and_outlives_a_failed_build() {
     book.replace(LIB, "size + 1", "size + 22");
     server.wait_for(URL, "size + 22");
     assert_ne!(server.build(), first);
+    server.get(&format!("/source/{LIB}.html")).has("size + 22");
 
     book.append(PAGE, &listing("src/later.rs"));
     server.wait_for(

@@ -1,6 +1,6 @@
 //! What `book` puts on a page.
 
-use crate::fixture::{Fixture, LIB, PAGE, Text, include, listing};
+use crate::fixture::{Fixture, LIB, PAGE, REMOTE, Text, include, listing};
 
 fn built_page(book: &Fixture) -> Text {
     book.passes("book --skip-api");
@@ -15,9 +15,10 @@ fn a_listing_is_named_linked_dedented_and_free_of_markers() {
         "        size + 1\n",
         "        // ANCHOR: inner\n        size + 1\n        // ANCHOR_END: inner\n",
     );
+    let commit = book.push_to("origin", REMOTE);
     built_page(&book)
         .has(&format!(
-            "<a href=\"https://example.com/owner/repo/blob/main/{LIB}#L9-L13\">{LIB}</a>"
+            "<a href=\"{REMOTE}/blob/{commit}/{LIB}#L9-L13\">{LIB}</a>"
         ))
         .has("\">pub fn grow(size: u32) -&gt; u32 {\n    size + 1\n}</code>")
         .lacks("ANCHOR")
@@ -49,9 +50,64 @@ fn links_out_of_the_site_go_to_the_repository() {
         PAGE,
         "[a](../../../Cargo.toml#L2) [b][kit] [c][kit]\n\n[kit]: ../../../crates",
     );
+    let commit = book.push_to("origin", "https://me:secret@example.com/owner/repo.git");
     built_page(&book)
-        .has("href=\"https://example.com/owner/repo/blob/main/Cargo.toml#L2\">a<")
-        .has("href=\"https://example.com/owner/repo/blob/main/crates\">c<");
+        .has(&format!("href=\"{REMOTE}/blob/{commit}/Cargo.toml#L2\">a<"))
+        .has(&format!("href=\"{REMOTE}/blob/{commit}/crates\">c<"))
+        .has(&format!("href=\"{REMOTE}\""))
+        .lacks("secret");
+    assert!(!book.path("target/book/source").exists());
+}
+
+#[test]
+fn links_stay_inside_the_site_unless_the_web_has_what_the_pages_quote() {
+    let book = Fixture::new();
+    let inside = format!("<a href=\"../source/{LIB}.html#L9\">{LIB}</a>");
+    built_page(&book).has(&inside).lacks("example.com");
+    book.push_to("origin", "/srv/git/repo.git");
+    built_page(&book).has(&inside).lacks("/srv");
+
+    book.push_to("upstream", "git@example.com:owner/repo.git");
+    built_page(&book).lacks(&inside).has(REMOTE);
+    book.append(LIB, "// Not committed, and then not pushed.");
+    built_page(&book).has(&inside);
+    book.commit();
+    built_page(&book).has(&inside);
+}
+
+#[test]
+fn sources_inside_the_site_are_text_and_only_what_is_linked_and_tracked() {
+    let book = Fixture::new();
+    book.write(
+        "crates/READ ME.md",
+        "First\n<script>alert(\"@TITLE@\")</script>\n",
+    );
+    book.append(
+        PAGE,
+        "[a](../../../crates/READ%20ME.md) [b](../../../crates)",
+    );
+    book.commit();
+    book.write("crates/token", "secret");
+    built_page(&book)
+        .has("href=\"../source/crates/READ%20ME%2Emd.html\">a<")
+        .has("href=\"../source/crates.html\">b<");
+
+    let source = |path| Text(book.read(&format!("target/book/source/{path}.html")));
+    source("crates/READ ME.md")
+        .has("<span id=\"L2\">&lt;script&gt;alert(&quot;@TITLE@&quot;)&lt;/script&gt;")
+        .has("href=\"../../index.html\"");
+    source("crates")
+        .has("href=\"../source/crates/scalewright/src/lib.rs.html\"")
+        .lacks("token");
+    source("crates/scalewright/src/lib.rs").has("A crate.");
+    source(LIB).has("id=\"L9\">    pub fn grow");
+    for unwanted in ["crates/token", "Cargo.toml"] {
+        assert!(
+            !book
+                .path(format!("target/book/source/{unwanted}.html"))
+                .exists()
+        );
+    }
 }
 
 #[test]
@@ -74,7 +130,10 @@ fn diagrams_use_a_local_script_that_no_page_loads_up_front() {
 #[test]
 fn a_diagram_is_text_and_stays_whole_inside_a_list() {
     let book = Fixture::new();
-    book.append(PAGE, "- First:\n  ```mermaid\n  graph LR\n\n    A --> B[*a*<br>]\n  ```\n- Second");
+    book.append(
+        PAGE,
+        "- First:\n  ```mermaid\n  graph LR\n\n    A --> B[*a*<br>]\n  ```\n- Second",
+    );
     built_page(&book)
         .has("<pre class=\"mermaid\">graph LR\n\n  A --&gt; B[*a*&lt;br&gt;]\n</pre>")
         .has("<li>Second</li>");

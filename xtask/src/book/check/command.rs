@@ -90,7 +90,10 @@ impl CargoRun {
     fn program<'a>(&self, package: &Package, artifacts: &'a [Artifact]) -> Result<&'a Path> {
         let (kind, name) = match &self.example {
             Some(example) => (TargetKind::Example, Some(example)),
-            None => (TargetKind::Bin, self.bin.as_ref().or(package.default_run.as_ref())),
+            None => (
+                TargetKind::Bin,
+                self.bin.as_ref().or(package.default_run.as_ref()),
+            ),
         };
         let named = artifacts
             .iter()

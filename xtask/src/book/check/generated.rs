@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::command::CargoRun;
 use crate::book::page::Page;
-use crate::workspace::Workspace;
 use crate::problem::{Place, Problem};
 use crate::repo::{GENERATED, RECORDED, Repo, has_extension};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
