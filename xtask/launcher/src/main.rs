@@ -35,7 +35,10 @@ fn launch(args: &[OsString]) -> io::Result<ExitCode> {
             run
         }
         Build::Shared => {
+            // These tasks build every program and test, where incremental compilation costs most.
+            let incremental = env::var_os("CARGO_INCREMENTAL").unwrap_or("0".into());
             let mut build = cargo("build", &xtask_dir);
+            build.env("CARGO_INCREMENTAL", &incremental);
             build.args(["--workspace", "--all-features", "--bin", "xtask"]);
             // Asking for a test turns on the features of dev-dependencies, as the full build does.
             if !build.args(["--test", "tasks"]).status()?.success() {
@@ -43,6 +46,7 @@ fn launch(args: &[OsString]) -> io::Result<ExitCode> {
             }
             let mut run = Command::new(env::current_exe()?.with_file_name("xtask"));
             run.env("CARGO_MANIFEST_DIR", &xtask_dir);
+            run.env("CARGO_INCREMENTAL", incremental);
             run
         }
     };
