@@ -43,6 +43,8 @@ mod opt_in;
 #[cfg(feature = "checks")]
 mod outcome;
 #[cfg(feature = "checks")]
+mod parallel;
+#[cfg(feature = "checks")]
 mod soak;
 #[cfg(feature = "checks")]
 mod test;

@@ -2,15 +2,14 @@
 //! compile again, and `cargo test --workspace` would run them one by one.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::process::Command;
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
-use std::thread;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{Artifact, Package, TargetKind};
 use regex::Regex;
 
+use crate::parallel;
 use crate::process::capture;
 use crate::workspace::{ArtifactExt, PackageExt, Workspace};
 
@@ -124,24 +123,10 @@ pub fn run(workspace: &Workspace, harnesses: Vec<Harness>) -> Result<Tallies> {
     // A control plane needs the whole machine. Other tests spend much of their time waiting.
     let at_once = match harnesses.iter().any(|it| it.suite == Suite::Cluster) {
         true => 1,
-        false => 2 * thread::available_parallelism().map_or(1, NonZero::get),
+        false => 2 * parallel::cores(),
     };
-    let queue = Mutex::new(harnesses.into_iter());
-    let next = &|| queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let (sender, reports) = mpsc::channel();
-    thread::scope(|scope| {
-        for sender in vec![sender; at_once] {
-            scope.spawn(move || {
-                while let Some(harness) = next() {
-                    // The receiver outlives this scope.
-                    let _ = sender.send(harness.run());
-                }
-            });
-        }
-    });
-
     let mut tallies = Tallies::new();
-    for report in reports {
+    for report in parallel::run(harnesses, at_once, Harness::run) {
         let report = report?;
         let tally = tallies.entry(report.package).or_default();
         tally.passed += report.tally.passed;

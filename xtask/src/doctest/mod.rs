@@ -11,11 +11,12 @@ pub mod skeptic;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use self::listing::{Kind, Listing};
 use self::rustdoc::DocTests;
 use self::skeptic::Skeptic;
+use crate::parallel;
 use crate::problem::{Place, Problem, fail_on};
 use crate::repo::PROVIDERS;
 use crate::test_run::test_packages;
@@ -28,15 +29,10 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     problems.extend(doc_tests.problems.iter().cloned());
     problems.extend(check_providers(workspace, &doc_tests)?);
 
-    let mut skeptic = Skeptic::new(workspace, &doc_tests)?;
-    // Pages may share a listing, which is verified once.
-    let mut verdicts = BTreeMap::new();
+    let verdicts = verify(workspace, &doc_tests, &listings)?;
     let mut report = Vec::new();
     for listing in &listings {
-        let verdict = verdicts
-            .entry(&listing.name)
-            .or_insert_with(|| verify(workspace, &doc_tests, &mut skeptic, listing));
-        let how = match verdict {
+        let how = match &verdicts[listing.name.as_str()] {
             Ok(how) => how.as_str(),
             Err(error) => {
                 let cause = format!("{} is not verified: {error:#}", listing.name);
@@ -62,30 +58,42 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// Returns how the listing was verified.
-fn verify(
+/// Returns how each listing was verified, by its name.
+fn verify<'a>(
     workspace: &Workspace,
     doc_tests: &DocTests,
-    skeptic: &mut Skeptic,
-    listing: &Listing,
-) -> Result<String> {
-    let is_doc_test = doc_tests
-        .passed
-        .iter()
-        .any(|test| test.place == listing.place);
-    match &listing.kind {
-        Kind::Excerpt => verify_excerpt(workspace, doc_tests, &listing.file),
-        _ if is_doc_test => Ok("tested by rustdoc".into()),
-        Kind::Program(code) => {
-            skeptic.test(&listing.file, code, true)?;
-            Ok("run by skeptic".into())
-        }
-        Kind::NoRun(code) => {
-            skeptic.test(&listing.file, code, false)?;
-            Ok("compiled by skeptic, not run (no_run)".into())
-        }
-        Kind::Untestable(why) => bail!("{why}"),
+    listings: &'a [Listing],
+) -> Result<BTreeMap<&'a str, Result<String>>> {
+    let mut skeptic = Skeptic::new(workspace, doc_tests)?;
+    let mut verdicts = BTreeMap::new();
+    let mut programs = Vec::new();
+    // Pages may share a listing, which is verified once.
+    let by_name: BTreeMap<_, _> = listings.iter().map(|it| (it.name.as_str(), it)).collect();
+    for (name, listing) in by_name {
+        let mut places = doc_tests.passed.iter().map(|test| &test.place);
+        let verdict = match &listing.kind {
+            Kind::Excerpt => verify_excerpt(workspace, doc_tests, &listing.file),
+            _ if places.any(|place| *place == listing.place) => Ok("tested by rustdoc".into()),
+            Kind::Program(code) => {
+                let program = skeptic.prepare(&listing.file, code, true)?;
+                programs.push((name, program, "run by skeptic"));
+                continue;
+            }
+            Kind::NoRun(code) => {
+                let program = skeptic.prepare(&listing.file, code, false)?;
+                programs.push((name, program, "compiled by skeptic, not run (no_run)"));
+                continue;
+            }
+            Kind::Untestable(why) => Err(anyhow!("{why}")),
+        };
+        verdicts.insert(name, verdict);
     }
+    verdicts.extend(parallel::run(
+        programs,
+        parallel::cores(),
+        |(name, program, how)| (name, program.test().map(|()| how.to_owned())),
+    ));
+    Ok(verdicts)
 }
 
 fn verify_excerpt(workspace: &Workspace, doc_tests: &DocTests, file: &Path) -> Result<String> {

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs, panic, thread};
@@ -15,9 +16,10 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::Package;
 use regex::{NoExpand, Regex};
 use rustix::process::{Signal, kill_current_process_group, setpgid};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::rustdoc::{DocTests, Externs};
+use crate::cargo::cargo;
 use crate::process;
 use crate::repo::{PROVIDERS, has_extension};
 use crate::workspace::{PackageExt, Workspace};
@@ -40,17 +42,13 @@ impl<'a> Skeptic<'a> {
         })
     }
 
-    /// Compiles code that stands in `file`, and runs it if asked. Fails with what it printed.
-    pub fn test(&mut self, file: &Path, code: &str, run: bool) -> Result<()> {
-        static COPY: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"[^\s']*rust-skeptic\w+/test\.rs").unwrap());
+    /// Gets ready to compile code that stands in `file`, and to run it if asked.
+    pub fn prepare(&mut self, file: &Path, code: &str, run: bool) -> Result<Program> {
         let workspace = self.workspace;
         let package = workspace.owner(file)?;
         let project = self.project(package)?;
-        fs::write(
-            project.join("listing.rs"),
-            anchor_includes(code, &workspace.repo.path(file)),
-        )?;
+        let (_, listing) = NamedTempFile::new_in(&project)?.keep()?;
+        fs::write(&listing, anchor_includes(code, &workspace.repo.path(file)))?;
 
         let xtask = env::current_exe()?;
         let mut command = package.map_or_else(
@@ -59,26 +57,13 @@ impl<'a> Skeptic<'a> {
         );
         command
             .arg("skeptic")
-            .arg(&project)
+            .args([project, listing])
             .args(run.then_some("--run"));
         command.arg("--root").arg(&workspace.repo.root);
         command.arg(format!("--time-limit={}", workspace.time_limit.as_secs()));
-        let output = command
-            .env("NO_COLOR", "1")
-            .env_remove("RUST_BACKTRACE")
-            .output()
-            .context("cannot start skeptic")?;
-
-        let printed = [output.stdout, output.stderr].concat();
-        let printed = String::from_utf8_lossy(&printed);
-        let printed = COPY
-            .replace_all(&printed, NoExpand(&file.to_string_lossy()))
-            .into_owned();
-        ensure!(
-            output.status.success(),
-            "it failed under skeptic\n{printed}"
-        );
-        Ok(())
+        command.env("NO_COLOR", "1").env_remove("RUST_BACKTRACE");
+        let file = file.to_owned();
+        Ok(Program { file, command })
     }
 
     fn project(&mut self, package: Option<&Package>) -> Result<PathBuf> {
@@ -151,7 +136,34 @@ impl<'a> Skeptic<'a> {
             symlink(library, profile.join("deps").join(name))?;
         }
         let manifest = format!("[workspace]\nresolver = \"2\"\nmembers = {members:?}\n");
-        Ok(fs::write(project.join("Cargo.toml"), manifest)?)
+        fs::write(project.join("Cargo.toml"), manifest)?;
+        // Now, or the listings that run side by side would each write it.
+        process::stdout(cargo(project).args(["generate-lockfile", "--offline"])).map(drop)
+    }
+}
+
+/// A listing that is ready for skeptic.
+pub struct Program {
+    file: PathBuf,
+    command: Command,
+}
+
+impl Program {
+    /// Fails with what skeptic printed.
+    pub fn test(mut self) -> Result<()> {
+        static COPY: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"[^\s']*rust-skeptic\w+/test\.rs").unwrap());
+        let output = self.command.output().context("cannot start skeptic")?;
+        let printed = [output.stdout, output.stderr].concat();
+        let printed = String::from_utf8_lossy(&printed);
+        let printed = COPY
+            .replace_all(&printed, NoExpand(&self.file.to_string_lossy()))
+            .into_owned();
+        ensure!(
+            output.status.success(),
+            "it failed under skeptic\n{printed}"
+        );
+        Ok(())
     }
 }
 
@@ -184,13 +196,14 @@ fn anchor_includes(code: &str, file: &Path) -> String {
 #[derive(clap::Args)]
 pub struct Job {
     project: String,
+    listing: PathBuf,
     #[arg(long)]
     run: bool,
 }
 
 impl Job {
     pub fn run(&self, time_limit: Duration) -> Result<()> {
-        let code = fs::read_to_string(Path::new(&self.project).join("listing.rs"))?;
+        let code = fs::read_to_string(&self.listing)?;
         let out_dir = format!("{}/target/debug/build/listing/out", self.project);
         let host = host()?;
         setpgid(None, None).context("cannot start a process group")?;

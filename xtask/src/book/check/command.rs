@@ -113,7 +113,7 @@ impl CargoRun {
         // Cargo writes every package's examples to one folder, where the last one built wins.
         let writers = artifacts
             .iter()
-            .filter(|artifact| artifact.executable.as_deref() == Some(program));
+            .filter(|artifact| artifact.executable.as_ref().is_some_and(|it| it == program));
         ensure!(
             writers.count() == 1,
             "another package's {kind} has the same name; rename one of them"
