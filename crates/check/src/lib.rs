@@ -16,7 +16,7 @@
 //! [`KarpenterCheck`] and [`verify_karpenter`] do the same for the service that the Karpenter
 //! bridge calls, and [`ExpanderCheck`] and [`verify_expander`] for a gRPC expander.
 
-mod check;
+mod autoscaler;
 mod connection;
 #[cfg(feature = "doctor")]
 mod doctor;
@@ -24,24 +24,22 @@ mod error;
 mod expander;
 mod findings;
 mod karpenter;
-mod mutate;
-mod nodes;
+mod mutation;
 mod quantity;
-mod read;
 mod release;
 mod report;
 pub mod rules;
-mod session;
 mod text;
-mod view;
 
-pub use check::{Check, verify};
+pub use autoscaler::{Check, verify};
 pub use connection::{CloudConfig, Target};
 #[cfg(feature = "doctor")]
 pub use doctor::Doctor;
 pub use error::Error;
 pub use expander::{ExpanderCheck, verify_expander};
 pub use karpenter::{KarpenterCheck, Parameters, verify_karpenter};
-pub use mutate::{Interrupt, Mutation};
+pub use mutation::{Interrupt, Mutation};
 pub use release::{Release, Releases};
 pub use report::{Evidence, Limit, Outcome, Report, Status, Verdict};
+
+type Labels = std::collections::BTreeMap<String, String>;

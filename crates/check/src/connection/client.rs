@@ -174,7 +174,11 @@ impl Client {
             node: Some(node.clone()),
         };
         let answer: pb::NodeGroupForNodeResponse = self
-            .call("NodeGroupForNode", &crate::nodes::describe(node), request)
+            .call(
+                "NodeGroupForNode",
+                &crate::autoscaler::nodes::describe(node),
+                request,
+            )
             .await?;
         Ok(answer.node_group.filter(|group| !group.id.is_empty()))
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{connection::Tls, rules::CLUSTER_3, session::Session};
+use crate::{autoscaler::session::Session, connection::Tls, rules::CLUSTER_3};
 
 const NOTICE: Duration = Duration::from_secs(14 * 24 * 3600);
 

@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
-use crate::{Error, nodes::Labels, quantity, text::root_cause};
+use crate::{Error, Labels, quantity, text::root_cause};
 
 const PAGE: u32 = 500;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(30);

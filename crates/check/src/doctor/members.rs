@@ -10,10 +10,12 @@ use scalewright_proto::externalgrpc::{NodeGroup, instance_status::InstanceState}
 use super::cluster::{Cluster, Node};
 use crate::{
     Error,
-    nodes::{self, last_segment},
+    autoscaler::{
+        nodes::{self, last_segment},
+        session::Session,
+        view::Instance,
+    },
     rules::*,
-    session::Session,
-    view::Instance,
 };
 
 const MOST_NODES_LISTED: usize = 5;

@@ -9,9 +9,9 @@ use std::{path::PathBuf, time::Duration};
 
 use crate::{
     Error, Report, Target,
+    autoscaler::session::Session,
     findings::{Findings, Policy},
     rules::{self, Needs},
-    session::Session,
 };
 
 /// How long a provider that is starting gets to become available.

@@ -6,7 +6,10 @@ use std::collections::BTreeSet;
 use scalewright_proto::kubernetes as k8s;
 
 use super::cluster::{self, Node};
-use crate::{read::template, rules::TEMPLATE_4, session::Session};
+use crate::{
+    autoscaler::{read::template, session::Session},
+    rules::TEMPLATE_4,
+};
 
 /// Kernels and firmware take a little memory, which differs from machine to machine.
 const TOLERANCE: f64 = 0.02;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scalewright_proto::karpenter as pb;
 
-use crate::{findings::Findings, nodes::Labels, quantity, rules::*};
+use crate::{Labels, findings::Findings, quantity, rules::*};
 
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const ARCH: &str = "kubernetes.io/arch";

@@ -9,7 +9,7 @@ use super::{
     catalog::{self, ARCH, Amounts, CAPACITY_TYPE, Catalog, INSTANCE_TYPE, Offer, ZONE},
     class::random_uid,
 };
-use crate::{nodes::Labels, quantity};
+use crate::{Labels, quantity};
 
 const NODE_POOL: &str = "karpenter.sh/nodepool";
 /// A label of the claim's own, such as Karpenter sets for a pool's custom requirement.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Error,
-    read::server::{QUICK_ENOUGH, SLOW, SLOW_ENOUGH},
+    autoscaler::read::server::{QUICK_ENOUGH, SLOW, SLOW_ENOUGH},
     rules::*,
 };
 

@@ -4,15 +4,15 @@
 //! one of the check's own claims. And no Create is sent that could pass the budget, counting
 //! every machine that Create or List has shown.
 
-mod deleting;
-mod judging;
-mod launching;
-mod refusing;
-mod tidying;
-mod trial;
-mod watching;
+mod cleanup;
+mod created_machine;
+mod deletions;
+mod invalid_claims;
+mod launches;
+mod machine_reads;
+mod run;
 
-use trial::{Halt, Trial};
+use run::{Halt, Trial};
 
 use super::{read::Known, session::Session};
 use crate::{Error, Mutation, rules::*};

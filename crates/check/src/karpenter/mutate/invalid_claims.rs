@@ -3,8 +3,8 @@
 use scalewright_proto::karpenter::error::Kind;
 
 use super::{
-    launching::cheap_offers,
-    trial::{Halt, Trial},
+    launches::cheap_offers,
+    run::{Halt, Trial},
 };
 use crate::{karpenter::claims::Claim, rules::*};
 

@@ -4,7 +4,9 @@
 use scalewright_proto::{externalgrpc::NodeGroupAutoscalingOptions as Options, kubernetes};
 
 use super::{Generation, Spoken};
-use crate::{Releases, connection::Failure, findings::Findings, rules::*, session::Session};
+use crate::{
+    Releases, autoscaler::session::Session, connection::Failure, findings::Findings, rules::*,
+};
 
 /// Two thresholds, then three times in seconds.
 type Values = [f64; 5];

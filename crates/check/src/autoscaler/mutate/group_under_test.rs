@@ -5,16 +5,18 @@ use std::{collections::BTreeSet, time::Duration};
 use scalewright_proto::externalgrpc::ExternalGrpcNode;
 use tokio::time::{Instant, sleep};
 
-use super::{Run, calls::Write, rivals::Rivals};
+use super::{Run, calls::Write, other_scalers::Rivals};
 use crate::{
+    autoscaler::{
+        nodes,
+        read::{Group, instances},
+        session::Session,
+        view::{Instance, View},
+    },
     connection::Failure,
     findings::Findings,
-    nodes,
-    read::{Group, instances},
     rules::*,
-    session::Session,
     text::count,
-    view::{Instance, View},
 };
 
 const QUICKEST_POLL: Duration = Duration::from_millis(50);

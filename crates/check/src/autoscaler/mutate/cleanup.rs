@@ -8,12 +8,14 @@ use std::{
 
 use super::{
     calls::Write,
-    site::{Clock, Site},
+    group_under_test::{Clock, Site},
 };
 use crate::{
+    autoscaler::{
+        nodes,
+        view::{Instance, View},
+    },
     connection::Failure,
-    nodes,
-    view::{Instance, View},
 };
 
 /// How long to go on when the provider answers nothing, or refuses everything.

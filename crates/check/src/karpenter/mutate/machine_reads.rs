@@ -2,7 +2,7 @@
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::trial::{Halt, Launch, Trial};
+use super::run::{Halt, Launch, Trial};
 use crate::{karpenter::session::is_reason, rules::*};
 
 impl Trial<'_> {

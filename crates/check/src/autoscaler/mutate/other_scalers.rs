@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::view::View;
+use crate::autoscaler::view::View;
 
 #[derive(Default)]
 pub(super) struct Rivals {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::trial::{Fate, Halt, Launch, Trial};
+use super::run::{Fate, Halt, Launch, Trial};
 use crate::{
     findings::Findings,
     karpenter::{

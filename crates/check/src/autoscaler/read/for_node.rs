@@ -5,10 +5,13 @@ use tokio::time::sleep;
 
 use super::{Group, groups::describe};
 use crate::{
-    nodes::{self, Labels},
+    Labels,
+    autoscaler::{
+        nodes,
+        session::{BETWEEN_LOOKS, LOOKS, Session},
+        view::{Instance, View},
+    },
     rules::*,
-    session::{BETWEEN_LOOKS, LOOKS, Session},
-    view::{Instance, View},
 };
 
 /// Keeps the check short on a large group.

@@ -4,26 +4,26 @@
 //! before. A request that tempts a faulty provider goes only to a group that was empty. And no
 //! request is sent whose worst case would pass the budget.
 
-mod buying;
 mod calls;
-mod deleting;
-mod rivals;
-mod settings;
-mod site;
-mod tempting;
-mod tidying;
+mod cleanup;
+mod deletions;
+mod group_under_test;
+mod increases;
+mod invalid_requests;
+mod other_scalers;
 
 use std::collections::BTreeSet;
 
-pub use settings::{Interrupt, Mutation};
-use site::{Halt, Site};
+use group_under_test::{Halt, Site};
 
 use crate::{
-    Error,
-    read::{self, Group, template},
+    Error, Mutation,
+    autoscaler::{
+        read::{self, Group, template},
+        session::Session,
+        view::View,
+    },
     rules::*,
-    session::Session,
-    view::View,
 };
 
 /// One to delete alone, and two to delete at once.

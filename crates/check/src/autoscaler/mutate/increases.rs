@@ -3,9 +3,14 @@
 use super::{
     RESERVE,
     calls::Write,
-    site::{Halt, Site},
+    group_under_test::{Halt, Site},
 };
-use crate::{connection::Kind, read::for_node, rules::*, text::count, view::Instance};
+use crate::{
+    autoscaler::{read::for_node, view::Instance},
+    connection::Kind,
+    rules::*,
+    text::count,
+};
 
 const OUT_OF_RESOURCES: i32 = 1;
 

@@ -6,11 +6,13 @@ use scalewright_proto::externalgrpc::NodeGroupAutoscalingOptionsRequest;
 
 use super::{Group, options};
 use crate::{
+    autoscaler::{
+        nodes,
+        session::{LOOKS, Session},
+        view::View,
+    },
     connection::{Client, Failure},
-    nodes,
     rules::*,
-    session::{LOOKS, Session},
-    view::View,
 };
 
 /// More than a look-up in memory takes, and less than a call to a cloud.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use scalewright_proto::externalgrpc::NodeGroup;
 
 use crate::{
+    autoscaler::session::{LOOKS, Session},
     rules::{GROUPS_1, GROUPS_3},
-    session::{LOOKS, Session},
 };
 
 /// Returns the groups that can be asked about: one for each ID that is not empty.

@@ -1,13 +1,19 @@
-//! The check's settings, and the order of its parts.
+//! The check of the service that Cluster Autoscaler calls.
+
+mod mutate;
+pub mod nodes;
+pub mod read;
+pub mod session;
+pub mod view;
 
 use std::time::Duration;
+
+use session::Session;
 
 use crate::{
     Error, Mutation, Release, Report, Target,
     findings::{Findings, Policy},
-    mutate, read,
     rules::{self, Needs},
-    session::Session,
 };
 
 /// Checks a provider that a test serves in plaintext **over a fake cloud**: every probe, strictly.

@@ -1,10 +1,8 @@
 //! Nodes in the shapes in which the autoscaler sends them.
 
-use std::collections::BTreeMap;
-
 use scalewright_proto::externalgrpc::ExternalGrpcNode;
 
-pub type Labels = BTreeMap<String, String>;
+use crate::Labels;
 
 /// A provider ID that no cloud can have given out.
 pub const STRANGER: &str = "scalewright-check://no-such-cloud/no-such-machine";

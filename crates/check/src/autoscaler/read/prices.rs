@@ -8,10 +8,9 @@ use scalewright_proto::{externalgrpc as pb, kubernetes as k8s};
 
 use super::{Generation, Group, Spoken};
 use crate::{
+    autoscaler::{nodes, session::Session},
     connection::{Client, Failure},
-    nodes,
     rules::{PRICE_1, WIRE_2},
-    session::Session,
 };
 
 enum Item {

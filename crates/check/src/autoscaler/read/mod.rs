@@ -14,12 +14,10 @@ use std::time::Duration;
 use scalewright_proto::{externalgrpc::NodeGroup, kubernetes::Node};
 
 use crate::{
-    Error, Releases,
+    Error, Labels, Releases,
+    autoscaler::{session::Session, view::View},
     findings::Findings,
-    nodes::Labels,
     rules::{ERR_1, Needs, WIRE_1, WIRE_2, WIRE_3},
-    session::Session,
-    view::View,
 };
 
 /// A group as the read-only probes found it.

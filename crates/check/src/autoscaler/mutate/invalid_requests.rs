@@ -3,11 +3,13 @@
 
 use super::{
     calls::Write,
-    site::{Halt, Site},
+    group_under_test::{Halt, Site},
 };
 use crate::{
-    connection::Failure, nodes, read::Group, rules::*, session::BETWEEN_LOOKS, text::count,
-    view::View,
+    autoscaler::{nodes, read::Group, session::BETWEEN_LOOKS, view::View},
+    connection::Failure,
+    rules::*,
+    text::count,
 };
 
 #[derive(Clone, Copy, PartialEq)]

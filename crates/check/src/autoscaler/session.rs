@@ -8,10 +8,10 @@ use tonic::Code;
 
 use crate::{
     Error, Target,
+    autoscaler::view::View,
     connection::{Client, Failure, Kind, Method, Peer},
     findings::Findings,
     rules::*,
-    view::View,
 };
 
 /// A live autoscaler changes things between two calls, so a mismatch counts only when this many

@@ -4,7 +4,13 @@ use std::collections::BTreeSet;
 
 use scalewright_proto::externalgrpc::NodeGroup;
 
-use crate::{Error, connection::Failure, rules::*, session::Session, text::count, view::View};
+use crate::{
+    Error,
+    autoscaler::{session::Session, view::View},
+    connection::Failure,
+    rules::*,
+    text::count,
+};
 
 type Listing = Result<Vec<NodeGroup>, Failure>;
 

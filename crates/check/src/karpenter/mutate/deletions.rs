@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::trial::{Fate, Halt, Launch, Trial, halt_if_dead};
+use super::run::{Fate, Halt, Launch, Trial, halt_if_dead};
 use crate::{
     karpenter::class::{Class, random_uid},
     rules::*,

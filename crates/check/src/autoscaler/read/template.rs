@@ -10,7 +10,8 @@ use scalewright_proto::{
 
 use super::{Generation, Spoken};
 use crate::{
-    Releases, connection::Failure, findings::Findings, quantity, rules::*, session::Session,
+    Releases, autoscaler::session::Session, connection::Failure, findings::Findings, quantity,
+    rules::*,
 };
 
 const GPUS: [&str; 5] = [

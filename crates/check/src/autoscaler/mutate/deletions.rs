@@ -6,15 +6,17 @@ use futures_util::future::join_all;
 
 use super::{
     calls::Write,
-    site::{Clock, Halt, Site},
-    tempting::Expect,
+    group_under_test::{Clock, Halt, Site},
+    invalid_requests::Expect,
 };
 use crate::{
+    autoscaler::{
+        read::for_node,
+        view::{Instance, View},
+    },
     connection::Failure,
-    read::for_node,
     rules::*,
     text::count,
-    view::{Instance, View},
 };
 
 impl Site<'_, '_> {

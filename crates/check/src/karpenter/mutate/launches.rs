@@ -3,7 +3,7 @@
 use scalewright_proto::karpenter::error::Kind;
 use tokio::time::{Instant, timeout};
 
-use super::trial::{Halt, Launch, Trial};
+use super::run::{Halt, Launch, Trial};
 use crate::{
     karpenter::{
         calls::{self, Problem},

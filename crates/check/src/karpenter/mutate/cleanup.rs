@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use scalewright_proto::karpenter as pb;
 
-use super::trial::{Fate, Trial};
+use super::run::{Fate, Trial};
 use crate::{karpenter::calls::Problem, text};
 
 impl Trial<'_> {

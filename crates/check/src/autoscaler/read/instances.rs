@@ -7,10 +7,12 @@ use tokio::time::sleep;
 
 use super::Group;
 use crate::{
+    autoscaler::{
+        session::{BETWEEN_LOOKS, LOOKS, Session},
+        view::{Instance, View},
+    },
     findings::Findings,
     rules::*,
-    session::{BETWEEN_LOOKS, LOOKS, Session},
-    view::{Instance, View},
 };
 
 const LONGEST_CODE: usize = 64;
