@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Report, text};
+use scalewright_client::{InputError, text};
+
+use crate::Report;
 
 /// A check that could not start or, from [`verify`](crate::verify), one that did not pass.
 ///
@@ -17,7 +19,17 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn new(cause: impl AsRef<str>) -> Self {
-        Self::CouldNotCheck(text::printable(cause.as_ref()))
+        Self::CouldNotCheck(text::excerpt(cause.as_ref()))
+    }
+
+    pub(crate) fn cannot_check(address: &str, cause: impl fmt::Display) -> Self {
+        Self::new(format!("cannot check {address}: {cause}"))
+    }
+}
+
+impl From<InputError> for Error {
+    fn from(error: InputError) -> Self {
+        Self::CouldNotCheck(error.to_string())
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use scalewright_client::Secrets;
+use scalewright_client::{Secrets, text::excerpt};
 
 use crate::{
     Error, Evidence, Limit, Outcome, Release, Releases, Report, Status,
     rules::{self, Level, Needs, Rule, Suite},
-    text::printable,
 };
 
 /// How to judge what is found.
@@ -101,7 +100,7 @@ impl Findings {
 
     /// Says why the rule, or a part of it, was not tested.
     pub fn note(&mut self, rule: &Rule, note: impl AsRef<str>) {
-        let note = printable(&self.secrets.hide(note.as_ref()));
+        let note = excerpt(&self.secrets.hide(note.as_ref()));
         let notes = &mut self.record(rule).notes;
         if !notes.contains(&note) {
             notes.push(note);
@@ -130,7 +129,7 @@ impl Findings {
 
     pub fn stop(&mut self, reason: impl AsRef<str>) {
         self.stopped
-            .get_or_insert_with(|| printable(&self.secrets.hide(reason.as_ref())));
+            .get_or_insert_with(|| excerpt(&self.secrets.hide(reason.as_ref())));
     }
 
     /// Ends the check when a rule outside the suite is broken, which the report would not show.
@@ -143,7 +142,7 @@ impl Findings {
         let mut evidence = outside.filter_map(|(id, record)| Some((id, record.evidence.first()?)));
         if let Some((id, Evidence { sent, got })) = evidence.next() {
             let reason = format!("{sent} got {got}, which breaks {id}: run `scalewright check`");
-            self.stopped = Some(printable(&reason));
+            self.stopped = Some(excerpt(&reason));
         }
     }
 
@@ -175,7 +174,7 @@ impl Findings {
             && self.stopped.is_none();
         Report {
             suite: self.suite.name,
-            address: printable(address),
+            address: excerpt(address),
             release: self.policy.release,
             strict: self.policy.strict,
             serves: knows_releases.then(|| Releases::all_except(&ruled_out)),
@@ -185,7 +184,7 @@ impl Findings {
             left_behind: self
                 .left_behind
                 .iter()
-                .map(|text| printable(&self.secrets.hide(text)))
+                .map(|text| excerpt(&self.secrets.hide(text)))
                 .collect(),
         }
     }

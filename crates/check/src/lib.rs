@@ -17,7 +17,6 @@
 //! bridge calls, and [`ExpanderCheck`] and [`verify_expander`] for a gRPC expander.
 
 mod autoscaler;
-mod connection;
 #[cfg(feature = "doctor")]
 mod doctor;
 mod error;
@@ -25,21 +24,20 @@ mod expander;
 mod findings;
 mod karpenter;
 mod mutation;
-mod quantity;
 mod release;
 mod report;
+mod rpc;
 pub mod rules;
-mod text;
 
 pub use autoscaler::{Check, verify};
-pub use connection::{CloudConfig, Target};
 #[cfg(feature = "doctor")]
 pub use doctor::Doctor;
 pub use error::Error;
 pub use expander::{ExpanderCheck, verify_expander};
-pub use karpenter::{KarpenterCheck, Parameters, verify_karpenter};
+pub use karpenter::{KarpenterCheck, verify_karpenter};
 pub use mutation::{Interrupt, Mutation};
 pub use release::{Release, Releases};
 pub use report::{Evidence, Limit, Outcome, Report, Status, Verdict};
+pub use scalewright_client::{CloudConfig, InputError, Parameters, Target};
 
 type Labels = std::collections::BTreeMap<String, String>;

@@ -8,6 +8,8 @@ use std::{
     time::Duration,
 };
 
+use scalewright_client::text::excerpt;
+
 /// Permission to create and delete machines, and its limits.
 #[must_use]
 pub struct Mutation {
@@ -69,7 +71,7 @@ impl Mutation {
     }
 
     pub(crate) fn say(&self, line: &str) {
-        (self.progress)(&crate::text::printable(line));
+        (self.progress)(&excerpt(line));
     }
 }
 

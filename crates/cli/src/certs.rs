@@ -150,8 +150,7 @@ impl Authority {
             subject == format!("O={}, CN={} authority", args.namespace, args.release),
             "{cert_path} was made for another release or namespace: it says {subject:?}"
         );
-        let seconds = u64::try_from(cert.validity().not_after.timestamp()).unwrap_or_default();
-        let end = UNIX_EPOCH + Duration::from_secs(seconds);
+        let end = SystemTime::from(cert.validity().not_after.to_datetime());
         ensure!(
             end > now,
             "{cert_path} has expired: make a new authority in an empty folder"

@@ -10,11 +10,11 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use scalewright_client::text::printable;
 use scalewright_client::{Stop, Stops};
 use scalewright_lab::timeline::Entry;
 use scalewright_lab::{
     Cluster, Expander, Installer, Lab, Provider, Workload, check_autoscaler, check_karpenter,
-    printable,
 };
 
 pub use self::args::Args;

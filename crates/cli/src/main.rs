@@ -2,6 +2,7 @@
 
 mod certs;
 mod check;
+mod class_flags;
 mod completions;
 mod doctor;
 mod lab;

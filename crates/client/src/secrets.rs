@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+use scalewright_proto::karpenter::Class;
 
 use crate::escapes::{Reading, readings};
 
@@ -21,6 +22,20 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// The credentials of one class.
+    pub fn of(class: &Class) -> Self {
+        let mut secrets = Self::default();
+        secrets.add_class(class);
+        secrets
+    }
+
+    /// Hides every value in the class's Secret from now on.
+    pub fn add_class(&mut self, class: &Class) {
+        for value in class.credentials.iter().flat_map(|all| all.data.values()) {
+            self.add(value);
+        }
+    }
+
     /// Hides this value from now on.
     pub fn add(&mut self, value: &[u8]) {
         // A token that was read from a file ends with a line break, which providers drop.

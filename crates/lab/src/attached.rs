@@ -1,6 +1,7 @@
 //! A provider that the lab starts itself, so that it can be given the lab's cluster.
 
 use anyhow::{Result, ensure};
+use scalewright_client::Secrets;
 use tokio::net::TcpStream;
 use tonic::Code;
 
@@ -22,7 +23,7 @@ impl Provider {
                 |error| has_code(&error, Code::Unavailable) || karpenter::may_pass(&error);
             !self.ensure_empty().await.is_err_and(is_starting)
         };
-        let what = format!("the provider to answer at {}", self.address);
+        let what = format!("the provider to answer at {}", self.target.address());
         let waited = cluster.wait_until(&what, START_LIMIT, has_answered).await;
         if let Err(error) = cluster.check() {
             anyhow::bail!(self.hide(&format!("{error:#}")));
@@ -37,16 +38,16 @@ impl Provider {
     /// Fails if something listens at the address, and would be taken for a provider yet to start.
     pub async fn ensure_absent(&self) -> Result<()> {
         ensure!(
-            TcpStream::connect(&self.address).await.is_err(),
+            TcpStream::connect(self.target.address()).await.is_err(),
             "something already listens at {}, so the lab cannot start a provider there",
-            self.address
+            self.target.address()
         );
         Ok(())
     }
 
     fn hide(&self, text: &str) -> String {
         match &self.class {
-            Some(class) => crate::secrets::hide(text, &class.message(String::new())),
+            Some(class) => Secrets::of(&class.message(String::new())).hide(text),
             None => text.to_owned(),
         }
     }

@@ -71,7 +71,7 @@ impl Lab {
             for (key, pem) in [
                 ("cert", &tls.certificate),
                 ("key", &tls.key),
-                ("cacert", &tls.authority),
+                ("cacert", &tls.ca),
             ] {
                 let file = format!("provider-{key}.pem");
                 fs::write(folder.join(&file), pem)?;

@@ -8,12 +8,12 @@ use futures_util::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
+use scalewright_client::text::{printable, some_of};
 use serde_json::Value;
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use crate::state::describe;
-use crate::text::{printable, some_of};
 use crate::timeline::{MachineState, PodState};
 use crate::{Lab, autoscaler, fit, observer};
 

@@ -5,16 +5,16 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use scalewright_client::{Target, Tls, handshake};
 use tokio::net::TcpStream;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+use tonic::transport::Channel;
 
 use crate::cluster::START_LIMIT;
 use crate::flags::name_of;
 use crate::install::is_executable;
 use crate::pass_through::{Guard, PassThrough};
-use crate::provider::{loopback_host, root_cause};
-use crate::{Lab, pki};
+use crate::{Lab, loopback, pki};
 
 const NAME: &str = "expander";
 
@@ -26,7 +26,7 @@ enum Source {
         program: PathBuf,
         config: Option<PathBuf>,
     },
-    Served(Box<Endpoint>),
+    Served(Target),
 }
 
 impl Expander {
@@ -47,11 +47,11 @@ impl Expander {
         }))
     }
 
-    /// One that already listens at a `HOST:PORT` on loopback. `authority` signed its certificate,
-    /// and is PEM. It is not contacted yet.
-    pub fn at(address: &str, authority: impl AsRef<[u8]>) -> Result<Self> {
-        let endpoint = endpoint(address, authority.as_ref())?;
-        Ok(Self(Source::Served(Box::new(endpoint))))
+    /// One that already listens at a `HOST:PORT` on loopback. `ca` is the certificate authority
+    /// that signed its certificate, as PEM. It is not contacted yet.
+    pub fn at(address: &str, ca: impl AsRef<[u8]>) -> Result<Self> {
+        let target = loopback::target(address, Some(Tls::anonymous(ca.as_ref())))?;
+        Ok(Self(Source::Served(target)))
     }
 
     /// Fails if, with these flags, the autoscaler would never ask the expander.
@@ -81,12 +81,12 @@ impl Lab {
     pub async fn start_expander(&self, expander: &Expander) -> Result<()> {
         let channel = match &expander.0 {
             Source::Program { program, config } => self.run_expander(program, config).await?,
-            Source::Served(endpoint) => connect(endpoint).await?,
+            Source::Served(target) => connect(target).await?,
         };
         let shared = self.shared.clone();
         let front = PassThrough::start(channel, Guard::ServerTls, shared, &mut self.tasks.lock())?;
-        let authority = front.tls.map(|tls| tls.authority).unwrap_or_default();
-        fs::write(self.cluster().folder().join("expander-ca.pem"), authority)?;
+        let ca = front.tls.map(|tls| tls.ca).unwrap_or_default();
+        fs::write(self.cluster().folder().join("expander-ca.pem"), ca)?;
         self.shared.state.lock().expander_flags = vec![
             "--expander=grpc,least-waste".to_owned(),
             format!("--grpc-expander-url={}", front.address),
@@ -125,27 +125,15 @@ impl Lab {
         self.cluster()
             .wait_until("the expander to listen", START_LIMIT, listens)
             .await?;
-        connect(&endpoint(&address, &identity.authority)?).await
+        let tls = Tls::anonymous(identity.ca);
+        connect(&loopback::target(&address, Some(tls))?).await
     }
 }
 
-fn endpoint(address: &str, authority: &[u8]) -> Result<Endpoint> {
-    let host = loopback_host(address)?;
-    let tls = ClientTlsConfig::new()
-        .domain_name(host.trim_matches(['[', ']']))
-        .ca_certificate(Certificate::from_pem(authority));
-    Endpoint::from_shared(format!("https://{address}"))?
-        .tls_config(tls)
-        .context("cannot use the expander's CA")
-}
-
 /// The autoscaler would pass over an expander that it cannot reach, and say nothing.
-async fn connect(endpoint: &Endpoint) -> Result<Channel> {
-    let connected = tokio::time::timeout(crate::provider::DEADLINE, endpoint.connect()).await;
-    let cause = match connected {
-        Ok(Ok(channel)) => return Ok(channel),
-        Ok(Err(error)) => root_cause(&error),
-        Err(_) => "it does not answer".to_owned(),
-    };
-    anyhow::bail!("cannot reach the expander at {}: {cause}", endpoint.uri())
+async fn connect(target: &Target) -> Result<Channel> {
+    if let Err(cause) = handshake(target).await {
+        bail!("cannot reach the expander at {}: {cause}", target.address());
+    }
+    Ok(target.endpoint()?.connect_lazy())
 }

@@ -6,9 +6,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodSpec;
+use scalewright_client::quantity::thousandths;
 use scalewright_proto::kubernetes::Node;
-
-use crate::quantity::thousandths;
 
 /// What each group's template lacks, if none has room for the pod's requests.
 pub fn shortfalls(pod: &PodSpec, templates: &[(String, Node)]) -> Option<String> {

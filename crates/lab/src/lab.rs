@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use parking_lot::Mutex;
+use scalewright_client::text::printable;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::pass_through::{Guard, PassThrough};
 use crate::state::{Shared, TICK};
 use crate::timeline::{Entry, PodState, Recorder, Timeline};
-use crate::{Cluster, Provider, autoscaler, karpenter, kubelets, observer, printable};
+use crate::{Cluster, Provider, autoscaler, karpenter, kubelets, observer};
 
 /// How long pods may wait before the lab says why, unasked.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -54,7 +55,7 @@ impl Lab {
             state: Mutex::default(),
         });
         let mut tasks = JoinSet::new();
-        let guard = if provider.uses_tls {
+        let guard = if provider.target.tls().is_some() {
             Guard::MutualTls
         } else {
             Guard::None

@@ -41,15 +41,13 @@ mod install;
 mod karpenter;
 mod kubelets;
 mod lab;
+mod loopback;
 mod observer;
 mod pass_through;
 mod pki;
 mod provider;
-mod quantity;
 mod scenario;
-mod secrets;
 mod state;
-mod text;
 pub mod timeline;
 mod workload;
 
@@ -60,7 +58,8 @@ pub use karpenter::NodeClass;
 /// The version of the client that [`Cluster`] hands out.
 pub use kube;
 pub use lab::{Ending, Lab};
-pub use provider::{MutualTls, Provider};
+pub use provider::Provider;
+pub use scalewright_client::{Parameters, Tls as MutualTls};
 pub use workload::Workload;
 // For the `scalewright` program alone.
 #[doc(hidden)]
@@ -68,5 +67,4 @@ pub use {
     autoscaler::check_autoscaler,
     install::{AUTOSCALER_REPOSITORY, CONDA_FORGE},
     karpenter::check_karpenter,
-    text::printable,
 };

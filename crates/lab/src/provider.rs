@@ -1,58 +1,32 @@
 //! The lab's own calls to the provider. These are not recorded.
 
 use std::error::Error;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use prost::Message;
+use scalewright_client::template::RawTemplate;
+use scalewright_client::text::{count, printable, root_cause, some_of};
+use scalewright_client::{Target, handshake};
 use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
 use scalewright_proto::externalgrpc::instance_status::InstanceState;
 use scalewright_proto::externalgrpc::{self as wire, Instance};
 use scalewright_proto::kubernetes::Node;
 use tokio::time::{Instant, sleep, timeout};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
-use crate::NodeClass;
-use crate::text::{count, printable, some_of};
+use crate::loopback::{self, DEADLINE};
 use crate::timeline::MachineState;
-
-/// Twice the autoscaler's deadline, so that a slow provider fails its calls and not the lab's.
-pub const DEADLINE: Duration = Duration::from_secs(10);
+use crate::{MutualTls, NodeClass};
 
 /// How long a provider that is just starting may be unavailable.
 const START_GRACE: Duration = Duration::from_secs(3);
 
-/// What a client needs for mutual TLS.
-#[derive(Clone)]
-pub struct MutualTls {
-    pub(crate) certificate: Vec<u8>,
-    pub(crate) key: Vec<u8>,
-    pub(crate) authority: Vec<u8>,
-}
-
-impl MutualTls {
-    /// The client's certificate chain and key, and the authority behind the server's, all as PEM.
-    pub fn new(
-        certificate: impl Into<Vec<u8>>,
-        key: impl Into<Vec<u8>>,
-        authority: impl Into<Vec<u8>>,
-    ) -> Self {
-        Self {
-            certificate: certificate.into(),
-            key: key.into(),
-            authority: authority.into(),
-        }
-    }
-}
-
 /// A provider on loopback: for Cluster Autoscaler, unless it is [for Karpenter](Self::for_karpenter).
 #[derive(Clone)]
 pub struct Provider {
-    pub(crate) address: String,
+    pub(crate) target: Target,
     pub(crate) channel: Channel,
-    pub(crate) uses_tls: bool,
     /// Set for Karpenter.
     pub(crate) class: Option<NodeClass>,
 }
@@ -78,23 +52,10 @@ impl Provider {
     ///
     /// Call this inside a Tokio runtime.
     pub fn new(address: &str, tls: Option<&MutualTls>) -> Result<Self> {
-        let host = loopback_host(address)?;
-        let scheme = if tls.is_some() { "https" } else { "http" };
-        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))
-            .with_context(|| format!("the address {address:?} is not HOST:PORT"))?;
-        if let Some(tls) = tls {
-            let config = ClientTlsConfig::new()
-                .domain_name(host.trim_matches(['[', ']']))
-                .identity(Identity::from_pem(&tls.certificate, &tls.key))
-                .ca_certificate(Certificate::from_pem(&tls.authority));
-            endpoint = endpoint
-                .tls_config(config)
-                .context("cannot use the TLS certificate, key and CA")?;
-        }
+        let target = loopback::target(address, tls.cloned())?;
         Ok(Self {
-            address: address.to_owned(),
-            channel: endpoint.connect_lazy(),
-            uses_tls: tls.is_some(),
+            channel: target.endpoint()?.connect_lazy(),
+            target,
             class: None,
         })
     }
@@ -112,9 +73,22 @@ impl Provider {
     /// For Karpenter, it need have no node groups. It must accept the class, and list no machine
     /// for a new cluster.
     pub async fn ensure_empty(&self) -> Result<()> {
-        if let Some(class) = &self.class {
-            return self.ensure_empty_for(class).await;
+        let mut checked = match &self.class {
+            Some(class) => self.ensure_empty_for(class).await,
+            None => self.ensure_groups_empty().await,
+        };
+        // tonic's words seldom say why a connection failed, and a handshake can.
+        if let Err(error) = &mut checked
+            && let Some(failure) = error.downcast_mut::<Failure>()
+            && failure.is_disconnected
+            && let Err(cause) = handshake(&self.target).await
+        {
+            failure.cause = cause.to_string();
         }
+        checked
+    }
+
+    async fn ensure_groups_empty(&self) -> Result<()> {
         let unknown = || self.unknown();
         // Read first: a provider that is in use is turned away before it gets a Refresh.
         self.refuse_any(&when_up(|| self.list()).await.with_context(unknown)?)?;
@@ -123,7 +97,7 @@ impl Provider {
         ensure!(
             !groups.is_empty(),
             "the provider at {} lists no node groups",
-            self.address
+            self.target.address()
         );
         self.refuse_any(&groups)
     }
@@ -131,7 +105,7 @@ impl Provider {
     pub(crate) fn unknown(&self) -> String {
         format!(
             "cannot tell whether the provider at {} has machines",
-            self.address
+            self.target.address()
         )
     }
 
@@ -153,7 +127,7 @@ impl Provider {
             used.is_empty() || self.class.is_none(),
             "the provider at {} already has instances, so a real cluster may be using it:\n  {}\n\
              Give the lab a provider of its own, whose node groups are empty or left out.",
-            self.address,
+            self.target.address(),
             used.join("\n  ")
         );
         ensure!(
@@ -163,7 +137,7 @@ impl Provider {
              Give the lab a provider whose groups are empty. If an earlier lab left these, delete \
              the machines in the cloud, or restart the provider or simulator that keeps them in \
              memory. A restart of the provider also drops its placeholders.",
-            self.address,
+            self.target.address(),
             used.join("\n  ")
         );
         Ok(())
@@ -211,13 +185,14 @@ impl Provider {
             id: group.to_owned(),
         };
         let mut client = self.client();
-        template_in(
-            answer(
-                "NodeGroupTemplateNodeInfo",
-                client.node_group_template_node_info(request),
+        let call = client.node_group_template_node_info(request);
+        let template = RawTemplate::from(answer("NodeGroupTemplateNodeInfo", call).await?);
+        template.node().map_err(|problem| {
+            anyhow!(
+                "NodeGroupTemplateNodeInfo answered with {}",
+                printable(&problem)
             )
-            .await?,
-        )
+        })
     }
 
     pub(crate) async fn delete(&self, group: &str, node: wire::ExternalGrpcNode) -> Result<()> {
@@ -301,44 +276,6 @@ impl From<Instance> for Machine {
     }
 }
 
-/// The template, from either wire generation.
-pub fn template_in(answer: wire::NodeGroupTemplateNodeInfoResponse) -> Result<Node> {
-    if answer.node_bytes.is_empty() {
-        return answer
-            .node_info
-            .context("NodeGroupTemplateNodeInfo answered with no Node");
-    }
-    Node::decode(&*answer.node_bytes).context("the template's nodeBytes are not a Node")
-}
-
-/// The host of a `HOST:PORT` on loopback.
-pub fn loopback_host(address: &str) -> Result<&str> {
-    let host = match address.rsplit_once(':') {
-        Some((host, port)) if port.parse::<u16>().is_ok() && !host.contains('/') => host,
-        _ => bail!("the address {address:?} is not HOST:PORT, such as 127.0.0.1:8086"),
-    };
-    ensure!(
-        is_loopback(host),
-        "{address} is not on loopback. The lab creates and deletes machines, so it calls only \
-         programs that you run beside it, at 127.0.0.1, [::1] or localhost"
-    );
-    Ok(host)
-}
-
-/// Whether a URL's host is this machine. No other name is looked up: its address could change.
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
-
-/// The innermost cause, which is the one that says "connection refused" or "certificate expired".
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
 /// Repeats a call while the provider may be just starting.
 pub async fn when_up<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
     let start = Instant::now();
@@ -370,6 +307,8 @@ pub fn has_code(error: &anyhow::Error, code: Code) -> bool {
 struct Failure {
     method: &'static str,
     code: Code,
+    /// Whether the connection failed, so that the status is not the provider's own.
+    is_disconnected: bool,
     cause: String,
 }
 
@@ -388,14 +327,14 @@ pub async fn answer<T>(
         Ok(Err(status)) => status,
         Err(_) => bail!("{method} got no answer in {} s", DEADLINE.as_secs()),
     };
-    let cause = match (status.source(), status.code()) {
-        (Some(source), Code::Unavailable) => root_cause(source),
-        (Some(source), _) => format!("{} (do both ends agree on TLS?)", root_cause(source)),
-        (None, code) => format!("{code:?}: {}", status.message()),
+    let cause = match status.source() {
+        Some(source) => root_cause(source),
+        None => format!("{:?}: {}", status.code(), status.message()),
     };
     Err(anyhow!(Failure {
         method,
         code: status.code(),
+        is_disconnected: status.source().is_some(),
         cause
     }))
 }

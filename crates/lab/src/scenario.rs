@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
+use scalewright_client::quantity::thousandths;
+use scalewright_client::text::{count, printable};
 use scalewright_proto::kubernetes::Node;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::provider::Group;
-use crate::quantity::thousandths;
 use crate::state::State;
-use crate::text::{count, printable};
 use crate::timeline::PodState;
 use crate::{Lab, Workload};
 

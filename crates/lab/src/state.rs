@@ -81,7 +81,7 @@ impl Shared {
 pub fn describe(error: &anyhow::Error) -> String {
     match error.downcast_ref() {
         Some(kube::Error::Api(status)) => status.message.clone(),
-        Some(other) => crate::provider::root_cause(other),
+        Some(other) => scalewright_client::text::root_cause(other),
         None => format!("{error:#}"),
     }
 }

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use kube::Api;
 use kube::api::{DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::discovery::{Scope, pinned_kind};
+use scalewright_client::text::printable;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
+use crate::Cluster;
 use crate::state::{TICK, describe};
-use crate::{Cluster, printable};
 
 /// How long a new kind or namespace may take to become usable.
 const SETTLING: Duration = Duration::from_secs(10);

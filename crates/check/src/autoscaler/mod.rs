@@ -1,5 +1,6 @@
 //! The check of the service that Cluster Autoscaler calls.
 
+mod calls;
 mod mutate;
 pub mod nodes;
 pub mod read;
@@ -114,6 +115,6 @@ impl Check {
         if let Some(mutation) = &self.mutation {
             mutate::run(&mut session, mutation, &groups).await?;
         }
-        Ok(session.findings.into_report(&self.target.address, &done))
+        Ok(session.findings.into_report(self.target.address(), &done))
     }
 }

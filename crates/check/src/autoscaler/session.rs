@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use scalewright_client::Peer;
 use scalewright_proto::externalgrpc::{NodeGroup, cloud_provider_server::SERVICE_NAME};
 use tokio::time::{Instant, sleep};
 use tonic::Code;
 
+use super::calls::SERVICE;
 use crate::{
     Error, Target,
     autoscaler::view::View,
-    connection::{Client, Failure, Kind, Method, Peer},
     findings::Findings,
+    rpc::{Client, Failure, Kind, Method},
     rules::*,
 };
 
@@ -39,7 +41,7 @@ pub struct Session {
 
 impl Session {
     pub async fn open(target: &Target, findings: Findings) -> Result<Self, Error> {
-        let (client, peer) = Client::connect(target).await?;
+        let (client, peer) = Client::connect(target, SERVICE).await?;
         Ok(Self {
             target: target.clone(),
             peer,
@@ -81,10 +83,7 @@ impl Session {
                 .unwrap_or_else(|| format!("NodeGroups got {failure}{hint}")),
             Err(failure) => format!("NodeGroups got {failure}"),
         };
-        Err(Error::new(format!(
-            "cannot check {}: {cause}",
-            self.target.address
-        )))
+        Err(Error::cannot_check(self.target.address(), cause))
     }
 
     /// Passes an answer on, or records its failure. `rule` is the one that wanted it to succeed.

@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use scalewright_client::text;
 use scalewright_proto::externalgrpc::{self as pb, instance_status::InstanceState};
 
-use crate::{
-    connection::{Client, Failure},
-    text,
-};
+use crate::rpc::{Client, Failure};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {

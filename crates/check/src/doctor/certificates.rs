@@ -2,32 +2,28 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{autoscaler::session::Session, connection::Tls, rules::CLUSTER_3};
+use crate::{autoscaler::session::Session, rules::CLUSTER_3};
 
 const NOTICE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 pub fn check(session: &mut Session) {
-    let Some(tls) = &session.target.tls else {
+    let Some(tls) = session.target.tls() else {
         return session
             .findings
             .note(CLUSTER_3, "the connection is plaintext");
     };
     let sources = [
         ("the server's chain", session.peer.certificates.clone()),
-        ("the client's chain", Tls::certificates(&tls.cert)),
-        ("the CA file", Tls::certificates(&tls.ca)),
+        ("the client's chain", tls.chain()),
+        ("the CA file", tls.roots()),
     ];
     let expiries = sources.iter().flat_map(|(source, certificates)| {
         certificates.iter().filter_map(move |der| {
             let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-            let seconds = certificate
-                .validity()
-                .not_after
-                .timestamp()
-                .try_into()
-                .unwrap_or(0);
+            let expiry = SystemTime::from(certificate.validity().not_after.to_datetime());
+            // humantime cannot print an earlier date.
             Some((
-                UNIX_EPOCH + Duration::from_secs(seconds),
+                expiry.max(UNIX_EPOCH),
                 *source,
                 certificate.subject().to_string(),
             ))

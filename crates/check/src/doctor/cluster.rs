@@ -8,8 +8,9 @@ use kube::{
     api::ListParams,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use scalewright_client::{quantity, text::root_cause};
 
-use crate::{Error, Labels, quantity, text::root_cause};
+use crate::{Error, Labels};
 
 const PAGE: u32 = 500;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(30);

@@ -81,6 +81,6 @@ impl Doctor {
         session.findings.stop_if_broken_elsewhere();
         Ok(session
             .findings
-            .into_report(&self.target.address, &[Needs::Cluster]))
+            .into_report(self.target.address(), &[Needs::Cluster]))
     }
 }

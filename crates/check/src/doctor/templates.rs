@@ -32,9 +32,8 @@ pub async fn check(session: &mut Session, group: &str, nodes: &[&Node]) {
             format!("group {group:?} has no Ready Node to compare"),
         );
     };
-    let bytes = match session.client.template(group).await {
-        Ok(raw) if raw.new.is_empty() => raw.old.unwrap_or_default(),
-        Ok(raw) => raw.new,
+    let raw = match session.client.template(group).await {
+        Ok(raw) => raw,
         Err(failure) if failure.is_refusal() => {
             return session
                 .findings
@@ -42,7 +41,7 @@ pub async fn check(session: &mut Session, group: &str, nodes: &[&Node]) {
         }
         Err(failure) => return session.blame(TEMPLATE_4, &failure).await,
     };
-    let differences = match template::decode(&bytes) {
+    let differences = match raw.node() {
         Ok(template) => [
             labels(&template.metadata.unwrap_or_default(), &nodes),
             taints(&template.spec.unwrap_or_default(), &nodes),

@@ -5,13 +5,13 @@ mod requests;
 
 use std::{path::Path, time::Duration};
 
+use scalewright_client::{ConnectError, handshake};
 use scalewright_proto::expander::expander_server::SERVICE_NAME;
-use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
     Error, Report, Target,
-    connection::{Client, Service},
     findings::{Findings, Policy},
+    rpc::{Client, Service, with_advice},
     rules::{self, EXP_1, Needs},
 };
 use probes::Probes;
@@ -99,16 +99,16 @@ impl ExpanderCheck {
     /// [`Report::verdict`].
     pub async fn run(self) -> Result<Report, Error> {
         let target = &self.target;
-        let address = &target.address;
-        if target.tls.is_none() {
+        let address = target.address();
+        if target.tls().is_none() {
             return Err(Error::new(
                 "the autoscaler calls an expander only over TLS: give --tls-ca the file that --grpc-expander-cert names",
             ));
         }
-        target.validate()?;
+        let client = Client::new(target, SERVICE)?;
         let mut findings = Findings::new(rules::EXPANDER, self.policy)?;
-        match Client::connect_to(target, SERVICE).await {
-            Ok((client, _)) => {
+        match handshake(target).await {
+            Ok(_) => {
                 findings.tested(EXP_1);
                 let are_real = !self.groups.is_empty();
                 let made_up = ["a", "b", "c"].map(|name| format!("scalewright-check-{name}"));
@@ -123,25 +123,20 @@ impl ExpanderCheck {
                     are_real,
                 };
                 let outcome = probes.run().await;
-                outcome.map_err(|cause| Error::new(format!("cannot check {address}: {cause}")))?;
+                outcome.map_err(|cause| Error::cannot_check(address, cause))?;
             }
-            Err(error) if is_listening(target).await => {
-                let error = error.to_string();
-                let cause = error.trim_start_matches(&format!("cannot check {address}: "));
+            Err(ConnectError::Unreachable(cause)) => {
+                return Err(Error::cannot_check(address, cause));
+            }
+            Err(error) => {
                 let sent = format!(
                     "a TLS greeting for {:?}, with no client certificate",
-                    target.name()
+                    target.expected_name()
                 );
-                findings.broken(EXP_1, sent, cause);
+                findings.broken(EXP_1, sent, with_advice(&error));
                 findings.stop("no call could be made");
             }
-            Err(error) => return Err(error),
         }
         Ok(findings.into_report(address, &[Needs::Reads]))
     }
-}
-
-async fn is_listening(target: &Target) -> bool {
-    let connected = timeout(target.deadline, TcpStream::connect(&target.address)).await;
-    matches!(connected, Ok(Ok(_)))
 }

@@ -7,8 +7,8 @@ use scalewright_proto::expander::{BestOptionsResponse, expander_server::SERVICE_
 
 use super::requests::{Fields, Question};
 use crate::{
-    connection::{Client, Failure, Kind},
     findings::Findings,
+    rpc::{Client, Failure, Kind},
     rules::*,
 };
 

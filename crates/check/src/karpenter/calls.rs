@@ -6,7 +6,7 @@ use prost::Message;
 use scalewright_proto::karpenter::{self as pb, error::Kind};
 
 use super::{claims::Claim, class::Class};
-use crate::connection::{self, Client, Failure, Method};
+use crate::rpc::{self, Client, Failure, Method};
 
 pub const VERSION: u32 = 1;
 
@@ -176,11 +176,11 @@ impl Problem {
     }
 
     pub fn is_timeout(&self) -> bool {
-        matches!(self, Self::Transport(failure) if matches!(failure.kind, connection::Kind::TimedOut(_)))
+        matches!(self, Self::Transport(failure) if matches!(failure.kind, rpc::Kind::TimedOut(_)))
     }
 
     pub fn is_disconnection(&self) -> bool {
-        matches!(self, Self::Transport(failure) if matches!(failure.kind, connection::Kind::Disconnected(_)))
+        matches!(self, Self::Transport(failure) if matches!(failure.kind, rpc::Kind::Disconnected(_)))
     }
 }
 

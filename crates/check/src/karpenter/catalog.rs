@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use scalewright_client::quantity;
 use scalewright_proto::karpenter as pb;
 
-use crate::{Labels, findings::Findings, quantity, rules::*};
+use crate::{Labels, findings::Findings, rules::*};
 
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const ARCH: &str = "kubernetes.io/arch";

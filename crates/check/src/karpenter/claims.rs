@@ -3,13 +3,14 @@
 //! Every claim confines its instance types, so that no provider that reads requirements at all
 //! is led to buy a dear machine.
 
+use scalewright_client::quantity;
 use scalewright_proto::karpenter::{self as pb, requirement::Operator};
 
 use super::{
     catalog::{self, ARCH, Amounts, CAPACITY_TYPE, Catalog, INSTANCE_TYPE, Offer, ZONE},
     class::random_uid,
 };
-use crate::{Labels, quantity};
+use crate::Labels;
 
 const NODE_POOL: &str = "karpenter.sh/nodepool";
 /// A label of the claim's own, such as Karpenter sets for a pool's custom requirement.

@@ -1,47 +1,13 @@
 //! The NodeClass that the check poses as, and its wrong and changed forms.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::collections::BTreeMap;
 
 use scalewright_proto::karpenter as pb;
 use serde_json::{Map, Value};
 
-use crate::Error;
+use crate::Parameters;
 
 const NAME: &str = "scalewright-check";
-
-/// The `parameters` of a NodeClass, parsed from a YAML or JSON mapping.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Parameters(Map<String, Value>);
-
-impl FromStr for Parameters {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        if text.trim().is_empty() {
-            return Ok(Self::default());
-        }
-        match serde_saphyr::from_str(text) {
-            Ok(Value::Object(map)) => Ok(Self(map)),
-            Ok(Value::Null) => Ok(Self::default()),
-            Ok(_) => Err(Error::new(
-                "class parameters are a mapping, such as {image: ubuntu}",
-            )),
-            Err(error) => {
-                let error = error.to_string();
-                let cause = error.lines().next().unwrap_or_default();
-                Err(Error::new(format!(
-                    "class parameters are not YAML or JSON: {cause}"
-                )))
-            }
-        }
-    }
-}
-
-impl Parameters {
-    fn to_json(&self) -> String {
-        Value::Object(self.0.clone()).to_string()
-    }
-}
 
 /// The same JSON in other bytes: keys in reverse order, and spaces.
 fn respelt(map: &Map<String, Value>) -> String {
@@ -104,7 +70,7 @@ impl Classes {
         Self {
             good: with("", &|_| {}),
             respelt: with("the same parameters in another order", &|class| {
-                class.parameters = respelt(&settings.parameters.0);
+                class.parameters = respelt(settings.parameters.as_map());
             }),
             changed: settings.changed.as_ref().map(|changed| {
                 with("changed parameters", &|class| {
@@ -130,13 +96,6 @@ impl Classes {
 
     pub fn cluster_uid(&self) -> &str {
         &self.good.message.cluster_uid
-    }
-
-    pub fn secret_values(&self) -> impl Iterator<Item = &Vec<u8>> {
-        [&self.good, &self.wrong_credentials]
-            .into_iter()
-            .flat_map(|class| &class.message.credentials)
-            .flat_map(|credentials| credentials.data.values())
     }
 }
 

@@ -10,12 +10,11 @@ mod session;
 
 use std::time::Duration;
 
-pub use class::Parameters;
 use class::{ClassSettings, Classes};
 use session::Session;
 
 use crate::{
-    Error, Mutation, Report, Target,
+    Error, Mutation, Parameters, Report, Target,
     findings::{Findings, Policy},
     rules::{self, Needs},
 };
@@ -163,6 +162,6 @@ impl KarpenterCheck {
             done.push(Needs::Mutation);
             mutate::run(&mut session, mutation, known, self.sold_out.as_deref()).await;
         }
-        Ok(session.findings.into_report(&self.target.address, &done))
+        Ok(session.findings.into_report(self.target.address(), &done))
     }
 }

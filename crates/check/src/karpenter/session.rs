@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Error, Interrupt, Target,
-    connection::{Client, Service, Silence},
     findings::Findings,
+    rpc::{Client, Service, Silence},
     rules::*,
 };
 
@@ -35,17 +35,17 @@ impl Session {
         mut findings: Findings,
         classes: Classes,
     ) -> Result<Self, Error> {
-        let (client, peer) = Client::connect_to(target, SERVICE).await?;
-        for value in classes.secret_values() {
-            findings.secrets.add(value);
+        let (client, peer) = Client::connect(target, SERVICE).await?;
+        for class in [&classes.good, &classes.wrong_credentials] {
+            findings.secrets.add_class(&class.message);
         }
         let session = Self {
             client,
             findings,
             classes: Arc::new(classes),
-            address: target.address.clone(),
+            address: target.address().to_owned(),
         };
-        if session.classes.has_secret() && target.tls.is_none() && !peer.on_loopback {
+        if session.classes.has_secret() && target.tls().is_none() && !peer.on_loopback {
             return Err(session
                 .cannot_check("credentials are sent only over TLS or loopback, so none were"));
         }
@@ -54,7 +54,7 @@ impl Session {
 
     pub fn cannot_check(&self, cause: impl AsRef<str>) -> Error {
         let cause = self.findings.secrets.hide(cause.as_ref());
-        Error::new(format!("cannot check {}: {cause}", self.address))
+        Error::cannot_check(&self.address, cause)
     }
 
     pub fn pace(&self, limit: Duration) -> Pace {

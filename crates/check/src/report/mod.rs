@@ -6,7 +6,9 @@ mod junit;
 
 use std::fmt;
 
-use crate::{Error, Release, Releases, rules::Rule, text::printable};
+use scalewright_client::text::excerpt;
+
+use crate::{Error, Release, Releases, rules::Rule};
 
 /// What a check found. `Display` gives the form for people, without colour.
 ///
@@ -112,8 +114,8 @@ impl Verdict {
 impl Evidence {
     pub(crate) fn new(sent: &str, got: &str) -> Self {
         Self {
-            sent: printable(sent),
-            got: printable(got),
+            sent: excerpt(sent),
+            got: excerpt(got),
         }
     }
 }

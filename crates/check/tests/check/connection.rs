@@ -1,6 +1,6 @@
 //! Each way of failing to reach a provider gets a message that names it.
 
-use std::{fs, time::Duration};
+use std::{convert::Infallible, fs, time::Duration};
 
 use http_body_util::BodyExt;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
@@ -8,10 +8,10 @@ use scalewright_check::{Check, CloudConfig, Status, Target};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener};
 use tonic::{
-    codegen::http,
     service::Routes,
     transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming},
 };
+use tower::service_fn;
 
 use crate::provider::Provider;
 
@@ -92,29 +92,6 @@ async fn babbler(greeting: &'static [u8]) -> Target {
     target
 }
 
-/// A gRPC server that gives every call the same body.
-#[derive(Clone)]
-struct Canned(&'static str);
-
-impl tonic::codegen::Service<http::Request<tonic::body::Body>> for Canned {
-    type Response = http::Response<tonic::body::Body>;
-    type Error = std::convert::Infallible;
-    type Future = std::future::Ready<Result<Self::Response, Self::Error>>;
-
-    fn poll_ready(
-        &mut self,
-        _: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Result<(), Self::Error>> {
-        Ok(()).into()
-    }
-
-    fn call(&mut self, _: http::Request<tonic::body::Body>) -> Self::Future {
-        let ok = http::HeaderMap::from_iter([(tonic::Status::GRPC_STATUS, 0.into())]);
-        let body = self.0.to_owned().with_trailers(async { Some(Ok(ok)) });
-        std::future::ready(Ok(http::Response::new(tonic::body::Body::new(body))))
-    }
-}
-
 async fn listen() -> (Target, TcpIncoming) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     (Target::new(listener.local_addr().unwrap()), listener.into())
@@ -155,10 +132,42 @@ async fn what_is_not_a_provider_is_named() {
         ("\0\0\0\0\x02\x0a\x7f", "not the expected message"),
         ("<html>", "not gRPC"),
     ] {
+        let answer = move |_| async move {
+            let ok = http::HeaderMap::from_iter([(tonic::Status::GRPC_STATUS, 0.into())]);
+            let body = body.to_owned().with_trailers(async { Some(Ok(ok)) });
+            Ok::<_, Infallible>(http::Response::new(tonic::body::Body::new(body)))
+        };
         let (target, incoming) = listen().await;
-        tokio::spawn(Server::builder().serve_with_incoming(Canned(body), incoming));
+        tokio::spawn(Server::builder().serve_with_incoming(service_fn(answer), incoming));
         expect_cause(target, cause).await;
     }
+}
+
+#[tokio::test]
+async fn a_refusal_is_one_whatever_its_words() {
+    for message in [
+        "Unexpected EOF from the cloud",
+        "protocol error in the cloud's answer",
+        "the cloud said: decoded message length too large",
+    ] {
+        let refuse = move |_| async move {
+            Ok::<_, Infallible>(tonic::Status::internal(message).into_http::<tonic::body::Body>())
+        };
+        let (target, incoming) = listen().await;
+        tokio::spawn(Server::builder().serve_with_incoming(service_fn(refuse), incoming));
+        expect_cause(target, &format!("got error Internal: {message}")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_with_no_provider_behind_it_is_unavailable() {
+    let proxy = |_| async {
+        let response = http::Response::builder().status(503);
+        response.body(tonic::body::Body::empty())
+    };
+    let (target, incoming) = listen().await;
+    tokio::spawn(Server::builder().serve_with_incoming(service_fn(proxy), incoming));
+    expect_cause(target, "got error Unavailable").await;
 }
 
 #[tokio::test]

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use scalewright_lab::{
-    AUTOSCALER_REPOSITORY, CONDA_FORGE, Expander, MutualTls, NodeClass, Workload,
+    AUTOSCALER_REPOSITORY, CONDA_FORGE, Expander, MutualTls, NodeClass, Parameters, Workload,
 };
+
+use crate::class_flags;
 
 const EXAMPLES: &str = "Examples:
   scalewright lab --address 127.0.0.1:8086 --autoscaler-version 1.36.1 --scenario grow-and-shrink
@@ -94,9 +96,9 @@ pub struct Args {
 #[command(next_help_heading = "Karpenter")]
 #[group(conflicts_with_all = ["autoscaler", "autoscaler_version"])]
 pub struct Class {
-    /// The parameters of the lab's NodeClass, as YAML or JSON
-    #[arg(long, value_name = "TEXT", default_value = "{}")]
-    class_parameters: String,
+    /// The parameters of the lab's NodeClass, as YAML or JSON, or @FILE
+    #[arg(long, value_name = "YAML", default_value = "{}", value_parser = class_flags::parameters)]
+    class_parameters: Parameters,
 
     /// Give that class a Secret, with this file's content under this key. May be repeated
     #[arg(long, value_name = "KEY=FILE")]
@@ -174,18 +176,9 @@ pub enum Scenario {
 
 impl Class {
     pub fn read(&self) -> Result<NodeClass> {
-        let class = NodeClass::parse(&self.class_parameters);
-        let mut class = class.context("cannot use --class-parameters")?;
-        for pair in &self.class_secret {
-            // No message quotes the argument, in case it is the secret itself.
-            let (key, file) = pair
-                .split_once('=')
-                .context("--class-secret takes KEY=FILE")?;
-            let value =
-                fs::read(file).context("cannot read the FILE of --class-secret KEY=FILE")?;
-            class = class
-                .with_secret(key, value)
-                .context("cannot use --class-secret")?;
+        let mut class = NodeClass::new(self.class_parameters.clone());
+        for (key, value) in class_flags::secret(&self.class_secret)? {
+            class = class.with_secret(key, value)?;
         }
         Ok(class)
     }
@@ -195,7 +188,9 @@ impl ExpanderFlags {
     pub fn read(&self) -> Result<Option<Expander>> {
         let expander = match (&self.expander, &self.expander_address, &self.expander_ca) {
             (Some(program), ..) => Expander::program(program, self.expander_config.as_deref())?,
-            (_, Some(address), Some(authority)) => Expander::at(address, read(authority)?)?,
+            (_, Some(address), Some(ca)) => {
+                Expander::at(address, MutualTls::read_anonymous(ca)?.ca)?
+            }
             _ => return Ok(None),
         };
         Ok(Some(expander))
@@ -204,23 +199,17 @@ impl ExpanderFlags {
 
 impl Tls {
     pub fn read(&self) -> Result<Option<MutualTls>> {
-        let (Some(certificate), Some(key), Some(authority)) =
+        let (Some(certificate), Some(key), Some(ca)) =
             (&self.tls_cert, &self.tls_key, &self.tls_ca)
         else {
             return Ok(None);
         };
-        Ok(Some(MutualTls::new(
-            read(certificate)?,
-            read(key)?,
-            read(authority)?,
-        )))
+        Ok(Some(MutualTls::read(certificate, key, ca)?))
     }
 }
 
 pub fn read_workload(file: &Path) -> Result<Workload> {
-    Workload::parse(&read(file)?).with_context(|| format!("cannot use {}", file.display()))
-}
-
-fn read(file: &Path) -> Result<String> {
-    fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+    let text =
+        fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Workload::parse(&text).with_context(|| format!("cannot use {}", file.display()))
 }

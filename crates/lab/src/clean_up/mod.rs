@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 pub use self::groups::{Growth, take_stock};
 use crate::Lab;
-use crate::provider::DEADLINE;
+use crate::loopback::DEADLINE;
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// How long the machine of a call that was cut off may take to be listed.

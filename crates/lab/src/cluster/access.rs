@@ -38,7 +38,7 @@ pub fn grant(folder: &Path, url: &str) -> Result<kube::Client> {
         "users": [{"name": name, "user": {"token": token}}],
         "clusters": [{
             "name": name,
-            "cluster": {"server": url, "certificate-authority-data": STANDARD.encode(&identity.authority)},
+            "cluster": {"server": url, "certificate-authority-data": STANDARD.encode(&identity.ca)},
         }],
     });
     fs::write(folder.join(KUBECONFIG), format!("{kubeconfig:#}\n"))?;
@@ -59,9 +59,7 @@ pub fn grant(folder: &Path, url: &str) -> Result<kube::Client> {
 
     // Made by hand: kube's loaders would take a proxy from the environment.
     let mut config = kube::Config::new(url.parse()?);
-    config.root_cert = Some(vec![
-        CertificateDer::from_pem_slice(&identity.authority)?.to_vec(),
-    ]);
+    config.root_cert = Some(vec![CertificateDer::from_pem_slice(&identity.ca)?.to_vec()]);
     config.auth_info.token = Some(token.into());
     pki::use_ring();
     Ok(config.try_into()?)

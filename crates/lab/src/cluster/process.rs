@@ -8,8 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
-
-use crate::printable;
+use scalewright_client::text::printable;
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const LAST_LINES: usize = 15;

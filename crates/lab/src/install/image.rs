@@ -11,13 +11,14 @@ use oci_client::manifest::OciDescriptor;
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use ring::digest;
+use scalewright_client::is_loopback;
+use scalewright_client::text::printable;
 use tokio::io::AsyncWriteExt;
 
 use super::cache::Staging;
 use super::layers::Filesystem;
 use super::{STALL, progress};
 use crate::pki;
-use crate::provider::is_loopback;
 
 /// Its name, both in the image's root folder and in the cache.
 const PROGRAM: &str = "cluster-autoscaler";
@@ -76,7 +77,7 @@ async fn pull(image: &Reference, staging: &Staging) -> Result<Vec<PathBuf>> {
         .iter()
         .map(|layer| layer.size.unsigned_abs());
     let bar = progress(
-        &crate::printable(&format!("{image}@{digest}")),
+        &printable(&format!("{image}@{digest}")),
         sizes.fold(0, u64::saturating_add),
     )?;
     let mut files = Vec::new();

@@ -5,6 +5,7 @@ use std::path::{self, Path};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
+use scalewright_client::text::printable;
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -14,7 +15,7 @@ use super::objects::{Condition, Kind};
 use crate::cluster::START_LIMIT;
 use crate::flags::refuse_wiring;
 use crate::install::is_executable;
-use crate::{Lab, Workload, printable};
+use crate::{Lab, Workload};
 
 pub const NAME: &str = "karpenter-bridge";
 
@@ -119,7 +120,7 @@ impl Lab {
         for (part, pem) in [
             ("cert", &tls.certificate),
             ("key", &tls.key),
-            ("ca", &tls.authority),
+            ("ca", &tls.ca),
         ] {
             let file = format!("provider-{part}.pem");
             fs::write(self.cluster().folder().join(&file), pem)?;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use scalewright_client::{Parameters, validate_secret_key};
 use scalewright_proto::karpenter::{Class, Credentials};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use crate::Workload;
 
@@ -20,29 +21,27 @@ const MOST_CPUS: u32 = 100;
 /// The NodeClass that a lab makes for Karpenter. By default it has no parameters and no Secret.
 #[derive(Clone, Default)]
 pub struct NodeClass {
-    parameters: Map<String, Value>,
+    parameters: Parameters,
     secret: BTreeMap<String, Vec<u8>>,
 }
 
 impl NodeClass {
-    /// A class with these `parameters`: a mapping, in YAML or JSON.
-    pub fn parse(parameters: &str) -> Result<Self> {
-        let Value::Object(parameters) = serde_saphyr::from_str(parameters)? else {
-            anyhow::bail!("it is not a mapping, such as '{{image: ubuntu-24-04-x64}}'");
-        };
-        Ok(Self {
+    /// A class with these `parameters`.
+    pub fn new(parameters: Parameters) -> Self {
+        Self {
             parameters,
             ..Self::default()
-        })
+        }
+    }
+
+    /// Like [`new`](Self::new), from a mapping in YAML or JSON.
+    pub fn parse(parameters: &str) -> Result<Self> {
+        Ok(Self::new(parameters.parse()?))
     }
 
     /// Gives the class a Secret, or adds a key to it.
     pub fn with_secret(mut self, key: &str, value: impl Into<Vec<u8>>) -> Result<Self> {
-        let is_legal = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        ensure!(
-            !key.is_empty() && key.chars().all(is_legal),
-            "a Secret's key is made of letters, digits, `-`, `_` and `.`"
-        );
+        validate_secret_key(key)?;
         self.secret.insert(key.to_owned(), value.into());
         Ok(self)
     }
@@ -51,7 +50,7 @@ impl NodeClass {
     pub(crate) fn message(&self, cluster_uid: String) -> Class {
         Class {
             name: NAME.to_owned(),
-            parameters: Value::from(self.parameters.clone()).to_string(),
+            parameters: self.parameters.to_json(),
             credentials: (!self.secret.is_empty()).then(|| Credentials {
                 data: self.secret.clone(),
                 version: cluster_uid.clone(),
@@ -63,7 +62,7 @@ impl NodeClass {
     /// The class, its Secret, and a pool that may buy anything and gives it up in seconds.
     pub(super) fn objects(&self) -> Result<Workload> {
         let mut items = Vec::new();
-        let mut spec = json!({"parameters": self.parameters});
+        let mut spec = json!({"parameters": self.parameters.as_map()});
         if !self.secret.is_empty() {
             let reference = json!({"namespace": SECRET_NAMESPACE, "name": NAME});
             let data: BTreeMap<_, _> = self

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use kube::ResourceExt;
+use scalewright_client::text::some_of;
 use serde_json::Value;
 
 use super::machines::state_of;
 use super::objects::{Condition, Kind};
 use super::{NAME, describe};
 use crate::diagnosis::by_reason;
-use crate::text::some_of;
 use crate::timeline::{MachineState, PodState};
 use crate::{Lab, observer};
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use kube::{Client, ResourceExt};
+use scalewright_client::text::printable;
 use scalewright_proto::karpenter::machine::State as Phase;
 use scalewright_proto::karpenter::{ListResponse, Machine};
 use scalewright_proto::kubernetes::{Node, Quantity, Taint};
@@ -15,10 +16,10 @@ use tokio::time::sleep;
 
 use super::Seen;
 use super::objects::Kind;
+use crate::Provider;
 use crate::kubelets::Nodes;
 use crate::state::{Shared, TICK};
 use crate::timeline::{Event, MachineState};
-use crate::{Provider, printable};
 
 /// Each List may cost a provider several requests to its cloud, whose rate limit the launches need.
 const BUSY_PAUSE: Duration = Duration::from_secs(2);

@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use scalewright_client::Secrets;
+use scalewright_client::text::{printable, some_of};
 use scalewright_proto::karpenter::error::Kind;
 use scalewright_proto::karpenter::provider_client::ProviderClient;
 use scalewright_proto::karpenter::{self as wire, Class, InstanceType, ListResponse};
@@ -12,8 +14,7 @@ use tonic::transport::Channel;
 
 use super::{NodeClass, describe};
 use crate::provider::{answer, lacks, when_up};
-use crate::text::{printable, some_of};
-use crate::{Provider, pki, secrets};
+use crate::{Provider, pki};
 
 /// A provider that has just started may wait out its cloud's lag before it trusts a list.
 const FIRST_LIST_GRACE: Duration = Duration::from_secs(10);
@@ -30,7 +31,10 @@ impl Provider {
         let greeting = when_up(handshake).await;
         let greeting = greeting.map_err(|error| {
             let context = if lacks("Handshake", &error) {
-                format!("the provider at {} does not serve Karpenter", self.address)
+                format!(
+                    "the provider at {} does not serve Karpenter",
+                    self.target.address()
+                )
             } else {
                 self.unknown()
             };
@@ -61,8 +65,8 @@ impl Provider {
             "the provider at {} lists machines for a cluster that does not exist yet: {}\n\
              Karpenter would delete them as orphans. List must leave out every machine that is \
              not marked with the request's cluster_uid.",
-            self.address,
-            secrets::hide(&some_of(&machines), &class)
+            self.target.address(),
+            Secrets::of(&class).hide(&some_of(&machines))
         );
         Ok(())
     }
@@ -144,7 +148,7 @@ fn refusal(method: &str, error: Option<wire::Error>, class: &Class) -> Result<()
         return Ok(());
     };
     let text = format!("{method} failed: {}: {}", error.reason, error.message);
-    let text = printable(&secrets::hide(&text, class));
+    let text = printable(&Secrets::of(class).hide(&text));
     Err(anyhow::anyhow!(Refusal {
         kind: error.kind(),
         text
@@ -157,5 +161,5 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
 }
 
 fn hidden(error: &anyhow::Error, class: &Class) -> anyhow::Error {
-    anyhow::anyhow!(secrets::hide(&error.to_string(), class))
+    anyhow::anyhow!(Secrets::of(class).hide(&error.to_string()))
 }

@@ -1,12 +1,12 @@
 //! Karpenter's side of `grow-and-shrink`.
 
 use anyhow::{Context, Result};
+use scalewright_client::quantity::thousandths;
 use scalewright_proto::karpenter::InstanceType;
 use serde_json::json;
 
 use super::class;
 use crate::Lab;
-use crate::quantity::thousandths;
 use crate::scenario::{MOST_PODS, Pods};
 
 impl Lab {

@@ -2,6 +2,7 @@
 //!
 //! No summary touches a class's credentials.
 
+use scalewright_client::text::{count, printable};
 use scalewright_proto::karpenter::*;
 
 use super::summary::{decode, list, or_else, say};
@@ -39,7 +40,7 @@ pub fn halt_on_strangers(method: &str, body: &[u8], state: &mut State) {
     }
     let request: DeleteRequest = decode(body).unwrap_or_default();
     if !state.karpenter.has_launched(&request.claim_uid) {
-        let reason = crate::karpenter::stranger(&crate::printable(&request.provider_id));
+        let reason = crate::karpenter::stranger(&printable(&request.provider_id));
         state.halted.get_or_insert(reason);
     }
 }
@@ -102,9 +103,9 @@ fn catalog(answer: GetCatalogResponse) -> String {
     let offerings = || types.iter().flat_map(|each| &each.offerings);
     format!(
         "{}, {} of {} available",
-        crate::text::count(types.len(), "type"),
+        count(types.len(), "type"),
         offerings().filter(|each| each.available).count(),
-        crate::text::count(offerings().count(), "offering"),
+        count(offerings().count(), "offering"),
     )
 }
 

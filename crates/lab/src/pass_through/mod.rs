@@ -16,6 +16,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
+use scalewright_client::text::root_cause;
 use scalewright_proto::externalgrpc::NodeGroupIncreaseSizeRequest;
 use tokio::task::JoinSet;
 use tonic::body::Body;
@@ -24,7 +25,6 @@ use tonic::transport::{Certificate, Channel, Identity, Server, ServerTlsConfig};
 use tonic::{Code, Status};
 use tower::ServiceExt;
 
-use crate::provider::root_cause;
 use crate::state::Shared;
 use crate::timeline::Call;
 use crate::{MutualTls, pki};
@@ -61,7 +61,7 @@ impl PassThrough {
             let mut config =
                 ServerTlsConfig::new().identity(Identity::from_pem(&tls.certificate, &tls.key));
             if guard == Guard::MutualTls {
-                config = config.client_ca_root(Certificate::from_pem(&tls.authority));
+                config = config.client_ca_root(Certificate::from_pem(&tls.ca));
             }
             server = server.tls_config(config)?;
         }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use prost::Message;
+use scalewright_client::template::RawTemplate;
 use scalewright_proto::expander::{BestOptionsRequest, BestOptionsResponse};
 use scalewright_proto::externalgrpc::*;
 
-use crate::provider::{Machine, template_in};
+use crate::provider::Machine;
 
 /// The message in a gRPC body: a flag for compression, four bytes of length, and the rest.
 pub fn decode<M: Message + Default>(body: &[u8]) -> Option<M> {
@@ -113,8 +114,8 @@ pub fn answer(method: &str, body: &[u8]) -> String {
     }
 }
 
-fn template(answer: NodeGroupTemplateNodeInfoResponse) -> String {
-    match template_in(answer) {
+fn template(answer: RawTemplate) -> String {
+    match answer.node() {
         Ok(node) => {
             let allocatable = node.status.unwrap_or_default().allocatable;
             list(
@@ -123,7 +124,7 @@ fn template(answer: NodeGroupTemplateNodeInfoResponse) -> String {
                     .map(|(name, amount)| format!("{name}={}", amount.string)),
             )
         }
-        Err(error) => error.to_string(),
+        Err(problem) => problem,
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use scalewright_client::text::{count, printable};
+
 use super::{Call, Entry, Event, NodeState};
-use crate::text::{count, printable};
 
 impl Display for Entry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -9,7 +9,6 @@ use scalewright_client::Secrets;
 use scalewright_proto::karpenter::Class;
 
 use super::{Call, Entry, Event, Timeline, VERSION};
-use crate::secrets;
 
 pub struct Recorder {
     start: Instant,
@@ -55,7 +54,7 @@ impl Recorder {
 
     /// Keeps that class's credentials out of every later entry.
     pub fn learn_secrets(&self, class: &Class) {
-        secrets::learn(&mut self.log.lock().secrets, class);
+        self.log.lock().secrets.add_class(class);
     }
 
     pub fn hide(&self, text: &str) -> String {

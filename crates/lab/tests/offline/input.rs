@@ -10,15 +10,16 @@ async fn only_loopback_addresses_are_taken() {
         assert!(Provider::new(address, None).is_ok(), "{address}");
     }
     // `new` makes no connection.
-    for address in [
-        "192.0.2.1:1",
-        "0.0.0.0:1",
-        "localhost.invalid:1",
-        "127.0.0.1@provider.invalid:1",
-    ] {
+    for address in ["192.0.2.1:1", "0.0.0.0:1", "localhost.invalid:1"] {
         assert_fails(Provider::new(address, None), "not on loopback");
     }
-    for address in ["8086", "127.0.0.1", "http://127.0.0.1:1", "127.0.0.1:99999"] {
+    for address in [
+        "8086",
+        "127.0.0.1",
+        "http://127.0.0.1:1",
+        "127.0.0.1:99999",
+        "127.0.0.1@provider.invalid:1",
+    ] {
         assert_fails(Provider::new(address, None), "not HOST:PORT");
     }
 }

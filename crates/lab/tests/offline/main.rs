@@ -1,5 +1,6 @@
 //! What can be tested with no control plane and no network.
 
+mod connection;
 mod input;
 mod karpenter;
 mod refusal;

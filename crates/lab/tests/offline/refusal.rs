@@ -6,13 +6,13 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
 use prost::Message;
-use scalewright_lab::{MutualTls, Provider};
+use scalewright_lab::Provider;
 use scalewright_proto::externalgrpc::*;
 use tokio::net::TcpListener;
 use tonic::Status;
 use tonic::body::Body;
+use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
 
 use crate::{assert_fails, message};
 
@@ -151,34 +151,4 @@ async fn the_providers_text_cannot_drive_the_terminal() {
     assert_fails(listing.ensure_empty().await, r"a\u{1b}[2Jb");
     let (failing, _) = scripted(|_, _| Some(Err(Status::internal("a\x1b[2Jb")))).await;
     assert_fails(failing.ensure_empty().await, r"a\u{1b}[2Jb");
-}
-
-#[tokio::test]
-async fn a_provider_behind_mutual_tls_needs_the_certificate() {
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let (certificate, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
-    let tls = ServerTlsConfig::new()
-        .identity(Identity::from_pem(&certificate, &key))
-        .client_ca_root(Certificate::from_pem(&certificate));
-    let config = include_str!("../../../../reference-providers/bare/config.yaml");
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    let bare = bare_provider::Provider::from_yaml(config).unwrap();
-    tokio::spawn(bare_provider::serve(
-        bare,
-        listener,
-        Some(tls),
-        std::future::pending(),
-    ));
-
-    let tls = MutualTls::new(&*certificate, key, &*certificate);
-    Provider::new(&address, Some(&tls))
-        .unwrap()
-        .ensure_empty()
-        .await
-        .unwrap();
-    assert_fails(
-        Provider::new(&address, None).unwrap().ensure_empty().await,
-        "TLS",
-    );
 }

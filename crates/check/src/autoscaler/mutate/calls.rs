@@ -2,7 +2,7 @@
 
 use scalewright_proto::externalgrpc as pb;
 
-use crate::connection::{Client, Failure};
+use crate::rpc::{Client, Failure};
 
 #[derive(Clone)]
 pub(super) enum Write {

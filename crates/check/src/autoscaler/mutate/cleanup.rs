@@ -15,7 +15,7 @@ use crate::{
         nodes,
         view::{Instance, View},
     },
-    connection::Failure,
+    rpc::Failure,
 };
 
 /// How long to go on when the provider answers nothing, or refuses everything.

@@ -3,6 +3,7 @@
 use std::mem;
 
 use futures_util::future::join_all;
+use scalewright_client::text::count;
 
 use super::{
     calls::Write,
@@ -14,9 +15,8 @@ use crate::{
         read::for_node,
         view::{Instance, View},
     },
-    connection::Failure,
+    rpc::Failure,
     rules::*,
-    text::count,
 };
 
 impl Site<'_, '_> {

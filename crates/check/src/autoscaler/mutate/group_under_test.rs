@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use scalewright_client::text::count;
 use scalewright_proto::externalgrpc::ExternalGrpcNode;
 use tokio::time::{Instant, sleep};
 
@@ -13,10 +14,9 @@ use crate::{
         session::Session,
         view::{Instance, View},
     },
-    connection::Failure,
     findings::Findings,
+    rpc::Failure,
     rules::*,
-    text::count,
 };
 
 const QUICKEST_POLL: Duration = Duration::from_millis(50);

@@ -1,5 +1,7 @@
 //! Increases, and the wait for their machines.
 
+use scalewright_client::text::count;
+
 use super::{
     RESERVE,
     calls::Write,
@@ -7,9 +9,8 @@ use super::{
 };
 use crate::{
     autoscaler::{read::for_node, view::Instance},
-    connection::Kind,
+    rpc::Kind,
     rules::*,
-    text::count,
 };
 
 const OUT_OF_RESOURCES: i32 = 1;

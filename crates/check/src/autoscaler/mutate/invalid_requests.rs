@@ -1,15 +1,16 @@
 //! Requests that must change nothing. A faulty provider acts on them, so they go only to a group
 //! that holds none but the check's own machines.
 
+use scalewright_client::text::count;
+
 use super::{
     calls::Write,
     group_under_test::{Halt, Site},
 };
 use crate::{
     autoscaler::{nodes, read::Group, session::BETWEEN_LOOKS, view::View},
-    connection::Failure,
+    rpc::Failure,
     rules::*,
-    text::count,
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,9 +4,7 @@
 use scalewright_proto::{externalgrpc::NodeGroupAutoscalingOptions as Options, kubernetes};
 
 use super::{Generation, Spoken};
-use crate::{
-    Releases, autoscaler::session::Session, connection::Failure, findings::Findings, rules::*,
-};
+use crate::{Releases, autoscaler::session::Session, findings::Findings, rpc::Failure, rules::*};
 
 /// Two thresholds, then three times in seconds.
 type Values = [f64; 5];

@@ -9,7 +9,7 @@ use scalewright_proto::{externalgrpc as pb, kubernetes as k8s};
 use super::{Generation, Group, Spoken};
 use crate::{
     autoscaler::{nodes, session::Session},
-    connection::{Client, Failure},
+    rpc::{Client, Failure},
     rules::{PRICE_1, WIRE_2},
 };
 

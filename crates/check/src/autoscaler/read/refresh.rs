@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use scalewright_client::text::count;
 use scalewright_proto::externalgrpc::NodeGroup;
 
 use crate::{
     Error,
     autoscaler::{session::Session, view::View},
-    connection::Failure,
+    rpc::Failure,
     rules::*,
-    text::count,
 };
 
 type Listing = Result<Vec<NodeGroup>, Failure>;

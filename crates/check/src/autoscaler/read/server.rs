@@ -7,11 +7,12 @@ use scalewright_proto::externalgrpc::NodeGroupAutoscalingOptionsRequest;
 use super::{Group, options};
 use crate::{
     autoscaler::{
+        calls::SERVICE,
         nodes,
         session::{LOOKS, Session},
         view::View,
     },
-    connection::{Client, Failure},
+    rpc::{Client, Failure},
     rules::*,
 };
 
@@ -100,7 +101,7 @@ pub async fn check_access(session: &mut Session) {
         return;
     }
     session.findings.tested(WIRE_5);
-    if session.target.tls.is_none() {
+    if session.target.tls().is_none() {
         if !session.peer.on_loopback {
             session.findings.broken(
                 WIRE_5,
@@ -108,7 +109,7 @@ pub async fn check_access(session: &mut Session) {
                 "the groups",
             );
         }
-    } else if let Ok((stranger, _)) = Client::connect(&session.target.anonymous()).await
+    } else if let Ok((stranger, _)) = Client::connect(&session.target.anonymous(), SERVICE).await
         && stranger.groups().await.is_ok()
     {
         session.findings.broken(

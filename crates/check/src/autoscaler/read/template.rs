@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use prost::Message;
+use scalewright_client::{quantity, template::decode};
 use scalewright_proto::{
     externalgrpc::NodeGroup,
     kubernetes::{Node, Quantity},
 };
 
 use super::{Generation, Spoken};
-use crate::{
-    Releases, autoscaler::session::Session, connection::Failure, findings::Findings, quantity,
-    rules::*,
-};
+use crate::{Releases, autoscaler::session::Session, findings::Findings, rpc::Failure, rules::*};
 
 const GPUS: [&str; 5] = [
     "nvidia.com/gpu",
@@ -106,27 +103,6 @@ async fn judge_absence(session: &mut Session, group: &NodeGroup, failure: &Failu
             "error Unimplemented",
         );
     }
-}
-
-pub fn decode(bytes: &[u8]) -> Result<Node, String> {
-    if bytes.starts_with(b"k8s\0") {
-        return Err("a Node inside the API server's `k8s` envelope".to_owned());
-    }
-    if bytes.starts_with(b"{") {
-        return Err("a Node in JSON".to_owned());
-    }
-    let node =
-        Node::decode(bytes).map_err(|error| format!("bytes that are not a Node ({error})"))?;
-    let amounts = node
-        .status
-        .iter()
-        .flat_map(|status| status.capacity.iter().chain(&status.allocatable));
-    for (name, Quantity { string }) in amounts {
-        if quantity::parse(string).is_none() {
-            return Err(format!("{name} of {string:?}, which is not a quantity"));
-        }
-    }
-    Ok(node)
 }
 
 pub fn amount(resources: &BTreeMap<String, Quantity>, name: &str) -> f64 {

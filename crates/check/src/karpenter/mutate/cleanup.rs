@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use scalewright_client::text;
 use scalewright_proto::karpenter as pb;
 
 use super::run::{Fate, Trial};
-use crate::{karpenter::calls::Problem, text};
+use crate::karpenter::calls::Problem;
 
 impl Trial<'_> {
     pub async fn tidy(&mut self) {

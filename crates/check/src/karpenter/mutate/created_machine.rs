@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use scalewright_client::quantity::exceeds;
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
 use super::run::{Fate, Halt, Launch, Trial};
@@ -11,7 +12,6 @@ use crate::{
         catalog::{self, CAPACITY_TYPE, Catalog, INSTANCE_TYPE, Offer, SPOT, ZONE},
         claims::{self, Claim},
     },
-    quantity::exceeds,
     rules::*,
 };
 

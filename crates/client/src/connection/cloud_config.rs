@@ -7,8 +7,8 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Target, target};
-use crate::{Error, text::printable};
+use super::Target;
+use crate::{InputError, text::excerpt};
 
 const KEYS: [&str; 5] = ["address", "cert", "key", "cacert", "grpc_timeout"];
 
@@ -28,10 +28,10 @@ impl CloudConfig {
     /// # Errors
     ///
     /// Fails when it cannot be read, or is not a YAML mapping.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, InputError> {
         let path = path.as_ref();
         let entries: Option<_> =
-            serde_saphyr::from_slice(&target::read(path)?).map_err(|error| {
+            serde_saphyr::from_slice(&super::read(path)?).map_err(|error| {
                 // Later lines quote the file, which may be the wrong one and hold a secret.
                 problem(path, error.to_string().lines().next().unwrap_or_default())
             })?;
@@ -54,7 +54,7 @@ impl CloudConfig {
         self
     }
 
-    /// Uses this authority in place of `cacert`.
+    /// Uses this certificate authority in place of `cacert`.
     pub fn cacert(mut self, path: impl Into<PathBuf>) -> Self {
         self.replaced.insert("cacert", path.into());
         self
@@ -64,7 +64,7 @@ impl CloudConfig {
     pub fn warnings(&self) -> Vec<String> {
         let is_unknown = |name: &&String| !KEYS.iter().any(|key| key.eq_ignore_ascii_case(name));
         let warn = |name| {
-            printable(&format!(
+            excerpt(&format!(
                 "{}: the autoscaler silently ignores the key {name:?}; it knows {}",
                 self.path.display(),
                 KEYS.join(", ")
@@ -78,7 +78,7 @@ impl CloudConfig {
     /// # Errors
     ///
     /// Fails when a value, or a file that it names, cannot be used.
-    pub fn target(&self) -> Result<Target, Error> {
+    pub fn target(&self) -> Result<Target, InputError> {
         let bad = |text: &str| problem(&self.path, text);
         let address = self
             .value("address")
@@ -121,6 +121,6 @@ impl CloudConfig {
     }
 }
 
-fn problem(path: &Path, text: &str) -> Error {
-    Error::new(format!("{}: {text}", path.display()))
+fn problem(path: &Path, text: &str) -> InputError {
+    InputError::new(format!("{}: {text}", path.display()))
 }

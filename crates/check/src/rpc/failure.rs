@@ -2,10 +2,9 @@
 
 use std::{error::Error, fmt, time::Duration};
 
-use tonic::{Code, Status};
+use tonic::Code;
 
 use super::Method;
-use crate::text;
 
 #[derive(Debug)]
 pub(crate) struct Failure {
@@ -15,7 +14,7 @@ pub(crate) struct Failure {
     pub kind: Kind,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Kind {
     /// The provider answered with an error.
     Refused(Code, String),
@@ -25,28 +24,6 @@ pub(crate) enum Kind {
     Disconnected(String),
     /// An earlier failure, which has been reported, made the call pointless.
     NotSent,
-}
-
-impl Kind {
-    pub(super) fn of(status: &Status, largest_answer: usize) -> Self {
-        let message = status.message().to_owned();
-        // tonic reports its own complaints about an answer as statuses too.
-        let is_ours = [
-            "protocol error",
-            "Missing response message",
-            "Unexpected EOF",
-        ]
-        .iter()
-        .any(|start| message.starts_with(start));
-        match status.source() {
-            Some(source) => Self::Disconnected(text::root_cause(source)),
-            None if message.contains("decoded message length too large") => {
-                Self::Unreadable(format!("an answer above {} MiB", largest_answer >> 20))
-            }
-            None if is_ours => Self::Unreadable(format!("an answer that is not gRPC ({message})")),
-            None => Self::Refused(status.code(), message),
-        }
-    }
 }
 
 impl Failure {
@@ -78,7 +55,15 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
+        self.kind.fmt(f)
+    }
+}
+
+impl Error for Kind {}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
             Kind::Refused(code, message) if message.is_empty() => write!(f, "error {code:?}"),
             Kind::Refused(code, message) => write!(f, "error {code:?}: {message}"),
             Kind::TimedOut(deadline) => write!(f, "no answer within {deadline:?}"),

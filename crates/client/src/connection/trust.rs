@@ -13,10 +13,10 @@ use rustls::{
     server::ParsedCertificate,
 };
 
-use super::target::Tls;
+use super::Tls;
 
 /// Trusts what the roots signed, and a root itself. rustls alone refuses the latter when it is
-/// marked as an authority, which is what `openssl req -x509` makes.
+/// marked as a CA, which is what `openssl req -x509` makes.
 #[derive(Debug)]
 pub(super) struct Trust {
     certificates: Vec<CertificateDer<'static>>,
@@ -30,7 +30,7 @@ impl Trust {
         reason = "ring lacks post-quantum key exchange, but tonic uses it too"
     )]
     pub fn new(tls: &Tls) -> Arc<Self> {
-        let certificates = Tls::certificates(&tls.ca);
+        let certificates = tls.roots();
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.clone());
         Arc::new(Self {

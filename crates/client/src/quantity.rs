@@ -31,6 +31,12 @@ pub fn parse(text: &str) -> Option<f64> {
     Some(number.parse::<f64>().ok()? * scale)
 }
 
+/// Thousandths of the unit, which is as fine as the scheduler counts. It is `None` below zero too.
+pub fn thousandths(text: &str) -> Option<u128> {
+    let amount = (parse(text)? * 1e3).round();
+    (amount.is_finite() && amount >= 0.0).then_some(amount as u128)
+}
+
 /// Whether `amount` is above `limit` by more than rounding explains.
 pub fn exceeds(amount: f64, limit: f64) -> bool {
     amount > limit * (1.0 + 1e-12)
@@ -62,6 +68,15 @@ mod tests {
         }
         for text in ["", "4GB", "4 Gi", "1K", "Gi", "NaN", "1e", "1e1.5", "é"] {
             assert_eq!(parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn thousandths_are_whole_and_never_negative() {
+        assert_eq!(thousandths("1.9"), Some(1900));
+        assert_eq!(thousandths("1900m"), Some(1900));
+        for text in ["-1", "1e999", "1e3m"] {
+            assert_eq!(thousandths(text), None, "{text}");
         }
     }
 }
