@@ -1,6 +1,6 @@
 //! `scalewright check` and `scalewright completions`, run as a user would.
 
-#[path = "../../check/tests/check/karpenter/provider/mod.rs"]
+#[path = "../../../check/tests/check/karpenter/provider/mod.rs"]
 #[allow(dead_code)]
 mod karpenter;
 

@@ -2,7 +2,7 @@
 
 use scalewright_check::rules::{self, Needs};
 
-fn main() {
+pub fn print() {
     let mut last_family = "";
     for rule in rules::all() {
         let family = family(rule.id);

@@ -1,0 +1,5 @@
+//! The `scalewright` program, run as a user would, with no cluster.
+
+mod certs;
+mod check;
+mod sim;
