@@ -165,6 +165,9 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
     } else {
         lab.start_autoscaler(autoscaler, &args.flags).await?;
     }
+    if args.provider.is_some() {
+        say(describe_attachment(lab).await?);
+    }
     say(format_args!(
         "Ready after {:.1} s.",
         installed.elapsed().as_secs_f64()
@@ -198,6 +201,19 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
             Ok(ExitCode::FAILURE)
         }
     }
+}
+
+async fn describe_attachment(lab: &Lab) -> Result<String> {
+    Ok(match lab.provider_lease().await? {
+        Some(name) => {
+            format!("Your provider is attached to the lab's cluster, and holds the Lease {name}.")
+        }
+        None => {
+            "Your provider holds no Lease in the lab's cluster. If it is built on the kit, it is \
+            not attached: give it --kubeconfig \"$LAB_KUBECONFIG\"."
+                .to_owned()
+        }
+    })
 }
 
 fn printable_lines(error: &anyhow::Error) -> String {

@@ -1,13 +1,43 @@
 //! A provider that the lab starts itself, so that it can be given the lab's cluster.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, ListParams};
 use scalewright_client::Secrets;
 use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep};
 use tonic::Code;
 
 use crate::cluster::START_LIMIT;
 use crate::provider::has_code;
-use crate::{Cluster, Provider, karpenter};
+use crate::state::TICK;
+use crate::{Cluster, Lab, Provider, karpenter};
+
+/// How the name of a provider's Lease begins, if the provider is built on the kit.
+const LEASE_PREFIX: &str = "scalewright-";
+/// A provider may take its Lease only after its first call.
+const LEASE_GRACE: Duration = Duration::from_secs(3);
+
+impl Lab {
+    /// The name of a Lease that a provider on the kit holds, which shows that it is attached.
+    pub async fn provider_lease(&self) -> Result<Option<String>> {
+        let leases = Api::<Lease>::namespaced(self.cluster().client(), "kube-system");
+        let start = Instant::now();
+        loop {
+            let listed = leases.list(&ListParams::default()).await?;
+            let mut held = listed.into_iter().filter_map(|lease| {
+                lease.spec?.holder_identity?;
+                lease.metadata.name
+            });
+            match held.find(|name| name.starts_with(LEASE_PREFIX)) {
+                None if start.elapsed() < LEASE_GRACE => sleep(TICK).await,
+                found => return Ok(found),
+            }
+        }
+    }
+}
 
 impl Provider {
     /// Runs a shell command that serves this provider, and waits until it answers.

@@ -1,7 +1,10 @@
 //! Correct providers draw no false alarm, whatever legal choices they make.
 
 use futures_util::future::join_all;
-use scalewright_check::{Report, Status, Verdict, rules::Needs, verify};
+use scalewright_check::{Check, Report, Status, Target, Verdict, rules::Needs, verify};
+use scalewright_proto::externalgrpc::cloud_provider_server::CloudProviderServer;
+use tonic::transport::{Server, server::TcpIncoming};
+use tonic_health::{ServingStatus, server::health_reporter};
 
 use crate::provider::{Quirk::*, *};
 
@@ -50,6 +53,27 @@ async fn other_legal_choices_pass_and_leave_nothing() {
         assert!(provider.cloud().departing.is_empty(), "{quirks:?}");
     }))
     .await;
+}
+
+#[tokio::test]
+async fn a_standby_passes_with_a_note_that_says_so() {
+    for status in [ServingStatus::Serving, ServingStatus::NotServing] {
+        let (reporter, health) = health_reporter();
+        reporter.set_service_status("", status).await;
+        let provider = CloudProviderServer::new(Provider::start(&[]).await);
+        let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let target = Target::new(incoming.local_addr().unwrap());
+        let server = Server::builder().add_service(health).add_service(provider);
+        tokio::spawn(server.serve_with_incoming(incoming.with_nodelay(Some(true))));
+
+        let report = Check::new(target).run().await.unwrap();
+        assert_eq!(report.verdict(), Verdict::Holds, "{report}");
+        assert_eq!(
+            report.to_string().contains("NOT_SERVING"),
+            status == ServingStatus::NotServing,
+            "{report}"
+        );
+    }
 }
 
 #[tokio::test]

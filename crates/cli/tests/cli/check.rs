@@ -50,7 +50,7 @@ fn scalewright(args: &str) -> Command {
     command
 }
 
-async fn expect(args: &str, code: i32, text: &str) {
+pub async fn expect(args: &str, code: i32, text: &str) {
     let output = scalewright(args).output().await.unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(code), "{args}\n{said}");

@@ -2,4 +2,5 @@
 
 mod certs;
 mod check;
+mod lab;
 mod sim;

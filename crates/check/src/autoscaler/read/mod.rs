@@ -128,6 +128,7 @@ pub async fn run(
     }
     server::check_speed(session, &found).await;
     server::check_access(session).await;
+    server::note_health(session).await;
     // Last, because these are the likeliest to bring a fragile server down.
     for_node::check_strangers(session, &found).await;
     server::check_unknown_group(session).await;

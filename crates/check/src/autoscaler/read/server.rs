@@ -12,7 +12,7 @@ use crate::{
         session::{LOOKS, Session},
         view::View,
     },
-    rpc::{Client, Failure},
+    rpc::{Client, Failure, Service},
     rules::*,
 };
 
@@ -22,6 +22,11 @@ pub const SLOW: Duration = Duration::from_millis(20);
 pub const QUICK_ENOUGH: usize = 4;
 pub const SLOW_ENOUGH: usize = 20;
 const UNKNOWN_GROUP: &str = "scalewright-check-no-such-group";
+const HEALTH: Service = Service {
+    name: "grpc.health.v1.Health",
+    largest_answer: 4 << 20,
+};
+const NOT_SERVING: i32 = 2;
 
 /// Returns the GPU label.
 pub async fn check_gpu_calls(session: &mut Session) -> String {
@@ -116,6 +121,21 @@ pub async fn check_access(session: &mut Session) {
             WIRE_5,
             "NodeGroups() over TLS, with no client certificate",
             "the groups",
+        );
+    }
+}
+
+/// A standby answers reads as the leader does, so nothing else in the report would show it.
+pub async fn note_health(session: &mut Session) {
+    let Ok(health) = Client::new(&session.target, HEALTH) else {
+        return;
+    };
+    // The request names no service, and the answer's one field is the status.
+    if let Ok(NOT_SERVING) = health.call::<i32>("Check", "", ()).await {
+        session.findings.note(
+            WIRE_3,
+            "the provider's gRPC health is NOT_SERVING, so a Service would send this process no \
+            calls. It may be a standby that does not hold the Lease: check the one that does",
         );
     }
 }
