@@ -123,7 +123,7 @@ impl Findings {
     pub fn defer(&mut self, rule: &Rule, cause: &Rule) {
         if self.is_broken(cause) && self.wants(cause) {
             *self.record(rule) = Record::default();
-            self.undecided(rule, format!("mend {} first", cause.id));
+            self.undecided(rule, format!("fix {} first", cause.id));
         }
     }
 

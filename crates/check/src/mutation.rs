@@ -24,7 +24,7 @@ impl Mutation {
     /// Three machines to test with, and one that a faulty provider might add.
     pub const DEFAULT_MAX_MACHINES: u32 = 4;
 
-    /// Uses empty groups, buys [`Self::DEFAULT_MAX_MACHINES`] at most, and waits ten minutes.
+    /// Uses empty groups, creates [`Self::DEFAULT_MAX_MACHINES`] at most, and waits ten minutes.
     pub fn new() -> Self {
         Self {
             groups: Vec::new(),
@@ -41,7 +41,7 @@ impl Mutation {
         self
     }
 
-    /// The most machines to buy over the whole check. A probe that could pass it on a faulty
+    /// The most machines to create over the whole check. A probe that could pass it on a faulty
     /// provider is left out.
     pub fn max_machines(mut self, machines: u32) -> Self {
         self.max_machines = machines;

@@ -1,4 +1,4 @@
-//! `scalewright certs`: an authority, and the certificates and Secrets of one release.
+//! `scalewright certs`: a certificate authority, and the certificates and Secrets of one release.
 
 mod gitignore;
 
@@ -45,11 +45,11 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER")]
     dir: PathBuf,
 
-    /// Keep the folder's authority, and replace the other keys and certificates
+    /// Keep the folder's certificate authority, and replace the other keys and certificates
     #[arg(long)]
     renew: bool,
 
-    /// How long the certificates last. The authority lasts ten years
+    /// How long the certificates last. The certificate authority lasts ten years
     #[arg(long, default_value_t = 365, value_parser = clap::value_parser!(u32).range(1..=3650))]
     days: u32,
 
@@ -153,7 +153,7 @@ impl Authority {
         let end = SystemTime::from(cert.validity().not_after.to_datetime());
         ensure!(
             end > now,
-            "{cert_path} has expired: make a new authority in an empty folder"
+            "{cert_path} has expired: make a new certificate authority in an empty folder"
         );
         let issuer = Issuer::new(authority_params(args, now, end)?, key);
         Ok(Self { issuer, pem, end })
@@ -250,7 +250,7 @@ fn refuse_to_overwrite(dir: &Path) -> Result<()> {
     for path in names.chain([SECRETS.into()]).map(|name| dir.join(name)) {
         ensure!(
             path.symlink_metadata().is_err(),
-            "{} exists: add --renew for new certificates from the same authority, or name an empty folder",
+            "{} exists: add --renew for new certificates from the same certificate authority, or name an empty folder",
             path.display()
         );
     }

@@ -45,7 +45,7 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
-    buying: Buying,
+    mutating: Mutating,
     #[command(flatten)]
     class: karpenter::Class,
     #[command(flatten)]
@@ -71,7 +71,7 @@ pub struct Connection {
     /// The client certificate's private key, as PEM
     #[arg(long = "tls-key", alias = "key", value_name = "FILE")]
     key: Option<PathBuf>,
-    /// The authority that signed the server's certificate, as PEM
+    /// The certificate authority that signed the server's certificate, as PEM
     #[arg(long = "tls-ca", alias = "cacert", value_name = "FILE")]
     cacert: Option<PathBuf>,
     /// The name in the server's certificate [default: the address's host]
@@ -84,14 +84,14 @@ pub struct Connection {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Creating and deleting")]
-struct Buying {
+struct Mutating {
     /// Also create and delete real machines. Cluster Autoscaler may not be attached, unless with --karpenter
     #[arg(long)]
     mutate: bool,
     /// Use this group, or offer it to an expander; may be repeated [default: empty groups, or made-up ones]
     #[arg(long, value_name = "ID", requires = "uses_groups")]
     group: Vec<String>,
-    /// The most machines to buy in all, even if the provider is faulty
+    /// The most machines to create in all, even if the provider is faulty
     #[arg(long, value_name = "N", requires = "mutate", default_value_t = Mutation::DEFAULT_MAX_MACHINES)]
     max_machines: u32,
     /// How long to wait each time for machines to come or go
@@ -142,9 +142,9 @@ async fn check_for_autoscaler(args: &Args) -> Result<Report> {
     if let Some(release) = args.autoscaler_version {
         check = check.release(release);
     }
-    if args.buying.mutate {
-        args.buying.confirm_for_autoscaler(target.address())?;
-        check = check.mutate(args.buying.mutation()?);
+    if args.mutating.mutate {
+        args.mutating.confirm_for_autoscaler(target.address())?;
+        check = check.mutate(args.mutating.mutation()?);
     }
     let skipped = args.reporting.skip.iter();
     Ok(skipped.fold(check, Check::skip).run().await?)
@@ -160,11 +160,11 @@ async fn check_for_karpenter(args: &Args) -> Result<Report> {
         .class
         .check(target.clone())?
         .strict(args.reporting.strict);
-    if args.buying.mutate {
+    if args.mutating.mutate {
         let sold_out = args.class.sold_out.as_deref();
-        args.buying
+        args.mutating
             .confirm_for_karpenter(target.address(), sold_out)?;
-        check = check.mutate(args.buying.mutation()?);
+        check = check.mutate(args.mutating.mutation()?);
     }
     let skipped = args.reporting.skip.iter();
     Ok(skipped.fold(check, KarpenterCheck::skip).run().await?)
@@ -179,7 +179,7 @@ async fn check_expander(args: &Args) -> Result<Report> {
         target = target.server_tls(root)?;
     }
     let check = ExpanderCheck::new(args.connection.adjust(target)).strict(args.reporting.strict);
-    let check = args.buying.group.iter().fold(check, ExpanderCheck::group);
+    let check = args.mutating.group.iter().fold(check, ExpanderCheck::group);
     let skipped = args.reporting.skip.iter();
     Ok(skipped.fold(check, ExpanderCheck::skip).run().await?)
 }
@@ -244,7 +244,7 @@ impl Connection {
     }
 }
 
-impl Buying {
+impl Mutating {
     fn confirm_for_autoscaler(&self, address: &str) -> Result<()> {
         let place = match self.group.as_slice() {
             [] => "empty groups".to_owned(),
@@ -252,7 +252,7 @@ impl Buying {
         };
         let most = self.max_machines;
         tell(&format!(
-            "This check may buy up to {most} machines through {address}, in {place}, and deletes them again."
+            "This check may create up to {most} machines through {address}, in {place}, and deletes them again."
         ));
         if !self.group.is_empty() {
             tell(
@@ -268,11 +268,11 @@ impl Buying {
     fn confirm_for_karpenter(&self, address: &str, sold_out: Option<&str>) -> Result<()> {
         let most = self.max_machines;
         tell(&format!(
-            "This check may buy up to {most} machines of the cheapest types through {address}, under a cluster UID of its own, and deletes them again."
+            "This check may create up to {most} machines of the cheapest types through {address}, under a cluster UID of its own, and deletes them again."
         ));
         if let Some(name) = sold_out {
             tell(&format!(
-                "It also asks for {name:?}, and will have bought one if that is not sold out after all."
+                "It also asks for {name:?}, and will have created one if that is not sold out after all."
             ));
         }
         self.confirm("confirmation", "Go ahead?")

@@ -9,14 +9,13 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::MutualTls;
 
-/// A new authority, and a certificate from it that suits either end of a loopback connection.
+/// A new CA, and a certificate from it that suits either end of a loopback connection.
 pub fn loopback_identity() -> Result<MutualTls> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority
-        .distinguished_name
+    let mut ca = CertificateParams::default();
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    ca.distinguished_name
         .push(DnType::CommonName, "scalewright lab authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
 
     let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     leaf.distinguished_name
@@ -26,11 +25,11 @@ pub fn loopback_identity() -> Result<MutualTls> {
         ExtendedKeyUsagePurpose::ClientAuth,
     ];
     let key = KeyPair::generate()?;
-    let certificate = leaf.signed_by(&key, &authority)?;
+    let certificate = leaf.signed_by(&key, &ca)?;
     Ok(MutualTls::new(
         certificate.pem(),
         key.serialize_pem(),
-        authority.pem(),
+        ca.pem(),
     ))
 }
 

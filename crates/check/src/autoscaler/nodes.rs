@@ -5,7 +5,7 @@ use scalewright_proto::externalgrpc::ExternalGrpcNode;
 use crate::Labels;
 
 /// A provider ID that no cloud can have given out.
-pub const STRANGER: &str = "scalewright-check://no-such-cloud/no-such-machine";
+pub const FOREIGN_ID: &str = "scalewright-check://no-such-cloud/no-such-machine";
 
 /// The stand-in for an instance that has no Node: an ID, one annotation and no labels.
 pub fn stand_in(id: &str, failed: bool) -> ExternalGrpcNode {

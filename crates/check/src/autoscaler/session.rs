@@ -110,8 +110,7 @@ impl Session {
         self.findings
             .broken(broken, &failure.sent, failure.to_string());
         if broken != rule {
-            self.findings
-                .note(rule, format!("mend {} first", broken.id));
+            self.findings.note(rule, format!("fix {} first", broken.id));
         }
         if matches!(failure.kind, Kind::Disconnected(_)) {
             self.stop_if_dead(&failure.sent).await;

@@ -22,7 +22,7 @@ const MOST_NODES_LISTED: usize = 5;
 /// Time for a Node that is joining or leaving to finish doing so.
 const BEFORE_SECOND_LOOK: Duration = Duration::from_secs(2);
 
-pub struct Census {
+pub struct Inventory {
     /// Each instance and its group, by ID.
     pub instances: BTreeMap<String, (String, Instance)>,
     nodes: Vec<Node>,
@@ -37,13 +37,13 @@ pub async fn check(
     session: &mut Session,
     cluster: &Cluster,
     groups: &[NodeGroup],
-) -> Result<Census, Error> {
-    let mut census = Census::take(session, cluster, groups).await?;
-    let first = census.mismatches(session).await;
+) -> Result<Inventory, Error> {
+    let mut inventory = Inventory::take(session, cluster, groups).await?;
+    let first = inventory.mismatches(session).await;
     if !first.is_empty() {
         tokio::time::sleep(BEFORE_SECOND_LOOK).await;
-        census = Census::take(session, cluster, groups).await?;
-        for mismatch in census
+        inventory = Inventory::take(session, cluster, groups).await?;
+        for mismatch in inventory
             .mismatches(session)
             .await
             .iter()
@@ -54,24 +54,24 @@ pub async fn check(
                 .broken(mismatch.0, &mismatch.1, &mismatch.2);
         }
     }
-    judge_ids(session, &census, groups);
-    if census.live().any(|(_, instance)| !instance.is_booting()) {
+    judge_ids(session, &inventory, groups);
+    if inventory.live().any(|(_, instance)| !instance.is_booting()) {
         session.findings.tested(CLUSTER_1);
     }
-    if census.complete {
+    if inventory.complete {
         session.findings.tested(CLUSTER_2);
     }
-    Ok(census)
+    Ok(inventory)
 }
 
 /// Ids are known to be right only where one matches. With no match, wrong IDs look just like
 /// machines that have not joined, so that is neither a pass nor a finding.
-fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
+fn judge_ids(session: &mut Session, inventory: &Inventory, groups: &[NodeGroup]) {
     let findings = &mut session.findings;
     let (matched, unmatched): (Vec<_>, Vec<_>) = groups
         .iter()
-        .partition(|group| !census.nodes_of(&group.id).is_empty());
-    let running = census.live().find(|(owner, instance)| {
+        .partition(|group| !inventory.nodes_of(&group.id).is_empty());
+    let running = inventory.live().find(|(owner, instance)| {
         !instance.is_booting() && unmatched.iter().any(|group| group.id == *owner)
     });
     if let Some((group, instance)) = running {
@@ -82,11 +82,11 @@ fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
                 instance.id
             ),
         );
-        findings.note(NODES_1, census.describe_suspects());
+        findings.note(NODES_1, inventory.describe_suspects());
     }
     if !matched.is_empty() {
         findings.tested(NODES_1);
-    } else if census.instances.is_empty() {
+    } else if inventory.instances.is_empty() {
         findings.stop("the provider has no instance to compare with a Node");
     } else if running.is_none() {
         findings.stop("the provider has no running machine to compare with a Node");
@@ -98,7 +98,7 @@ fn judge_ids(session: &mut Session, census: &Census, groups: &[NodeGroup]) {
     }
 }
 
-impl Census {
+impl Inventory {
     /// The Nodes that could be the provider's machines under another ID.
     fn describe_suspects(&self) -> String {
         let is_suspect = |node: &&Node| {

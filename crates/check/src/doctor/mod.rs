@@ -17,7 +17,7 @@ use crate::{
 /// How long a provider that is starting gets to become available.
 const START_UP: Duration = Duration::from_secs(2);
 
-/// A comparison of one provider with one cluster. It needs the right to list Nodes, and no other.
+/// A comparison of one provider with one cluster. It needs RBAC permission to list Nodes, and no other.
 #[must_use]
 pub struct Doctor {
     target: Target,
@@ -73,9 +73,9 @@ impl Doctor {
         let cluster = cluster::Cluster::connect(self.kubeconfig, self.context).await?;
 
         certificates::check(&mut session);
-        let census = members::check(&mut session, &cluster, &groups).await?;
+        let inventory = members::check(&mut session, &cluster, &groups).await?;
         for group in &groups {
-            templates::check(&mut session, &group.id, &census.nodes_of(&group.id)).await;
+            templates::check(&mut session, &group.id, &inventory.nodes_of(&group.id)).await;
         }
         // A hang or garbage breaks a rule that this report does not list.
         session.findings.stop_if_broken_elsewhere();

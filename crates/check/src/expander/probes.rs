@@ -149,7 +149,7 @@ impl Probes<'_> {
 
     fn blame(&mut self, rule: &Rule, failure: &Failure) {
         let broken = match failure.kind {
-            Kind::NotSent => return self.findings.undecided(rule, "mend EXP-4 first"),
+            Kind::NotSent => return self.findings.undecided(rule, "fix EXP-4 first"),
             Kind::TimedOut(_) => EXP_4,
             _ => rule,
         };

@@ -12,9 +12,9 @@ use scalewright_proto::{
 };
 
 /// A group that has a template and is never offered.
-const BYSTANDER: &str = "scalewright-check-not-offered";
+const NOT_OFFERED: &str = "scalewright-check-not-offered";
 /// A thousand pods of 5 KiB, in each of ten options.
-const CROWD: usize = 10_000;
+const MANY_PODS: usize = 10_000;
 const POD_PADDING: usize = 5 << 10;
 
 /// The fields that carry pods and templates.
@@ -52,7 +52,7 @@ impl Question {
         groups: &[String],
         shape: impl Fn(usize) -> (usize, Vec<Bytes>),
     ) -> Self {
-        let mut templates = BTreeMap::from([(BYSTANDER.to_owned(), template(BYSTANDER, 1))]);
+        let mut templates = BTreeMap::from([(NOT_OFFERED.to_owned(), template(NOT_OFFERED, 1))]);
         let mut options = Vec::new();
         for (position, group) in groups.iter().enumerate() {
             let (cores, pods) = shape(position);
@@ -107,8 +107,10 @@ impl Question {
     }
 
     pub fn large(groups: &[String]) -> Self {
-        let crowd = pods(CROWD.div_ceil(groups.len()), POD_PADDING);
-        Self::new("50 MiB of pods", groups, |_| (crowd.len(), crowd.clone()))
+        let pending = pods(MANY_PODS.div_ceil(groups.len()), POD_PADDING);
+        Self::new("50 MiB of pods", groups, |_| {
+            (pending.len(), pending.clone())
+        })
     }
 
     pub fn offers(&self, group: &str) -> bool {

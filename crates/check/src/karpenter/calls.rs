@@ -76,7 +76,7 @@ pub fn handshake() -> Call<pb::HandshakeRequest> {
 impl Class {
     pub fn validate(&self) -> Call<pb::ValidateClassRequest> {
         let class = Some(self.message.clone());
-        Call::new(pb::ValidateClassRequest { class }, &[self.twist])
+        Call::new(pb::ValidateClassRequest { class }, &[self.difference])
     }
 
     pub fn catalog(&self, known_revision: &str) -> Call<pb::GetCatalogRequest> {
@@ -84,7 +84,7 @@ impl Class {
             class: Some(self.message.clone()),
             known_revision: known_revision.into(),
         };
-        Call::new(request, &[self.twist])
+        Call::new(request, &[self.difference])
     }
 
     pub fn create(&self, claim: &Claim) -> Call<pb::CreateRequest> {
@@ -92,7 +92,7 @@ impl Class {
             class: Some(self.message.clone()),
             claim: Some(claim.message.clone()),
         };
-        Call::new(request, &[&claim.about, self.twist])
+        Call::new(request, &[&claim.about, self.difference])
     }
 
     pub fn get(&self, machine: &pb::Machine) -> Call<pb::GetRequest> {
@@ -106,7 +106,7 @@ impl Class {
 
     pub fn list(&self) -> Call<pb::ListRequest> {
         let class = Some(self.message.clone());
-        Call::new(pb::ListRequest { class }, &[self.twist])
+        Call::new(pb::ListRequest { class }, &[self.difference])
     }
 
     pub fn delete(&self, machine: &pb::Machine) -> Call<pb::DeleteRequest> {
@@ -129,7 +129,7 @@ impl Class {
 
     fn about<R: Request>(&self, machine: &pb::Machine, request: R) -> Call<R> {
         let id = format!("{:?}", machine.provider_id);
-        Call::new(request, &[&id, self.twist])
+        Call::new(request, &[&id, self.difference])
     }
 }
 

@@ -124,7 +124,7 @@ impl<'a> Offer<'a> {
         self.kind.name == type_or_zone || self.offering.zone == type_or_zone
     }
 
-    /// What a machine that is bought from it has.
+    /// What a machine that is created from it has.
     pub fn labels(self) -> Labels {
         let mut labels = self.kind.labels.clone();
         labels.insert(ZONE.into(), self.offering.zone.clone());

@@ -1,7 +1,7 @@
 //! The claims that the check sends, and whether something meets one.
 //!
 //! Every claim confines its instance types, so that no provider that reads requirements at all
-//! is led to buy a dear machine.
+//! is led to create an expensive machine.
 
 use scalewright_client::quantity;
 use scalewright_proto::karpenter::{self as pb, requirement::Operator};

@@ -35,7 +35,7 @@ pub struct ClassSettings {
 pub struct Class {
     pub message: pb::Class,
     /// How it differs from the good class, for a report.
-    pub twist: &'static str,
+    pub difference: &'static str,
 }
 
 pub struct Classes {
@@ -58,10 +58,13 @@ impl Classes {
             parameters: settings.parameters.to_json(),
             credentials: has_secret.then(|| secret(settings.credentials.clone())),
         };
-        let with = |twist, change: &dyn Fn(&mut pb::Class)| {
+        let with = |difference, change: &dyn Fn(&mut pb::Class)| {
             let mut message = good.clone();
             change(&mut message);
-            Class { message, twist }
+            Class {
+                message,
+                difference,
+            }
         };
         let invalid = settings.invalid.as_ref().map_or_else(
             || r#"{"scalewrightCheckNoSuchKey":true}"#.to_owned(),

@@ -74,7 +74,7 @@ async fn require_ready(
         return Ok(());
     };
     let hint = match problem.kind() {
-        Kind::ClassNotReady if class.twist.is_empty() => {
+        Kind::ClassNotReady if class.difference.is_empty() => {
             ". Describe a class that works, with --class-parameters and --class-secret"
         }
         _ => "",

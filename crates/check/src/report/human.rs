@@ -99,7 +99,7 @@ impl Human<'_> {
         };
         let runs: Vec<_> = serves.iter().map(ToString::to_string).collect();
         let proviso = match self.report.with(Status::Failed).next() {
-            Some(_) => ", once the failures are mended",
+            Some(_) => ", once the failures are fixed",
             None => "",
         };
         writeln!(

@@ -9,7 +9,7 @@ pub const CLUSTER_1: &Rule = &Rule {
     basis: Basis::Advice,
     releases: Releases::ALL,
     summary: "Every running machine has joined the cluster.",
-    harm: "After the provision time the autoscaler deletes the machine, and buys another \
+    harm: "After the provision time the autoscaler deletes the machine, and provisions another \
         that is likely to fail in the same way.",
     fix: "If the machine is more than a few minutes old, read its boot log: look at the \
         join token, the network and the kubelet.",

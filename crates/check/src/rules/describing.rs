@@ -52,7 +52,7 @@ pub const TEMPLATE_4: &Rule = &Rule {
     releases: Releases::ALL,
     summary: "A template matches the node that would really join in its labels, taints and \
         allocatable. It names the OS, architecture, zone and disk space.",
-    harm: "The autoscaler buys nodes that the waiting pods cannot use, or buys none for \
+    harm: "The autoscaler provisions nodes that the waiting pods cannot use, or provisions none for \
         pods that would have fitted.",
     fix: "Make the template and the kubelet's flags from the same values, and subtract what \
         the kubelet reserves.",

@@ -35,7 +35,7 @@ pub struct Rule {
     pub summary: &'static str,
     /// What the autoscaler does when it is broken.
     pub harm: &'static str,
-    /// How to mend it.
+    /// How to fix it.
     pub fix: &'static str,
     /// What it takes to check it.
     pub needs: Needs,

@@ -107,7 +107,7 @@ pub const REFRESH_3: &Rule = &Rule {
     releases: Releases::ALL,
     summary: "Refresh neither resizes a group nor undoes a change that was acknowledged.",
     harm: "The autoscaler sees the target fall back, forgets the nodes on their way, and \
-        buys them again.",
+        provisions them again.",
     fix: "A cloud's list trails its writes. Remember your own creates and deletes, and lay \
         them over each list until it shows them.",
     needs: Needs::Mutation,

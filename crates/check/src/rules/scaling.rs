@@ -25,7 +25,7 @@ pub const SIZE_2: &Rule = &Rule {
     releases: Releases::ALL,
     summary: "An increase shows in the target at once, with no Refresh.",
     harm: "The autoscaler reads the target straight after the call. With the old value it \
-        thinks the scale-up is over, and buys the same capacity again.",
+        thinks the scale-up is over, and provisions the same capacity again.",
     fix: "Add the delta to your own snapshot before you answer.",
     needs: Needs::Mutation,
     page: "concepts/target-size.md",
@@ -52,7 +52,7 @@ pub const SIZE_4: &Rule = &Rule {
     summary: "Refuse an increase that is not positive or that passes maxSize, and change \
         nothing.",
     harm: "The autoscaler sends neither on purpose. But a stale view or another client \
-        could then buy without limit, or remove a machine at random.",
+        could then provision without limit, or remove a machine at random.",
     fix: "Check the delta and the new target under the same lock as the change.",
     needs: Needs::Mutation,
     page: "concepts/target-size.md",

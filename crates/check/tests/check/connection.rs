@@ -79,7 +79,7 @@ async fn expect_cause(target: Target, cause: &str) {
 }
 
 /// A server that says `greeting` to every client, and then nothing.
-async fn babbler(greeting: &'static [u8]) -> Target {
+async fn greeting_server(greeting: &'static [u8]) -> Target {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let target = Target::new(listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -109,13 +109,15 @@ async fn what_is_not_a_provider_is_named() {
     .await;
     expect_cause(Target::new("http://127.0.0.1:1"), "is not HOST:PORT").await;
     expect_cause(
-        babbler(b"HTTP/1.1 400 Bad Request\r\n\r\n").await,
+        greeting_server(b"HTTP/1.1 400 Bad Request\r\n\r\n").await,
         "speaks HTTP/1",
     )
     .await;
-    expect_cause(babbler(b"SSH-2.0\r\n").await, "starts \"SSH-2\"").await;
+    expect_cause(greeting_server(b"SSH-2.0\r\n").await, "starts \"SSH-2\"").await;
     expect_cause(
-        babbler(b"").await.deadline(Duration::from_millis(300)),
+        greeting_server(b"")
+            .await
+            .deadline(Duration::from_millis(300)),
         "no answer within 300ms",
     )
     .await;

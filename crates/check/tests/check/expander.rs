@@ -146,7 +146,7 @@ fn named(id: &str) -> ExpansionOption {
     }
 }
 
-/// The certificate signs itself and is marked as an authority, as `openssl req -x509` has it.
+/// The certificate signs itself and is marked as a CA, as `openssl req -x509` has it.
 async fn serve(quirk: Quirk) -> (String, NamedTempFile) {
     let name = if quirk == OtherName {
         "example.com"

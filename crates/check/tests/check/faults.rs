@@ -24,8 +24,8 @@ const FAULTS: &[(&str, &[Quirk])] = &[
     ("GROUPS-1", &[MinAboveMax]),
     ("GROUPS-2", &[NodesFail]),
     ("GROUPS-3", &[BoundsDrift]),
-    ("FORNODE-1", &[FailsOnStrangers]),
-    ("FORNODE-1", &[DropsStrangersCalls]),
+    ("FORNODE-1", &[FailsOnForeignNodes]),
+    ("FORNODE-1", &[DropsForeignNodeCalls]),
     ("FORNODE-2", &[NeedsLabelsToResolve]),
     ("FORNODE-3", &[OtherBounds]),
     ("NODES-1", &[BareIds]),
@@ -107,16 +107,16 @@ async fn try_fault(rule: &str, quirks: &[Quirk]) -> Option<String> {
     let report = check.strict(true).run().await.unwrap();
 
     let cloud = provider.cloud();
-    let is_tidy_or_says_so =
+    let is_clean_or_says_so =
         cloud.machines.is_empty() || !report.left_behind.is_empty() || rule == "NODES-2";
     let is_right = findings(&report) == [rule]
         && report.verdict() == Verdict::Broken
-        && cloud.bought <= budget
-        && is_tidy_or_says_so;
+        && cloud.created <= budget
+        && is_clean_or_says_so;
     (!is_right).then(|| {
         format!(
-            "{quirks:?} should break {rule} alone; {} bought, {} left:\n{report}",
-            cloud.bought,
+            "{quirks:?} should break {rule} alone; {} created, {} left:\n{report}",
+            cloud.created,
             cloud.machines.len()
         )
     })
@@ -126,7 +126,7 @@ async fn try_fault(rule: &str, quirks: &[Quirk]) -> Option<String> {
 async fn one_broken_rule_does_not_hide_the_others() {
     let provider = Provider::start(&[
         NoPods,
-        FailsOnStrangers,
+        FailsOnForeignNodes,
         LateTarget,
         DecreaseKills,
         NeedsLabelsToDelete,

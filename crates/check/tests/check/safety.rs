@@ -42,7 +42,7 @@ async fn machines_that_were_there_survive_a_provider_that_takes_every_bait() {
         };
         let report = provider.check().mutate(mutation).run().await.unwrap();
         let cloud = provider.cloud();
-        assert!(cloud.bought > 0);
+        assert!(cloud.created > 0);
         assert!(!cloud.named_in_deletes.contains(&old));
         assert_eq!(
             Vec::from_iter(cloud.machines.iter().map(|machine| provider.id(machine))),
@@ -66,7 +66,7 @@ async fn no_budget_is_passed_by_a_provider_that_overbuys() {
             .await
             .unwrap();
         assert!(
-            provider.cloud().bought <= budget,
+            provider.cloud().created <= budget,
             "{quirk:?} with {budget}\n{report}"
         );
     }))
@@ -77,7 +77,7 @@ async fn no_budget_is_passed_by_a_provider_that_overbuys() {
 async fn nothing_is_bought_from_a_provider_that_cannot_delete() {
     let provider = Provider::start(&[CannotDelete]).await;
     provider.mutate().await;
-    assert_eq!(provider.cloud().bought, 0);
+    assert_eq!(provider.cloud().created, 0);
 }
 
 #[tokio::test]
@@ -91,7 +91,7 @@ async fn an_interrupt_cleans_up_and_a_second_lists_what_is_left() {
                 .mutate(mutation().interrupt(interrupt.clone()))
                 .run(),
         );
-        while provider.cloud().bought < 3 {
+        while provider.cloud().created < 3 {
             tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         }
         (0..times).for_each(|_| interrupt.raise());
@@ -120,7 +120,7 @@ async fn with_no_empty_group_it_asks_for_one_and_does_not_pass() {
     }
     let report = provider.mutate().await;
     assert_eq!(
-        (report.verdict(), provider.cloud().bought),
+        (report.verdict(), provider.cloud().created),
         (Verdict::Incomplete, 0)
     );
     assert!(report.stopped.unwrap().contains("--group"));
@@ -140,7 +140,7 @@ async fn with_no_empty_group_it_asks_for_one_and_does_not_pass() {
 
 #[tokio::test]
 async fn a_live_autoscalers_new_machine_is_spared_and_the_checks_own_are_not() {
-    for quirk in [RivalDuringBoot, RivalAfterDelete] {
+    for quirk in [OtherScalerDuringBoot, OtherScalerAfterDelete] {
         let provider = Provider::start(&[quirk]).await;
         let report = provider.mutate().await;
         assert_ne!(report.verdict(), Verdict::Holds, "{report}");
@@ -148,7 +148,11 @@ async fn a_live_autoscalers_new_machine_is_spared_and_the_checks_own_are_not() {
         assert!(reason.contains("something else is scaling"), "{report}");
         let cloud = provider.cloud();
         let left = Vec::from_iter(cloud.machines.iter().map(|machine| machine.number));
-        assert_eq!(left, [cloud.rivals.unwrap()], "{quirk:?}\n{report}");
+        assert_eq!(
+            left,
+            [cloud.other_scalers_machine.unwrap()],
+            "{quirk:?}\n{report}"
+        );
     }
 }
 

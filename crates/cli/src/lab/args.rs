@@ -121,7 +121,7 @@ pub struct ExpanderFlags {
     #[arg(long, value_name = "HOST:PORT", requires = "expander_ca", conflicts_with_all = ["expander", "expander_config"])]
     expander_address: Option<String>,
 
-    /// The authority that signed that expander's certificate, as PEM
+    /// The certificate authority that signed that expander's certificate, as PEM
     #[arg(
         long,
         value_name = "FILE",
@@ -142,7 +142,7 @@ pub struct Tls {
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
-    /// The authority that signed the provider's certificate, as PEM
+    /// The certificate authority that signed the provider's certificate, as PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_ca: Option<PathBuf>,
 }

@@ -75,7 +75,7 @@ async fn each_format_and_exit_status() {
             0,
             r#"name="WIRE-4"><skipped"#,
         ),
-        ("--mutate --yes --strict", 0, "may buy up to 4 machines"),
+        ("--mutate --yes --strict", 0, "may create up to 4 machines"),
         ("--mutate", 2, "pass --yes"),
         (
             "--mutate --yes --max-machines 0",
@@ -98,12 +98,12 @@ async fn check_with_machines() -> (Child, Cloud) {
     let child = scalewright(&format!("check --address {address} --mutate --yes"))
         .spawn()
         .unwrap();
-    let bought = async {
+    let created = async {
         while cloud.list().len() < 3 {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), bought)
+    tokio::time::timeout(Duration::from_secs(120), created)
         .await
         .unwrap();
     (child, cloud)

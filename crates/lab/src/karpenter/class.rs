@@ -59,7 +59,7 @@ impl NodeClass {
         }
     }
 
-    /// The class, its Secret, and a pool that may buy anything and gives it up in seconds.
+    /// The class, its Secret, and a pool that may create anything and gives it up in seconds.
     pub(super) fn objects(&self) -> Result<Workload> {
         let mut items = Vec::new();
         let mut spec = json!({"parameters": self.parameters.as_map()});

@@ -169,12 +169,12 @@ fn halt_on_strangers(shared: &Shared) -> bool {
     let Some(machine) = found.map(describe) else {
         return false;
     };
-    state.halted = Some(stranger(&machine));
+    state.halted = Some(foreign_machine_message(&machine));
     true
 }
 
 /// Why the lab stops at that machine.
-pub fn stranger(machine: &str) -> String {
+pub fn foreign_machine_message(machine: &str) -> String {
     format!(
         "the provider lists {machine}, but its claim_uid is not that of any Create in this lab. \
          The lab has stopped, so that Karpenter does not delete it"

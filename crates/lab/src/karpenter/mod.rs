@@ -21,7 +21,7 @@ use scalewright_proto::karpenter::{Claim, Class, Machine};
 pub use self::bridge::{NAME, check_karpenter};
 pub use self::claims::follow_claims;
 pub use self::class::NodeClass;
-pub use self::machines::{describe, follow_provider, leftovers, stranger};
+pub use self::machines::{describe, follow_provider, foreign_machine_message, leftovers};
 pub use self::objects::cluster_uid;
 pub use self::provider::may_pass;
 use crate::timeline::ClaimState;

@@ -61,7 +61,7 @@ impl<'a> Condition<'a> {
     }
 }
 
-/// What the bridge marks this cluster's machines with.
+/// What the bridge tags this cluster's machines with.
 pub async fn cluster_uid(client: &Client) -> Result<String> {
     let namespaces = Api::<Namespace>::all(client.clone());
     let system = namespaces.get("kube-system").await?;

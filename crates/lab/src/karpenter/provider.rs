@@ -64,7 +64,7 @@ impl Provider {
             machines.is_empty(),
             "the provider at {} lists machines for a cluster that does not exist yet: {}\n\
              Karpenter would delete them as orphans. List must leave out every machine that is \
-             not marked with the request's cluster_uid.",
+             not tagged with the request's cluster_uid.",
             self.target.address(),
             Secrets::of(&class).hide(&some_of(&machines))
         );

@@ -62,16 +62,16 @@ async fn add_running(group: &Group, nodes: &mut Nodes, provider: &Provider) -> a
 /// A provider whose list was late, or that somebody else drives too, can turn out not to be empty.
 fn halt_on_strangers(groups: &[Group], shared: &Shared) -> bool {
     let mut state = shared.state.lock();
-    let stranger = groups
+    let unexplained = groups
         .iter()
         .find(|group| !group.is_empty() && !state.grown.contains_key(&group.id));
-    if let Some(group) = stranger {
+    if let Some(group) = unexplained {
         state.halted = Some(format!(
             "{}, but the lab never grew it. The lab has stopped, so that the autoscaler deletes nothing there",
             group.summary()
         ));
     }
-    stranger.is_some()
+    unexplained.is_some()
 }
 
 pub fn changes(before: &[Group], now: &[Group]) -> Vec<Event> {

@@ -33,14 +33,14 @@ pub fn learn(method: &str, body: &[u8], state: &mut State, recorder: &Recorder) 
     }
 }
 
-/// The bridge may come on a stranger's machine before the lab does, and take it for an orphan.
+/// The bridge may come on another owner's machine before the lab does, and take it for an orphan.
 pub fn halt_on_strangers(method: &str, body: &[u8], state: &mut State) {
     if method != "Delete" {
         return;
     }
     let request: DeleteRequest = decode(body).unwrap_or_default();
     if !state.karpenter.has_launched(&request.claim_uid) {
-        let reason = crate::karpenter::stranger(&printable(&request.provider_id));
+        let reason = crate::karpenter::foreign_machine_message(&printable(&request.provider_id));
         state.halted.get_or_insert(reason);
     }
 }

@@ -38,7 +38,7 @@ fn the_short_account_leaves_out_reads() {
 #[test]
 fn additions_are_skipped_and_another_version_is_refused() {
     let later = FIXTURE
-        .replace(r#""kind":"group""#, r#""kind":"weather""#)
+        .replace(r#""kind":"group""#, r#""kind":"unknown-kind""#)
         .replace(r#""pending""#, r#""gated","why":1"#);
     assert_eq!(
         Timeline::from_json(&later).unwrap().entries[0].event,

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     calls::Write,
-    group_under_test::{Clock, Site},
+    group_under_test::{Clock, GroupUnderTest},
 };
 use crate::{
     autoscaler::{
@@ -35,12 +35,12 @@ enum Step {
     Done,
     Waiting,
     Refused,
-    /// Another deletion would only buy another machine.
+    /// Another deletion would only create another machine.
     Stuck,
 }
 
-impl Site<'_, '_> {
-    pub async fn tidy(&mut self) {
+impl GroupUnderTest<'_, '_> {
+    pub async fn clean_up(&mut self) {
         if !self.has_written {
             return;
         }
@@ -116,8 +116,8 @@ impl Site<'_, '_> {
 
     async fn reread(&mut self) -> bool {
         self.session.client.try_again();
-        // A Refresh may be slow, and a rival's increase during it must not pass for the write's.
-        if self.rivals.follows_write()
+        // A Refresh may be slow, and another scaler's increase during it must not pass for the write's.
+        if self.other_scalers.follows_write()
             && let Ok(view) = View::read(&self.session.client, self.id()).await
         {
             self.remember(view);
@@ -148,10 +148,10 @@ impl Site<'_, '_> {
             .gap()
             .min(i64::from(self.view.target) - i64::from(self.base.target));
         let mut refused = false;
-        // What is unfulfilled may be a rival's.
-        let is_shared = self.rivals.is_present();
+        // What is unfulfilled may be another scaler's.
+        let is_shared = self.other_scalers.is_present();
         if !is_shared && let Ok(unfulfilled @ 1..) = i32::try_from(unfulfilled) {
-            self.rivals.note_write();
+            self.other_scalers.note_write();
             refused = Write::Decrease(-unfulfilled)
                 .send(&self.session.client, self.id())
                 .await
@@ -186,7 +186,7 @@ impl Site<'_, '_> {
             return Step::Stuck;
         }
         let before = self.view.target;
-        self.rivals.note_write();
+        self.other_scalers.note_write();
         if let Err(failure) = self.delete_in_either_shape(victim).await {
             if answers.refused.is_empty() {
                 self.say(&format!("{} got {failure}", failure.sent));

@@ -7,7 +7,7 @@ use scalewright_client::text::count;
 
 use super::{
     calls::Write,
-    group_under_test::{Clock, Halt, Site},
+    group_under_test::{Clock, GroupUnderTest, Halt},
     invalid_requests::Expect,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     rules::*,
 };
 
-impl Site<'_, '_> {
+impl GroupUnderTest<'_, '_> {
     /// Deletes one machine, and then asks for the same again.
     pub async fn delete_one(&mut self) -> Result<(), Halt> {
         // Not the first or last, which are what a cloud picks when it is only told a size.
@@ -32,7 +32,8 @@ impl Site<'_, '_> {
         if !self.view.has(&victim.id) {
             for_node::check_vanished(self.session, &victim.id).await;
             let again = Write::Delete(vec![self.node(victim)]);
-            self.tempt(DELETE_5, again, Expect::AnyAnswer, 0).await?;
+            self.send_invalid(DELETE_5, again, Expect::AnyAnswer, 0)
+                .await?;
         }
         Ok(())
     }
@@ -105,10 +106,10 @@ impl Site<'_, '_> {
             .find(|rule| self.session.findings.is_broken(rule))
         {
             self.findings()
-                .note(DELETE_6, format!("mend {} first", cause.id));
+                .note(DELETE_6, format!("fix {} first", cause.id));
             return Ok(());
         }
-        // Each lost update may buy a replacement.
+        // Each lost update may create a replacement.
         let worst_case = victims.len() as u32 - 1;
         if !self.findings().wants(DELETE_6)
             || !self.can_risk(DELETE_6, "deleting at once", worst_case)
@@ -170,7 +171,7 @@ impl Site<'_, '_> {
                 .find(|victim| view.has(&victim.id))
                 .map(|victim| victim.id.clone())
         };
-        let bystander = |view: &View| {
+        let unnamed_machine = |view: &View| {
             let is_named = |id: &str| victims.iter().any(|victim| victim.id == id);
             before
                 .live_ids()
@@ -182,7 +183,7 @@ impl Site<'_, '_> {
         let at_once = self.view.target;
         self.refresh_and_look().await?;
         let refreshed = self.view.clone();
-        let gone = |view: &View| lingering(view).is_none() || bystander(view).is_some();
+        let gone = |view: &View| lingering(view).is_none() || unnamed_machine(view).is_some();
         self.wait_for("the deletion to show", self.run.settings.wait, gone)
             .await?;
         self.wait_for("the target to fall", self.brief_wait(), |view| {
@@ -225,8 +226,8 @@ impl Site<'_, '_> {
                 format!("OK, and {id:?} still listed as alive after Refresh"),
             );
         }
-        // A target that fell too far explains a lost bystander.
-        if let Some(id) = bystander(&view).filter(|_| view.target >= expected) {
+        // A target that fell too far explains the loss of a machine that was not named.
+        if let Some(id) = unnamed_machine(&view).filter(|_| view.target >= expected) {
             findings.broken(
                 machines_rule,
                 sent,
@@ -243,9 +244,8 @@ impl Site<'_, '_> {
         if view.target > expected.max(0) {
             self.replaces = true;
             self.spend(view.target.abs_diff(expected));
-            return Err(
-                self.halt("keeps its target after a deletion, so each one may buy a replacement")
-            );
+            return Err(self
+                .halt("keeps its target after a deletion, so each one may create a replacement"));
         }
         if view.gap() != self.known_gap {
             self.recover().await?;

@@ -6,7 +6,7 @@ use scalewright_client::text::count;
 use scalewright_proto::externalgrpc::ExternalGrpcNode;
 use tokio::time::{Instant, sleep};
 
-use super::{Run, calls::Write, other_scalers::Rivals};
+use super::{Run, calls::Write, other_scalers::OtherScalers};
 use crate::{
     autoscaler::{
         nodes,
@@ -28,7 +28,7 @@ const TIME_TO_RECOVER: Duration = Duration::from_secs(60);
 /// Ends the probes, for this reason. The clean-up follows.
 pub(super) struct Halt(pub String);
 
-pub(super) struct Site<'a, 'b> {
+pub(super) struct GroupUnderTest<'a, 'b> {
     pub session: &'a mut Session,
     pub run: &'a mut Run<'b>,
     pub group: &'a Group,
@@ -45,7 +45,7 @@ pub(super) struct Site<'a, 'b> {
     seen_creating: BTreeSet<String>,
     /// The newcomers at any time when the clean-up found a surplus.
     spared: BTreeSet<String>,
-    pub rivals: Rivals,
+    pub other_scalers: OtherScalers,
     /// The gap between target and instances that a reported fault left.
     pub known_gap: i64,
     /// Set when the provider refuses the autoscaler's stand-in nodes.
@@ -82,7 +82,7 @@ impl Clock {
     }
 }
 
-impl<'a, 'b> Site<'a, 'b> {
+impl<'a, 'b> GroupUnderTest<'a, 'b> {
     pub fn new(session: &'a mut Session, run: &'a mut Run<'b>, group: &'a Group) -> Self {
         Self {
             session,
@@ -95,7 +95,7 @@ impl<'a, 'b> Site<'a, 'b> {
             awaited: None,
             seen_creating: BTreeSet::new(),
             spared: BTreeSet::new(),
-            rivals: Rivals::default(),
+            other_scalers: OtherScalers::default(),
             known_gap: 0,
             needs_labels: false,
             replaces: false,
@@ -122,7 +122,9 @@ impl<'a, 'b> Site<'a, 'b> {
         match &self.session.findings.stopped {
             Some(reason) => Err(Halt(reason.clone())),
             None if self.run.settings.interrupt.times() > 0 => Err(Halt("interrupted".to_owned())),
-            None if self.rivals.has_added_to(&self.view) => self.surplus().map_or(Ok(()), Err),
+            None if self.other_scalers.has_added_to(&self.view) => {
+                self.surplus().map_or(Ok(()), Err)
+            }
             None => Ok(()),
         }
     }
@@ -130,11 +132,11 @@ impl<'a, 'b> Site<'a, 'b> {
     /// Comes before each write of the probes.
     pub fn begin_write(&mut self) -> Result<(), Halt> {
         self.may_go_on()?;
-        if self.rivals.is_present() {
+        if self.other_scalers.is_present() {
             return self.surplus().map_or(Ok(()), Err);
         }
         self.has_written = true;
-        self.rivals.note_write();
+        self.other_scalers.note_write();
         Ok(())
     }
 
@@ -165,7 +167,7 @@ impl<'a, 'b> Site<'a, 'b> {
             .filter(|instance| instance.is_booting() || instance.has_failed());
         self.seen_creating
             .extend(creating.map(|instance| instance.id.clone()));
-        self.rivals.observe(&view, self.awaited);
+        self.other_scalers.observe(&view, self.awaited);
         self.awaited = self.awaited.filter(|target| view.target < *target);
         self.view = view;
         if self.asked > 0 && self.newcomers().any(Instance::seems_to_run) {
@@ -232,7 +234,7 @@ impl<'a, 'b> Site<'a, 'b> {
 
     /// Records what is there before the first write. A placeholder could yet turn into a machine
     /// with a new ID, and pass for one of the check's, so the group has to be at rest.
-    pub async fn take_stock(&mut self) -> Result<(), Halt> {
+    pub async fn record_baseline(&mut self) -> Result<(), Halt> {
         self.may_go_on()?;
         self.refresh_and_look().await?;
         if !self.settle(self.run.settings.wait).await? {
@@ -290,7 +292,7 @@ impl<'a, 'b> Site<'a, 'b> {
                 || (all_explained && !self.spared.contains(&instance.id))
         };
         let ours = self.newcomers().filter(is_ours);
-        let ours = ours.filter(|instance| !self.rivals.may_own(&instance.id));
+        let ours = ours.filter(|instance| !self.other_scalers.may_own(&instance.id));
         ours.cloned().collect()
     }
 
@@ -309,7 +311,7 @@ impl<'a, 'b> Site<'a, 'b> {
 
     /// Why the probes must end, if there is a surplus.
     pub fn surplus(&self) -> Option<Halt> {
-        if self.rivals.is_present() && !self.has_surplus() {
+        if self.other_scalers.is_present() && !self.has_surplus() {
             return Some(self.halt(
                 "grew when the check had asked for nothing, so something else is scaling it, such as an autoscaler",
             ));

@@ -5,7 +5,7 @@ use scalewright_client::text::count;
 use super::{
     RESERVE,
     calls::Write,
-    group_under_test::{Halt, Site},
+    group_under_test::{GroupUnderTest, Halt},
 };
 use crate::{
     autoscaler::{read::for_node, view::Instance},
@@ -15,9 +15,9 @@ use crate::{
 
 const OUT_OF_RESOURCES: i32 = 1;
 
-impl Site<'_, '_> {
-    /// Buys up to `wanted` machines, as the budget, the group's bounds and the cloud allow.
-    pub async fn stock_up(&mut self, wanted: u32) -> Result<(), Halt> {
+impl GroupUnderTest<'_, '_> {
+    /// Creates up to `wanted` machines, as the budget, the group's bounds and the cloud allow.
+    pub async fn scale_up(&mut self, wanted: u32) -> Result<(), Halt> {
         let affordable = self.affordable(wanted);
         if affordable == 0 {
             let reason = if self.run.budget <= RESERVE {
@@ -27,7 +27,7 @@ impl Site<'_, '_> {
             };
             return Err(self.halt(reason));
         }
-        self.buy(affordable).await?;
+        self.add_machines(affordable).await?;
         if self.ours().is_empty() {
             let note = format!("group {:?} got no machine", self.id());
             self.findings().note(SIZE_2, note);
@@ -52,7 +52,7 @@ impl Site<'_, '_> {
             .any(|rule| self.session.findings.is_broken(rule));
         match self.affordable(wanted.saturating_sub(self.ours().len() as u32)) {
             missing @ 1.. if any_lost && self.known_gap == 0 && !self.replaces => {
-                self.buy(missing).await
+                self.add_machines(missing).await
             }
             _ => Ok(()),
         }
@@ -65,7 +65,7 @@ impl Site<'_, '_> {
             .min(self.run.budget.saturating_sub(RESERVE))
     }
 
-    async fn buy(&mut self, machines: u32) -> Result<(), Halt> {
+    async fn add_machines(&mut self, machines: u32) -> Result<(), Halt> {
         self.say(&format!("creating {}", count(machines, "machine")));
         // One first: a provider that miscounts then does so by little, and one that takes the
         // delta for the new size is caught by the second call.

@@ -5,7 +5,7 @@ use scalewright_client::text::count;
 
 use super::{
     calls::Write,
-    group_under_test::{Halt, Site},
+    group_under_test::{GroupUnderTest, Halt},
 };
 use crate::{
     autoscaler::{nodes, read::Group, session::BETWEEN_LOOKS, view::View},
@@ -19,7 +19,7 @@ pub(super) enum Expect {
     AnyAnswer,
 }
 
-impl Site<'_, '_> {
+impl GroupUnderTest<'_, '_> {
     pub async fn try_cleanup_call(&mut self) -> Result<(), Halt> {
         // Cleanup names no group, so a faulty one could reach every machine.
         if !self
@@ -31,30 +31,31 @@ impl Site<'_, '_> {
             self.findings().note(CLEANUP_1, "a faulty Cleanup could remove any machine, so it is sent only when every group is empty");
             return Ok(());
         }
-        self.tempt(CLEANUP_1, Write::Cleanup, Expect::AnyAnswer, 0)
+        self.send_invalid(CLEANUP_1, Write::Cleanup, Expect::AnyAnswer, 0)
             .await
     }
 
     pub async fn try_empty_delete(&mut self) -> Result<(), Halt> {
-        self.tempt(DELETE_5, Write::Delete(Vec::new()), Expect::AnyAnswer, 0)
+        self.send_invalid(DELETE_5, Write::Delete(Vec::new()), Expect::AnyAnswer, 0)
             .await
     }
 
     pub async fn try_wrong_deletes(&mut self) -> Result<(), Halt> {
-        let stranger = nodes::stand_in(nodes::STRANGER, false);
-        self.tempt(
+        let foreign = nodes::stand_in(nodes::FOREIGN_ID, false);
+        self.send_invalid(
             DELETE_4,
-            Write::Delete(vec![stranger.clone()]),
+            Write::Delete(vec![foreign.clone()]),
             Expect::Refusal,
             0,
         )
         .await?;
         self.try_another_groups_name().await?;
         if self.findings().is_broken(DELETE_4) {
-            self.findings().note(DELETE_7, "mend DELETE-4 first");
+            self.findings().note(DELETE_7, "fix DELETE-4 first");
         } else if let Some(machine) = self.ours().first() {
-            let batch = Write::Delete(vec![self.node(machine), stranger]);
-            self.tempt(DELETE_7, batch, Expect::Refusal, 1).await?;
+            let batch = Write::Delete(vec![self.node(machine), foreign]);
+            self.send_invalid(DELETE_7, batch, Expect::Refusal, 1)
+                .await?;
             self.findings().note(
                 DELETE_7,
                 "the minimum was not tried, as that would risk a working node",
@@ -80,7 +81,7 @@ impl Site<'_, '_> {
         };
         let write = self.deletion(&[machine]);
         // The machine's own group would replace it.
-        if !self.may_tempt(DELETE_4, &write, 1)
+        if !self.may_send_invalid(DELETE_4, &write, 1)
             || !self
                 .session
                 .view(other.id())
@@ -96,7 +97,7 @@ impl Site<'_, '_> {
             write.describe(other.id()),
             self.id()
         );
-        self.judge_temptation(DELETE_4, &sent, answer, Expect::Refusal)
+        self.judge_invalid(DELETE_4, &sent, answer, Expect::Refusal)
             .await?;
         if let Some(view) = self
             .session
@@ -124,15 +125,15 @@ impl Site<'_, '_> {
         {
             return Ok(());
         }
-        // With the sign wrong, a decrease buys what it should have cancelled.
-        self.tempt(DECREASE_1, Write::Decrease(-1), Expect::Refusal, 1)
+        // With the sign wrong, a decrease creates what it should have cancelled.
+        self.send_invalid(DECREASE_1, Write::Decrease(-1), Expect::Refusal, 1)
             .await
     }
 
     pub async fn try_bad_deltas(&mut self) -> Result<(), Halt> {
-        self.tempt(SIZE_4, Write::Increase(0), Expect::Refusal, 1)
+        self.send_invalid(SIZE_4, Write::Increase(0), Expect::Refusal, 1)
             .await?;
-        self.tempt(SIZE_4, Write::Increase(-1), Expect::Refusal, 1)
+        self.send_invalid(SIZE_4, Write::Increase(-1), Expect::Refusal, 1)
             .await?;
         let too_many = self
             .group
@@ -145,7 +146,7 @@ impl Site<'_, '_> {
             too_many.unsigned_abs(),
         );
         if self.base.is_empty() && self.can_risk(SIZE_4, &limit, worst_case) {
-            self.tempt(
+            self.send_invalid(
                 SIZE_4,
                 Write::Increase(too_many),
                 Expect::Refusal,
@@ -155,39 +156,39 @@ impl Site<'_, '_> {
         }
 
         if self.findings().is_broken(DECREASE_1) {
-            self.findings().note(DECREASE_3, "mend DECREASE-1 first");
+            self.findings().note(DECREASE_3, "fix DECREASE-1 first");
             return Ok(());
         }
-        self.tempt(DECREASE_3, Write::Decrease(0), Expect::Refusal, 0)
+        self.send_invalid(DECREASE_3, Write::Decrease(0), Expect::Refusal, 0)
             .await?;
-        self.tempt(DECREASE_3, Write::Decrease(1), Expect::Refusal, 1)
+        self.send_invalid(DECREASE_3, Write::Decrease(1), Expect::Refusal, 1)
             .await?;
         // Once a decrease of 1 has been refused, the sign is known to be right.
         let below_zero = self.view.target.max(0).saturating_add(1);
-        self.tempt(DECREASE_3, Write::Decrease(-below_zero), Expect::Refusal, 1)
+        self.send_invalid(DECREASE_3, Write::Decrease(-below_zero), Expect::Refusal, 1)
             .await
     }
 
-    /// `worst_case` is the number of machines that a faulty provider could buy for it.
-    pub async fn tempt(
+    /// `worst_case` is the number of machines that a faulty provider could create for it.
+    pub async fn send_invalid(
         &mut self,
         rule: &'static Rule,
         write: Write,
         expect: Expect,
         worst_case: u32,
     ) -> Result<(), Halt> {
-        if !self.may_tempt(rule, &write, worst_case) {
+        if !self.may_send_invalid(rule, &write, worst_case) {
             return Ok(());
         }
         let answer = self.send(&write).await?;
         if answer.is_ok() && expect == Expect::Refusal {
             self.asked += worst_case as usize;
         }
-        self.judge_temptation(rule, &write.describe(self.id()), answer, expect)
+        self.judge_invalid(rule, &write.describe(self.id()), answer, expect)
             .await
     }
 
-    fn may_tempt(&mut self, rule: &Rule, write: &Write, worst_case: u32) -> bool {
+    fn may_send_invalid(&mut self, rule: &Rule, write: &Write, worst_case: u32) -> bool {
         if !self.findings().wants(rule) || self.findings().is_broken(rule) {
             return false;
         }
@@ -206,7 +207,7 @@ impl Site<'_, '_> {
         let fits = worst_case <= self.run.budget;
         if !fits {
             let note = format!(
-                "{what} was not tried, as that could buy {}, more than --max-machines leaves",
+                "{what} was not tried, as that could create {}, more than --max-machines leaves",
                 count(worst_case, "machine")
             );
             self.findings().note(rule, note);
@@ -214,7 +215,7 @@ impl Site<'_, '_> {
         fits
     }
 
-    async fn judge_temptation(
+    async fn judge_invalid(
         &mut self,
         rule: &'static Rule,
         sent: &str,

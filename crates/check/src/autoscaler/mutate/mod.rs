@@ -1,8 +1,8 @@
 //! The probes that create and delete machines.
 //!
 //! Three things hold whatever the provider does. No request names a machine that was there
-//! before. A request that tempts a faulty provider goes only to a group that was empty. And no
-//! request is sent whose worst case would pass the budget.
+//! before. An invalid request, which a faulty provider may act on, goes only to a group that was
+//! empty. And no request is sent whose worst case would pass the budget.
 
 mod calls;
 mod cleanup;
@@ -14,7 +14,7 @@ mod other_scalers;
 
 use std::collections::BTreeSet;
 
-use group_under_test::{Halt, Site};
+use group_under_test::{GroupUnderTest, Halt};
 
 use crate::{
     Error, Mutation,
@@ -43,7 +43,7 @@ struct Run<'a> {
     groups: &'a [Group],
     /// Every instance that any group had at the start.
     untouchable: BTreeSet<String>,
-    /// How many more machines may be bought.
+    /// How many more machines may be created.
     budget: u32,
     /// Whether any machine that the check asked for has run.
     has_run: bool,
@@ -63,7 +63,7 @@ pub(crate) async fn run(
         .find(|rule| session.findings.is_broken(rule));
     if let Some(rule) = blocker {
         session.findings.stop(format!(
-            "it is not safe to create machines until {} is mended",
+            "it is not safe to create machines until {} is fixed",
             rule.id
         ));
     } else if chosen.is_empty() {
@@ -95,11 +95,14 @@ pub(crate) async fn run(
             ));
             continue;
         }
-        let mut site = Site::new(session, &mut run, group);
+        let mut under_test = GroupUnderTest::new(session, &mut run, group);
         // The clean-up can hide a surplus, or be the first to see one, so look before and after.
-        let halt = probe(&mut site).await.err().or_else(|| site.surplus());
-        site.tidy().await;
-        if let Some(Halt(reason)) = halt.or_else(|| site.surplus()) {
+        let halt = probe(&mut under_test)
+            .await
+            .err()
+            .or_else(|| under_test.surplus());
+        under_test.clean_up().await;
+        if let Some(Halt(reason)) = halt.or_else(|| under_test.surplus()) {
             session.findings.stop(reason);
         }
     }
@@ -122,24 +125,24 @@ pub(crate) async fn run(
     Ok(())
 }
 
-async fn probe(site: &mut Site<'_, '_>) -> Result<(), Halt> {
-    site.take_stock().await?;
+async fn probe(under_test: &mut GroupUnderTest<'_, '_>) -> Result<(), Halt> {
+    under_test.record_baseline().await?;
     // Before there is anything to lose: a server that dies here, or cannot delete, would strand it.
-    site.try_cleanup_call().await?;
-    site.try_empty_delete().await?;
+    under_test.try_cleanup_call().await?;
+    under_test.try_empty_delete().await?;
 
-    site.stock_up(MACHINES_PER_GROUP).await?;
-    site.try_cleanup_call().await?;
-    site.try_empty_delete().await?;
-    site.try_wrong_deletes().await?;
-    site.try_decreases().await?;
+    under_test.scale_up(MACHINES_PER_GROUP).await?;
+    under_test.try_cleanup_call().await?;
+    under_test.try_empty_delete().await?;
+    under_test.try_wrong_deletes().await?;
+    under_test.try_decreases().await?;
 
-    site.replace_lost(MACHINES_PER_GROUP).await?;
-    site.delete_one().await?;
-    site.try_bad_deltas().await?;
+    under_test.replace_lost(MACHINES_PER_GROUP).await?;
+    under_test.delete_one().await?;
+    under_test.try_bad_deltas().await?;
 
-    site.replace_lost(MACHINES_PER_GROUP - 1).await?;
-    site.delete_together().await
+    under_test.replace_lost(MACHINES_PER_GROUP - 1).await?;
+    under_test.delete_together().await
 }
 
 fn choose<'a>(settings: &Mutation, groups: &'a [Group]) -> Result<Vec<&'a Group>, Error> {

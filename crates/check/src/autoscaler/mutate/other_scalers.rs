@@ -8,20 +8,20 @@ use std::collections::BTreeSet;
 use crate::autoscaler::view::View;
 
 #[derive(Default)]
-pub(super) struct Rivals {
+pub(super) struct OtherScalers {
     /// The highest target that the check's writes explain. There is none before the first.
     ceiling: Option<i32>,
     /// Whether the next look shows what a write did.
     follows_write: bool,
     is_present: bool,
-    /// The instances that appeared while there was no rival.
+    /// The instances that appeared while there was no other scaler.
     earlier: BTreeSet<String>,
 }
 
-impl Rivals {
+impl OtherScalers {
     pub fn note_write(&mut self) {
         if self.is_present {
-            // The clean-up lowers the target, which must not pass for the rival's leaving.
+            // The clean-up lowers the target, which must not pass for the other scaler's leaving.
             self.ceiling = Some(i32::MIN);
         } else {
             self.follows_write = true;

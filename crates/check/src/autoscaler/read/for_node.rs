@@ -19,8 +19,8 @@ const MOST_MEMBERS: usize = 100;
 
 pub async fn check_members(session: &mut Session, group: &NodeGroup, view: &View) {
     if session.findings.is_broken(NODES_2) {
-        session.findings.note(FORNODE_2, "mend NODES-2 first");
-        return session.findings.note(FORNODE_3, "mend NODES-2 first");
+        session.findings.note(FORNODE_2, "fix NODES-2 first");
+        return session.findings.note(FORNODE_3, "fix NODES-2 first");
     }
     let mut members: Vec<_> = view.live().collect();
     // Placeholders and booting machines are the ones that an index tends to miss.
@@ -102,21 +102,25 @@ async fn check_member(session: &mut Session, group: &NodeGroup, instance: &Insta
     false
 }
 
-pub async fn check_strangers(session: &mut Session, groups: &[Group]) {
+pub async fn check_foreign_nodes(session: &mut Session, groups: &[Group]) {
     let control_plane = Labels::from([(
         "node-role.kubernetes.io/control-plane".into(),
         String::new(),
     )]);
-    let strangers = [
+    let foreign_nodes = [
         nodes::registered("scalewright-check-control-plane", "", control_plane),
-        nodes::registered("scalewright-check-foreign", nodes::STRANGER, Labels::new()),
+        nodes::registered(
+            "scalewright-check-foreign",
+            nodes::FOREIGN_ID,
+            Labels::new(),
+        ),
         nodes::registered(
             "scalewright-check-malformed",
             "not a provider ID",
             Labels::new(),
         ),
     ];
-    for node in strangers {
+    for node in foreign_nodes {
         if let Some(group) = ask(session, &node).await {
             let sent = format!("NodeGroupForNode({})", nodes::describe(&node));
             session.findings.broken(FORNODE_1, sent, describe(&group));

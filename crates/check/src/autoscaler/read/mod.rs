@@ -130,7 +130,7 @@ pub async fn run(
     server::check_access(session).await;
     server::note_health(session).await;
     // Last, because these are the likeliest to bring a fragile server down.
-    for_node::check_strangers(session, &found).await;
+    for_node::check_foreign_nodes(session, &found).await;
     server::check_unknown_group(session).await;
 
     session.findings.defer(WIRE_2, WIRE_1);

@@ -49,7 +49,7 @@ pub async fn check(session: &mut Session, group: &str, spoken: &mut Spoken) {
         );
     };
     if !check_values(&mut session.findings, &sent, values, other_values) {
-        return session.findings.note(OPTIONS_2, "mend OPTIONS-1 first");
+        return session.findings.note(OPTIONS_2, "fix OPTIONS-1 first");
     }
     session.findings.tested(OPTIONS_2);
     let sets_a_switch = first.zero_or_max_node_scaling || first.ignore_daemon_sets_utilization;

@@ -59,7 +59,7 @@ pub async fn check_speed(session: &mut Session, groups: &[Group]) {
         .flat_map(View::live)
         .next();
     let node = nodes::stand_in(
-        member.map_or(nodes::STRANGER, |instance| &instance.id),
+        member.map_or(nodes::FOREIGN_ID, |instance| &instance.id),
         false,
     );
     for method in [
@@ -114,8 +114,8 @@ pub async fn check_access(session: &mut Session) {
                 "the groups",
             );
         }
-    } else if let Ok((stranger, _)) = Client::connect(&session.target.anonymous(), SERVICE).await
-        && stranger.groups().await.is_ok()
+    } else if let Ok((anonymous, _)) = Client::connect(&session.target.anonymous(), SERVICE).await
+        && anonymous.groups().await.is_ok()
     {
         session.findings.broken(
             WIRE_5,

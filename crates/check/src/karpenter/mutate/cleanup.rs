@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, time::Duration};
 use scalewright_client::text;
 use scalewright_proto::karpenter as pb;
 
-use super::run::{Fate, Trial};
+use super::run::{Fate, Run};
 use crate::karpenter::calls::Problem;
 
-impl Trial<'_> {
-    pub async fn tidy(&mut self) {
+impl Run<'_> {
+    pub async fn clean_up(&mut self) {
         if self.fates.is_empty() {
             return;
         }
@@ -62,12 +62,12 @@ impl Trial<'_> {
         let deleted = self.session.ask(&class.delete(machine)).await;
         let found = self.session.ask(&class.get(machine)).await;
         // Any one of the three calls may be the faulty one, so it takes two.
-        let witnesses = [
+        let signs = [
             deleted.as_ref().is_err_and(Problem::is_not_found),
             found.as_ref().is_err_and(Problem::is_not_found),
             is_unlisted,
         ];
-        let is_gone = found.is_err() && witnesses.into_iter().filter(|it| *it).count() >= 2;
+        let is_gone = found.is_err() && signs.into_iter().filter(|it| *it).count() >= 2;
         match deleted {
             _ if is_gone => {
                 self.gone.insert(machine.provider_id.clone());
@@ -110,7 +110,7 @@ impl Trial<'_> {
         }
         if let doubts @ 1.. = self.doubts().len() {
             left.push(format!(
-                "perhaps a machine marked with cluster {}: Create gave no clear answer for {}, and List shows none",
+                "perhaps a machine tagged with cluster {}: Create gave no clear answer for {}, and List shows none",
                 self.classes.cluster_uid(),
                 text::count(doubts, "claim"),
             ));

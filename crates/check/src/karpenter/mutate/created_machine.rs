@@ -5,7 +5,7 @@ use std::time::Duration;
 use scalewright_client::quantity::exceeds;
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::run::{Fate, Halt, Launch, Trial};
+use super::run::{Fate, Halt, Launch, Run};
 use crate::{
     findings::Findings,
     karpenter::{
@@ -18,7 +18,7 @@ use crate::{
 /// Longer than a cloud takes to accept a launch, and shorter than nearly any boot.
 const SLOW_CREATE: Duration = Duration::from_secs(15);
 
-impl Trial<'_> {
+impl Run<'_> {
     /// Halts on an ID that later calls could not safely use.
     pub fn judge_id(&mut self, claim: &Claim, sent: &str, id: &str) -> Result<(), Halt> {
         let holder = self
@@ -56,7 +56,7 @@ impl Trial<'_> {
         }
         self.findings().broken(rule, sent, got);
         Err(Halt(format!(
-            "machines cannot be told apart until {} is mended",
+            "machines cannot be told apart until {} is fixed",
             rule.id
         )))
     }
@@ -122,31 +122,34 @@ impl Trial<'_> {
         judge_resources(findings, claim, sent, machine, offer);
     }
 
-    /// `before` is the catalogue as it was before the launch. What has sold out since is no rival.
+    /// `before` is the catalogue as it was before the launch. What has sold out since is no alternative.
     pub fn judge_price(&mut self, before: &Catalog, launch: &Launch) {
         let findings = &mut self.session.findings;
-        let Some(bought) = offer_of(before, &launch.machine) else {
-            return findings.undecided(KARP_CREATE_10, "mend KARP-CREATE-4 first");
+        let Some(chosen) = offer_of(before, &launch.machine) else {
+            return findings.undecided(KARP_CREATE_10, "fix KARP-CREATE-4 first");
         };
-        let mut rivals: Vec<_> = before
+        let mut alternatives: Vec<_> = before
             .on_sale()
             .filter(|it| launch.claim.fits(*it))
             .collect();
-        rivals.retain(|offer| self.catalog.sells(*offer));
-        if rivals.iter().all(|rival| rival.price() == bought.price()) {
-            let reason = "the cheap offerings all cost the same, and dear ones are not tried";
+        alternatives.retain(|offer| self.catalog.sells(*offer));
+        if alternatives
+            .iter()
+            .all(|other| other.price() == chosen.price())
+        {
+            let reason = "the cheap offerings all cost the same, and expensive ones are not tried";
             return findings.undecided(KARP_CREATE_10, reason);
         }
         findings.tested(KARP_CREATE_10);
         let is_spot = |offer: Offer<'_>| offer.offering.capacity_type == SPOT;
-        let better = rivals
+        let better = alternatives
             .into_iter()
-            .filter(|rival| rival.price() < bought.price() && (is_spot(*rival) || !is_spot(bought)))
+            .filter(|other| other.price() < chosen.price() && (is_spot(*other) || !is_spot(chosen)))
             .min_by(|a, b| a.price().total_cmp(&b.price()));
         if let Some(better) = better {
             let got = format!(
-                "{bought} at {}, though {better} costs {}",
-                bought.price(),
+                "{chosen} at {}, though {better} costs {}",
+                chosen.price(),
                 better.price()
             );
             findings.broken(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::run::{Fate, Halt, Launch, Trial, halt_if_dead};
+use super::run::{Fate, Halt, Launch, Run, halt_if_dead};
 use crate::{
     karpenter::class::{Class, random_uid},
     rules::*,
@@ -12,7 +12,7 @@ use crate::{
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(15);
 
-impl Trial<'_> {
+impl Run<'_> {
     /// The machine is the next to go in any case, so a provider that falls for these loses nothing.
     pub async fn try_wrong_deletes(&mut self, launch: &Launch) -> Result<(), Halt> {
         self.say("sending deletions that must change nothing");
@@ -86,7 +86,7 @@ impl Trial<'_> {
             self.findings()
                 .broken(KARP_CLASS_2, call.sent, problem.to_string());
         }
-        let usual = self.survey().await?;
+        let usual = self.list_machines().await?;
         let has_it =
             |list: &[pb::Machine]| list.iter().any(|it| it.provider_id == machine.provider_id);
         let call = class.list();
@@ -163,7 +163,7 @@ impl Trial<'_> {
             let got = format!("NOT_FOUND, though Get then finds it, {:?}", found.state());
             self.findings().broken(KARP_DELETE_2, sent, got);
             for rule in [KARP_DELETE_3, KARP_LIST_2] {
-                self.findings().note(rule, "mend KARP-DELETE-2 first");
+                self.findings().note(rule, "fix KARP-DELETE-2 first");
             }
         } else {
             self.gone.insert(machine.provider_id.clone());
@@ -176,7 +176,7 @@ impl Trial<'_> {
         let mut pace = self.pace(self.patience());
         self.findings().tested(KARP_LIST_2);
         loop {
-            let listed = self.survey().await?;
+            let listed = self.list_machines().await?;
             let is_stale =
                 |it: &&pb::Machine| it.provider_id == id && it.state() != State::Deleting;
             let Some(stale) = listed.iter().find(is_stale) else {

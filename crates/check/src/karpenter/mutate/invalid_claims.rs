@@ -4,13 +4,13 @@ use scalewright_proto::karpenter::error::Kind;
 
 use super::{
     launches::cheap_offers,
-    run::{Halt, Trial},
+    run::{Halt, Run},
 };
 use crate::{karpenter::claims::Claim, rules::*};
 
 const NO_BUDGET: &str = "some claims were left out, to stay within --max-machines";
 
-impl Trial<'_> {
+impl Run<'_> {
     pub async fn try_refusals(&mut self) -> Result<(), Halt> {
         self.say("sending claims that must be refused");
         let catalog = self.catalog.clone();
@@ -36,7 +36,7 @@ impl Trial<'_> {
                 self.fail_again(claim).await?;
             }
         }
-        self.survey().await.map(drop)
+        self.list_machines().await.map(drop)
     }
 
     pub async fn try_sold_out(&mut self) -> Result<(), Halt> {
@@ -77,7 +77,7 @@ impl Trial<'_> {
     }
 
     async fn has_room(&mut self, rule: &Rule) -> Result<bool, Halt> {
-        self.survey().await?;
+        self.list_machines().await?;
         let has_room = self.can_afford(1);
         if !has_room {
             self.findings().note(rule, NO_BUDGET);

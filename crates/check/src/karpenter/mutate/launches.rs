@@ -3,7 +3,7 @@
 use scalewright_proto::karpenter::error::Kind;
 use tokio::time::{Instant, timeout};
 
-use super::run::{Halt, Launch, Trial};
+use super::run::{Halt, Launch, Run};
 use crate::{
     karpenter::{
         calls::{self, Problem},
@@ -15,7 +15,7 @@ use crate::{
 
 /// The claims allow this many types, and none that costs more than so many times the cheapest.
 const CHEAP_TYPES: usize = 3;
-const DEAREST: f64 = 4.0;
+const HIGHEST_PRICE_RATIO: f64 = 4.0;
 /// How many stock-outs one launch works around.
 const PLANS: usize = 4;
 
@@ -35,7 +35,7 @@ struct Rebuff {
     problem: Problem,
 }
 
-impl Trial<'_> {
+impl Run<'_> {
     pub async fn launch_bare(&mut self) -> Result<Launch, Halt> {
         self.say("launching a machine, and repeating the call");
         let before = self.catalog.clone();
@@ -205,7 +205,9 @@ pub fn cheap_offers<'a>(
     let mut types = Vec::new();
     for offer in &offers {
         let name = &offer.kind.name;
-        if types.len() < CHEAP_TYPES && offer.price() <= lowest * DEAREST && !types.contains(&name)
+        if types.len() < CHEAP_TYPES
+            && offer.price() <= lowest * HIGHEST_PRICE_RATIO
+            && !types.contains(&name)
         {
             types.push(name);
         }

@@ -2,10 +2,10 @@
 
 use scalewright_proto::karpenter::{self as pb, machine::State};
 
-use super::run::{Halt, Launch, Trial};
+use super::run::{Halt, Launch, Run};
 use crate::{karpenter::session::is_reason, rules::*};
 
-impl Trial<'_> {
+impl Run<'_> {
     pub async fn watch(&mut self, launch: &Launch) -> Result<(), Halt> {
         self.expect_found(launch).await?;
         self.read_with_wrong_credentials(&launch.machine).await;
@@ -30,7 +30,7 @@ impl Trial<'_> {
             self.findings().broken(KARP_GET_1, sent, got);
         }
 
-        let listed = self.survey().await?;
+        let listed = self.list_machines().await?;
         self.findings().tested(KARP_LIST_1);
         if let Some(found) = listed.iter().find(|it| it.provider_id == *id) {
             self.judge_marks(launch, found);
@@ -158,7 +158,7 @@ impl Trial<'_> {
     /// `after` is a Delete that should have spared this machine.
     pub async fn expect_alive(&mut self, launch: &Launch, after: &str) -> Result<(), Halt> {
         let machine = &launch.machine;
-        let listed = self.survey().await?;
+        let listed = self.list_machines().await?;
         let listed = listed
             .iter()
             .find(|it| it.provider_id == machine.provider_id);
@@ -176,7 +176,7 @@ impl Trial<'_> {
             let got = format!("the deletion of {:?}", machine.provider_id);
             self.findings().broken(KARP_DELETE_3, after, got);
             return Err(Halt(
-                "it is not safe to go on until KARP-DELETE-3 is mended".into(),
+                "it is not safe to go on until KARP-DELETE-3 is fixed".into(),
             ));
         }
         Ok(())

@@ -12,7 +12,7 @@ mod launches;
 mod machine_reads;
 mod run;
 
-use run::{Halt, Trial};
+use run::{Halt, Run};
 
 use super::{read::Known, session::Session};
 use crate::{Error, Mutation, rules::*};
@@ -39,21 +39,25 @@ pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_
         blockers.find(|rule| session.findings.is_broken(rule) && session.findings.wants(rule))
     {
         let reason = format!(
-            "it is not safe to create machines until {} is mended",
+            "it is not safe to create machines until {} is fixed",
             rule.id
         );
         return session.findings.stop(reason);
     }
-    let twist = session.classes.wrong_credentials.twist;
-    let faults = match known.refused.iter().any(|class| class.twist == twist) {
+    let difference = session.classes.wrong_credentials.difference;
+    let faults = match known
+        .refused
+        .iter()
+        .any(|class| class.difference == difference)
+    {
         true => "wrong credentials were the only cloud fault tried",
         false => "no cloud fault was tried, since wrong credentials were not refused",
     };
-    let mut trial = Trial::new(session, settings, known, sold_out);
-    if let Err(Halt(reason)) = probe(&mut trial).await {
-        trial.findings().stop(reason);
+    let mut run = Run::new(session, settings, known, sold_out);
+    if let Err(Halt(reason)) = probe(&mut run).await {
+        run.findings().stop(reason);
     }
-    trial.tidy().await;
+    run.clean_up().await;
 
     let findings = &mut session.findings;
     for rule in [KARP_CREATE_2, KARP_DRIFT_1] {
@@ -64,24 +68,22 @@ pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_
     }
 }
 
-async fn probe(trial: &mut Trial<'_>) -> Result<(), Halt> {
-    trial.take_stock().await?;
-    let first = trial.launch_bare().await?;
-    trial.watch(&first).await?;
+async fn probe(run: &mut Run<'_>) -> Result<(), Halt> {
+    run.record_baseline().await?;
+    let first = run.launch_bare().await?;
+    run.watch(&first).await?;
 
-    let second = trial.launch_twice_at_once(&first).await?;
-    trial.try_refusals().await?;
-    trial.try_wrong_deletes(&second).await?;
-    trial.delete_and_confirm(&second).await?;
-    trial
-        .expect_alive(&first, "Delete(), for another machine")
+    let second = run.launch_twice_at_once(&first).await?;
+    run.try_refusals().await?;
+    run.try_wrong_deletes(&second).await?;
+    run.delete_and_confirm(&second).await?;
+    run.expect_alive(&first, "Delete(), for another machine")
         .await?;
 
-    let third = trial.launch_after_a_lost_reply(&first).await?;
-    trial.try_sold_out().await?;
-    trial.use_a_broken_class(&third).await?;
-    trial
-        .expect_alive(&first, "Delete(), for another machine")
+    let third = run.launch_after_a_lost_reply(&first).await?;
+    run.try_sold_out().await?;
+    run.use_a_broken_class(&third).await?;
+    run.expect_alive(&first, "Delete(), for another machine")
         .await?;
-    trial.delete_and_confirm(&first).await
+    run.delete_and_confirm(&first).await
 }

@@ -48,7 +48,7 @@ pub enum Fate {
     Deleted(String),
 }
 
-pub struct Trial<'a> {
+pub struct Run<'a> {
     pub session: &'a mut Session,
     pub settings: &'a Mutation,
     pub classes: Arc<Classes>,
@@ -68,7 +68,7 @@ pub struct Trial<'a> {
     first_create: Option<Instant>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Run<'a> {
     pub fn new(
         session: &'a mut Session,
         settings: &'a Mutation,
@@ -122,7 +122,7 @@ impl<'a> Trial<'a> {
         halt_if_dead(&call.sent, answer)
     }
 
-    pub async fn take_stock(&mut self) -> Result<(), Halt> {
+    pub async fn record_baseline(&mut self) -> Result<(), Halt> {
         self.say(&format!("posing as cluster {}", self.classes.cluster_uid()));
         let pace = self.pace(self.settings.wait);
         let answer = self.session.insist(&self.classes.good.list(), pace).await;
@@ -156,9 +156,9 @@ impl<'a> Trial<'a> {
 
     /// Comes before each batch of Create calls, any of which a faulty provider may launch for.
     pub async fn reserve(&mut self, calls: usize) -> Result<(), Halt> {
-        self.survey().await?;
+        self.list_machines().await?;
         if !self.can_afford(calls) {
-            return Err(Halt("another Create could pass --max-machines; mend any failed rule before you raise that".into()));
+            return Err(Halt("another Create could pass --max-machines; fix any failed rule before you raise that".into()));
         }
         Ok(())
     }
@@ -251,7 +251,7 @@ impl<'a> Trial<'a> {
             }
             Some(_) => {}
             None => {
-                // What a refusal left behind has been reported, and was not bought for the claim.
+                // What a refusal left behind has been reported, and was not created for the claim.
                 if !matches!(self.fates.get(claim.uid()), Some(Fate::Refused(_)))
                     || !self.machines.contains_key(&id)
                 {
@@ -267,7 +267,7 @@ impl<'a> Trial<'a> {
         Ok(Ok(machine))
     }
 
-    pub async fn survey(&mut self) -> Result<Vec<pb::Machine>, Halt> {
+    pub async fn list_machines(&mut self) -> Result<Vec<pb::Machine>, Halt> {
         let answer = self.insist(&self.classes.good.list()).await?;
         let list = answer.map_err(|problem| Halt(format!("List() got {problem}")))?;
         self.account_for(&list.machines);

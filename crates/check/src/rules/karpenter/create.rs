@@ -28,7 +28,7 @@ pub const KARP_CREATE_2: &Rule = &Rule {
     summary: "Launch one machine for one claim UID, however often and however nearly at once \
         Create is called.",
     harm: "Karpenter repeats Create after a lost reply, a restart or a change of leader. Each \
-        repeat buys a machine that no claim knows of.",
+        repeat provisions a machine that no claim knows of.",
     fix: "Store the UID on the machine and look for it before you launch. Let a second call \
         wait for the first, and finish a launch whose caller has gone. The kit does all \
         this: there, raise `listLag`.",

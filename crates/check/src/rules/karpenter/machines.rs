@@ -42,7 +42,7 @@ pub const KARP_DELETE_3: &Rule = &Rule {
         launch nothing in its place.",
     harm: "Karpenter calls Delete every five seconds. Anything else that the call removes was \
         not drained, and anything that it adds has no claim.",
-    fix: "Read the machine's marks, and then delete it by ID. Never resize a group to do so.",
+    fix: "Read the machine's tags, and then delete it by ID. Never resize a group to do so.",
     needs: Needs::Mutation,
     page: "karpenter/nodeclaim.md",
 };
@@ -99,8 +99,8 @@ pub const KARP_LIST_3: &Rule = &Rule {
         each with its claim's UID and its creation time.",
     harm: "The bridge deletes listed machines that have no claim. Another cluster's machines, \
         or Cluster Autoscaler's, look just like that.",
-    fix: "Mark each machine at its launch with the cluster's UID and the claim's. Filter on the \
-        marks, and report what they say.",
+    fix: "Tag each machine at its launch with the cluster's UID and the claim's. Filter on the \
+        tags, and report what they say.",
     needs: Needs::Mutation,
     page: "karpenter/bridge.md",
 };

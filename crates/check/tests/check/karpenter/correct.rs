@@ -37,7 +37,11 @@ async fn every_legal_choice_passes_every_rule_that_can_be_checked() {
             );
         }
         let cloud = provider.cloud();
-        assert_eq!((cloud.bought.len(), cloud.live.len()), (3, 0), "{quirks:?}");
+        assert_eq!(
+            (cloud.created.len(), cloud.live.len()),
+            (3, 0),
+            "{quirks:?}"
+        );
     }))
     .await;
 }

@@ -92,14 +92,14 @@ async fn try_fault(rule: &str, quirk: Quirk) -> Option<String> {
     let cloud = provider.cloud();
     let is_right = findings(&report) == [rule]
         && report.verdict() == Verdict::Broken
-        && cloud.bought.len() <= 4
+        && cloud.created.len() <= 4
         && cloud
-            .bought
+            .created
             .iter()
             .all(|it| !it.labels.values().any(|value| value == "gpu"))
         && cloud.live.is_empty();
-    let (bought, left) = (cloud.bought.len(), cloud.live.len());
+    let (created, left) = (cloud.created.len(), cloud.live.len());
     (!is_right).then(|| {
-        format!("{quirk:?} should break {rule} alone; {bought} bought, {left} left:\n{report}")
+        format!("{quirk:?} should break {rule} alone; {created} created, {left} left:\n{report}")
     })
 }

@@ -147,7 +147,7 @@ async fn mistakes_in_the_settings_are_named_before_anything_is_bought() {
         let error = check.run().await.unwrap_err().to_string();
         assert!(error.contains(cause), "no {cause:?} in {error:?}");
     }
-    assert!(provider.cloud().bought.is_empty());
+    assert!(provider.cloud().created.is_empty());
 }
 
 #[tokio::test]

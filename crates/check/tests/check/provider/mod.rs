@@ -35,8 +35,8 @@ pub enum Quirk {
     MayNotDelete,
     NeverFinishesDeleting,
     ShowsAnExtraMachine,
-    RivalDuringBoot,
-    RivalAfterDelete,
+    OtherScalerDuringBoot,
+    OtherScalerAfterDelete,
     DeniesClient,
     UnavailableForFirstDelete,
     // Faults.
@@ -46,12 +46,12 @@ pub enum Quirk {
     ThrottlesRefresh,
     EmptyUntilRefresh,
     ZeroUntilRefresh,
-    DropsStrangersCalls,
+    DropsForeignNodeCalls,
     StaleRefresh,
     MinAboveMax,
     NodesFail,
     BoundsDrift,
-    FailsOnStrangers,
+    FailsOnForeignNodes,
     NeedsLabelsToResolve,
     OtherBounds,
     BareIds,
@@ -109,7 +109,7 @@ pub struct Cloud {
     pub machines: Vec<Machine>,
     /// Machines that are listed as deleting, with the Refresh count at which each goes.
     pub departing: Vec<(Machine, u32)>,
-    pub bought: u32,
+    pub created: u32,
     pub calls: Vec<&'static str>,
     pub named_in_deletes: Vec<String>,
     /// The IDs that were asked about as Nodes that have joined.
@@ -117,7 +117,7 @@ pub struct Cloud {
     /// How many machines were deleted as unregistered, with no Node ever asked about.
     pub never_joined: usize,
     /// The number of the machine that another caller added.
-    pub rivals: Option<u32>,
+    pub other_scalers_machine: Option<u32>,
     numbers: u32,
     deleted: Vec<String>,
     refreshes: u32,

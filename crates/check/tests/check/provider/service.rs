@@ -77,7 +77,7 @@ impl CloudProvider for Provider {
         self.record("NodeGroupForNode");
         fail_if(self.has(NoForNode), Status::unimplemented(""))?;
         let node = request.into_inner().node.unwrap_or_default();
-        if self.has(DropsStrangersCalls) && node.name.ends_with("malformed") {
+        if self.has(DropsForeignNodeCalls) && node.name.ends_with("malformed") {
             // A panic, without its message.
             std::panic::resume_unwind(Box::new(()));
         }
@@ -90,7 +90,7 @@ impl CloudProvider for Provider {
             .iter()
             .find(|machine| self.id(machine) == node.provider_id);
         fail_if(
-            machine.is_none() && self.has(FailsOnStrangers),
+            machine.is_none() && self.has(FailsOnForeignNodes),
             Status::not_found("unknown node"),
         )?;
         let machine =

@@ -13,12 +13,12 @@ impl Provider {
         cloud.members(group).len() as i32 + if group == "web" { cloud.skew.0 } else { 0 }
     }
 
-    fn buy(&self, cloud: &mut Cloud, group: &str, count: i32) {
+    fn provision(&self, cloud: &mut Cloud, group: &str, count: i32) {
         for _ in 0..count {
             let sold_out = self.has(WrongImage)
                 || (self.has(WebSoldOut) && group == "web")
                 || (self.has(OneInStock) && cloud.machines.iter().any(|machine| !machine.sold_out));
-            cloud.bought += u32::from(!sold_out);
+            cloud.created += u32::from(!sold_out);
             cloud.add(group, if self.has(SlowBoots) { 6 } else { 2 }, sold_out);
         }
     }
@@ -41,7 +41,7 @@ impl Provider {
         if self.has(RefusesWhenOut) {
             return Err(Status::resource_exhausted("out of stock"));
         }
-        self.buy(
+        self.provision(
             cloud,
             group,
             if self.has(DoublesIncreases) {
@@ -67,7 +67,7 @@ impl Provider {
             .filter(|machine| machine.sold_out)
             .count() as i32;
         if delta > 0 && self.has(DecreaseGrows) {
-            self.buy(cloud, group, delta);
+            self.provision(cloud, group, delta);
         } else if delta >= 0 || (-delta > unfulfilled && !self.has(DecreaseKills)) {
             return Err(Status::failed_precondition("bad delta"));
         }
@@ -147,7 +147,7 @@ impl Provider {
         }
         cloud.machines.retain(|machine| self.id(machine) != id);
         if !is_repeat && (self.has(ReplacesDeleted) || (overlaps && self.has(LosesUpdates))) {
-            self.buy(cloud, group, 1);
+            self.provision(cloud, group, 1);
         }
         if !is_repeat && self.has(LateDeleteTarget) && group == "web" {
             cloud.skew = (1, 1);
@@ -166,11 +166,12 @@ impl Provider {
         if self.has(ShowsAnExtraMachine) && cloud.numbers == 3 && all_run {
             cloud.add("web", 0, false);
         }
-        let is_rivals_turn = (self.has(RivalDuringBoot) && cloud.numbers == 3 && all_run)
-            || (self.has(RivalAfterDelete) && cloud.deleted.len() > 1);
-        if is_rivals_turn && cloud.rivals.is_none() {
+        let is_other_scalers_turn =
+            (self.has(OtherScalerDuringBoot) && cloud.numbers == 3 && all_run)
+                || (self.has(OtherScalerAfterDelete) && cloud.deleted.len() > 1);
+        if is_other_scalers_turn && cloud.other_scalers_machine.is_none() {
             cloud.add("web", 3, false);
-            cloud.rivals = Some(cloud.numbers);
+            cloud.other_scalers_machine = Some(cloud.numbers);
         }
         cloud.skew = match (std::mem::take(&mut cloud.coming_skew), cloud.skew) {
             (0, (skew, lasts @ 2..)) => (skew, lasts - 1),

@@ -244,10 +244,10 @@ impl Provider {
                 allocatable(&kind)
             };
             machine.capacity = kind.capacity;
-            return Ok(self.buy(machine, &claim.name));
+            return Ok(self.provision(machine, &claim.name));
         }
         if self.has(LaunchesThenRefuses) {
-            self.buy(machine, &claim.name);
+            self.provision(machine, &claim.name);
         }
         let kind = if self.has(UntypedStockOut) {
             Kind::Unspecified
@@ -257,15 +257,15 @@ impl Provider {
         Err(self.error(kind, "OutOfStock", "nothing on sale fits"))
     }
 
-    pub(super) fn buy(&self, mut machine: pb::Machine, name: &str) -> pb::Machine {
+    pub(super) fn provision(&self, mut machine: pb::Machine, name: &str) -> pb::Machine {
         let mut cloud = self.cloud();
         let number = if self.has(ReusesIds) {
             cloud.live.len()
         } else {
-            cloud.bought.len()
+            cloud.created.len()
         };
         machine.provider_id = format!("test://machine/{number}");
-        cloud.bought.push(machine.clone());
+        cloud.created.push(machine.clone());
         cloud.live.push(Record::new(machine.clone(), name));
         machine
     }

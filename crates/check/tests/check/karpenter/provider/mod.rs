@@ -98,7 +98,7 @@ pub struct Record {
 pub struct Cloud {
     pub live: Vec<Record>,
     /// Every machine that was ever launched.
-    pub bought: Vec<pb::Machine>,
+    pub created: Vec<pb::Machine>,
     pub calls: Vec<&'static str>,
     pub named: BTreeSet<String>,
     dead: Vec<pb::Machine>,

@@ -23,7 +23,7 @@ impl Provider {
         let count = cloud.calls.iter().filter(|call| **call == method).count();
         let lists = cloud.calls.iter().filter(|call| **call == "List").count();
         if (self.has(DiesBeforeLaunch) && lists > 1)
-            || (self.has(DiesAfterLaunch) && !cloud.bought.is_empty())
+            || (self.has(DiesAfterLaunch) && !cloud.created.is_empty())
         {
             drop(cloud);
             // A panic, without its message.
@@ -75,7 +75,7 @@ impl Provider {
         if let Some(record) = self.cloud().live.iter().find(is_its) {
             return Ok(record.machine.clone());
         }
-        if self.has(RacesOnOverlap) && self.cloud().bought.len() == 1 {
+        if self.has(RacesOnOverlap) && self.cloud().created.len() == 1 {
             // Each of the two calls for the second machine waits here for the other.
             self.cloud().calls.push("racing");
             while self
@@ -90,8 +90,9 @@ impl Provider {
             }
         }
         let machine = self.launch(&class, &claim, fingerprint)?;
-        let bought = self.cloud().bought.len();
-        if (self.has(WaitsForBoot) && bought == 1) || (self.has(ForgetsAfterHangUp) && bought == 3)
+        let created = self.cloud().created.len();
+        if (self.has(WaitsForBoot) && created == 1)
+            || (self.has(ForgetsAfterHangUp) && created == 3)
         {
             std::future::pending::<()>().await;
         }
@@ -185,7 +186,7 @@ impl Provider {
         drop(cloud);
         if self.has(ReplacesDeleted) && is_first {
             machine.set_state(State::Creating);
-            self.buy(machine, &name);
+            self.provision(machine, &name);
         }
         Ok(())
     }
@@ -194,7 +195,7 @@ impl Provider {
         let cloud = self.cloud();
         let mut machines: Vec<_> = cloud.live.iter().map(|it| it.machine.clone()).collect();
         if self.has(ListsTheDead) {
-            machines = cloud.bought.clone();
+            machines = cloud.created.clone();
         }
         machines.retain(|it| it.cluster_uid == class.cluster_uid || self.has(ListsEveryCluster));
         machines.retain(|it| it.state() != State::Creating || !self.has(HidesBooting));
