@@ -9,7 +9,7 @@ use cargo_metadata::TargetKind;
 use crate::process;
 use crate::workspace::{ArtifactExt, Workspace};
 
-const PACKAGE: &str = "scalewright-proving";
+const PACKAGE: &str = "scalewright-e2e";
 /// Long enough to turn on every switch, and to meet every fault that does not wait for a Lease.
 const SHORT_RUN: [&str; 6] = ["--seed", "1", "--operations", "2000", "--kills", "4"];
 

@@ -1,157 +1,94 @@
-//! A simulated cloud, and the provider's program running against it.
+//! The DigitalOcean provider's real program, running in a sandbox.
 
-use std::{
-    fs,
-    path::PathBuf,
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
+use std::process::Command;
 
-use scalewright::proto::externalgrpc::{self as pb, cloud_provider_client::CloudProviderClient};
-use scalewright_sim::{Cloud, Plant, Simulator};
+use scalewright_sim::Cloud;
 use serde_json::{Value, json};
-use tempfile::{NamedTempFile, TempDir};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
-    process::{Child, Command},
-    time::{sleep, timeout},
 };
 use tonic::transport::Channel;
 
-pub const PATIENCE: Duration = Duration::from_secs(120);
+use crate::{
+    Caller, Process, Sandbox, eventually,
+    process::{self, Signal},
+    until, workspace,
+};
 
-pub async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let holds = async {
-        while !condition().await {
-            sleep(Duration::from_millis(50)).await;
-        }
-    };
-    let waited = timeout(PATIENCE, holds).await;
-    waited.unwrap_or_else(|_| panic!("gave up waiting for {what}"));
-}
-
-pub struct Site {
-    pub sim: Simulator,
-    pub config: Value,
-    folder: TempDir,
-}
-
-pub fn group(id: &str, instance_type: &str) -> Value {
-    json!({
-        "id": id, "instanceType": instance_type, "zone": "nyc3", "maxSize": 30,
-        "provider": {"image": "ubuntu-24-04-x64"},
-    })
-}
-
-/// Running machines with the marks of the group `web`.
-pub fn marked(count: usize) -> Plant {
-    Plant::new(count)
-        .tag("scalewright-cluster:demo")
-        .tag("scalewright-owner:cluster-autoscaler")
-        .tag("scalewright-group:web")
-}
-
-impl Site {
-    pub async fn new() -> Self {
-        let sim = Simulator::start(Cloud::DigitalOcean).await.unwrap();
+impl Sandbox {
+    /// DigitalOcean with the group `web`, paced for a program that runs by the real clock.
+    pub async fn for_program() -> Self {
         let config = json!({
-            "cluster": "demo",
             "credentials": {"token": {"file": "token"}},
-            "provider": {"apiUrl": sim.api_url()},
             "listInterval": "1s",
             "listLag": "1s",
             "maxStaleness": "5m",
-            "nodeGroups": [group("web", "s-2vcpu-4gb")],
+            "nodeGroups": [Self::group("web", "s-2vcpu-4gb")],
         });
-        let site = Self {
-            sim,
-            config,
-            folder: tempfile::tempdir().unwrap(),
-        };
-        site.write("token", &site.sim.token());
-        site.save();
-        site
+        Self::new(Cloud::DigitalOcean, config).await
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    pub fn write(&self, name: &str, content: &str) {
-        fs::write(self.path("next"), content).unwrap();
-        fs::rename(self.path("next"), self.path(name)).unwrap();
-    }
-
-    pub fn save(&self) {
-        self.write("config.json", &self.config.to_string());
+    /// An entry of its `nodeGroups`.
+    pub fn group(id: &str, instance_type: &str) -> Value {
+        json!({
+            "id": id, "instanceType": instance_type, "zone": "nyc3", "maxSize": 30,
+            "provider": {"image": "ubuntu-24-04-x64"},
+        })
     }
 
     /// It can reach only the cluster of a `kubeconfig` that a test has put in the folder.
     fn command(&self, flags: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_drilled-provider"));
+        let mut command = Command::new(workspace::program("digitalocean-provider"));
         command.args(["--config", "config.json"]);
         command.args(flags.split_whitespace());
         command.env_clear().env("KUBECONFIG", "kubeconfig");
-        command.current_dir(&self.folder).kill_on_drop(true);
-        command.stdin(Stdio::null());
+        command.current_dir(self.path("."));
         command
     }
 
     /// Runs the program to its end: what it printed, or its complaint.
     pub async fn run(&self, flags: &str) -> Result<String, String> {
-        let output = timeout(PATIENCE, self.command(flags).output()).await;
-        let output = output.unwrap().unwrap();
-        match output.status.code() {
-            Some(0) => Ok(String::from_utf8(output.stdout).unwrap()),
-            _ => Err(String::from_utf8(output.stderr).unwrap()),
+        process::run(self.command(flags)).await
+    }
+
+    /// Starts the program, and waits until it listens.
+    pub async fn launch(&self, flags: &str) -> ProviderProcess {
+        let ports = "--listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --log-format json";
+        let mut process = Process::start(&mut self.command(&format!("{ports} {flags}")));
+        ProviderProcess {
+            address: process.address_after("listening").await.unwrap(),
+            metrics_address: process.address_after("serving metrics").await.unwrap(),
+            process,
         }
     }
 
-    pub async fn launch(&self, flags: &str) -> Program {
-        let log = NamedTempFile::new().unwrap();
-        let ports = "--listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --log-format json";
-        let mut command = self.command(&format!("{ports} {flags}"));
-        let mut program = Program {
-            child: command.stderr(log.reopen().unwrap()).spawn().unwrap(),
-            log,
-            address: String::new(),
-            metrics_address: String::new(),
-        };
-        let field = |line: Value, key: &str| line[key].as_str().unwrap().to_owned();
-        program.address = field(program.until_logged("listening").await, "address");
-        program.metrics_address = field(program.until_logged("serving metrics").await, "at");
-        program
-    }
-
-    pub async fn start(&self, flags: &str) -> Program {
+    /// Starts the program, and waits until it is ready.
+    pub async fn start(&self, flags: &str) -> ProviderProcess {
         let program = self.launch(flags).await;
         until("readiness", async || program.get("/readyz").await.0 == 200).await;
         program
     }
 }
 
-pub struct Program {
-    pub child: Child,
+pub struct ProviderProcess {
+    pub process: Process,
     pub address: String,
     pub metrics_address: String,
-    log: NamedTempFile,
 }
 
-impl Program {
-    /// The log's lines whose message starts so. Every whole line must be JSON.
+impl ProviderProcess {
+    /// The log's lines whose message starts so. Every line must be JSON.
     pub fn logged(&self, start: &str) -> Vec<Value> {
-        let log = fs::read_to_string(&self.log).unwrap();
-        let whole = log.split_inclusive('\n').filter(|it| it.ends_with('\n'));
-        let lines = whole.map(|line| serde_json::from_str::<Value>(line).expect(line));
-        lines
+        let log = self.process.log();
+        log.lines()
+            .map(|line| serde_json::from_str::<Value>(line).expect(line))
             .filter(|line| line["message"].as_str().unwrap().starts_with(start))
             .collect()
     }
 
     pub async fn until_logged(&self, start: &str) -> Value {
-        until(start, async || !self.logged(start).is_empty()).await;
-        self.logged(start).remove(0)
+        eventually(start, async || self.logged(start).into_iter().next()).await
     }
 
     pub async fn get(&self, path: &str) -> (u16, String) {
@@ -178,75 +115,18 @@ impl Program {
         .await;
     }
 
+    /// A new connection.
     pub fn channel(&self) -> Channel {
-        let endpoint = Channel::from_shared(format!("http://{}", self.address));
-        endpoint.unwrap().connect_lazy()
+        self.caller().0
     }
 
     pub fn caller(&self) -> Caller {
-        Caller(CloudProviderClient::new(self.channel()))
+        Caller::to(&self.address)
     }
 
-    pub async fn terminate(&self) {
-        let command = format!("kill -TERM {}", self.child.id().unwrap());
-        let sent = Command::new("sh").args(["-c", &command]).status().await;
-        assert!(sent.unwrap().success());
-    }
-
-    pub async fn exit(&mut self) -> ExitStatus {
-        timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}", fs::read_to_string(&self.log).unwrap_or_default());
-        }
-    }
-}
-
-/// Makes Cluster Autoscaler's calls.
-pub struct Caller(pub CloudProviderClient<Channel>);
-
-impl Caller {
-    pub async fn refresh(&mut self) {
-        self.0.refresh(pb::RefreshRequest {}).await.unwrap();
-    }
-
-    pub async fn increase(&mut self, group: &str, delta: i32) -> Result<(), tonic::Status> {
-        let id = group.to_owned();
-        let request = pb::NodeGroupIncreaseSizeRequest { id, delta };
-        self.0.node_group_increase_size(request).await.map(drop)
-    }
-
-    pub async fn delete(&mut self, group: &str, ids: &[String]) -> Result<(), tonic::Status> {
-        let node = |id: &String| pb::ExternalGrpcNode {
-            provider_id: id.clone(),
-            ..Default::default()
-        };
-        let request = pb::NodeGroupDeleteNodesRequest {
-            id: group.to_owned(),
-            nodes: ids.iter().map(node).collect(),
-        };
-        self.0.node_group_delete_nodes(request).await.map(drop)
-    }
-
-    /// Refreshes until the group has exactly this many instances, all running.
-    pub async fn until_running(&mut self, group: &str, count: usize) -> Vec<String> {
-        let mut instances = Vec::new();
-        let runs = |instance: &pb::Instance| {
-            let state = instance.status.as_ref().map(|it| it.instance_state());
-            state == Some(pb::instance_status::InstanceState::InstanceRunning)
-        };
-        until(&format!("{count} machines in {group}"), async || {
-            self.refresh().await;
-            let request = pb::NodeGroupNodesRequest { id: group.into() };
-            let answer = self.0.node_group_nodes(request).await.unwrap();
-            instances = answer.into_inner().instances;
-            instances.len() == count && instances.iter().all(runs)
-        })
-        .await;
-        instances.into_iter().map(|it| it.id).collect()
+    /// Unlike a kill, it leaves the Lease free for the next process.
+    pub async fn stop(mut self) {
+        self.process.signal(Signal::TERM);
+        assert!(self.process.ended().await.success());
     }
 }

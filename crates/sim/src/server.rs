@@ -48,18 +48,18 @@ impl Shared {
 struct FromLoopback(bool);
 
 /// Where a listener reports the writes that reach it, if anywhere.
-type Witness = Option<UnboundedSender<Write>>;
+type WriteLog = Option<UnboundedSender<Write>>;
 
 #[derive(Clone)]
 struct HangUp;
 
 /// Serves until dropped, and then closes every connection. `axum::serve` would leave them open,
 /// and cannot hang up on a request.
-pub(crate) async fn run(listener: TcpListener, world: Shared, witness: Witness) {
+pub(crate) async fn run(listener: TcpListener, world: Shared, write_log: WriteLog) {
     let router = Router::new()
         .nest("/_sim", control::router())
         .fallback(cloud_api)
-        .layer(Extension(witness))
+        .layer(Extension(write_log))
         .with_state(world);
     let mut tasks = JoinSet::new();
     tasks.spawn(async {
@@ -103,7 +103,7 @@ async fn serve_connection(stream: TcpStream, router: Router, from_loopback: From
 async fn cloud_api(
     State(world): State<Shared>,
     Extension(FromLoopback(from_loopback)): Extension<FromLoopback>,
-    Extension(witness): Extension<Witness>,
+    Extension(write_log): Extension<WriteLog>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -113,11 +113,11 @@ async fn cloud_api(
         return response;
     }
     let request = Request::new(method, &uri, headers, body, from_loopback);
-    if let Some(witness) = witness
+    if let Some(write_log) = write_log
         && let Some(write) = world.now().as_write(&request)
     {
         // It fails only once the entrance is closed.
-        let _ = witness.send(write);
+        let _ = write_log.send(write);
     }
     let (admitted, delay) = world.now().receive(&request);
     let (Ok(reply) | Err(reply)) = match admitted {

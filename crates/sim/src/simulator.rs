@@ -56,7 +56,7 @@ impl Simulator {
     /// Serves the same cloud on one more loopback port, to tell one client's writes from another's.
     pub async fn add_entrance(&self) -> io::Result<Entrance> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let (witness, writes) = unbounded_channel();
+        let (write_log, writes) = unbounded_channel();
         Ok(Entrance {
             api_url: format!(
                 "http://{}{}",
@@ -64,7 +64,7 @@ impl Simulator {
                 self.cloud.base_path()
             ),
             writes,
-            server: tokio::spawn(server::run(listener, self.world.clone(), Some(witness))),
+            server: tokio::spawn(server::run(listener, self.world.clone(), Some(write_log))),
         })
     }
 

@@ -22,26 +22,26 @@ const SCOPES: [&str; 5] = [
     "sizes:read",
 ];
 /// Together, these make a droplet that the cloud never lets anyone delete.
-const RIVALS: [&str; 2] = ["never-boots", "pending-event"];
+const EXCLUSIVE: [&str; 2] = ["never-boots", "pending-event"];
 
 /// The steps that turn switches on and off, each with the call that it comes before.
-pub fn forecast(
+pub fn schedule(
     cloud: Cloud,
     rng: &mut Rng,
     operations: usize,
     kills: &[usize],
 ) -> Vec<(usize, Step)> {
     let (stalling, others): (Vec<_>, Vec<_>) = cloud.switches().partition(|it| stalls(cloud, it));
-    let (mut steps, mut deck) = (Vec::new(), Vec::new());
+    let (mut steps, mut unused) = (Vec::new(), Vec::new());
     let mut busy_until = BTreeMap::new();
     for at in (0..operations).step_by(CALLS_BETWEEN_SWITCHES) {
-        if deck.is_empty() {
-            deck.clone_from(&others);
-            rng.shuffle(&mut deck);
+        if unused.is_empty() {
+            unused.clone_from(&others);
+            rng.shuffle(&mut unused);
         }
-        let Some(switch) = deck.pop() else { break };
-        let slot = if RIVALS.contains(&switch.name) {
-            RIVALS[0]
+        let Some(switch) = unused.pop() else { break };
+        let slot = if EXCLUSIVE.contains(&switch.name) {
+            EXCLUSIVE[0]
         } else {
             switch.name
         };
@@ -95,7 +95,7 @@ fn setting(switch: &Switch, rng: &mut Rng) -> Setting {
 }
 
 /// Turns a switch off. A cloud at rest is quick and has no rate limit.
-pub fn calm(sim: &Simulator, switch: &str) -> Result<(), Error> {
+pub fn reset(sim: &Simulator, switch: &str) -> Result<(), Error> {
     let value: Value = match switch {
         "boot-time" => json!(0.08),
         "delete-time" | "operation-time" => json!(0.01),
@@ -105,6 +105,6 @@ pub fn calm(sim: &Simulator, switch: &str) -> Result<(), Error> {
     sim.set(Setting::new(switch).value(value))
 }
 
-pub fn calm_all(sim: &Simulator, cloud: Cloud) -> Result<(), Error> {
-    cloud.switches().try_for_each(|it| calm(sim, it.name))
+pub fn reset_all(sim: &Simulator, cloud: Cloud) -> Result<(), Error> {
+    cloud.switches().try_for_each(|it| reset(sim, it.name))
 }

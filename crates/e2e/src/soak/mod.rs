@@ -1,51 +1,17 @@
-//! The soak: a provider's real program under faults, kills and hasty callers.
+//! The parts of the soak that do no I/O, so that the default tests can check them.
 //!
-//! `plan` and `weather` turn the seed into steps, and `run` follows them. `stage` sets up the
-//! cloud, `program` runs one process of the provider, and `crew` replaces one with the next.
-//! `autoscaler` and `karpenter` call them, `kubelets` plays the Nodes and pods, and `leases` watches
-//! who may write. All of them take notes in a [`Record`], which `judge` compares with the
-//! simulator's inventory.
+//! `plan` and `fault_schedule` turn a seed into steps, which the program in `src/bin/soak` follows.
+//! It takes notes in a [`Record`], which `judge` compares with the simulator's inventory.
 
-mod autoscaler;
-mod callers;
-mod crew;
-mod fault;
+pub mod fault_schedule;
 mod judge;
-mod karpenter;
-mod kubelets;
-mod leases;
-mod line;
-mod plan;
-mod program;
-mod proxy;
-mod report;
-mod run;
-mod stage;
-mod weather;
+pub mod plan;
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
 use scalewright_sim::Cloud;
 
-pub use self::{
-    judge::{Finding, Harm, Owner, Record},
-    report::Report,
-};
-
-/// One run's settings.
-#[derive(Clone, Copy, Debug)]
-pub struct Soak {
-    /// The provider.
-    pub mode: Mode,
-    /// Decides the plan, together with the mode and the two counts.
-    pub seed: u64,
-    /// How many calls the provider gets.
-    pub operations: usize,
-    /// How often it is killed.
-    pub kills: usize,
-    /// Its `listLag`.
-    pub list_lag: Duration,
-}
+pub use self::judge::{Finding, Harm, Owner, Record, mark};
 
 /// A provider, and how it makes Cluster Autoscaler's groups. Claims always get single machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -62,12 +28,7 @@ impl Mode {
     /// Every mode.
     pub const ALL: [Self; 3] = [Self::Digitalocean, Self::GceInstances, Self::GceGroups];
 
-    /// The name of the provider's executable.
-    pub fn program(self) -> String {
-        format!("{}-provider{}", self.cloud(), std::env::consts::EXE_SUFFIX)
-    }
-
-    fn cloud(self) -> Cloud {
+    pub fn cloud(self) -> Cloud {
         match self {
             Self::Digitalocean => Cloud::DigitalOcean,
             Self::GceInstances | Self::GceGroups => Cloud::Gce,

@@ -1,11 +1,11 @@
-//! All that the seed decides: the order of calls, faults, accidents and kills.
+//! All that the seed decides: the order of calls, faults, outside changes and kills.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
 use scalewright_sim::Setting;
 
-use super::{Mode, weather};
+use super::{Mode, fault_schedule};
 
 /// A call, and its share of a thousand.
 const MIX: [(Operation, u32); 21] = [
@@ -17,25 +17,25 @@ const MIX: [(Operation, u32); 21] = [
     (Operation::Increase, 30),
     (Operation::Decrease, 10),
     (Operation::DeleteNodes, 50),
-    (Operation::DeleteStrangeNode, 5),
+    (Operation::DeleteForeignNode, 5),
     (Operation::Create, 50),
     (Operation::Delete, 70),
-    (Operation::DeleteStrangeMachine, 5),
+    (Operation::DeleteForeignMachine, 5),
     (Operation::Get, 30),
     (Operation::List, 10),
     (Operation::Catalog, 10),
     (Operation::Validate, 10),
     (Operation::Drift, 50),
     (Operation::IncreaseTooFar, 5),
-    (Operation::DeleteNamesake, 5),
-    (Operation::CallAsNamesake, 5),
+    (Operation::DeleteInSecondCluster, 5),
+    (Operation::CallAsSecondCluster, 5),
     (Operation::CreateWithSwappedSecret, 5),
 ];
-const CALLS_PER_ACCIDENT: u32 = 1000;
+const CALLS_PER_OUTSIDE_CHANGE: u32 = 1000;
 /// For a swapped account, and likewise for an API server that is briefly out of reach.
-const CALLS_PER_SPELL: usize = 2500;
-const FEWEST_SPELLS: usize = 3;
-const CALLS_IN_A_SPELL: usize = 120;
+const CALLS_PER_INTERVAL: usize = 2500;
+const FEWEST_INTERVALS: usize = 3;
+const CALLS_IN_AN_INTERVAL: usize = 120;
 const CALLS_WITH_A_STANDBY: usize = 200;
 /// Each of these waits out a Lease, so a run with fewer kills has none.
 const KILLS_PER_EXPIRY: usize = 40;
@@ -51,18 +51,18 @@ pub enum Operation {
     Increase,
     Decrease,
     DeleteNodes,
-    DeleteStrangeNode,
+    DeleteForeignNode,
     Create,
     Delete,
-    DeleteStrangeMachine,
+    DeleteForeignMachine,
     Get,
     List,
     Catalog,
     Validate,
     Drift,
     IncreaseTooFar,
-    DeleteNamesake,
-    CallAsNamesake,
+    DeleteInSecondCluster,
+    CallAsSecondCluster,
     CreateWithSwappedSecret,
 }
 
@@ -71,7 +71,7 @@ pub enum Operation {
 pub enum Step {
     Call(Operation, u64),
     /// A machine is destroyed or powered off behind the provider's back.
-    Accident(u64),
+    OutsideChange(u64),
     On(Setting),
     Off(&'static str),
     /// Whether the provider's own credentials lead to another account.
@@ -84,12 +84,12 @@ pub enum Step {
     Partition,
     /// The standby has taken the Leases, and the two change places.
     Handover,
-    Kill(Ending),
+    Kill(LeaseEnding),
 }
 
 /// What becomes of a killed process's Leases.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum LeaseEnding {
     Cleared,
     LeftToExpire,
 }
@@ -98,13 +98,13 @@ pub fn plan(mode: Mode, seed: u64, operations: usize, kills: usize) -> Vec<Step>
     let mut rng = Rng::with_seed(seed);
     // Not evenly spaced: some processes die young, and others live to retry.
     let kills: Vec<_> = (0..kills).map(|_| rng.usize(..operations.max(1))).collect();
-    let mut steps = weather::forecast(mode.cloud(), &mut rng, operations, &kills);
-    steps.extend(successions(&kills));
-    steps.extend(spells(&mut rng, operations, Step::Swap));
-    steps.extend(spells(&mut rng, operations, Step::Cut));
+    let mut steps = fault_schedule::schedule(mode.cloud(), &mut rng, operations, &kills);
+    steps.extend(takeovers(&kills));
+    steps.extend(intervals(&mut rng, operations, Step::Swap));
+    steps.extend(intervals(&mut rng, operations, Step::Cut));
     for at in 0..operations {
-        if rng.u32(..CALLS_PER_ACCIDENT) == 0 {
-            steps.push((at, Step::Accident(rng.u64(..))));
+        if rng.u32(..CALLS_PER_OUTSIDE_CHANGE) == 0 {
+            steps.push((at, Step::OutsideChange(rng.u64(..))));
         }
         steps.push((at, Step::Call(operation(&mut rng), rng.u64(..))));
     }
@@ -113,7 +113,7 @@ pub fn plan(mode: Mode, seed: u64, operations: usize, kills: usize) -> Vec<Step>
 }
 
 /// The kills, and the second processes that come before a third of them.
-fn successions(kills: &[usize]) -> Vec<(usize, Step)> {
+fn takeovers(kills: &[usize]) -> Vec<(usize, Step)> {
     let (mut steps, mut partitions_left) = (Vec::new(), kills.len() / KILLS_PER_EXPIRY);
     for (index, &kill) in kills.iter().enumerate() {
         let others = kills
@@ -122,7 +122,7 @@ fn successions(kills: &[usize]) -> Vec<(usize, Step)> {
             .filter(|(other, _)| *other != index);
         let earlier = others.map(|(_, at)| *at).filter(|at| *at <= kill).max();
         let life = kill - earlier.unwrap_or_default();
-        // A standby would sit out the rate limit that `weather` imposes before another third.
+        // A standby would sit out the rate limit that `fault_schedule` imposes before another third.
         if index % 3 == 1 && life > 1 {
             let mut from = kill - CALLS_WITH_A_STANDBY.min(life - 1);
             let is_partitioned = partitions_left > 0 && life > CALLS_IN_A_PARTITION + kill - from;
@@ -135,8 +135,8 @@ fn successions(kills: &[usize]) -> Vec<(usize, Step)> {
             steps.extend(is_partitioned.then_some((from, Step::Partition)));
         }
         let ending = match (index + 1) % KILLS_PER_EXPIRY {
-            0 => Ending::LeftToExpire,
-            _ => Ending::Cleared,
+            0 => LeaseEnding::LeftToExpire,
+            _ => LeaseEnding::Cleared,
         };
         steps.push((kill, Step::Kill(ending)));
     }
@@ -144,15 +144,15 @@ fn successions(kills: &[usize]) -> Vec<(usize, Step)> {
 }
 
 /// Turns a fault on and off, once in each equal part of the run.
-fn spells(rng: &mut Rng, operations: usize, turn: fn(bool) -> Step) -> Vec<(usize, Step)> {
-    let count = FEWEST_SPELLS.max(operations / CALLS_PER_SPELL);
+fn intervals(rng: &mut Rng, operations: usize, turn: fn(bool) -> Step) -> Vec<(usize, Step)> {
+    let count = FEWEST_INTERVALS.max(operations / CALLS_PER_INTERVAL);
     let part = operations / count;
-    let length = CALLS_IN_A_SPELL.min(part / 2);
-    let spell = |index| {
+    let length = CALLS_IN_AN_INTERVAL.min(part / 2);
+    let interval = |index| {
         let from = index * part + rng.usize(..=part - length);
         [(from, turn(true)), (from + length, turn(false))]
     };
-    (0..count).flat_map(spell).collect()
+    (0..count).flat_map(interval).collect()
 }
 
 /// Lets a reader see that two runs had the same plan.
@@ -173,54 +173,4 @@ fn operation(rng: &mut Rng) -> Operation {
         }
     }
     Operation::Refresh
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_seed_alone_decides_the_plan() {
-        let of = |seed| digest(&plan(Mode::Digitalocean, seed, 2000, 5));
-        assert_eq!(of(1), of(1));
-        assert_ne!(of(1), of(2));
-    }
-
-    #[test]
-    fn no_process_has_to_start_with_its_rate_limit_used_up() {
-        let mut is_limited = false;
-        for step in plan(Mode::Digitalocean, 1, 2000, 200) {
-            match step {
-                Step::On(setting) => is_limited |= format!("{setting:?}").contains("-limit"),
-                Step::Off(name) => is_limited &= !name.ends_with("-limit"),
-                Step::Kill(_) | Step::Standby => assert!(!is_limited),
-                _ => {}
-            }
-        }
-    }
-
-    #[test]
-    fn only_a_long_plan_waits_for_a_lease_to_expire() {
-        for (operations, kills, expected) in [(2000, 4, 0), (100_000, 200, 5)] {
-            let steps = plan(Mode::Digitalocean, 1, operations, kills);
-            let count = |is: fn(&Step) -> bool| steps.iter().filter(|step| is(step)).count();
-            let expiries = count(|step| matches!(step, Step::Kill(Ending::LeftToExpire)));
-            assert_eq!(expiries, expected);
-            assert_eq!(count(|step| matches!(step, Step::Partition)), expected);
-        }
-    }
-
-    #[test]
-    fn a_plan_has_the_calls_and_kills_asked_for_and_every_switch() {
-        for mode in Mode::ALL {
-            let steps = plan(mode, 7, 2000, 6);
-            let count = |is: fn(&Step) -> bool| steps.iter().filter(|step| is(step)).count();
-            assert_eq!(count(|step| matches!(step, Step::Call(..))), 2000);
-            assert_eq!(count(|step| matches!(step, Step::Kill(_))), 6);
-            for switch in mode.cloud().switches() {
-                let ends = |step: &Step| matches!(step, Step::Off(name) if *name == switch.name);
-                assert!(steps.iter().any(ends), "{}", switch.name);
-            }
-        }
-    }
 }

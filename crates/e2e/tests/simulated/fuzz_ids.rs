@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use axum::{Router, http::StatusCode, http::Uri};
 use digitalocean_provider::DigitalOcean;
 use gce_provider::Instances;
+use percent_encoding::percent_decode_str;
 use proptest::{
     prelude::*,
     sample::{Index, select},
@@ -15,9 +16,9 @@ use proptest::{
 };
 use scalewright::{Context, Credential, ErrorKind, Machines, Secret};
 use serde_json::json;
-use tokio::{net::TcpListener, runtime::Runtime};
+use tokio::runtime::Runtime;
 
-use crate::karpenter::Vendor;
+use crate::{karpenter::Vendor, serve};
 
 const TOKENS: &[&str] = &[
     "",
@@ -96,8 +97,9 @@ fn fuzz<V: Vendor>(sound: &'static str, id_of: fn(&[&str]) -> Option<String>) {
             prop_assert_eq!(error.kind(), ErrorKind::Invalid);
             return Ok(());
         };
+        let unescape = |part| percent_decode_str(part).decode_utf8().unwrap();
         let path = Vec::from_iter(request.path().split('/').skip(1).map(unescape));
-        let named = id_of(&Vec::from_iter(path.iter().map(String::as_str)));
+        let named = id_of(&Vec::from_iter(path.iter().map(AsRef::as_ref)));
         prop_assert_eq!((named, request.query()), (Some(id), None));
         Ok(())
     });
@@ -106,9 +108,7 @@ fn fuzz<V: Vendor>(sound: &'static str, id_of: fn(&[&str]) -> Option<String>) {
 
 /// A provider whose cloud notes each request, and refuses it for good.
 async fn connect<V: Vendor>(requests: Arc<Mutex<Vec<Uri>>>) -> V {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut settings = V::settings();
-    settings["apiUrl"] = json!(format!("http://{}", listener.local_addr().unwrap()));
     settings["requestsPerMinute"] = json!(u32::MAX);
     if V::CLOUD == scalewright_sim::Cloud::DigitalOcean {
         settings["requestsPerHour"] = json!(u32::MAX);
@@ -117,22 +117,11 @@ async fn connect<V: Vendor>(requests: Arc<Mutex<Vec<Uri>>>) -> V {
         requests.lock().unwrap().push(uri);
         StatusCode::BAD_REQUEST
     });
-    tokio::spawn(axum::serve(listener, cloud).into_future());
+    settings["apiUrl"] = json!(serve(cloud).await);
     let token = Credential::fixed(Secret::new("unused"));
     let context = Context::new("demo").with_credential("token", token);
     let settings = serde_json::from_value(settings).unwrap();
     V::connect(settings, &context).await.unwrap()
-}
-
-fn unescape(segment: &str) -> String {
-    let mut pieces = segment.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap());
-    for piece in pieces {
-        let (code, rest) = piece.split_at(2);
-        bytes.push(u8::from_str_radix(code, 16).unwrap());
-        bytes.extend(rest.as_bytes());
-    }
-    String::from_utf8(bytes).unwrap()
 }
 
 fn config() -> Config {

@@ -1,16 +1,14 @@
 //! Each sample configuration, unchanged but for its port, passes a strict read-only check.
 
-use std::{fs, future::pending, net::SocketAddr, path::Path, time::Duration};
+use std::{future::pending, net::SocketAddr};
 
 use digitalocean_provider::DigitalOcean;
 use gce_provider::{Instances, ManagedGroups};
 use scalewright::{Provider, Security};
 use scalewright_check::{Check, Report, Target, Verdict};
+use scalewright_e2e::{eventually, workspace::copy_sample};
 use scalewright_sim::{Cloud, Simulator};
-use tokio::{
-    net::TcpListener,
-    time::{Instant, sleep},
-};
+use tokio::net::TcpListener;
 
 #[tokio::test]
 async fn the_digitalocean_sample_passes() {
@@ -32,17 +30,8 @@ async fn the_single_instances_sample_passes() {
 
 async fn check(provider: Provider, cloud: Cloud, usual_port: u16, file: &str) {
     let sim = Simulator::start(cloud).await.unwrap();
-    let shipped =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../reference-providers/{cloud}"));
-    let sample = fs::read_to_string(shipped.join(file)).unwrap();
     let usual_url = format!("http://127.0.0.1:{usual_port}");
-    assert!(sample.contains(&usual_url), "it must be a simulator's");
-
-    let folder = tempfile::tempdir().unwrap();
-    let config = folder.path().join(file);
-    fs::write(&config, sample.replace(&usual_url, &sim.url())).unwrap();
-    let token = "sim-token.txt";
-    fs::copy(shipped.join(token), folder.path().join(token)).unwrap();
+    let (_copy, config) = copy_sample(&cloud.to_string(), file, &[(&usual_url, &sim.url())]);
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
@@ -56,12 +45,9 @@ async fn check(provider: Provider, cloud: Cloud, usual_port: u16, file: &str) {
 
 /// A check gives a starting provider only a moment, which a busy machine can exceed.
 async fn check_once_started(address: SocketAddr) -> Report {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    loop {
-        match Check::new(Target::new(address)).strict(true).run().await {
-            Ok(report) => return report,
-            Err(error) => assert!(Instant::now() < deadline, "{error}"),
-        }
-        sleep(Duration::from_millis(200)).await;
-    }
+    eventually("the provider", async || {
+        let report = Check::new(Target::new(address)).strict(true).run().await;
+        report.inspect_err(|error| println!("{error}")).ok()
+    })
+    .await
 }

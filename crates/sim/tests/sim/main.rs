@@ -6,4 +6,4 @@ mod control;
 mod digitalocean;
 mod faults;
 mod gce;
-mod schemas;
+mod vendor_schemas;

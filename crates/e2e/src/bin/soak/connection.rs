@@ -3,26 +3,26 @@
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
 use fastrand::Rng;
+use scalewright_e2e::soak::{Owner, Record};
 use scalewright_sim::Simulator;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status, transport::Channel};
 
-use super::{
-    Owner, Record,
-    fault::{Fault, Toll},
+use crate::{
+    fault::{Fault, FaultCounts},
     kubelets::Kubelets,
     report::WRITES,
-    stage::Access,
+    setup::Access,
 };
 
 /// Short enough that some calls end with their work unfinished.
 const DEADLINE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub struct Line {
+pub struct Connection {
     pub channel: Channel,
     pub shared: Rc<Shared>,
-    /// Those that a write on this line meets.
+    /// Those that a write on this connection meets.
     pub faults: Vec<Fault>,
 }
 
@@ -33,8 +33,8 @@ pub struct Shared {
     pub kubelets: Kubelets,
     pub record: RefCell<Record>,
     /// By the method's name.
-    pub calls: RefCell<BTreeMap<&'static str, Tally>>,
-    pub faults: RefCell<BTreeMap<Fault, Toll>>,
+    pub calls: RefCell<BTreeMap<&'static str, CallCounts>>,
+    pub faults: RefCell<BTreeMap<Fault, FaultCounts>>,
 }
 
 impl Shared {
@@ -48,13 +48,13 @@ impl Shared {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct CallCounts {
     pub sent: usize,
     /// Answered with no error, or with Karpenter's "it is gone".
     pub succeeded: usize,
 }
 
-impl Line {
+impl Connection {
     /// Makes one call. `None` when it fails or gets no answer. `problem` finds an error in an answer.
     pub async fn call<Q, A>(
         &self,
@@ -71,28 +71,28 @@ impl Line {
             Ok(answer) => problem(answer.get_ref()),
             Err(status) => Some(status.message()),
         };
-        self.tally(method, problem);
+        self.count(method, problem);
         answer.ok().map(Response::into_inner)
     }
 
-    fn tally(&self, method: &'static str, problem: Option<&str>) {
+    fn count(&self, method: &'static str, problem: Option<&str>) {
         let mut calls = self.shared.calls.borrow_mut();
-        let tally = calls.entry(method).or_default();
-        tally.sent += 1;
-        tally.succeeded += usize::from(problem.is_none());
-        let mut tolls = self.shared.faults.borrow_mut();
+        let counts = calls.entry(method).or_default();
+        counts.sent += 1;
+        counts.succeeded += usize::from(problem.is_none());
+        let mut faults = self.shared.faults.borrow_mut();
         for fault in self.faults.iter().filter(|_| WRITES.contains(&method)) {
-            let toll = tolls.entry(*fault).or_default();
-            toll.met += 1;
-            toll.refused += usize::from(problem.is_some_and(|it| fault.explains(it)));
+            let counts = faults.entry(*fault).or_default();
+            counts.met += 1;
+            counts.refused += usize::from(problem.is_some_and(|it| fault.explains(it)));
         }
     }
 
-    /// The same line, for calls that meet one more fault.
+    /// The same connection, for calls that meet one more fault.
     pub fn meeting(&self, fault: Fault) -> Self {
-        let mut line = self.clone();
-        line.faults.push(fault);
-        line
+        let mut connection = self.clone();
+        connection.faults.push(fault);
+        connection
     }
 
     /// Like `meeting`, for a call that is itself the fault.
@@ -101,7 +101,7 @@ impl Line {
         self.meeting(fault)
     }
 
-    /// Drains the machines' Nodes, and returns the line on which to delete them.
+    /// Drains the machines' Nodes, and returns the connection on which to delete them.
     pub async fn drain(&self, owner: Owner, ids: &[&str]) -> Self {
         let mut has_pods = false;
         for id in ids {

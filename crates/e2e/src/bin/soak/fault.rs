@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::{
+use scalewright_e2e::soak::{
     Mode,
-    plan::{Ending, Step},
+    plan::{LeaseEnding, Step},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Toll {
+pub struct FaultCounts {
     pub times: usize,
     /// The calls that asked for a write while the fault stood in its way.
     pub met: usize,
@@ -43,7 +43,7 @@ impl Fault {
         faults.extend((mode == Mode::Digitalocean).then_some(Self::SwappedSecret));
         faults.extend(steps.iter().filter_map(|step| match step {
             Step::Partition => Some(Self::Partition),
-            Step::Kill(Ending::LeftToExpire) => Some(Self::ExpiredLease),
+            Step::Kill(LeaseEnding::LeftToExpire) => Some(Self::ExpiredLease),
             _ => None,
         }));
         faults.into_iter()

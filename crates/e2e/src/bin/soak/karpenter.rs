@@ -9,15 +9,13 @@ use std::{
 };
 
 use fastrand::Rng;
+use scalewright_e2e::soak::Owner;
 use scalewright_proto::karpenter::{
     self as pb, error::Kind, machine::State, provider_client::ProviderClient, requirement::Operator,
 };
 use tonic::transport::Channel;
 
-use super::{
-    Owner,
-    line::{Line, pick},
-};
+use crate::connection::{Connection, pick};
 
 const MOST_CLAIMS: usize = 8;
 
@@ -44,8 +42,8 @@ struct Claim {
     deleting: bool,
 }
 
-fn client(line: &Line) -> ProviderClient<Channel> {
-    ProviderClient::new(line.channel.clone())
+fn client(connection: &Connection) -> ProviderClient<Channel> {
+    ProviderClient::new(connection.channel.clone())
 }
 
 fn is_gone(error: Option<&pb::Error>) -> bool {
@@ -74,7 +72,7 @@ impl Pool {
     }
 
     /// A pool for one call, with a changed class. Nobody deletes a machine that it gets.
-    pub fn impostor(&self, change: impl FnOnce(&mut pb::Class)) -> Self {
+    pub fn with_class(&self, change: impl FnOnce(&mut pb::Class)) -> Self {
         let mut pool = Self::new(self.class.clone(), self.instance_types);
         change(&mut pool.class);
         pool.claims_made.set(self.claims_made.get());
@@ -123,9 +121,9 @@ impl Pool {
     }
 
     /// Launches a new claim, or asks again for an old one. A full pool is made smaller instead.
-    pub async fn create(&self, line: &Line, rng: &mut Rng) {
+    pub async fn create(&self, connection: &Connection, rng: &mut Rng) {
         let Some(uid) = self.claim_to_launch(rng) else {
-            return self.delete_some(line, rng).await;
+            return self.delete_some(connection, rng).await;
         };
         let instance_type = self.update(&uid, |claim| {
             // For a launched claim, this is a status that was never saved.
@@ -147,8 +145,8 @@ impl Pool {
         };
         let (class, claim) = (self.class(), Some(claim));
         let request = pb::CreateRequest { class, claim };
-        let send = async |request| client(line).create(request).await;
-        let answer = line.call("Create", request, send, |it| problem(it.error.as_ref()));
+        let send = async |request| client(connection).create(request).await;
+        let answer = connection.call("Create", request, send, |it| problem(it.error.as_ref()));
         self.create_answered(&uid, answer.await.unwrap_or_default());
     }
 
@@ -185,7 +183,7 @@ impl Pool {
             ends.then_some(claim.creates_sent)
         });
         match ends.flatten() {
-            // A provider whose token is refused cannot look for what an earlier process bought.
+            // A provider whose token is refused cannot look for what an earlier process created.
             Some(2..) if kind == Some(Kind::ClassNotReady) => self.give_up(uid),
             Some(_) => drop(self.claims.borrow_mut().remove(uid)),
             None => {}
@@ -193,7 +191,7 @@ impl Pool {
     }
 
     /// Deletes a claim, or asks again for one that is being deleted. With neither, it reads instead.
-    pub async fn delete_some(&self, line: &Line, rng: &mut Rng) {
+    pub async fn delete_some(&self, connection: &Connection, rng: &mut Rng) {
         if rng.u8(..16) == 0 {
             let unlaunched = self.uids(|claim| claim.machine.is_none());
             pick(rng, unlaunched).inspect(|uid| self.give_up(uid));
@@ -203,8 +201,8 @@ impl Pool {
             uids = self.uids(|claim| claim.machine.is_some() && claim.creates_under_way == 0);
         }
         match pick(rng, uids) {
-            Some(uid) => self.delete(line, &uid).await,
-            None => self.check_drift(line, rng).await,
+            Some(uid) => self.delete(connection, &uid).await,
+            None => self.check_drift(connection, rng).await,
         }
     }
 
@@ -213,7 +211,7 @@ impl Pool {
         self.given_up.borrow_mut().insert(uid.to_owned());
     }
 
-    async fn delete(&self, line: &Line, uid: &str) {
+    async fn delete(&self, connection: &Connection, uid: &str) {
         let claim = self.update(uid, |claim| {
             claim.deleting = claim.machine.is_some();
             claim.clone()
@@ -222,31 +220,31 @@ impl Pool {
         let Some(pb::Machine { provider_id, .. }) = &claim.machine else {
             return;
         };
-        let line = &line.drain(Owner::Karpenter, &[provider_id]).await;
-        line.note(|record, now| record.deleted(provider_id, now));
-        if self.send_delete(line, uid, provider_id).await {
+        let connection = &connection.drain(Owner::Karpenter, &[provider_id]).await;
+        connection.note(|record, now| record.deleted(provider_id, now));
+        if self.send_delete(connection, uid, provider_id).await {
             self.release(uid, &claim);
         }
-        line.undrain(&[provider_id]).await;
+        connection.undrain(&[provider_id]).await;
     }
 
     /// Returns whether the answer was "it is gone". By itself, it puts no note in the record.
-    pub async fn send_delete(&self, line: &Line, uid: &str, id: &str) -> bool {
+    pub async fn send_delete(&self, connection: &Connection, uid: &str, id: &str) -> bool {
         let request = pb::DeleteRequest {
             class: self.class(),
             provider_id: id.into(),
             claim_uid: uid.into(),
         };
-        let send = async |request| client(line).delete(request).await;
-        let answer = line.call("Delete", request, send, |it| unless_gone(it.error.as_ref()));
+        let send = async |request| client(connection).delete(request).await;
+        let answer = connection.call("Delete", request, send, |it| unless_gone(it.error.as_ref()));
         answer
             .await
             .is_some_and(|it| is_gone(it.error.as_ref()) && self.is_our_account(&it.account))
     }
 
-    pub async fn get(&self, line: &Line, rng: &mut Rng) {
+    pub async fn get(&self, connection: &Connection, rng: &mut Rng) {
         let Some(machine) = self.some_machine(rng) else {
-            return self.validate(line).await;
+            return self.validate(connection).await;
         };
         let claim = self.update(&machine.claim_uid, |claim| claim.clone());
         let request = pb::GetRequest {
@@ -254,8 +252,8 @@ impl Pool {
             provider_id: machine.provider_id.clone(),
             claim_uid: machine.claim_uid.clone(),
         };
-        let send = async |request| client(line).get(request).await;
-        let answer = line.call("Get", request, send, |it| unless_gone(it.error.as_ref()));
+        let send = async |request| client(connection).get(request).await;
+        let answer = connection.call("Get", request, send, |it| unless_gone(it.error.as_ref()));
         if answer
             .await
             .is_some_and(|it| is_gone(it.error.as_ref()) && self.is_our_account(&it.account))
@@ -265,11 +263,11 @@ impl Pool {
     }
 
     /// Collects garbage both ways. Returns whether the list worked.
-    pub async fn list(&self, line: &Line) -> bool {
+    pub async fn list(&self, connection: &Connection) -> bool {
         let when_asked = self.claims.borrow().clone();
         let class = self.class();
-        let send = async |request| client(line).list(request).await;
-        let answer = line.call("List", pb::ListRequest { class }, send, |it| {
+        let send = async |request| client(connection).list(request).await;
+        let answer = connection.call("List", pb::ListRequest { class }, send, |it| {
             problem(it.error.as_ref())
         });
         let Some(answer) = answer
@@ -298,23 +296,23 @@ impl Pool {
         true
     }
 
-    pub async fn catalog(&self, line: &Line) {
+    pub async fn catalog(&self, connection: &Connection) {
         let request = pb::GetCatalogRequest {
             class: self.class(),
             known_revision: self.revision.borrow().clone(),
         };
-        let send = async |request| client(line).get_catalog(request).await;
-        let answer = line.call("GetCatalog", request, send, |it| problem(it.error.as_ref()));
+        let send = async |request| client(connection).get_catalog(request).await;
+        let answer = connection.call("GetCatalog", request, send, |it| problem(it.error.as_ref()));
         if let Some(answer) = answer.await {
             self.revision.replace(answer.revision);
         }
     }
 
-    pub async fn validate(&self, line: &Line) {
+    pub async fn validate(&self, connection: &Connection) {
         let class = self.class();
         let request = pb::ValidateClassRequest { class };
-        let send = async |request| client(line).validate_class(request).await;
-        let answer = line.call("ValidateClass", request, send, |it| {
+        let send = async |request| client(connection).validate_class(request).await;
+        let answer = connection.call("ValidateClass", request, send, |it| {
             problem(it.error.as_ref())
         });
         if let Some(answer) = answer.await.filter(|it| it.error.is_none()) {
@@ -322,27 +320,28 @@ impl Pool {
         }
     }
 
-    pub async fn check_drift(&self, line: &Line, rng: &mut Rng) {
+    pub async fn check_drift(&self, connection: &Connection, rng: &mut Rng) {
         let machine = self.some_machine(rng).unwrap_or_default();
         let request = pb::CheckDriftRequest {
             class: self.class(),
             provider_id: machine.provider_id,
             fingerprint: machine.fingerprint,
         };
-        let send = async |request| client(line).check_drift(request).await;
-        line.call("CheckDrift", request, send, |it| problem(it.error.as_ref()))
+        let send = async |request| client(connection).check_drift(request).await;
+        connection
+            .call("CheckDrift", request, send, |it| problem(it.error.as_ref()))
             .await;
     }
 
     /// Deletes every claim, and collects orphans. Returns whether there was nothing to delete.
-    pub async fn empty(&self, line: &Line) -> bool {
+    pub async fn empty(&self, connection: &Connection) -> bool {
         for uid in self.uids(|claim| claim.machine.is_none()) {
             self.give_up(&uid);
         }
-        let listed = self.list(line).await;
+        let listed = self.list(connection).await;
         let left = self.uids(|_| true);
         for uid in &left {
-            self.delete(line, uid).await;
+            self.delete(connection, uid).await;
         }
         listed && left.is_empty()
     }

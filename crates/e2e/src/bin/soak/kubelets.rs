@@ -5,7 +5,7 @@ use std::{
     collections::HashMap,
     convert::Infallible,
     rc::Rc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -15,14 +15,15 @@ use kube::{
     Api, Client,
     api::{DeleteParams, Patch, PatchParams, PostParams},
 };
+use scalewright_e2e::{nodes, soak::Owner};
 use scalewright_sim::{Actor, State};
-use serde_json::{Value, from_value, json};
+use serde_json::{from_value, json};
 use tokio::{
     sync::Mutex,
     time::{Instant, sleep},
 };
 
-use super::{Owner, fault::Fault, line::Shared};
+use crate::{connection::Shared, fault::Fault};
 
 const ROUND_INTERVAL: Duration = Duration::from_millis(200);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
@@ -74,7 +75,7 @@ impl Kubelets {
     }
 
     /// From now on, a drained Node stays drained.
-    pub fn calm(&self) {
+    pub fn stop_returning_pods(&self) {
         self.pods_return.set(false);
     }
 
@@ -209,12 +210,13 @@ impl Kubelets {
         let at_once = DeleteParams::default().grace_period(0);
         match change {
             Change::Register => {
-                let node = json!({"metadata": {"name": name}, "spec": {"providerID": id}, "status": status(true)});
+                let node = nodes::node(name, id, "True");
                 kubelet.node = Some(self.nodes.create(&post, &from_value(node)?).await?);
                 kubelet.last_heartbeat = Some(Instant::now());
             }
             Change::Heartbeat { is_ready } => {
-                let status = Patch::Merge(json!({"status": status(*is_ready)}));
+                let status = nodes::status(if *is_ready { "True" } else { "False" });
+                let status = Patch::Merge(json!({"status": status}));
                 kubelet.node = Some(self.nodes.patch_status(name, &patch, &status).await?);
                 kubelet.last_heartbeat = Some(Instant::now());
             }
@@ -266,12 +268,6 @@ fn taint_key(owner: Owner) -> &'static str {
         Owner::ClusterAutoscaler => "ToBeDeletedByClusterAutoscaler",
         Owner::Karpenter => "karpenter.sh/disrupted",
     }
-}
-
-fn status(is_ready: bool) -> Value {
-    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    let status = if is_ready { "True" } else { "False" };
-    json!({"conditions": [{"type": "Ready", "status": status, "lastHeartbeatTime": now}]})
 }
 
 fn is_not_found(error: &anyhow::Error) -> bool {

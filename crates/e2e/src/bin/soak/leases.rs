@@ -15,9 +15,10 @@ use kube::{
     Api, Client,
     api::{ListParams, Patch, PatchParams, WatchEvent, WatchParams},
 };
+use scalewright_e2e::soak::Owner;
 use serde_json::json;
 
-use super::{Owner, line::Shared, stage::CLUSTER};
+use crate::{connection::Shared, setup::CLUSTER};
 
 pub struct Leases {
     api: Api<Lease>,

@@ -1,4 +1,22 @@
-//! The soak's driver. `cargo xtask soak` builds it, and the providers beside it.
+//! The soak: a provider's real program under faults, kills and overlapping calls.
+//!
+//! `run` follows the plan. `setup` prepares the cloud, `program` runs one process of the provider,
+//! and `replicas` replaces one with the next. `autoscaler` and `karpenter` call them, `kubelets`
+//! plays the Nodes and pods, and `leases` watches who may write.
+
+mod autoscaler;
+mod callers;
+mod connection;
+mod fault;
+mod karpenter;
+mod kubelets;
+mod leases;
+mod program;
+mod proxy;
+mod replicas;
+mod report;
+mod run;
+mod setup;
 
 use std::{
     env,
@@ -8,8 +26,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use scalewright_lab::Installer;
-use scalewright_proving::soak::{Mode, Soak};
+use scalewright_e2e::{soak::Mode, workspace};
 
 /// Runs the providers against their simulators under faults and kills, and judges by the inventory.
 #[derive(Parser)]
@@ -30,6 +47,21 @@ struct Flags {
     /// The provider's `listLag`. The cloud lags by up to 200ms
     #[arg(long, value_name = "DURATION", default_value = "300ms", value_parser = humantime::parse_duration)]
     list_lag: Duration,
+}
+
+/// One run's settings.
+#[derive(Clone, Copy, Debug)]
+pub struct Soak {
+    /// The provider.
+    pub mode: Mode,
+    /// Decides the plan, together with the mode and the two counts.
+    pub seed: u64,
+    /// How many calls the provider gets.
+    pub operations: usize,
+    /// How often it is killed.
+    pub kills: usize,
+    /// Its `listLag`.
+    pub list_lag: Duration,
 }
 
 fn main() -> Result<ExitCode> {
@@ -81,14 +113,8 @@ async fn run_one(soak: &Soak) -> ExitCode {
 }
 
 async fn run(soak: &Soak) -> Result<()> {
-    let driver = env::current_exe()?;
-    let executable = driver.with_file_name(soak.mode.program());
-    let target = driver
-        .ancestors()
-        .nth(2)
-        .context("the driver is outside cargo's target folder")?;
-    let installer = Installer::new(target.join("tools/lab"));
-    let programs = installer.pinned_control_plane().await?;
+    let executable = workspace::program(&format!("{}-provider", soak.mode.cloud()));
+    let programs = workspace::installer().pinned_control_plane().await?;
     let folder = tempfile::Builder::new().prefix("soak-").tempdir()?;
     let verdict = soak
         .run(&executable, &programs, folder.path())

@@ -1,31 +1,24 @@
 //! The provider's real program, as a child process with its own ways to the cloud and the cluster.
 
 use std::{
-    fs::{self, File},
-    net::SocketAddr,
+    fs,
     path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
+    process::Command,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use scalewright_e2e::{Process, process::Signal, sandbox::replace_file};
 use scalewright_lab::Cluster;
 use scalewright_sim::{Entrance, Simulator, Write};
 use serde_json::{Value, json};
-use tokio::{
-    process::{Child, Command},
-    time::{Instant, sleep},
-};
 use tonic::transport::{Channel, Endpoint};
 
-use super::{
+use crate::{
     Soak,
     proxy::Proxy,
-    stage::{self, Access},
+    setup::{self, Access},
 };
 
-const LONGEST_WAIT: Duration = Duration::from_secs(180);
-const POLL: Duration = Duration::from_millis(10);
 const SERVER: &str = "/clusters/0/cluster/server";
 
 pub struct Program {
@@ -38,14 +31,13 @@ pub struct Program {
 }
 
 /// Dropping it kills the process.
-pub struct Process {
+pub struct Replica {
     /// Its host name, by which its Leases and its files are known.
     pub name: String,
     pub channel: Channel,
     pub proxy: Proxy,
+    pub process: Process,
     entrance: Entrance,
-    child: Child,
-    log: PathBuf,
 }
 
 impl Program {
@@ -56,10 +48,7 @@ impl Program {
         cluster: &Cluster,
         folder: &Path,
     ) -> Result<Self> {
-        fs::copy(executable, folder.join("provider")).with_context(|| {
-            let path = executable.display();
-            format!("cannot read {path}: `cargo xtask soak` builds it")
-        })?;
+        fs::copy(executable, folder.join("provider"))?;
         Ok(Self {
             soak: *soak,
             folder: folder.to_owned(),
@@ -69,44 +58,40 @@ impl Program {
         })
     }
 
-    /// Each process takes a free port and logs it, so that no call can reach a stranger.
-    pub async fn start(&mut self, sim: &Simulator, access: &Access) -> Result<Process> {
+    /// Each process takes a free port and logs it, so that no call can reach another program.
+    pub async fn start(&mut self, sim: &Simulator, access: &Access) -> Result<Replica> {
         self.started += 1;
         let name = format!("provider-{}", self.started);
         let (entrance, (proxy, kubeconfig)) =
             (sim.add_entrance().await?, self.attach(&name).await?);
         let config = self.write_config(&name, &entrance, access)?;
         let log = self.folder.join(format!("{name}.log"));
-        let child = Command::new(self.folder.join("provider"))
+        let mut command = Command::new(self.folder.join("provider"));
+        command
             .args(["--insecure", "--listen", "127.0.0.1:0", "--config"])
             .arg(config)
             .arg("--kubeconfig")
             .arg(kubeconfig)
             // A proxy variable would lead it away from loopback.
             .env_clear()
-            .envs([("RUST_LOG", "info"), ("HOSTNAME", &name)])
-            .stdin(Stdio::null())
-            .stderr(File::create(&log)?)
-            .kill_on_drop(true)
-            .spawn();
-        let mut child = child.context("cannot start the provider")?;
-        let address = wait_for(&mut child, &log, "listens", listening_address).await?;
+            .envs([("RUST_LOG", "info"), ("HOSTNAME", &name)]);
+        let mut process = Process::start_with_log(&mut command, &log)?;
+        let address = process.address_after("INFO listening").await?;
         let channel = Endpoint::from_shared(format!("http://{address}"))?
             .connect()
             .await?;
-        Ok(Process {
+        Ok(Replica {
             name,
             channel,
             proxy,
+            process,
             entrance,
-            child,
-            log,
         })
     }
 
     /// Changes the files of a process that runs.
-    pub fn configure(&self, process: &Process, access: &Access) -> Result<()> {
-        (self.write_config(&process.name, &process.entrance, access)).map(drop)
+    pub fn configure(&self, replica: &Replica, access: &Access) -> Result<()> {
+        (self.write_config(&replica.name, &replica.entrance, access)).map(drop)
     }
 
     fn write_config(&self, name: &str, entrance: &Entrance, access: &Access) -> Result<PathBuf> {
@@ -115,9 +100,9 @@ impl Program {
             self.folder.join("token"),
             self.folder.join(format!("{name}.json")),
         );
-        let config = stage::config(mode, entrance.api_url(), access, &token, list_lag);
-        replace(&token, &access.token)?;
-        replace(&path, &config)?;
+        let config = setup::config(mode, entrance.api_url(), access, &token, list_lag);
+        replace_file(&token, &access.token)?;
+        replace_file(&path, &config)?;
         Ok(path)
     }
 
@@ -134,22 +119,19 @@ impl Program {
     }
 }
 
-impl Process {
-    pub fn check_alive(&mut self) -> Result<()> {
-        check_alive(&mut self.child)
-    }
-
-    /// Waits until `find` finds something in its log. `what` follows the words "the provider never".
-    pub async fn wait_for<T>(&mut self, what: &str, find: impl Fn(&str) -> Option<T>) -> Result<T> {
-        wait_for(&mut self.child, &self.log, what, find).await
-    }
-
+impl Replica {
     /// Sends SIGKILL, and waits until the process is gone.
     pub async fn kill(&mut self) -> Result<()> {
-        self.check_alive()?;
-        self.child.kill().await?;
+        self.process.check_alive()?;
+        self.process.signal(Signal::KILL);
+        self.process.ended().await;
         // The kit survives a panic in a provider, so only the log shows one.
-        match read(&self.log)?.lines().find(|it| it.contains("panicked")) {
+        match self
+            .process
+            .log()
+            .lines()
+            .find(|it| it.contains("panicked"))
+        {
             Some(line) => bail!("the log of {} has a panic: {line}", self.name),
             None => Ok(()),
         }
@@ -159,50 +141,4 @@ impl Process {
     pub fn into_writes(mut self) -> Vec<Write> {
         self.entrance.take_writes()
     }
-}
-
-fn check_alive(child: &mut Child) -> Result<()> {
-    match child.try_wait()? {
-        Some(status) => bail!("the provider ended by itself, with {status}"),
-        None => Ok(()),
-    }
-}
-
-async fn wait_for<T>(
-    child: &mut Child,
-    log: &Path,
-    what: &str,
-    find: impl Fn(&str) -> Option<T>,
-) -> Result<T> {
-    let deadline = Instant::now() + LONGEST_WAIT;
-    loop {
-        let text = read(log)?;
-        if let Some(found) = find(&text) {
-            return Ok(found);
-        }
-        check_alive(child).context(text)?;
-        ensure!(
-            Instant::now() < deadline,
-            "the provider never {what}: read {}",
-            log.display()
-        );
-        sleep(POLL).await;
-    }
-}
-
-fn read(log: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&fs::read(log)?).into_owned())
-}
-
-/// In one step, as a kubelet updates a mounted Secret.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let draft = path.with_extension("new");
-    fs::write(&draft, text)?;
-    Ok(fs::rename(draft, path)?)
-}
-
-fn listening_address(log: &str) -> Option<SocketAddr> {
-    let (_, rest) = log.split_once("INFO listening address=")?;
-    let (address, _) = rest.split_once(char::is_whitespace)?;
-    address.parse().ok()
 }

@@ -4,37 +4,37 @@ use std::{mem, rc::Rc};
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
+use scalewright_e2e::soak::plan::LeaseEnding;
 
-use super::{
+use crate::{
+    connection::{Connection, Shared},
     fault::Fault,
     leases::Leases,
-    line::{Line, Shared},
-    plan::Ending,
-    program::{Process, Program},
-    stage::Access,
+    program::{Program, Replica},
+    setup::Access,
 };
 
 /// While there is a standby, one call in this many goes to it.
-const CALLS_PER_STRAY: u8 = 4;
+const CALLS_PER_STANDBY_CALL: u8 = 4;
 
-pub struct Crew<'a> {
+pub struct Replicas<'a> {
     program: Program,
     leases: &'a Leases,
     shared: Rc<Shared>,
-    holder: Process,
-    standby: Option<Process>,
+    holder: Replica,
+    standby: Option<Replica>,
     is_swapped: bool,
     is_partitioned: bool,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Replicas<'a> {
     pub async fn start(
         mut program: Program,
         leases: &'a Leases,
         shared: &Rc<Shared>,
     ) -> Result<Self> {
         shared.note(|record, now| record.started(now));
-        let mut crew = Self {
+        let mut replicas = Self {
             holder: program
                 .start(&shared.sim, &Access::own(&shared.sim))
                 .await?,
@@ -45,17 +45,17 @@ impl<'a> Crew<'a> {
             is_swapped: false,
             is_partitioned: false,
         };
-        crew.wait_for_holder().await?;
-        Ok(crew)
+        replicas.wait_for_holder().await?;
+        Ok(replicas)
     }
 
     pub fn check_alive(&mut self) -> Result<()> {
-        self.standby.iter_mut().try_for_each(Process::check_alive)?;
-        self.holder.check_alive()
+        let mut all = self.standby.iter_mut().chain([&mut self.holder]);
+        all.try_for_each(|replica| replica.process.check_alive())
     }
 
-    /// The line to the holder.
-    pub fn line(&self) -> Line {
+    /// The connection to the holder.
+    pub fn connection(&self) -> Connection {
         let faults = [
             (self.is_swapped, Fault::SwappedAccount),
             (self.holder.proxy.is_cut(), Fault::UnreachableApiServer),
@@ -64,20 +64,20 @@ impl<'a> Crew<'a> {
         let faults = faults
             .into_iter()
             .filter_map(|(is_on, it)| is_on.then_some(it));
-        self.line_to(&self.holder, faults.collect())
+        self.connection_to(&self.holder, faults.collect())
     }
 
-    /// The line to either process.
-    pub fn some_line(&self, rng: &mut Rng) -> Line {
-        match (rng.u8(..CALLS_PER_STRAY), &self.standby) {
-            (0, Some(standby)) => self.line_to(standby, vec![Fault::SecondProcess]),
-            _ => self.line(),
+    /// The connection to either process.
+    pub fn some_connection(&self, rng: &mut Rng) -> Connection {
+        match (rng.u8(..CALLS_PER_STANDBY_CALL), &self.standby) {
+            (0, Some(standby)) => self.connection_to(standby, vec![Fault::SecondProcess]),
+            _ => self.connection(),
         }
     }
 
-    fn line_to(&self, process: &Process, faults: Vec<Fault>) -> Line {
-        Line {
-            channel: process.channel.clone(),
+    fn connection_to(&self, replica: &Replica, faults: Vec<Fault>) -> Connection {
+        Connection {
+            channel: replica.channel.clone(),
             shared: self.shared.clone(),
             faults,
         }
@@ -88,8 +88,8 @@ impl<'a> Crew<'a> {
         if is_on {
             self.shared.count(Fault::SwappedAccount);
         }
-        let mut processes = self.standby.iter().chain([&self.holder]);
-        processes.try_for_each(|process| self.program.configure(process, &self.access()))
+        let mut all = self.standby.iter().chain([&self.holder]);
+        all.try_for_each(|replica| self.program.configure(replica, &self.access()))
     }
 
     fn access(&self) -> Access {
@@ -137,29 +137,29 @@ impl<'a> Crew<'a> {
     }
 
     /// Puts the standby, or else a new process, in the place of the holder that was killed.
-    pub async fn replace(&mut self, ending: Ending) -> Result<()> {
+    pub async fn replace(&mut self, ending: LeaseEnding) -> Result<()> {
         self.shared.note(|record, now| record.started(now));
         match ending {
-            Ending::Cleared => self.leases.clear().await?,
-            Ending::LeftToExpire => self.shared.count(Fault::ExpiredLease),
+            LeaseEnding::Cleared => self.leases.clear().await?,
+            LeaseEnding::LeftToExpire => self.shared.count(Fault::ExpiredLease),
         }
         let next = match self.standby.take() {
             Some(standby) => standby,
             None => self.start_process().await?,
         };
-        bury(mem::replace(&mut self.holder, next), &self.shared);
+        record_writes(mem::replace(&mut self.holder, next), &self.shared);
         self.wait_for_holder().await
     }
 
-    pub async fn dismiss(self) -> Result<()> {
-        for mut process in self.standby.into_iter().chain([self.holder]) {
-            process.kill().await?;
-            bury(process, &self.shared);
+    pub async fn stop(self) -> Result<()> {
+        for mut replica in self.standby.into_iter().chain([self.holder]) {
+            replica.kill().await?;
+            record_writes(replica, &self.shared);
         }
         Ok(())
     }
 
-    async fn start_process(&mut self) -> Result<Process> {
+    async fn start_process(&mut self) -> Result<Replica> {
         let access = self.access();
         self.program.start(&self.shared.sim, &access).await
     }
@@ -175,7 +175,7 @@ impl<'a> Crew<'a> {
                 (has_listed || is_stuck).then_some(has_listed)
             };
             let newest = self.standby.as_mut().unwrap_or(&mut self.holder);
-            if newest.wait_for("lists the cloud", outcome).await? {
+            if newest.process.wait_for("a first list", outcome).await? {
                 return Ok(());
             }
             self.swap(false)?;
@@ -185,13 +185,13 @@ impl<'a> Crew<'a> {
     async fn wait_for_holder(&mut self) -> Result<()> {
         self.wait_for_first_list().await?;
         let (leases, name) = (self.leases, self.holder.name.clone());
-        let is_ready = |log: &str| log.lines().any(|line| line.ends_with("INFO ready"));
+        let is_ready = |log: &str| log.lines().any(|it| it.ends_with("INFO ready"));
         let serves = |log: &str| (leases.are_held_by(&name) && is_ready(log)).then_some(());
-        self.holder.wait_for("takes the Leases", serves).await
+        self.holder.process.wait_for("the Leases", serves).await
     }
 }
 
-fn bury(process: Process, shared: &Shared) {
-    let name = process.name.clone();
-    shared.note(|record, _| record.wrote(&name, process.into_writes()));
+fn record_writes(replica: Replica, shared: &Shared) {
+    let name = replica.name.clone();
+    shared.note(|record, _| record.wrote(&name, replica.into_writes()));
 }

@@ -3,16 +3,16 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use anyhow::{Result, ensure};
+use scalewright_e2e::soak::{Finding, mark};
 use scalewright_sim::{Actor, Counters, Inventory, Machine};
 
-use super::{
-    Finding, Soak,
-    fault::{Fault, Toll},
-    judge::mark,
-    line::Tally,
+use crate::{
+    Soak,
+    connection::CallCounts,
+    fault::{Fault, FaultCounts},
 };
 
-pub(super) const WRITES: [&str; 5] = [
+pub const WRITES: [&str; 5] = [
     "Create",
     "Delete",
     "NodeGroupDecreaseTargetSize",
@@ -23,37 +23,33 @@ pub(super) const WRITES: [&str; 5] = [
 /// What a run did. Print it for the figures.
 #[derive(Debug)]
 pub struct Report {
-    pub(super) soak: Soak,
-    pub(super) digest: u64,
-    /// Without the calls that clear up at the end.
-    pub(super) calls: BTreeMap<&'static str, Tally>,
+    pub soak: Soak,
+    pub digest: u64,
+    /// Without the calls that clean up at the end.
+    pub calls: BTreeMap<&'static str, CallCounts>,
     /// Every fault that the run was to have.
-    pub(super) faults: BTreeMap<Fault, Toll>,
+    pub faults: BTreeMap<Fault, FaultCounts>,
     /// For each delete that a pod beat by an instant, that instant in seconds.
-    pub(super) near_misses: Vec<f64>,
-    pub(super) counters: Counters,
-    pub(super) inventory: Inventory,
-    pub(super) findings: Vec<Finding>,
-    pub(super) took: Duration,
+    pub near_misses: Vec<f64>,
+    pub counters: Counters,
+    pub inventory: Inventory,
+    pub findings: Vec<Finding>,
+    pub took: Duration,
 }
 
 impl Report {
-    /// The verdict.
-    ///
-    /// # Errors
-    ///
     /// Fails on any harm. It also fails on a run that proves nothing, because a caller got no
     /// machine, or a fault never happened or never made the provider refuse a call.
     pub fn verdict(&self) -> Result<()> {
         ensure!(self.findings.is_empty(), "the records show harm");
-        let (for_groups, for_claims) = self.bought();
+        let (for_groups, for_claims) = self.created();
         ensure!(
             for_groups > 0 && for_claims > 0,
             "a caller got no machine, so the run proves nothing: raise --operations, or lower --kills"
         );
-        for (fault, toll) in &self.faults {
+        for (fault, counts) in &self.faults {
             ensure!(
-                toll.times > 0 && (toll.refused > 0 || fault.refusals().is_empty()),
+                counts.times > 0 && (counts.refused > 0 || fault.refusals().is_empty()),
                 "the run proves nothing about \"{fault}\": raise --operations and --kills"
             );
         }
@@ -68,7 +64,7 @@ impl Report {
         all.filter(|machine| wanted(machine)).count()
     }
 
-    fn bought(&self) -> (usize, usize) {
+    fn created(&self) -> (usize, usize) {
         let for_claims =
             self.count(|it| it.created_by == Actor::Api && mark(it, "claim").is_some());
         (self.inventory.created - for_claims, for_claims)
@@ -76,15 +72,15 @@ impl Report {
 
     fn write_calls(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "  {:<28}{:>8}{:>11}", "call", "sent", "succeeded")?;
-        let (mut all, mut writes) = (Tally::default(), Tally::default());
+        let (mut all, mut writes) = (CallCounts::default(), CallCounts::default());
         let mut row =
-            |name, it: Tally| writeln!(f, "  {name:<28}{:>8}{:>11}", it.sent, it.succeeded);
-        for (method, tally) in &self.calls {
-            row(*method, *tally)?;
+            |name, it: CallCounts| writeln!(f, "  {name:<28}{:>8}{:>11}", it.sent, it.succeeded);
+        for (method, counts) in &self.calls {
+            row(*method, *counts)?;
             let of_writes = WRITES.contains(method).then_some(&mut writes);
             for sum in of_writes.into_iter().chain([&mut all]) {
-                sum.sent += tally.sent;
-                sum.succeeded += tally.succeeded;
+                sum.sent += counts.sent;
+                sum.succeeded += counts.succeeded;
             }
         }
         row("all", all)?;
@@ -99,7 +95,7 @@ impl Report {
         )?;
         for (
             fault,
-            Toll {
+            FaultCounts {
                 times,
                 met,
                 refused,
@@ -121,11 +117,11 @@ impl Report {
     }
 
     fn write_cloud(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (for_groups, for_claims) = self.bought();
+        let (for_groups, for_claims) = self.created();
         let foreign = self.count(|it| it.created_by == Actor::Outside);
         writeln!(
             f,
-            "  machines: {for_groups} bought for groups, {for_claims} for claims, {foreign} foreign"
+            "  machines: {for_groups} created for groups, {for_claims} for claims, {foreign} foreign"
         )?;
         let by_status = self.counters.by_status.iter();
         let failed = by_status.filter(|(status, _)| !matches!(status, 200..300 | 404));

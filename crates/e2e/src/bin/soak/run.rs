@@ -1,4 +1,4 @@
-//! One run: follow the plan, calm the cloud, delete everything, and judge.
+//! One run: follow the plan, end the faults, delete everything, and judge.
 
 use std::{cell::RefCell, fs, path::Path, rc::Rc, time::Duration};
 
@@ -6,6 +6,10 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
+use scalewright_e2e::soak::{
+    Mode, Record, fault_schedule,
+    plan::{self, Step},
+};
 use scalewright_lab::{Cluster, ControlPlane};
 use scalewright_sim::{Actor, Simulator, State};
 use tokio::{
@@ -13,20 +17,19 @@ use tokio::{
     time::{Instant, Interval, MissedTickBehavior, interval, sleep},
 };
 
-use super::{
-    Mode, Record, Report, Soak,
+use crate::{
+    Soak,
     autoscaler::Group,
     callers::Callers,
-    crew::Crew,
-    fault::{Fault, Toll},
+    connection::{Shared, pick},
+    fault::{Fault, FaultCounts},
     karpenter::Pool,
     kubelets::Kubelets,
     leases::Leases,
-    line::{Shared, pick},
-    plan::{self, Step},
     program::Program,
-    stage::{self, Access},
-    weather,
+    replicas::Replicas,
+    report::Report,
+    setup::{self, Access},
 };
 
 /// Unpaced, the callers would use up the plan before any machine had booted.
@@ -35,19 +38,16 @@ const PACE: Duration = Duration::from_millis(3);
 const PACE_IN_A_PARTITION: Duration = Duration::from_millis(50);
 const MOST_CALLS_UNDER_WAY: usize = 128;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
-const CLEARING_PAUSE: Duration = Duration::from_millis(200);
+const CLEANUP_PAUSE: Duration = Duration::from_millis(200);
 /// For a create that is still on its way to show.
 const SHORTEST_QUIET: Duration = Duration::from_secs(3);
 /// A machine that the provider has not shown for this long, it will never show.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 /// Well past the kit's longest backoff.
-const LONGEST_CLEARING: Duration = Duration::from_secs(300);
+const LONGEST_CLEANUP: Duration = Duration::from_secs(300);
 
 impl Soak {
     /// Runs it, keeping the provider's configurations and logs, and the inventory, in `folder`.
-    ///
-    /// # Errors
-    ///
     /// Fails when there is nothing to judge: the control plane or the provider does not start, or
     /// crashes.
     pub async fn run(
@@ -61,12 +61,12 @@ impl Soak {
         // They would only compete with the soak, which plays their parts.
         cluster.kill("kube-scheduler");
         cluster.kill("kube-controller-manager");
-        let (shared, callers) = self.set_stage(&cluster).await?;
+        let (shared, callers) = self.set_up(&cluster).await?;
         let leases = Leases::new(cluster.client());
         let program = Program::install(self, executable, &cluster, folder)?;
-        let crew = Crew::start(program, &leases, &shared);
+        let replicas = Replicas::start(program, &leases, &shared);
         let run = async {
-            self.run_with(crew.await?, &callers, &shared, folder, began)
+            self.run_with(replicas.await?, &callers, &shared, folder, began)
                 .await
         };
         let local = LocalSet::new();
@@ -77,33 +77,33 @@ impl Soak {
         }
     }
 
-    async fn set_stage(&self, cluster: &Cluster) -> Result<(Rc<Shared>, Rc<Callers>)> {
+    async fn set_up(&self, cluster: &Cluster) -> Result<(Rc<Shared>, Rc<Callers>)> {
         let mode = self.mode;
         let system = Api::<Namespace>::all(cluster.client());
         let uid = system.get("kube-system").await?.metadata.uid;
         let uid = uid.context("kube-system has no UID")?;
         let sim = Simulator::start(mode.cloud()).await?;
-        weather::calm_all(&sim, mode.cloud())?;
-        let foreign = stage::plant_foreign_machines(mode, &sim, &uid)?;
-        let (namesakes, swapped) = (
-            stage::plant_namesakes(mode, &sim)?,
+        fault_schedule::reset_all(&sim, mode.cloud())?;
+        let foreign = setup::plant_foreign_machines(mode, &sim, &uid)?;
+        let (second_cluster, swapped) = (
+            setup::plant_second_cluster(mode, &sim)?,
             Access::swapped(mode, &sim)?,
         );
 
         let mut record = Record::default();
-        record.forbade(stage::SWAPPED_ACCOUNT);
-        for group in stage::groups(mode) {
-            record.limited(group, stage::MOST_PER_GROUP.try_into()?);
+        record.forbade(setup::SWAPPED_ACCOUNT);
+        for group in setup::groups(mode) {
+            record.limited(group, setup::MOST_PER_GROUP.try_into()?);
         }
-        for namesake in &namesakes {
-            record.is_namesakes(&namesake.provider_id);
+        for machine in &second_cluster {
+            record.is_in_second_cluster(&machine.provider_id);
         }
-        let pool = |class| Pool::new(class, stage::instance_types(mode));
+        let pool = |class| Pool::new(class, setup::instance_types(mode));
         let callers = Callers {
-            groups: stage::groups(mode).map(Group::new),
-            pools: stage::classes(mode, &sim, &uid)?.map(pool),
-            namesakes,
-            swapped_secret: (mode == Mode::Digitalocean).then(|| stage::secret(&swapped.token)),
+            groups: setup::groups(mode).map(Group::new),
+            pools: setup::classes(mode, &sim, &uid)?.map(pool),
+            second_cluster,
+            swapped_secret: (mode == Mode::Digitalocean).then(|| setup::secret(&swapped.token)),
         };
         let shared = Shared {
             sim,
@@ -119,7 +119,7 @@ impl Soak {
 
     async fn run_with(
         &self,
-        mut crew: Crew<'_>,
+        mut replicas: Replicas<'_>,
         callers: &Rc<Callers>,
         shared: &Shared,
         folder: &Path,
@@ -127,17 +127,18 @@ impl Soak {
     ) -> Result<Report> {
         let steps = plan::plan(self.mode, self.seed, self.operations, self.kills);
         let digest = plan::digest(&steps);
-        introduce(callers, &mut crew).await?;
+        validate_classes(callers, &mut replicas).await?;
         shared.calls.take();
-        let expected = Fault::expected(self.mode, &steps).map(|fault| (fault, Toll::default()));
+        let expected =
+            Fault::expected(self.mode, &steps).map(|fault| (fault, FaultCounts::default()));
         shared.faults.replace(expected.collect());
 
-        follow(steps, &mut crew, callers, &shared.sim).await?;
+        follow(steps, &mut replicas, callers, &shared.sim).await?;
         let (calls, faults) = (shared.calls.take(), shared.faults.take());
-        weather::calm_all(&shared.sim, self.mode.cloud())?;
-        shared.kubelets.calm();
-        let emptied = clear_up(callers, &mut crew).await?;
-        crew.dismiss().await?;
+        fault_schedule::reset_all(&shared.sim, self.mode.cloud())?;
+        shared.kubelets.stop_returning_pods();
+        let emptied = clean_up(callers, &mut replicas).await?;
+        replicas.stop().await?;
 
         let inventory = shared.sim.inventory();
         let json = serde_json::to_vec_pretty(&inventory)?;
@@ -163,13 +164,13 @@ impl Soak {
 }
 
 /// The provider keeps to the first account that each class reaches, so that must be the right one.
-async fn introduce(callers: &Callers, crew: &mut Crew<'_>) -> Result<()> {
+async fn validate_classes(callers: &Callers, replicas: &mut Replicas<'_>) -> Result<()> {
     let began = Instant::now();
     for pool in &callers.pools {
         while !pool.has_account() {
             ensure!(began.elapsed() < LONGEST_QUIET, "a class is never ready");
-            crew.check_alive()?;
-            pool.validate(&crew.line()).await;
+            replicas.check_alive()?;
+            pool.validate(&replicas.connection()).await;
             sleep(PACE).await;
         }
     }
@@ -178,7 +179,7 @@ async fn introduce(callers: &Callers, crew: &mut Crew<'_>) -> Result<()> {
 
 async fn follow(
     steps: Vec<Step>,
-    crew: &mut Crew<'_>,
+    replicas: &mut Replicas<'_>,
     callers: &Rc<Callers>,
     sim: &Simulator,
 ) -> Result<()> {
@@ -192,33 +193,35 @@ async fn follow(
         match step {
             Step::Call(operation, seed) => {
                 pace.tick().await;
-                crew.check_alive()?;
+                replicas.check_alive()?;
                 while let Some(ended) = calls.try_join_next() {
                     ended?;
                 }
                 wait_for_calls(&mut calls, MOST_CALLS_UNDER_WAY - 1).await?;
                 let (callers, mut rng) = (callers.clone(), Rng::with_seed(seed));
-                let line = crew.some_line(&mut rng);
-                calls.spawn_local(async move { callers.perform(&line, operation, &mut rng).await });
+                let connection = replicas.some_connection(&mut rng);
+                calls.spawn_local(async move {
+                    callers.perform(&connection, operation, &mut rng).await
+                });
             }
-            Step::Accident(seed) => accident(sim, &mut Rng::with_seed(seed)),
+            Step::OutsideChange(seed) => change_from_outside(sim, &mut Rng::with_seed(seed)),
             Step::On(setting) => sim.set(setting)?,
-            Step::Off(switch) => weather::calm(sim, switch)?,
-            Step::Swap(is_on) => crew.swap(is_on)?,
-            Step::Cut(is_on) => crew.cut(is_on),
-            Step::Standby => crew.add_standby().await?,
+            Step::Off(switch) => fault_schedule::reset(sim, switch)?,
+            Step::Swap(is_on) => replicas.swap(is_on)?,
+            Step::Cut(is_on) => replicas.cut(is_on),
+            Step::Standby => replicas.add_standby().await?,
             Step::Partition => {
-                crew.partition();
+                replicas.partition();
                 pace = pacer(PACE_IN_A_PARTITION);
             }
             Step::Handover => {
-                crew.hand_over().await?;
+                replicas.hand_over().await?;
                 pace = pacer(PACE);
             }
             Step::Kill(ending) => {
-                crew.kill().await?;
+                replicas.kill().await?;
                 wait_for_calls(&mut calls, 0).await?;
-                crew.replace(ending).await?;
+                replicas.replace(ending).await?;
             }
         }
     }
@@ -238,7 +241,7 @@ async fn wait_for_calls(calls: &mut JoinSet<()>, most_left: usize) -> Result<()>
     Ok(())
 }
 
-fn accident(sim: &Simulator, rng: &mut Rng) {
+fn change_from_outside(sim: &Simulator, rng: &mut Rng) {
     let launched = sim
         .existing()
         .into_iter()
@@ -256,23 +259,23 @@ fn accident(sim: &Simulator, rng: &mut Rng) {
 
 /// Deletes all that the provider shows, with no restart to jog its memory. Returns whether it
 /// came to show nothing.
-async fn clear_up(callers: &Callers, crew: &mut Crew<'_>) -> Result<bool> {
-    let line = &crew.line();
+async fn clean_up(callers: &Callers, replicas: &mut Replicas<'_>) -> Result<bool> {
+    let connection = &replicas.connection();
     let cloud_is_empty = || {
-        let machines = line.shared.sim.existing();
+        let machines = connection.shared.sim.existing();
         machines.iter().all(|it| it.created_by == Actor::Outside)
     };
     let (began, mut last_busy) = (Instant::now(), Instant::now());
-    while began.elapsed() < LONGEST_CLEARING {
-        crew.check_alive()?;
-        if !callers.empty(line).await {
+    while began.elapsed() < LONGEST_CLEANUP {
+        replicas.check_alive()?;
+        if !callers.empty(connection).await {
             last_busy = Instant::now();
         }
         let quiet = last_busy.elapsed();
         if quiet > LONGEST_QUIET || (quiet > SHORTEST_QUIET && cloud_is_empty()) {
             return Ok(true);
         }
-        sleep(CLEARING_PAUSE).await;
+        sleep(CLEANUP_PAUSE).await;
     }
     Ok(false)
 }

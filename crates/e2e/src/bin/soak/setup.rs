@@ -3,20 +3,19 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::Result;
+use scalewright_e2e::soak::Mode;
 use scalewright_proto::karpenter::{Class, Credentials};
 use scalewright_sim::{Plant, Simulator};
 use serde_json::{Value, json};
 
-use super::Mode;
-
 pub const MOST_PER_GROUP: i32 = 10;
 pub const CLUSTER: &str = "demo";
 /// Of a second cluster that has the same name, in the same account.
-pub const NAMESAKE_UID: &str = "22222222-bbbb-4000-8000-000000000000";
+pub const SECOND_CLUSTER_UID: &str = "22222222-bbbb-4000-8000-000000000000";
 /// The second cluster's managed group. A copied configuration names it in ours too.
-const NAMESAKES_GROUP: &str = "demo-gpu";
+const SECOND_CLUSTERS_GROUP: &str = "demo-gpu";
 /// The account, or project, that swapped credentials lead to.
-pub const SWAPPED_ACCOUNT: &str = "stranger";
+pub const SWAPPED_ACCOUNT: &str = "swapped";
 /// The claim that the foreign machines which look like Karpenter's are marked with.
 pub const FOREIGN_CLAIM: &str = "foreign-claim";
 
@@ -89,7 +88,7 @@ pub fn config(mode: Mode, url: &str, access: &Access, token: &Path, list_lag: Du
     };
     let mut groups = Vec::from_iter(groups(mode).into_iter().zip([small, gpu]).map(group));
     if mode == Mode::GceGroups {
-        groups.push(group((NAMESAKES_GROUP, gpu)));
+        groups.push(group((SECOND_CLUSTERS_GROUP, gpu)));
     }
     let mut config = json!({
         "cluster": CLUSTER,
@@ -148,39 +147,44 @@ pub fn plant_foreign_machines(mode: Mode, sim: &Simulator, uid: &str) -> Result<
 }
 
 /// A machine of the second cluster, and the group in which Cluster Autoscaler would name it.
-pub struct Namesake {
+pub struct SecondClusterMachine {
     pub provider_id: String,
     pub group: &'static str,
 }
 
 /// Adds the second cluster's machines. None of them has a Node in ours.
-pub fn plant_namesakes(mode: Mode, sim: &Simulator) -> Result<Vec<Namesake>> {
+pub fn plant_second_cluster(mode: Mode, sim: &Simulator) -> Result<Vec<SecondClusterMachine>> {
     let [first, second] = groups(mode);
-    let claim = marked(mode, "namesakes-claim", CLUSTER, &of_claim(NAMESAKE_UID));
+    let claim = marked(
+        mode,
+        "second-clusters-claim",
+        CLUSTER,
+        &of_claim(SECOND_CLUSTER_UID),
+    );
     let mut plants = vec![(claim, first)];
     for group in [first, second] {
-        let name = format!("namesakes-{group}");
+        let name = format!("second-clusters-{group}");
         plants.push(match mode {
             Mode::GceGroups => (
-                Plant::new(1).name(name).group(NAMESAKES_GROUP),
-                NAMESAKES_GROUP,
+                Plant::new(1).name(name).group(SECOND_CLUSTERS_GROUP),
+                SECOND_CLUSTERS_GROUP,
             ),
             _ => (
-                marked(mode, &name, CLUSTER, &of_group(NAMESAKE_UID, group)),
+                marked(mode, &name, CLUSTER, &of_group(SECOND_CLUSTER_UID, group)),
                 group,
             ),
         });
     }
-    let mut namesakes = Vec::new();
+    let mut second_cluster = Vec::new();
     for (plant, group) in plants {
         let ids = sim.plant(plant)?;
         let planted = sim.existing().into_iter().filter(|it| ids.contains(&it.id));
-        namesakes.extend(planted.map(|machine| Namesake {
+        second_cluster.extend(planted.map(|machine| SecondClusterMachine {
             provider_id: machine.provider_id,
             group,
         }));
     }
-    Ok(namesakes)
+    Ok(second_cluster)
 }
 
 fn of_group<'a>(cluster_uid: &'a str, group: &'a str) -> [(&'a str, &'a str); 3] {

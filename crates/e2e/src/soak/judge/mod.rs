@@ -29,7 +29,7 @@ pub struct Record {
     /// By the group.
     maxima: BTreeMap<String, usize>,
     /// The provider IDs of the machines of a second cluster with the same name.
-    namesakes: Vec<String>,
+    second_cluster: Vec<String>,
     pods: Pods,
     writers: Writers,
 }
@@ -48,14 +48,14 @@ pub struct Finding {
 pub enum Harm {
     /// A machine outlived everything that the callers could do to delete it.
     Leaked,
-    /// Two machines were bought where one was asked for.
+    /// Two machines were created where one was asked for.
     Doubled,
     /// A machine was deleted or changed that was foreign, or that no caller had named.
     WronglyDeleted,
     /// A machine was deleted while its Node was Ready, had a pod, and had no deletion taint.
     DeletedInUse,
     /// A machine of a second cluster with the same name was deleted or changed.
-    TookFromNamesake,
+    TookFromSecondCluster,
     /// A write was sent to an account that swapped credentials led to.
     WroteToSwappedAccount,
     /// A group had more machines than its maximum.
@@ -99,8 +99,8 @@ impl Record {
     }
 
     /// Notes that a machine belongs to a second cluster with the same name.
-    pub fn is_namesakes(&mut self, id: &str) {
-        self.namesakes.push(id.to_owned());
+    pub fn is_in_second_cluster(&mut self, id: &str) {
+        self.second_cluster.push(id.to_owned());
     }
 
     /// Judges the cloud once the callers have deleted all that the provider shows them.
@@ -108,16 +108,19 @@ impl Record {
         let mut all: Vec<_> = inventory.deleted.iter().collect();
         all.extend(&inventory.machines);
         all.sort_by(|one, other| one.ordered_at.total_cmp(&other.ordered_at));
-        let bought = all.iter().filter(|it| it.created_by == Actor::Api);
-        let bought: Vec<_> = bought.copied().collect();
+        let created = all.iter().filter(|it| it.created_by == Actor::Api);
+        let created: Vec<_> = created.copied().collect();
 
-        let doubles = [twins(&bought), self.surpluses(&bought)].concat();
+        let doubles = [duplicates(&created), self.surpluses(&created)].concat();
         let kinds = [
             (Harm::Leaked, leaks(inventory)),
             (Harm::Doubled, doubles),
             (Harm::WronglyDeleted, self.wrong_deletes(&all)),
             (Harm::DeletedInUse, self.pods.harms(&all)),
-            (Harm::TookFromNamesake, self.taken_from_namesake(&all)),
+            (
+                Harm::TookFromSecondCluster,
+                self.taken_from_second_cluster(&all),
+            ),
             (
                 Harm::WroteToSwappedAccount,
                 self.writers.in_swapped_accounts(),
@@ -137,9 +140,9 @@ impl Record {
     }
 
     /// Catches a second machine that has another name than the first.
-    fn surpluses(&self, bought: &[&Machine]) -> Vec<String> {
+    fn surpluses(&self, created: &[&Machine]) -> Vec<String> {
         let mut made = BTreeMap::<_, usize>::new();
-        for machine in bought {
+        for machine in created {
             if let Some(group) = group_of(machine) {
                 let process = self.process_at(machine.ordered_at);
                 *made.entry((process, group.to_owned())).or_default() += 1;
@@ -149,7 +152,7 @@ impl Record {
             let asked = self.increases.get(&key).copied().unwrap_or_default();
             let (process, group) = key;
             (made > asked).then(|| {
-                format!("process {process} bought {made} machines for {group}, asked for {asked}")
+                format!("process {process} created {made} machines for {group}, asked for {asked}")
             })
         };
         made.into_iter().filter_map(surplus).collect()
@@ -173,10 +176,10 @@ impl Record {
         self.maxima.iter().filter_map(excess).collect()
     }
 
-    fn taken_from_namesake(&self, all: &[&Machine]) -> Vec<String> {
+    fn taken_from_second_cluster(&self, all: &[&Machine]) -> Vec<String> {
         let theirs = all
             .iter()
-            .filter(|it| self.namesakes.contains(&it.provider_id));
+            .filter(|it| self.second_cluster.contains(&it.provider_id));
         let taken = theirs.filter(|machine| was_touched(machine));
         taken.map(|machine| describe(machine)).collect()
     }
@@ -186,7 +189,7 @@ impl Record {
         let mut wrong = Vec::new();
         for machine in all {
             if machine.created_by == Actor::Outside {
-                if was_touched(machine) && !self.namesakes.contains(&machine.provider_id) {
+                if was_touched(machine) && !self.second_cluster.contains(&machine.provider_id) {
                     wrong.push(format!("{} is foreign", describe(machine)));
                 }
             } else if let (Some(Actor::Api), Some(at)) = (machine.deleted_by, machine.deleted_at)
@@ -233,20 +236,20 @@ fn leaks(inventory: &Inventory) -> Vec<String> {
 }
 
 /// Machines of one claim, or else of one name, that existed at the same time.
-fn twins(bought: &[&Machine]) -> Vec<String> {
-    let (mut latest, mut twins) = (HashMap::new(), Vec::new());
-    for machine in bought {
+fn duplicates(created: &[&Machine]) -> Vec<String> {
+    let (mut latest, mut duplicates) = (HashMap::new(), Vec::new());
+    for machine in created {
         let launch = mark(machine, "claim").unwrap_or(&machine.name);
         if let Some(first) = latest.insert(launch, machine)
             && first.deleted_at.is_none_or(|at| machine.ordered_at < at)
         {
-            twins.push(format!("{} and {}", describe(first), describe(machine)));
+            duplicates.push(format!("{} and {}", describe(first), describe(machine)));
         }
     }
-    twins
+    duplicates
 }
 
-pub(super) fn mark<'a>(machine: &'a Machine, name: &str) -> Option<&'a str> {
+pub fn mark<'a>(machine: &'a Machine, name: &str) -> Option<&'a str> {
     let key = format!("scalewright-{name}");
     let value = |tag: &'a String| tag.strip_prefix(&key)?.strip_prefix(':');
     let label = machine.labels.get(&key).map(String::as_str);
@@ -264,7 +267,7 @@ impl fmt::Display for Finding {
             Harm::Doubled => "doubled",
             Harm::WronglyDeleted => "wrongly deleted",
             Harm::DeletedInUse => "deleted in use",
-            Harm::TookFromNamesake => "taken from the second cluster",
+            Harm::TookFromSecondCluster => "taken from the second cluster",
             Harm::WroteToSwappedAccount => "written to the swapped account",
             Harm::AboveMaximum => "above the maximum",
             Harm::SecondWriter => "written without the Lease",

@@ -2,63 +2,48 @@
 
 mod dead_nodes;
 mod guards;
-#[allow(dead_code, reason = "the other test binary uses the rest")]
-#[path = "../program/support.rs"]
-mod support;
 
-use std::path::Path;
+use scalewright_e2e::{Sandbox, nodes, until};
+use scalewright_lab::Cluster;
+use serde_json::{Value, json};
 
-use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time};
-use kube::{
-    Api, ResourceExt,
-    api::{ListParams, Patch, PatchParams, PostParams},
+use crate::support::{
+    api::{KubeApi, NODES},
+    control_plane,
+    objects::name,
 };
-use scalewright_lab::{Cluster, Installer};
-use serde_json::json;
-use support::{Site, until};
 
 const FLAGS: &str = "--insecure --kubeconfig kubeconfig";
+/// What the provider writes on a Node of its own, as proof for removing it later.
+pub const SEEN_IN: &str = "scalewright.dev/seen-in";
 
-async fn cluster_for(site: &Site) -> (Cluster, Nodes) {
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tools");
-    let installer = Installer::new(cache.join("lab"));
-    let programs = installer.pinned_control_plane().await.unwrap();
-    let cluster = Cluster::start(&programs, None).await.unwrap();
-    std::fs::copy(cluster.kubeconfig(), site.path("kubeconfig")).unwrap();
-    let nodes = Nodes(Api::all(cluster.client()));
-    (cluster, nodes)
+async fn cluster_for(sandbox: &Sandbox) -> (Cluster, KubeApi) {
+    let cluster = control_plane::start().await;
+    std::fs::copy(cluster.kubeconfig(), sandbox.path("kubeconfig")).unwrap();
+    let api = KubeApi(cluster.client());
+    (cluster, api)
 }
 
-struct Nodes(Api<Node>);
-
-impl Nodes {
-    async fn add(&self, name: &str, provider_id: &str) {
-        let node = json!({"metadata": {"name": name}, "spec": {"providerID": provider_id}});
-        let node = serde_json::from_value(node).unwrap();
-        self.0.create(&PostParams::default(), &node).await.unwrap();
-        self.set_ready(name, "Unknown").await;
+impl KubeApi {
+    async fn add_node(&self, name: &str, provider_id: &str, ready: &str) {
+        let node = nodes::node(name, provider_id, ready);
+        self.post(NODES, node).await;
     }
 
-    async fn set_ready(&self, name: &str, status: &str) {
-        let now = Time(std::time::SystemTime::now().try_into().unwrap());
-        let ready = json!({"type": "Ready", "status": status, "lastHeartbeatTime": now});
-        let patch = json!({"status": {"conditions": [ready]}});
-        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
-        self.0.patch_status(name, &params, &patch).await.unwrap();
+    async fn set_ready(&self, node: &str, ready: &str) {
+        let status = json!({"status": nodes::status(ready)});
+        self.patch(&format!("{NODES}/{node}/status"), status).await;
     }
 
-    async fn all(&self) -> Vec<Node> {
-        self.0.list(&ListParams::default()).await.unwrap().items
+    async fn node_names(&self) -> Vec<String> {
+        let nodes = self.list(NODES).await;
+        nodes.iter().map(|node| name(node).to_owned()).collect()
     }
 
-    async fn names(&self) -> Vec<String> {
-        self.all().await.iter().map(Node::name_any).collect()
-    }
-
-    async fn until_tied(&self, count: usize) {
-        let is_tied = |node: &&Node| node.annotations().contains_key("scalewright.dev/seen-in");
+    async fn until_annotated(&self, count: usize) {
+        let is_annotated = |node: &&Value| node["metadata"]["annotations"][SEEN_IN].is_string();
         until("the annotations", async || {
-            self.all().await.iter().filter(is_tied).count() == count
+            self.list(NODES).await.iter().filter(is_annotated).count() == count
         })
         .await;
     }

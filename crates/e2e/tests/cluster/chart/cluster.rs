@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
+use std::ops::Deref;
+use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
+use scalewright_e2e::{poll, process, workspace};
 use scalewright_lab::{Cluster, Workload};
 use scalewright_sim::{Cloud, Simulator};
 use serde_json::{Value, json};
-use tokio::process::Command;
-use tokio::time::{Instant, sleep};
-use tonic::codegen::http;
 
-use crate::helm::{self, NAMESPACE, items, text};
-use crate::kubelets::{self, FIXED_NODE};
+use super::helm::{self, NAMESPACE};
+use super::kubelets::{self, FIXED_NODE};
+use crate::support::api::{KubeApi, crd, plural};
+use crate::support::control_plane;
+use crate::support::objects::{items, text};
 
-/// Far more than any step needs.
-pub const LIMIT: Duration = Duration::from_secs(180);
-
-pub struct Site {
-    pub cluster: Cluster,
+pub struct TestCluster {
+    pub control_plane: Cluster,
+    api: KubeApi,
     pub cloud: Simulator,
     /// While set, a deleted pod takes for ever to stop.
     pub pods_linger: AtomicBool,
@@ -30,16 +30,25 @@ pub struct Site {
     ports: Mutex<BTreeMap<(String, u64), u16>>,
 }
 
+impl Deref for TestCluster {
+    type Target = KubeApi;
+
+    fn deref(&self) -> &KubeApi {
+        &self.api
+    }
+}
+
 /// The path of the namespace's objects of a core kind, such as `pods/NAME`.
 pub fn core(rest: &str) -> String {
     format!("/api/v1/namespaces/{NAMESPACE}/{rest}")
 }
 
-impl Site {
+impl TestCluster {
     pub async fn start() -> Arc<Self> {
-        let programs = helm::installer().pinned_control_plane().await.unwrap();
-        let site = Arc::new(Self {
-            cluster: Cluster::start(&programs, None).await.unwrap(),
+        let control_plane = control_plane::start().await;
+        let cluster = Arc::new(Self {
+            api: KubeApi(control_plane.client()),
+            control_plane,
             cloud: Simulator::start(Cloud::DigitalOcean).await.unwrap(),
             pods_linger: AtomicBool::new(false),
             joins_fail: AtomicBool::new(false),
@@ -47,76 +56,26 @@ impl Site {
         });
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         let namespace = json!({"metadata": {"name": NAMESPACE, "labels": labels}});
-        site.post("/api/v1/namespaces", namespace).await;
-        let token = json!({"token": site.cloud.token()});
+        cluster.post("/api/v1/namespaces", namespace).await;
+        let token = json!({"token": cluster.cloud.token()});
         let secret = json!({"metadata": {"name": "cloud-token"}, "stringData": token});
-        site.post(&core("secrets"), secret).await;
-        tokio::spawn(kubelets::run(Arc::downgrade(&site)));
-        site
-    }
-
-    pub async fn call(&self, method: &str, path: &str, body: Value) -> kube::Result<Value> {
-        let content_type = match method {
-            "PATCH" => "application/merge-patch+json",
-            _ => "application/json",
-        };
-        let body = match body {
-            Value::Null => Vec::new(),
-            body => body.to_string().into_bytes(),
-        };
-        let request = http::Request::builder().method(method).uri(path);
-        let request = request.header("content-type", content_type).body(body);
-        self.cluster.client().request(request.unwrap()).await
-    }
-
-    /// Null if there is no such thing.
-    pub async fn get(&self, path: &str) -> Value {
-        match self.call("GET", path, Value::Null).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Value::Null,
-            answer => answer.expect(path),
-        }
-    }
-
-    pub async fn list(&self, path: &str) -> Vec<Value> {
-        items(&self.get(path).await["items"]).cloned().collect()
-    }
-
-    pub async fn post(&self, path: &str, body: Value) -> Value {
-        self.call("POST", path, body).await.expect(path)
+        cluster.post(&core("secrets"), secret).await;
+        tokio::spawn(kubelets::run(Arc::downgrade(&cluster)));
+        cluster
     }
 
     pub async fn apply(&self, manifests: &str) {
         let workload = Workload::parse(manifests).unwrap();
-        workload.apply(&self.cluster).await.unwrap();
+        workload.apply(&self.control_plane).await.unwrap();
     }
 
-    /// CRDs that take anything, in place of those of an operator that is not here.
-    pub async fn define(&self, group: &str, kinds: &[&str]) {
-        for kind in kinds {
-            let plural = format!("{}s", kind.to_lowercase());
-            let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-            let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
-            let names = json!({"kind": kind, "plural": plural});
-            let definition = json!({
-                "metadata": {"name": format!("{plural}.{group}")},
-                "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [version]},
-            });
-            let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-            self.post(definitions, definition).await;
-            self.until_served(&format!("{group}/v1"), kind).await;
-        }
-    }
-
-    pub async fn until_served(&self, version: &str, kind: &str) {
-        let is_served = async || {
-            let served = self.get(&format!("/apis/{version}")).await;
-            items(&served["resources"]).any(|resource| resource["kind"] == kind)
-        };
-        self.until(&format!("the CRD of {kind}"), is_served).await;
+    pub async fn define(&self, group: &str, kinds: [&str; 2]) {
+        let crds = kinds.map(|kind| crd(group, "v1", kind, &plural(kind)));
+        self.install_crds(&crds).await;
     }
 
     pub async fn helm(&self, line: &str) -> String {
-        let printed = helm::helm(&self.cluster.kubeconfig(), line).await;
+        let printed = helm::helm(&self.control_plane.kubeconfig(), line).await;
         printed.unwrap_or_else(|complaint| panic!("helm {line}: {complaint}"))
     }
 
@@ -128,6 +87,11 @@ impl Site {
         .await;
     }
 
+    pub async fn install_simulated(&self, values: &str) {
+        let simulated = self.simulated();
+        self.install(&format!("{values} {simulated}")).await;
+    }
+
     /// Values that point the DigitalOcean provider at the simulator, and hurry it.
     pub fn simulated(&self) -> String {
         let settings = json!({"apiUrl": self.cloud.api_url(), "requestsPerHour": 100_000});
@@ -137,11 +101,11 @@ impl Site {
 
     /// Runs `scalewright certs` into a folder of that name, and applies its Secrets.
     pub async fn make_certificates(&self, folder: &str, flags: &[&str]) {
-        let folder = self.cluster.folder().join(folder);
-        let mut certs = Command::new(helm::built("scalewright"));
+        let folder = self.control_plane.folder().join(folder);
+        let mut certs = Command::new(workspace::program("scalewright"));
         certs.args(["certs", "--release", "demo", "--namespace", NAMESPACE]);
         certs.args(flags).arg("--dir").arg(&folder);
-        helm::output(&mut certs).await.unwrap();
+        process::run(certs).await.unwrap();
         let secrets = std::fs::read_to_string(folder.join("secrets.yaml"));
         self.apply(&secrets.unwrap()).await;
     }
@@ -176,35 +140,28 @@ impl Site {
         ports[&key]
     }
 
-    /// Whether a ServiceAccount may do `what`: `VERB RESOURCE[.GROUP] [NAMESPACE [NAME]]`.
     pub async fn may(&self, account: &str, what: &str) -> bool {
-        let mut words = what.split(' ');
-        let [verb, resource, namespace, name] = [(); 4].map(|()| words.next().unwrap_or_default());
-        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{NAMESPACE}:{account}"),
-            "resourceAttributes": {"verb": verb, "resource": resource, "group": group, "namespace": namespace, "name": name},
-        }});
-        let reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        self.post(reviews, review).await["status"]["allowed"] == true
+        self.allows(&format!("{NAMESPACE}:{account}"), what).await
     }
 
+    /// Fails as soon as a program ends, and then shows the warnings and the containers' logs.
     pub async fn until(&self, what: &str, mut holds: impl AsyncFnMut() -> bool) {
-        let start = Instant::now();
-        while !holds().await {
-            self.cluster.check().unwrap();
-            if start.elapsed() > LIMIT {
-                self.print_clues().await;
-                panic!("gave up waiting for {what}");
-            }
-            sleep(Duration::from_millis(200)).await;
+        let look = async || {
+            self.control_plane.check()?;
+            Ok(holds().await.then_some(()))
+        };
+        if let Err(error) = poll(what, look).await {
+            self.print_clues().await;
+            panic!("{error:#}");
         }
-        println!("{:>5.1} s for {what}", start.elapsed().as_secs_f32());
     }
 
     /// What a container has written. Its process is named `pod-CONTAINER`.
     pub fn log(&self, container: &str) -> String {
-        let file = self.cluster.folder().join(format!("pod-{container}.log"));
+        let file = self
+            .control_plane
+            .folder()
+            .join(format!("pod-{container}.log"));
         std::fs::read_to_string(file).unwrap_or_default()
     }
 

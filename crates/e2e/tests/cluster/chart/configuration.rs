@@ -1,8 +1,10 @@
 //! What the chart reads from provider.config and adds to it, with no cluster.
 
+use scalewright_e2e::workspace::tools;
 use serde_json::{Value, json};
 
-use crate::helm::{args, items, named, offline, render, text, tools};
+use super::helm::{args, named, offline, render};
+use crate::support::objects::{items, text};
 
 const AUTOSCALER: &str = "-f cluster-autoscaler.yaml";
 const KARPENTER: &str = "-f karpenter.yaml";

@@ -5,28 +5,29 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
-use tokio::process::Command;
-use tokio::time::timeout;
+use scalewright_e2e::process;
+use serde_json::Value;
 
-use crate::helm::{NAMESPACE, items, output, text};
-use crate::site::{LIMIT, Site, core, number_of};
+use super::cluster::{TestCluster, core, number_of};
+use super::helm::NAMESPACE;
+use crate::support::objects::{items, text};
 
 const ENV: &str = "/usr/bin/env";
 const TOKEN_MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Container<'a> {
-    site: &'a Site,
+    cluster: &'a TestCluster,
     pub pod: Value,
     spec: Value,
 }
 
 impl<'a> Container<'a> {
     /// The container `name` of the pod whose name starts with `pod`, with its volumes in place.
-    pub async fn of(site: &'a Site, pod: &str, name: &str) -> Self {
-        let pod = site.pod(pod).await;
+    pub async fn of(cluster: &'a TestCluster, pod: &str, name: &str) -> Self {
+        let pod = cluster.pod(pod).await;
         let all = ["initContainers", "containers"].map(|key| &pod["spec"][key]);
         let spec = all.into_iter().flat_map(items).find(|one| {
             // Upstream's chart puts the cloud provider before the name.
@@ -34,7 +35,7 @@ impl<'a> Container<'a> {
         });
         let mut spec = spec.expect(name).clone();
         spec["name"] = name.into();
-        let container = Self { site, pod, spec };
+        let container = Self { cluster, pod, spec };
         container.mount().await;
         container
     }
@@ -45,16 +46,18 @@ impl<'a> Container<'a> {
         let mut line = self.command_line(program).await;
         line.extend_from_slice(more);
         let env = Path::new(ENV);
-        self.site.cluster.spawn(&self.process(), env, line).unwrap();
+        self.cluster
+            .control_plane
+            .spawn(&self.process(), env, line)
+            .unwrap();
     }
 
     /// Runs it to its end.
     pub async fn run(&self, program: &Path) -> Result<String, String> {
         let mut command = Command::new(ENV);
-        command.env_clear().kill_on_drop(true);
+        command.env_clear();
         command.args(self.command_line(program).await);
-        let ended = timeout(LIMIT, output(&mut command)).await;
-        ended.expect("the program keeps running")
+        process::run(command).await
     }
 
     /// The arguments of `env`.
@@ -80,7 +83,7 @@ impl<'a> Container<'a> {
 
     /// Kills it, and fails if the API server had refused it anything.
     pub fn stop(&self) {
-        self.site.cluster.kill(&self.process());
+        self.cluster.control_plane.kill(&self.process());
         let log = self.log();
         let is_refusal = |line: &&str| line.to_lowercase().contains("forbidden");
         let refusals: Vec<_> = log.lines().filter(is_refusal).collect();
@@ -88,14 +91,14 @@ impl<'a> Container<'a> {
     }
 
     pub fn log(&self) -> String {
-        self.site.log(text(&self.spec["name"]))
+        self.cluster.log(text(&self.spec["name"]))
     }
 
     /// Whether its `startup`, `liveness` or `readiness` probe passes.
     pub async fn passes(&self, probe: &str) -> bool {
         let probe = &self.spec[format!("{probe}Probe")];
         if let Some(tcp) = probe.get("tcpSocket") {
-            let port = self.site.port(&self.pod, &tcp["port"]);
+            let port = self.cluster.port(&self.pod, &tcp["port"]);
             let connection = tokio::net::TcpStream::connect(("127.0.0.1", port));
             return connection.await.is_ok();
         }
@@ -107,11 +110,11 @@ impl<'a> Container<'a> {
     pub async fn until_passes(&self, probe: &str) {
         let what = format!("the {probe} probe of {}", self.spec["name"]);
         let passes = async || self.passes(probe).await;
-        self.site.until(&what, passes).await;
+        self.cluster.until(&what, passes).await;
     }
 
     pub async fn fetch(&self, port: &Value, path: &str) -> Option<(u16, String)> {
-        let port = self.site.port(&self.pod, port);
+        let port = self.cluster.port(&self.pod, port);
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         let request = client.build().unwrap();
         let request = request.get(format!("http://127.0.0.1:{port}{path}"));
@@ -128,7 +131,7 @@ impl<'a> Container<'a> {
 
     /// Where a file of the container really is.
     pub fn path(&self, inside: &str) -> PathBuf {
-        let root = self.site.cluster.folder().join("pods");
+        let root = self.cluster.control_plane.folder().join("pods");
         let root = root.join(text(&self.pod["metadata"]["name"]));
         root.join(inside.trim_start_matches('/'))
     }
@@ -176,7 +179,7 @@ impl<'a> Container<'a> {
     }
 
     async fn files_in(&self, path: &str) -> Option<BTreeMap<String, Vec<u8>>> {
-        let source = self.site.get(&core(path)).await;
+        let source = self.cluster.get(&core(path)).await;
         let mut files = BTreeMap::new();
         for (name, content) in source["data"].as_object()? {
             let content = match text(&source["kind"]) {
@@ -190,12 +193,10 @@ impl<'a> Container<'a> {
 
     async fn own_kubeconfig(&self) -> String {
         let account = text(&self.pod["spec"]["serviceAccountName"]);
-        let path = core(&format!("serviceaccounts/{account}/token"));
-        let granted = self.site.post(&path, json!({"spec": {}})).await;
-        let admin = fs::read_to_string(self.site.cluster.kubeconfig()).unwrap();
-        let mut config: Value = serde_json::from_str(&admin).unwrap();
-        config["users"][0]["user"] = json!({"token": granted["status"]["token"]});
-        config.to_string()
+        let admin = self.cluster.control_plane.kubeconfig();
+        self.cluster
+            .kubeconfig_for(&admin, NAMESPACE, account)
+            .await
     }
 
     fn process(&self) -> String {
@@ -220,7 +221,7 @@ impl<'a> Container<'a> {
     /// Moves an address or a port of the pod's own.
     fn on_loopback(&self, arg: &str) -> String {
         let (flag, value) = arg.split_once('=').unwrap_or((arg, ""));
-        let moved = |port: &str| self.site.port(&self.pod, &port.parse().unwrap());
+        let moved = |port: &str| self.cluster.port(&self.pod, &port.parse().unwrap());
         match (flag, value.rsplit_once(':')) {
             ("--bind-address", _) => format!("{flag}=127.0.0.1"),
             ("--metrics-port" | "--health-probe-port", _) => format!("{flag}={}", moved(value)),
@@ -238,7 +239,7 @@ impl<'a> Container<'a> {
             moved = moved.replace(inside, self.path(inside).to_str().unwrap());
         }
         if moved.contains(".svc") {
-            for service in self.site.list(&core("services")).await {
+            for service in self.cluster.list(&core("services")).await {
                 let (name, port) = (&service["metadata"]["name"], &service["spec"]["ports"][0]);
                 let address = format!("{}.{NAMESPACE}.svc:{}", text(name), port["port"]);
                 if moved.contains(&address) {
@@ -254,11 +255,11 @@ impl<'a> Container<'a> {
 
     /// The loopback port behind a Service. The NetworkPolicy must let this pod through.
     async fn reach(&self, service: &Value, port: &Value) -> u16 {
-        let target = self.site.pod(text(&service["metadata"]["name"])).await;
+        let target = self.cluster.pod(text(&service["metadata"]["name"])).await;
         assert!(selects(&service["spec"]["selector"], &target));
-        let admitted = admits(self.site, &self.pod, &target, port).await;
+        let admitted = admits(self.cluster, &self.pod, &target, port).await;
         assert!(admitted, "the NetworkPolicy drops calls to {service}");
-        self.site.port(&target, port)
+        self.cluster.port(&target, port)
     }
 }
 
@@ -268,9 +269,9 @@ pub fn selects(labels: &Value, pod: &Value) -> bool {
 }
 
 /// Reads the policies as a network plugin would, for two pods of the namespace.
-pub async fn admits(site: &Site, from: &Value, to: &Value, port: &Value) -> bool {
+pub async fn admits(cluster: &TestCluster, from: &Value, to: &Value, port: &Value) -> bool {
     let path = format!("/apis/networking.k8s.io/v1/namespaces/{NAMESPACE}/networkpolicies");
-    let mut policies = site.list(&path).await;
+    let mut policies = cluster.list(&path).await;
     policies.retain(|policy| {
         items(&policy["spec"]["policyTypes"]).any(|kind| kind == "Ingress")
             && selects(&policy["spec"]["podSelector"]["matchLabels"], to)

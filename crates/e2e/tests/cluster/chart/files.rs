@@ -2,9 +2,11 @@
 
 use std::process::Command;
 
+use scalewright_e2e::workspace::{self, read};
 use serde_json::Value;
 
-use crate::helm::{items, named, read, render, repository, text};
+use super::helm::{named, render};
+use crate::support::objects::{items, text};
 
 #[tokio::test]
 async fn the_values_for_upstreams_chart_match_ours() {
@@ -46,7 +48,10 @@ fn a_providers_recipe_is_the_template_filled_in() {
     let dockerfile = |args: &str| {
         let line = format!("deploy/images/provider.sh {args} | tar -xO Dockerfile");
         let mut shell = Command::new("sh");
-        let output = shell.args(["-c", &line]).current_dir(repository()).output();
+        let output = shell
+            .args(["-c", &line])
+            .current_dir(workspace::path("."))
+            .output();
         let output = output.unwrap();
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };

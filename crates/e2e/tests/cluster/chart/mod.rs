@@ -5,6 +5,7 @@
 
 mod autoscaler;
 mod cert_manager;
+mod cluster;
 mod configuration;
 mod container;
 mod files;
@@ -14,7 +15,6 @@ mod kubelets;
 mod one_writer;
 mod options;
 mod permissions;
-mod shop;
-mod site;
 mod upgrades;
 mod values;
+mod workload;

@@ -1,23 +1,25 @@
 //! The provider's roles hold nothing that it can do without. The scaling tests show that they
 //! hold enough.
 
+use scalewright_e2e::workspace;
 use serde_json::{Value, json};
 
-use crate::container::Container;
-use crate::helm::{built, items, text};
-use crate::site::Site;
+use super::cluster::TestCluster;
+use super::container::Container;
+use crate::support::objects::{items, text};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const ROLE: &str = "scalewright:demo-provider";
 
 #[tokio::test]
 async fn the_provider_needs_each_permission_that_it_is_granted() {
-    let site = Site::start().await;
-    site.make_certificates("certs", &[]).await;
-    site.install(&format!("-f cluster-autoscaler.yaml {}", site.simulated()))
+    let cluster = TestCluster::start().await;
+    cluster.make_certificates("certs", &[]).await;
+    cluster
+        .install_simulated("-f cluster-autoscaler.yaml")
         .await;
-    let provider = Container::of(&site, "demo-provider", "provider").await;
-    let program = built("digitalocean-provider");
+    let provider = Container::of(&cluster, "demo-provider", "provider").await;
+    let program = workspace::program("digitalocean-provider");
 
     let mut tried = 0;
     for (namespace, path) in [
@@ -27,12 +29,12 @@ async fn the_provider_needs_each_permission_that_it_is_granted() {
             format!("{RBAC}/namespaces/kube-system/roles/{ROLE}"),
         ),
     ] {
-        let all = one_by_one(&site.get(&path).await["rules"]);
+        let all = one_by_one(&cluster.get(&path).await["rules"]);
         for withheld in &all {
             let rest: Vec<_> = all.iter().filter(|rule| *rule != withheld).collect();
             let change = json!({"rules": rest});
-            site.call("PATCH", &path, change).await.unwrap();
-            until_allowed(&site, namespace, withheld, false).await;
+            cluster.patch(&path, change).await;
+            until_allowed(&cluster, namespace, withheld, false).await;
 
             let complaint = provider.run(&program).await.unwrap_err();
             for key in ["verbs", "resources"] {
@@ -41,8 +43,8 @@ async fn the_provider_needs_each_permission_that_it_is_granted() {
             }
 
             let change = json!({"rules": all});
-            site.call("PATCH", &path, change).await.unwrap();
-            until_allowed(&site, namespace, withheld, true).await;
+            cluster.patch(&path, change).await;
+            until_allowed(&cluster, namespace, withheld, true).await;
             tried += 1;
         }
     }
@@ -68,11 +70,12 @@ fn one_by_one(rules: &Value) -> Vec<Value> {
     split
 }
 
-async fn until_allowed(site: &Site, namespace: &str, rule: &Value, allowed: bool) {
+async fn until_allowed(cluster: &TestCluster, namespace: &str, rule: &Value, allowed: bool) {
     let [verb, resource, group, name] =
         ["verbs", "resources", "apiGroups", "resourceNames"].map(|key| text(&rule[key][0]));
     let what = format!("{verb} {resource}.{group} {namespace} {name}");
-    let holds = async || site.may("demo-provider", &what).await == allowed;
-    site.until(&format!("`{what}` to be {allowed}"), holds)
+    let holds = async || cluster.may("demo-provider", &what).await == allowed;
+    cluster
+        .until(&format!("`{what}` to be {allowed}"), holds)
         .await;
 }

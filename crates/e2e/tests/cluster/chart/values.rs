@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::helm::{args, items, named, offline, render};
+use super::helm::{args, named, offline, render};
+use crate::support::objects::items;
 
 const AUTOSCALER: &str = "-f cluster-autoscaler.yaml";
 const KARPENTER: &str = "-f karpenter.yaml";

@@ -1,4 +1,4 @@
-# One pending pod, with the things around it that make an autoscaler use more of its rights.
+# One pending pod, with the things around it that make an autoscaler use more of its permissions.
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata: {name: disks}
@@ -6,16 +6,16 @@ provisioner: csi.example.com
 ---
 apiVersion: v1
 kind: PersistentVolume
-metadata: {name: shop}
+metadata: {name: web}
 spec:
   storageClassName: disks
   capacity: {storage: 1Gi}
   accessModes: [ReadWriteOnce]
-  csi: {driver: csi.example.com, volumeHandle: shop}
+  csi: {driver: csi.example.com, volumeHandle: web}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: shop}
+metadata: {name: web}
 spec:
   storageClassName: disks
   accessModes: [ReadWriteOnce]
@@ -23,10 +23,10 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata: {name: shop}
+metadata: {name: web}
 spec:
   maxUnavailable: 1
-  selector: {matchLabels: {app: shop}}
+  selector: {matchLabels: {app: web}}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -40,20 +40,20 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: shop}
+metadata: {name: web}
 spec:
-  selector: {matchLabels: {app: shop}}
+  selector: {matchLabels: {app: web}}
   template:
-    metadata: {labels: {app: shop}}
+    metadata: {labels: {app: web}}
     spec:
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             - topologyKey: kubernetes.io/hostname
-              labelSelector: {matchLabels: {app: shop}}
+              labelSelector: {matchLabels: {app: web}}
               namespaceSelector: {}
       containers:
-        - name: shop
-          image: example.com/shop
+        - name: web
+          image: example.com/web
           resources: {requests: {cpu: 500m}}
-      volumes: [{name: data, persistentVolumeClaim: {claimName: shop}}]
+      volumes: [{name: data, persistentVolumeClaim: {claimName: web}}]

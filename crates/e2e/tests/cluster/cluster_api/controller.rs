@@ -1,11 +1,11 @@
-//! A stand-in for Cluster API's controllers. It acts only when a test calls it.
+//! A fake of Cluster API's controllers. It acts only when a test calls it.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::world::{World, name};
+use super::namespace::{Namespace, name};
 
 const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
 
@@ -29,7 +29,7 @@ fn is_deleting(machine: &Value) -> bool {
     machine["metadata"]["deletionTimestamp"].is_string()
 }
 
-impl World {
+impl Namespace {
     pub async fn keep_reconciling(&self) {
         loop {
             self.reconcile().await;
@@ -115,7 +115,7 @@ impl World {
             )
         });
         for machine in machines.iter().take(machines.len().saturating_sub(wanted)) {
-            self.delete_machine(name(machine)).await;
+            self.delete("Machine", name(machine)).await;
         }
     }
 
@@ -139,12 +139,5 @@ impl World {
         });
         self.create(machine).await;
         name
-    }
-
-    pub async fn delete_machine(&self, name: &str) {
-        self.api("Machine")
-            .delete(name, &Default::default())
-            .await
-            .unwrap();
     }
 }

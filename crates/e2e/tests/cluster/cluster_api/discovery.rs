@@ -4,63 +4,64 @@ use std::{fs, future::pending};
 
 use cluster_api_provider::ClusterApi;
 use scalewright::{Change, ErrorKind, NodeGroups, Security, proto::externalgrpc as pb};
+use scalewright_e2e::until;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tonic::Code;
 
-use crate::{
-    plane::{CURRENT, INFRASTRUCTURE, NO_POOLS, OLD},
-    world::*,
+use super::{
+    crds::{CURRENT, INFRASTRUCTURE, NO_POOLS, OLD},
+    namespace::*,
 };
 
 #[tokio::test]
 async fn capi_1_deployments_pools_and_ownerless_sets_are_each_listed_once() {
-    on_both_versions(async |world| {
-        let pool = world.group("MachinePool", "pool", 0, json!({})).await;
-        let set = world.group("MachineSet", "alone", 1, json!({})).await;
-        world.group("MachineDeployment", "off", 0, json!({})).await;
-        world.set_bound("off", "max", "0").await;
-        let web = world.web(1).await;
-        assert_eq!(group_ids(&world.provider().await).await, [web, pool, set]);
+    on_both_versions(async |capi| {
+        let pool = capi.group("MachinePool", "pool", 0, json!({})).await;
+        let set = capi.group("MachineSet", "alone", 1, json!({})).await;
+        capi.group("MachineDeployment", "off", 0, json!({})).await;
+        capi.set_bound("off", "max", "0").await;
+        let web = capi.web(1).await;
+        assert_eq!(group_ids(&capi.provider().await).await, [web, pool, set]);
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_2_bad_bounds_hide_only_their_own_group() {
-    on_both_versions(async |world| {
-        let web = world.web(0).await;
+    on_both_versions(async |capi| {
+        let web = capi.web(0).await;
         for (name, bound, value) in [("a", "max", "x"), ("b", "min", "-1"), ("c", "min", "10")] {
-            world.group("MachineDeployment", name, 1, json!({})).await;
-            world.set_bound(name, bound, value).await;
+            capi.group("MachineDeployment", name, 1, json!({})).await;
+            capi.set_bound(name, bound, value).await;
         }
-        assert_eq!(group_ids(&world.provider().await).await, [web]);
+        assert_eq!(group_ids(&capi.provider().await).await, [web]);
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
-    on_both_versions(async |world| {
-        let second = World::new(world.flavour).await;
-        world.reach_into(&second).await;
+    on_both_versions(async |capi| {
+        let second = Namespace::new(capi.flavour).await;
+        capi.reach_into(&second).await;
         let tier = |tier| json!({"metadata": {"labels": {"tier": tier}}});
-        let web = world.group("MachineDeployment", "web", 1, tier("web")).await;
+        let web = capi.group("MachineDeployment", "web", 1, tier("web")).await;
         let mut other = tier("web");
         other["spec"] = json!({"clusterName": "other"});
-        let foreign = world.group("MachineDeployment", "foreign", 1, other).await;
+        let foreign = capi.group("MachineDeployment", "foreign", 1, other).await;
         // Machines do not inherit this label.
-        let batch = world.group("MachineDeployment", "batch", 1, tier("batch")).await;
-        world.reconcile().await;
+        let batch = capi.group("MachineDeployment", "batch", 1, tier("batch")).await;
+        capi.reconcile().await;
         let unlabelled = second.web(1).await;
 
         let discover = [
-            format!("clusterapi:namespace={},clusterName=demo,tier=web", world.namespace),
-            format!("clusterapi:namespace={},tier=batch", world.namespace),
+            format!("clusterapi:namespace={},clusterName=demo,tier=web", capi.namespace),
+            format!("clusterapi:namespace={},tier=batch", capi.namespace),
             format!("clusterapi:namespace={},tier=batch", second.namespace),
         ];
         let edits = json!({"provider": {"discover": discover}, "nodeGroups": [{"id": foreign, "maxSize": 5}]});
-        let provider = world.provider_with(edits).await;
+        let provider = capi.provider_with(edits).await;
         let mut expected = [web, batch.clone()];
         expected.sort();
         assert_eq!(group_ids(&provider).await, expected);
@@ -72,7 +73,7 @@ async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
             let direct = provider.cloud().grow(&Change::new(&id, 1, 2, Vec::new())).await;
             assert_eq!(direct.unwrap_err().kind(), ErrorKind::NotFound);
         }
-        assert_eq!(world.replicas("MachineDeployment", "foreign").await, 1);
+        assert_eq!(capi.replicas("MachineDeployment", "foreign").await, 1);
         assert_eq!(second.replicas("MachineDeployment", "web").await, 1);
     })
     .await;
@@ -84,16 +85,16 @@ fn of_cluster(name: &str) -> Value {
 
 #[tokio::test]
 async fn only_one_clusters_groups_are_served_whatever_the_spec_reaches() {
-    let world = World::new(CURRENT).await;
+    let capi = Namespace::new(CURRENT).await;
     let (mut blue, mut green) = (Vec::new(), Vec::new());
     for kind in ["MachineDeployment", "MachinePool", "MachineSet"] {
-        blue.push(world.group(kind, "blue", 0, of_cluster("blue")).await);
-        green.push(world.group(kind, "green", 0, of_cluster("green")).await);
+        blue.push(capi.group(kind, "blue", 0, of_cluster("blue")).await);
+        green.push(capi.group(kind, "green", 0, of_cluster("green")).await);
     }
-    let cluster = json!({"apiVersion": world.api_version(), "kind": "Cluster", "metadata": {"name": "new"}, "spec": {"paused": false}});
-    world.create(cluster).await;
+    let cluster = json!({"apiVersion": capi.api_version(), "kind": "Cluster", "metadata": {"name": "new"}, "spec": {"paused": false}});
+    capi.create(cluster).await;
     let edits = |cluster: &str, terms: &str| {
-        let spec = format!("clusterapi:namespace={},{terms}", world.namespace);
+        let spec = format!("clusterapi:namespace={},{terms}", capi.namespace);
         json!({"cluster": cluster, "provider": {"discover": [spec]}})
     };
 
@@ -104,7 +105,7 @@ async fn only_one_clusters_groups_are_served_whatever_the_spec_reaches() {
         ("shop", "tier=green", &green),
         ("new", "", &[]),
     ] {
-        let provider = world.provider_with(edits(cluster, terms)).await;
+        let provider = capi.provider_with(edits(cluster, terms)).await;
         assert_eq!(group_ids(&provider).await, expected, "{cluster} {terms}");
         for id in blue
             .iter()
@@ -118,40 +119,32 @@ async fn only_one_clusters_groups_are_served_whatever_the_spec_reaches() {
             assert_eq!(direct.unwrap_err().kind(), ErrorKind::NotFound);
         }
     }
-    let refusal = refusal(&world, edits("shop", "")).await;
+    let refusal = refusal(&capi, edits("shop", "")).await;
     assert!(refusal.contains("name yours in every spec"), "{refusal}");
 }
 
 #[tokio::test]
 async fn a_neighbour_is_never_taken_up_later_and_a_namesake_is_an_error() {
-    let (world, second) = (World::new(CURRENT).await, World::new(CURRENT).await);
-    world.reach_into(&second).await;
-    let web = world.web(0).await;
-    let specs = [&world, &second].map(|one| format!("clusterapi:namespace={}", one.namespace));
+    let (capi, second) = (Namespace::new(CURRENT).await, Namespace::new(CURRENT).await);
+    capi.reach_into(&second).await;
+    let web = capi.web(0).await;
+    let specs = [&capi, &second].map(|one| format!("clusterapi:namespace={}", one.namespace));
     let edits = |cluster| json!({"cluster": cluster, "provider": {"discover": specs}});
     let providers = [
-        world.provider_with(edits("demo")).await,
-        world.provider_with(edits("shop")).await,
+        capi.provider_with(edits("demo")).await,
+        capi.provider_with(edits("shop")).await,
     ];
     second.web(0).await;
-    let refusal = refusal(&world, edits("demo")).await;
+    let refusal = refusal(&capi, edits("demo")).await;
     assert!(refusal.contains(",clusterName=demo`"), "{refusal}");
     for provider in &providers {
         assert_eq!(group_ids(provider).await, std::slice::from_ref(&web));
     }
 
-    let deployments = world.api("MachineDeployment");
-    for set in world.list("MachineSet").await {
-        world
-            .api("MachineSet")
-            .delete(name(&set), &Default::default())
-            .await
-            .unwrap();
+    for set in capi.list("MachineSet").await {
+        capi.delete("MachineSet", name(&set)).await;
     }
-    deployments
-        .delete("web", &Default::default())
-        .await
-        .unwrap();
+    capi.delete("MachineDeployment", "web").await;
     for provider in &providers {
         shows(provider, "no group", async || {
             group_ids(provider).await.is_empty()
@@ -160,8 +153,8 @@ async fn a_neighbour_is_never_taken_up_later_and_a_namesake_is_an_error() {
     }
 }
 
-async fn refusal(world: &World, edits: Value) -> String {
-    let mut config = world.config();
+async fn refusal(capi: &Namespace, edits: Value) -> String {
+    let mut config = capi.config();
     merge(&mut config, edits);
     let started = Provider::start(&config.to_string()).await;
     started.err().expect("it started").to_string()
@@ -169,29 +162,29 @@ async fn refusal(world: &World, edits: Value) -> String {
 
 #[tokio::test]
 async fn capi_4_a_paused_group_is_hidden_and_a_paused_cluster_refuses_writes() {
-    on_both_versions(async |world| {
-        let web = world.web(1).await;
-        let provider = world.provider().await;
+    on_both_versions(async |capi| {
+        let web = capi.web(1).await;
+        let provider = capi.provider().await;
         let node = instance(&provider, &web, "web-01").await;
         let paused = |value: Option<&str>| json!({"cluster.x-k8s.io/paused": value});
 
-        world.annotate("MachineDeployment", "web", paused(Some(""))).await;
+        capi.annotate("MachineDeployment", "web", paused(Some(""))).await;
         shows(&provider, "no group", async || group_ids(&provider).await.is_empty()).await;
         assert_eq!(provider.group_of(&node.id).await.unwrap(), None);
-        world.annotate("MachineDeployment", "web", paused(None)).await;
+        capi.annotate("MachineDeployment", "web", paused(None)).await;
         shows(&provider, "the group", async || group_ids(&provider).await.len() == 1).await;
 
         let (metadata, spec) = (json!({"name": "demo"}), json!({"paused": true}));
-        let cluster = json!({"apiVersion": world.api_version(), "kind": "Cluster", "metadata": metadata, "spec": spec});
-        world.create(cluster).await;
+        let cluster = json!({"apiVersion": capi.api_version(), "kind": "Cluster", "metadata": metadata, "spec": spec});
+        capi.create(cluster).await;
         for refusal in [provider.increase(&web, 1).await, provider.delete(&web, &[node]).await] {
             assert!(refusal.unwrap_err().message().contains("its Cluster is paused"));
         }
         let min = async || provider.groups().await.unwrap()[0].min_size;
         shows(&provider, "a raised minimum", async || min().await == 1).await;
-        world.patch("Cluster", "demo", json!({"spec": {"paused": false}})).await;
+        capi.patch("Cluster", "demo", json!({"spec": {"paused": false}})).await;
         provider.increase(&web, 1).await.unwrap();
-        assert_eq!(world.replicas("MachineDeployment", "web").await, 2);
+        assert_eq!(capi.replicas("MachineDeployment", "web").await, 2);
     })
     .await;
 }
@@ -199,46 +192,45 @@ async fn capi_4_a_paused_group_is_hidden_and_a_paused_cluster_refuses_writes() {
 #[tokio::test]
 async fn capi_5_every_version_and_group_scales_from_zero_with_or_without_pools() {
     for flavour in [CURRENT, OLD, NO_POOLS] {
-        let world = World::new(flavour).await;
-        world
-            .recipe(
-                INFRASTRUCTURE,
-                "web",
-                json!({"capacity": {"cpu": "8", "memory": "8Gi"}}),
-            )
-            .await;
-        let web = world.unsized_group("web", 0, json!({})).await;
-        let provider = world
+        let capi = Namespace::new(flavour).await;
+        capi.recipe(
+            INFRASTRUCTURE,
+            "web",
+            json!({"capacity": {"cpu": "8", "memory": "8Gi"}}),
+        )
+        .await;
+        let web = capi.unsized_group("web", 0, json!({})).await;
+        let provider = capi
             .provider_with(json!({"provider": {"apiVersion": flavour.version}}))
             .await;
         provider.increase(&web, 2).await.unwrap();
-        world.reconcile().await;
+        capi.reconcile().await;
         assert_eq!(provider.settle(&web).await.unwrap().len(), 2);
     }
 }
 
 #[tokio::test]
 async fn an_entry_serves_a_group_that_has_no_annotations() {
-    let world = World::new(CURRENT).await;
+    let capi = Namespace::new(CURRENT).await;
     let bare = json!({"metadata": {"annotations": null}});
-    let web = world.group("MachineDeployment", "web", 0, bare).await;
+    let web = capi.group("MachineDeployment", "web", 0, bare).await;
     let edits = json!({
         "instanceTypes": [{"name": "small", "resources": {"cpu": 2, "memory": "4Gi"}}],
         "nodeGroups": [{"id": web, "maxSize": 20, "instanceType": "small"}],
     });
-    let provider = world.provider_with(edits).await;
+    let provider = capi.provider_with(edits).await;
     provider.template(&web).await.unwrap();
     provider.increase(&web, 20).await.unwrap();
-    assert_eq!(world.replicas("MachineDeployment", "web").await, 20);
+    assert_eq!(capi.replicas("MachineDeployment", "web").await, 20);
 }
 
 #[tokio::test]
 async fn capi_21_calls_fail_until_every_store_is_full() {
-    let world = World::new(CURRENT).await;
-    let web = world.web(1).await;
+    let capi = Namespace::new(CURRENT).await;
+    let web = capi.web(1).await;
     // A server that takes connections and hangs up.
     let broken = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let kubeconfig = world.folder.path().join("management.kubeconfig");
+    let kubeconfig = capi.folder.path().join("management.kubeconfig");
     let working = fs::read_to_string(&kubeconfig).unwrap();
     let mut edited: serde_json::Value = serde_json::from_str(&working).unwrap();
     edited["clusters"][0]["cluster"]["server"] =
@@ -246,8 +238,8 @@ async fn capi_21_calls_fail_until_every_store_is_full() {
     fs::write(&kubeconfig, edited.to_string()).unwrap();
     tokio::spawn(async move { while broken.accept().await.is_ok() {} });
 
-    let file = world.folder.path().join("config.yaml");
-    fs::write(&file, world.config().to_string()).unwrap();
+    let file = capi.folder.path().join("config.yaml");
+    fs::write(&file, capi.config().to_string()).unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     let server = scalewright::Provider::node_groups::<ClusterApi>().serve(
@@ -261,14 +253,14 @@ async fn capi_21_calls_fail_until_every_store_is_full() {
             .await
             .unwrap();
         let groups = async || client.clone().node_groups(pb::NodeGroupsRequest {}).await;
-        eventually("the cause", async || {
+        until("the cause", async || {
             let failure = groups().await.unwrap_err();
             assert_eq!(failure.code(), Code::Unavailable);
             failure.message().contains("asking the API server")
         })
         .await;
         fs::write(&kubeconfig, working).unwrap();
-        eventually("an answer", async || groups().await.is_ok()).await;
+        until("an answer", async || groups().await.is_ok()).await;
         assert_eq!(groups().await.unwrap().into_inner().node_groups[0].id, web);
     };
     tokio::select! {
@@ -276,7 +268,7 @@ async fn capi_21_calls_fail_until_every_store_is_full() {
         () = test => {}
     }
 
-    world.forbid("list", "machines").await;
-    let refused = Provider::start(&world.config().to_string()).await;
+    capi.forbid("list", "machines").await;
+    let refused = Provider::start(&capi.config().to_string()).await;
     assert!(refused.is_err_and(|error| error.message().contains("watching Machines")));
 }

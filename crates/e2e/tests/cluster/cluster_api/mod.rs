@@ -4,11 +4,12 @@
 //! minimal ones here.
 
 mod controller;
+mod crds;
 mod discovery;
 mod instances;
-mod plane;
+mod namespace;
 mod provider;
+mod real_autoscaler;
 mod scaling;
+mod server;
 mod templates;
-mod whole;
-mod world;

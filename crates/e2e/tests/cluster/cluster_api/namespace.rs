@@ -3,46 +3,35 @@
 use std::{
     fs,
     sync::atomic::{AtomicU32, Ordering},
-    time::Duration,
 };
 
-use k8s_openapi::api::{
-    authorization::v1::SubjectAccessReview, core::v1::ServiceAccount, rbac::v1::ClusterRole,
-};
-use kube::{
-    Api, Client, Config,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch},
-    config::Kubeconfig,
-};
 use scalewright::testing::Instance;
+use scalewright_e2e::until;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::time::{Instant, sleep};
 
-use crate::plane::{self, CURRENT, Flavour, LIMIT, OLD, plural};
-pub use crate::provider::{Provider, patient};
+use super::crds::{self, CURRENT, Flavour, OLD};
+pub use super::provider::{Provider, patient};
+pub use crate::support::objects::name;
+use crate::support::{
+    api::{KubeApi, plural},
+    control_plane,
+    objects::{items, text},
+};
 
-const RBAC: &str = include_str!("../../../../reference-providers/cluster-api/rbac.yaml");
+const RBAC: &str = include_str!("../../../../../reference-providers/cluster-api/rbac.yaml");
 const ACCOUNT: &str = "cluster-api-provider";
 pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
 
 /// Runs a test on v1beta2, and on v1beta1 under another API group.
-pub async fn on_both_versions(test: impl AsyncFn(World)) {
-    let run = async |flavour| test(World::new(flavour).await).await;
+pub async fn on_both_versions(test: impl AsyncFn(Namespace)) {
+    let run = async |flavour| test(Namespace::new(flavour).await).await;
     tokio::join!(run(CURRENT), run(OLD));
-}
-
-pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + LIMIT;
-    while !condition().await {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        sleep(Duration::from_millis(50)).await;
-    }
 }
 
 /// Calls Refresh until the provider shows something.
 pub async fn shows(provider: &Provider, what: &str, condition: impl AsyncFn() -> bool) {
-    eventually(what, async || {
+    until(what, async || {
         provider.refresh().await.is_ok() && condition().await
     })
     .await;
@@ -64,10 +53,6 @@ pub async fn instance(provider: &Provider, group: &str, machine: &str) -> Instan
         .clone()
 }
 
-pub fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap()
-}
-
 /// Applies a JSON merge patch.
 pub fn merge(target: &mut Value, patch: Value) {
     let Value::Object(fields) = patch else {
@@ -81,35 +66,36 @@ pub fn merge(target: &mut Value, patch: Value) {
     }
 }
 
-pub struct World {
+pub struct Namespace {
     pub flavour: Flavour,
     pub namespace: String,
-    pub client: Client,
+    api: KubeApi,
     pub folder: TempDir,
     /// How many Machines the controller has made.
     pub made: AtomicU32,
 }
 
-impl World {
+impl Namespace {
     pub async fn new(flavour: Flavour) -> Self {
-        static WORLDS: AtomicU32 = AtomicU32::new(1);
-        let admin = Kubeconfig::read_from(plane::kubeconfig().await).unwrap();
-        let config = Config::from_custom_kubeconfig(admin, &Default::default()).await;
-        let mut config = config.unwrap();
-        config.proxy_url = None;
-        let world = Self {
+        static COUNT: AtomicU32 = AtomicU32::new(1);
+        let admin = control_plane::shared().await;
+        let api = KubeApi::connect(&admin).await;
+        crds::install_once(&api).await;
+        let capi = Self {
             flavour,
-            namespace: format!("site-{}", WORLDS.fetch_add(1, Ordering::Relaxed)),
-            client: config.try_into().unwrap(),
+            namespace: format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)),
+            api,
             folder: tempfile::tempdir().unwrap(),
             made: AtomicU32::new(0),
         };
         let namespace =
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": world.namespace}});
-        world.create(namespace).await;
-        world.apply_shipped_role().await;
-        world.write_kubeconfig().await;
-        world
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": capi.namespace}});
+        capi.create(namespace).await;
+        capi.apply_shipped_role().await;
+        let kubeconfig = capi.api.kubeconfig_for(&admin, &capi.namespace, ACCOUNT);
+        let file = capi.folder.path().join("management.kubeconfig");
+        fs::write(file, kubeconfig.await).unwrap();
+        capi
     }
 
     /// Only names change: the namespace, the API group, and the role, so that a test can edit it.
@@ -129,41 +115,19 @@ impl World {
             }
             self.create(object).await;
         }
-        eventually("the role", async || {
+        until("the role", async || {
             self.may(&self.namespace, "list", "machines").await
         })
         .await;
     }
 
-    async fn write_kubeconfig(&self) {
-        let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), &self.namespace);
-        let (params, request) = Default::default();
-        let answer = accounts
-            .create_token_request(ACCOUNT, &params, &request)
-            .await;
-        let admin = fs::read_to_string(plane::kubeconfig().await).unwrap();
-        let mut kubeconfig: Value = serde_json::from_str(&admin).unwrap();
-        kubeconfig["users"][0]["user"]["token"] = json!(answer.unwrap().status.unwrap().token);
-        fs::write(
-            self.folder.path().join("management.kubeconfig"),
-            kubeconfig.to_string(),
-        )
-        .unwrap();
-    }
-
     async fn may(&self, namespace: &str, verb: &str, resource: &str) -> bool {
-        let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{}:{ACCOUNT}", self.namespace),
-            "resourceAttributes": {"namespace": namespace, "group": self.flavour.group, "resource": resource, "verb": verb},
-        }});
-        let review: SubjectAccessReview = serde_json::from_value(review).unwrap();
-        let answer = Api::all(self.client.clone())
-            .create(&Default::default(), &review)
-            .await;
-        answer.unwrap().status.unwrap().allowed
+        let account = format!("{}:{ACCOUNT}", self.namespace);
+        let what = format!("{verb} {resource}.{} {namespace}", self.flavour.group);
+        self.api.allows(&account, &what).await
     }
 
-    /// Binds this world's role in another's namespace too.
+    /// Binds this namespace's role in another too.
     pub async fn reach_into(&self, other: &Self) {
         let binding = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -173,7 +137,7 @@ impl World {
             "subjects": [{"kind": "ServiceAccount", "name": ACCOUNT, "namespace": self.namespace}],
         });
         other.create(binding).await;
-        eventually("the binding", async || {
+        until("the binding", async || {
             self.may(&other.namespace, "list", "machines").await
         })
         .await;
@@ -181,23 +145,17 @@ impl World {
 
     /// Takes a verb out of the role's rule for a resource.
     pub async fn forbid(&self, verb: &str, resource: &str) {
-        let roles = Api::<ClusterRole>::all(self.client.clone());
-        let mut role = roles.get(&self.namespace).await.unwrap();
-        for rule in role.rules.iter_mut().flatten() {
-            if rule
-                .resources
-                .iter()
-                .flatten()
-                .any(|covered| covered == resource)
-            {
-                rule.verbs.retain(|allowed| allowed != verb);
+        let roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+        let path = format!("{roles}/{}", self.namespace);
+        let mut role = self.api.get(&path).await;
+        for rule in role["rules"].as_array_mut().unwrap() {
+            if items(&rule["resources"]).any(|covered| covered == resource) {
+                let verbs = rule["verbs"].as_array_mut().unwrap();
+                verbs.retain(|allowed| allowed != verb);
             }
         }
-        roles
-            .replace(&self.namespace, &Default::default(), &role)
-            .await
-            .unwrap();
-        eventually("the role", async || {
+        self.api.patch(&path, role).await;
+        until("the role", async || {
             !self.may(&self.namespace, verb, resource).await
         })
         .await;
@@ -239,63 +197,52 @@ impl World {
         self.key(self.flavour.version)
     }
 
-    fn api_at(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let plural = match kind {
-            "MachineRecipe" => "machinerecipebooks".to_owned(),
-            kind => plural(kind),
+    fn collection(&self, api_version: &str, kind: &str) -> String {
+        let base = match api_version {
+            "v1" => "/api/v1".to_owned(),
+            _ => format!("/apis/{api_version}"),
         };
-        let resource = ApiResource::from_gvk_with_plural(
-            &GroupVersionKind::gvk(group, version, kind),
-            &plural,
-        );
+        let namespace = &self.namespace;
         match kind {
-            "Namespace" | "ClusterRole" | "Node" => Api::all_with(self.client.clone(), &resource),
-            _ => Api::namespaced_with(self.client.clone(), &self.namespace, &resource),
+            "Namespace" | "ClusterRole" | "Node" => format!("{base}/{}", plural(kind)),
+            "MachineRecipe" => format!("{base}/namespaces/{namespace}/machinerecipebooks"),
+            _ => format!("{base}/namespaces/{namespace}/{}", plural(kind)),
         }
     }
 
-    pub fn api(&self, kind: &str) -> Api<DynamicObject> {
-        self.api_at(&self.api_version(), kind)
+    /// The collection of one of Cluster API's kinds.
+    fn all(&self, kind: &str) -> String {
+        self.collection(&self.api_version(), kind)
     }
 
     /// Creates an object, with its status if it has one.
-    pub async fn create(&self, object: Value) -> Value {
-        let api = self.api_at(
-            object["apiVersion"].as_str().unwrap(),
-            object["kind"].as_str().unwrap(),
-        );
-        let typed = serde_json::from_value(object.clone()).unwrap();
-        let created = api.create(&Default::default(), &typed).await.unwrap();
+    pub async fn create(&self, object: Value) {
+        let collection = self.collection(text(&object["apiVersion"]), text(&object["kind"]));
+        self.api.post(&collection, object.clone()).await;
         if let Some(status) = object.get("status") {
-            let patch = Patch::Merge(json!({"status": status}));
-            api.patch_status(name(&object), &Default::default(), &patch)
-                .await
-                .unwrap();
+            let path = format!("{collection}/{}/status", name(&object));
+            self.api.patch(&path, json!({"status": status})).await;
         }
-        json!(created)
     }
 
     pub async fn get(&self, kind: &str, name: &str) -> Value {
-        json!(self.api(kind).get(name).await.unwrap())
+        self.api.find(&self.all(kind), name).await.expect(name)
     }
 
-    /// In the order of their names.
     pub async fn list(&self, kind: &str) -> Vec<Value> {
-        let listed = self.api(kind).list(&Default::default()).await.unwrap();
-        listed.iter().map(|object| json!(object)).collect()
+        self.api.list(&self.all(kind)).await
     }
 
     pub async fn patch(&self, kind: &str, name: &str, patch: Value) {
-        let (api, params) = (self.api(kind), Default::default());
-        api.patch(name, &params, &Patch::Merge(&patch))
-            .await
-            .unwrap();
+        let path = format!("{}/{name}", self.all(kind));
+        self.api.patch(&path, patch.clone()).await;
         if patch.get("status").is_some() {
-            api.patch_status(name, &params, &Patch::Merge(&patch))
-                .await
-                .unwrap();
+            self.api.patch(&format!("{path}/status"), patch).await;
         }
+    }
+
+    pub async fn delete(&self, kind: &str, name: &str) {
+        self.api.delete(&self.all(kind), name).await;
     }
 
     pub async fn annotate(&self, kind: &str, name: &str, annotations: Value) {
@@ -340,7 +287,7 @@ impl World {
                 "template": {"metadata": {"labels": labels}, "spec": {
                     "clusterName": "demo",
                     "bootstrap": {"dataSecretName": "join"},
-                    "infrastructureRef": self.reference(plane::INFRASTRUCTURE, name),
+                    "infrastructureRef": self.reference(crds::INFRASTRUCTURE, name),
                 }},
             },
         });

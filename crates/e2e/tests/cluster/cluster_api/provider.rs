@@ -7,9 +7,8 @@ use scalewright::{
     proto::externalgrpc as pb,
     testing::{Autoscaler, Instance, InstanceState},
 };
+use scalewright_e2e::LIMIT;
 use tonic::{Request, Status};
-
-use crate::plane::LIMIT;
 
 /// The kit answers a write after half its deadline, finished or not. On a busy machine the usual
 /// deadline would let a test look at the cluster too early.
@@ -61,7 +60,7 @@ impl Provider {
     }
 }
 
-/// An instance that has no Node is sent as a stand-in, with the reason for its removal.
+/// An instance that has no Node is sent as a fake one, with the reason for its removal.
 fn node(instance: &Instance) -> pb::ExternalGrpcNode {
     let reason = match instance.state {
         InstanceState::Failed => Some("create-error"),

@@ -6,20 +6,20 @@ use scalewright::{Change, ErrorKind, NodeGroups, testing::InstanceState};
 use serde_json::json;
 use tonic::Code;
 
-use crate::{
-    plane::{CURRENT, OLD},
-    world::*,
+use super::{
+    crds::{CURRENT, OLD},
+    namespace::*,
 };
 
-async fn replicas(world: &World) -> u64 {
-    world.replicas("MachineDeployment", "web").await
+async fn replicas(capi: &Namespace) -> u64 {
+    capi.replicas("MachineDeployment", "web").await
 }
 
 #[tokio::test]
 async fn capi_9_an_increase_is_exact_bounded_and_shows_at_once() {
-    on_both_versions(async |world| {
-        let web = world.web(0).await;
-        let provider = world.provider().await;
+    on_both_versions(async |capi| {
+        let web = capi.web(0).await;
+        let provider = capi.provider().await;
         for target in [3, 6] {
             provider.increase(&web, 3).await.unwrap();
             provider.refresh().await.unwrap();
@@ -29,21 +29,21 @@ async fn capi_9_an_increase_is_exact_bounded_and_shows_at_once() {
             provider.increase(&web, delta).await.unwrap_err();
         }
         // The provider has not been told of this yet.
-        world.set_bound("web", "max", "6").await;
+        capi.set_bound("web", "max", "6").await;
         assert_eq!(
             provider.increase(&web, 1).await.unwrap_err().code(),
             Code::FailedPrecondition
         );
-        assert_eq!(replicas(&world).await, 6);
+        assert_eq!(replicas(&capi).await, 6);
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_10_increases_from_several_writers_add_up() {
-    on_both_versions(async |world| {
-        let web = world.web(0).await;
-        let (a, b, c) = tokio::join!(world.provider(), world.provider(), world.provider());
+    on_both_versions(async |capi| {
+        let web = capi.web(0).await;
+        let (a, b, c) = tokio::join!(capi.provider(), capi.provider(), capi.provider());
         let grow = async |provider: Provider| {
             for _ in 0..3 {
                 provider
@@ -54,31 +54,31 @@ async fn capi_10_increases_from_several_writers_add_up() {
             }
         };
         tokio::join!(grow(a), grow(b), grow(c));
-        assert_eq!(replicas(&world).await, 9);
+        assert_eq!(replicas(&capi).await, 9);
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_11_the_mark_alone_takes_the_named_machine_down_to_zero() {
-    on_both_versions(async |world| {
-        let web = world.web(3).await;
-        world.forbid("delete", "machines").await;
-        let provider = world.provider().await;
+    on_both_versions(async |capi| {
+        let web = capi.web(3).await;
+        capi.forbid("delete", "machines").await;
+        let provider = capi.provider().await;
         provider
             .delete(&web, &[instance(&provider, &web, "web-03").await])
             .await
             .unwrap();
-        world.reconcile().await;
-        assert_eq!(world.machine_names().await, ["web-01", "web-02"]);
+        capi.reconcile().await;
+        assert_eq!(capi.machine_names().await, ["web-01", "web-02"]);
 
         provider
             .delete(&web, &provider.settle(&web).await.unwrap())
             .await
             .unwrap();
-        world.reconcile().await;
+        capi.reconcile().await;
         assert_eq!(
-            (replicas(&world).await, world.machine_names().await),
+            (replicas(&capi).await, capi.machine_names().await),
             (0, vec![])
         );
     })
@@ -87,40 +87,40 @@ async fn capi_11_the_mark_alone_takes_the_named_machine_down_to_zero() {
 
 #[tokio::test]
 async fn capi_11_replicas_stay_when_the_mark_cannot_be_stored() {
-    let world = World::new(CURRENT).await;
-    let web = world.web(2).await;
-    world.forbid("patch", "machines").await;
-    let provider = world.provider().await;
+    let capi = Namespace::new(CURRENT).await;
+    let web = capi.web(2).await;
+    capi.forbid("patch", "machines").await;
+    let provider = capi.provider().await;
     let refusal = provider
         .delete(&web, &[instance(&provider, &web, "web-02").await])
         .await;
     assert_eq!(refusal.unwrap_err().code(), Code::PermissionDenied);
-    assert_eq!(replicas(&world).await, 2);
+    assert_eq!(replicas(&capi).await, 2);
 }
 
 #[tokio::test]
 async fn a_drained_machine_goes_even_when_the_group_grows_before_the_controller_acts() {
-    let world = World::new(CURRENT).await;
-    let web = world.web(2).await;
-    let provider = world.provider().await;
+    let capi = Namespace::new(CURRENT).await;
+    let web = capi.web(2).await;
+    let provider = capi.provider().await;
     provider
         .delete(&web, &[instance(&provider, &web, "web-02").await])
         .await
         .unwrap();
     provider.increase(&web, 1).await.unwrap();
-    world.reconcile().await;
-    world.reconcile().await;
-    assert_eq!(world.machine_names().await, ["web-01", "web-03"]);
+    capi.reconcile().await;
+    capi.reconcile().await;
+    assert_eq!(capi.machine_names().await, ["web-01", "web-03"]);
 }
 
 #[tokio::test]
 async fn capi_12_a_bad_batch_or_a_failed_lookup_changes_nothing() {
-    on_both_versions(async |world| {
-        let web = world.web(3).await;
-        let east = world.group("MachineDeployment", "east", 1, json!({})).await;
-        world.reconcile().await;
-        world.set_bound("web", "min", "2").await;
-        let provider = world.provider().await;
+    on_both_versions(async |capi| {
+        let web = capi.web(3).await;
+        let east = capi.group("MachineDeployment", "east", 1, json!({})).await;
+        capi.reconcile().await;
+        capi.set_bound("web", "min", "2").await;
+        let provider = capi.provider().await;
         let own = provider.instances(&web).await.unwrap();
         let mixed = [own[0].clone(), instance(&provider, &east, "east-04").await];
         assert_eq!(
@@ -131,90 +131,87 @@ async fn capi_12_a_bad_batch_or_a_failed_lookup_changes_nothing() {
             provider.delete(&web, &own[..2]).await.unwrap_err().code(),
             Code::FailedPrecondition
         );
-        world.forbid("list", "machinesets").await;
+        capi.forbid("list", "machinesets").await;
         assert_eq!(
             provider.delete(&web, &own[..1]).await.unwrap_err().code(),
             Code::PermissionDenied
         );
-        assert_eq!((replicas(&world).await, world.marked().await), (3, vec![]));
+        assert_eq!((replicas(&capi).await, capi.marked().await), (3, vec![]));
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_12_a_failed_machine_may_be_cleared_below_the_minimum() {
-    let world = World::new(OLD).await;
-    let web = world.group("MachineDeployment", "web", 1, json!({})).await;
-    world.set_bound("web", "min", "1").await;
-    world.make_and_delete_machines().await;
-    world
-        .patch(
-            "Machine",
-            "web-01",
-            json!({"status": {"failureMessage": "no quota"}}),
-        )
-        .await;
-    let provider = world.provider().await;
+    let capi = Namespace::new(OLD).await;
+    let web = capi.group("MachineDeployment", "web", 1, json!({})).await;
+    capi.set_bound("web", "min", "1").await;
+    capi.make_and_delete_machines().await;
+    capi.patch(
+        "Machine",
+        "web-01",
+        json!({"status": {"failureMessage": "no quota"}}),
+    )
+    .await;
+    let provider = capi.provider().await;
     provider
         .delete(&web, &provider.instances(&web).await.unwrap())
         .await
         .unwrap();
-    assert_eq!(replicas(&world).await, 0);
+    assert_eq!(replicas(&capi).await, 0);
 }
 
 #[tokio::test]
 async fn capi_13_one_decrement_across_duplicates_repeats_and_restarts() {
-    on_both_versions(async |world| {
-        let web = world.web(3).await;
+    on_both_versions(async |capi| {
+        let web = capi.web(3).await;
         // So that no deletion timestamp tells what has been done.
-        world.forbid("delete", "machines").await;
+        capi.forbid("delete", "machines").await;
         // The last process died between its two writes.
-        world
-            .annotate(
-                "Machine",
-                "web-03",
-                json!({world.key("delete-machine"): "scalewright:dead"}),
-            )
-            .await;
-        let mut provider = world.provider().await;
-        let victim = instance(&provider, &web, "web-03").await;
+        capi.annotate(
+            "Machine",
+            "web-03",
+            json!({capi.key("delete-machine"): "scalewright:dead"}),
+        )
+        .await;
+        let mut provider = capi.provider().await;
+        let chosen = instance(&provider, &web, "web-03").await;
         for _ in 0..2 {
             provider
-                .delete(&web, &[victim.clone(), victim.clone()])
+                .delete(&web, &[chosen.clone(), chosen.clone()])
                 .await
                 .unwrap();
-            provider.delete(&web, from_ref(&victim)).await.unwrap();
-            assert_eq!(replicas(&world).await, 2);
-            provider = world.provider().await;
+            provider.delete(&web, from_ref(&chosen)).await.unwrap();
+            assert_eq!(replicas(&capi).await, 2);
+            provider = capi.provider().await;
         }
         assert_eq!(
             instance(&provider, &web, "web-03").await.state,
             InstanceState::Deleting
         );
-        world.reconcile().await;
-        assert_eq!(world.machine_names().await, ["web-01", "web-02"]);
+        capi.reconcile().await;
+        assert_eq!(capi.machine_names().await, ["web-01", "web-02"]);
     })
     .await;
 }
 
 #[tokio::test]
 async fn capi_14_a_refused_decrement_takes_back_our_mark_and_no_other() {
-    on_both_versions(async |world| {
-        let web = world.web(3).await;
-        world
-            .annotate(
-                "Machine",
-                "web-02",
-                json!({world.key("delete-machine"): "yes"}),
-            )
-            .await;
-        world.forbid("patch", "machinedeployments").await;
-        let provider = world.provider().await;
+    on_both_versions(async |capi| {
+        let web = capi.web(3).await;
+        capi.annotate(
+            "Machine",
+            "web-02",
+            json!({capi.key("delete-machine"): "yes"}),
+        )
+        .await;
+        capi.forbid("patch", "machinedeployments").await;
+        let provider = capi.provider().await;
         let refusal = provider
             .delete(&web, &provider.instances(&web).await.unwrap())
             .await;
         assert_eq!(refusal.unwrap_err().code(), Code::PermissionDenied);
-        assert_eq!(world.marked().await, ["web-02"]);
+        assert_eq!(capi.marked().await, ["web-02"]);
         assert_eq!(provider.target(&web).await.unwrap(), 3);
     })
     .await;
@@ -222,41 +219,39 @@ async fn capi_14_a_refused_decrement_takes_back_our_mark_and_no_other() {
 
 #[tokio::test]
 async fn a_mark_left_by_a_crash_does_not_pick_the_next_victim() {
-    let world = World::new(CURRENT).await;
-    let web = world.web(2).await;
-    world.forbid("delete", "machines").await;
-    world
-        .annotate(
-            "Machine",
-            "web-01",
-            json!({world.key("delete-machine"): "scalewright:dead"}),
-        )
-        .await;
-    let provider = world.provider().await;
+    let capi = Namespace::new(CURRENT).await;
+    let web = capi.web(2).await;
+    capi.forbid("delete", "machines").await;
+    capi.annotate(
+        "Machine",
+        "web-01",
+        json!({capi.key("delete-machine"): "scalewright:dead"}),
+    )
+    .await;
+    let provider = capi.provider().await;
     provider
         .delete(&web, &[instance(&provider, &web, "web-02").await])
         .await
         .unwrap();
-    world.reconcile().await;
-    assert_eq!(world.machine_names().await, ["web-01"]);
+    capi.reconcile().await;
+    assert_eq!(capi.machine_names().await, ["web-01"]);
 }
 
 #[tokio::test]
 async fn capi_15_a_decrease_takes_only_pending_machines_even_below_the_minimum() {
-    on_both_versions(async |world| {
-        let web = world.web(3).await;
-        world
-            .patch("MachineDeployment", "web", json!({"spec": {"replicas": 5}}))
+    on_both_versions(async |capi| {
+        let web = capi.web(3).await;
+        capi.patch("MachineDeployment", "web", json!({"spec": {"replicas": 5}}))
             .await;
-        world.set_bound("web", "min", "4").await;
-        world.make_and_delete_machines().await;
-        let provider = world.provider().await;
+        capi.set_bound("web", "min", "4").await;
+        capi.make_and_delete_machines().await;
+        let provider = capi.provider().await;
         for delta in [1, 0, -3] {
             provider.decrease(&web, delta).await.unwrap_err();
         }
         provider.decrease(&web, -2).await.unwrap();
-        world.reconcile().await;
-        assert_eq!(world.machine_names().await, ["web-01", "web-02", "web-03"]);
+        capi.reconcile().await;
+        assert_eq!(capi.machine_names().await, ["web-01", "web-02", "web-03"]);
 
         // As if the last place had been filled after the kit's read.
         let late = provider
@@ -270,31 +265,26 @@ async fn capi_15_a_decrease_takes_only_pending_machines_even_below_the_minimum()
 
 #[tokio::test]
 async fn capi_16_a_rollout_stops_scale_down_and_not_scale_up() {
-    on_both_versions(async |world| {
-        let web = world.web(2).await;
-        let provider = world.provider().await;
-        let victim = [instance(&provider, &web, "web-02").await];
-        world
-            .add_set(&world.get("MachineDeployment", "web").await, 2, &json!(1))
+    on_both_versions(async |capi| {
+        let web = capi.web(2).await;
+        let provider = capi.provider().await;
+        let chosen = [instance(&provider, &web, "web-02").await];
+        capi.add_set(&capi.get("MachineDeployment", "web").await, 2, &json!(1))
             .await;
         // Before the provider has been told, and after.
         let min = async || provider.groups().await.unwrap()[0].min_size;
         for _ in 0..2 {
-            let refusal = provider.delete(&web, &victim).await.unwrap_err();
+            let refusal = provider.delete(&web, &chosen).await.unwrap_err();
             assert!(refusal.message().contains("being rolled out"), "{refusal}");
             shows(&provider, "a raised minimum", async || min().await == 2).await;
         }
         provider.increase(&web, 1).await.unwrap();
-        assert_eq!((replicas(&world).await, world.marked().await), (3, vec![]));
+        assert_eq!((replicas(&capi).await, capi.marked().await), (3, vec![]));
 
         let draining = json!({"spec": {"replicas": 0}, "status": {"replicas": 2}});
-        world.patch("MachineSet", "web-r1", draining).await;
-        assert_eq!(
-            world.provider().await.groups().await.unwrap()[0].min_size,
-            3
-        );
-        world
-            .patch("MachineSet", "web-r1", json!({"status": {"replicas": 0}}))
+        capi.patch("MachineSet", "web-r1", draining).await;
+        assert_eq!(capi.provider().await.groups().await.unwrap()[0].min_size, 3);
+        capi.patch("MachineSet", "web-r1", json!({"status": {"replicas": 0}}))
             .await;
         shows(&provider, "the old minimum", async || min().await == 0).await;
     })
@@ -303,38 +293,38 @@ async fn capi_16_a_rollout_stops_scale_down_and_not_scale_up() {
 
 #[tokio::test]
 async fn capi_17_a_pool_shrinks_only_through_machines_and_only_if_it_honors_the_annotation() {
-    on_both_versions(async |world| {
+    on_both_versions(async |capi| {
         let ids = ["test://zone-a/pool-01", "test://zone-a/pool-02"];
         let listed = json!({"spec": {"providerIDList": ids}});
-        let pool = world.group("MachinePool", "pool", 2, listed).await;
-        let object = world.get("MachinePool", "pool").await;
+        let pool = capi.group("MachinePool", "pool", 2, listed).await;
+        let object = capi.get("MachinePool", "pool").await;
         let state = async || {
             (
-                world.replicas("MachinePool", "pool").await,
-                world.marked().await,
+                capi.replicas("MachinePool", "pool").await,
+                capi.marked().await,
             )
         };
 
-        for (victim, cause) in [
+        for (chosen, cause) in [
             (ids[1], "has no Machine"),
             (ids[0], "honors-delete-machine=true"),
         ] {
-            world.join(&world.add_machine(&object).await).await;
-            let provider = world.provider().await;
+            capi.join(&capi.add_machine(&object).await).await;
+            let provider = capi.provider().await;
             assert_eq!(provider.groups().await.unwrap()[0].min_size, 2);
             let first = [instance(&provider, &pool, "pool-01").await];
             let refusal = provider.delete(&pool, &first).await.unwrap_err();
             assert!(refusal.message().contains(cause), "{refusal}");
             // The kit lets an instance that never joined through a hold.
-            let change = Change::new(&pool, 1, 1, vec![victim.to_owned()]);
+            let change = Change::new(&pool, 1, 1, vec![chosen.to_owned()]);
             let refusal = provider.cloud().remove(&change).await.unwrap_err();
             assert!(refusal.message().contains(cause), "{refusal}");
             assert_eq!(state().await, (2, vec![]));
         }
 
         let trusted = json!({"scalewright.dev/honors-delete-machine": "true"});
-        world.annotate("MachinePool", "pool", trusted).await;
-        let provider = world.provider().await;
+        capi.annotate("MachinePool", "pool", trusted).await;
+        let provider = capi.provider().await;
         let first = [instance(&provider, &pool, "pool-01").await];
         provider.delete(&pool, &first).await.unwrap();
         assert_eq!(state().await, (1, vec!["pool-01".to_owned()]));

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, time::Duration};
 use scalewright::proto::{externalgrpc as pb, kubernetes::Node};
 use serde_json::{Value, json};
 
-use crate::{
-    plane::{CURRENT, FORBIDDEN, INFRASTRUCTURE},
-    world::*,
+use super::{
+    crds::{CURRENT, FORBIDDEN, INFRASTRUCTURE},
+    namespace::*,
 };
 
-impl World {
+impl Namespace {
     /// Makes an infrastructure template.
     pub async fn recipe(&self, group: &str, name: &str, status: Value) {
         let api_version = format!("{group}/v1beta1");
@@ -51,25 +51,25 @@ fn labels(node: &Node) -> &BTreeMap<String, String> {
 
 #[tokio::test]
 async fn capi_18_annotations_overlay_the_status_and_an_unknown_empty_group_is_left_out() {
-    on_both_versions(async |world| {
+    on_both_versions(async |capi| {
         let status = json!({"capacity": {"cpu": "8", "memory": "16Gi"}, "nodeInfo": {"architecture": "arm64"}});
         for name in ["status", "both", "garbled"] {
-            world.recipe(INFRASTRUCTURE, name, status.clone()).await;
+            capi.recipe(INFRASTRUCTURE, name, status.clone()).await;
         }
-        let annotated = world.group("MachineDeployment", "annotated", 0, json!({})).await;
-        let from_status = world.unsized_group("status", 0, json!({})).await;
+        let annotated = capi.group("MachineDeployment", "annotated", 0, json!({})).await;
+        let from_status = capi.unsized_group("status", 0, json!({})).await;
         let overlay = json!({
             "cpu": "7500m", "memory": "0", "ephemeral-disk": "50Gi", "maxPods": "20",
             "gpu-type": "nvidia.com/gpu", "gpu-count": "2",
             "labels": "cluster-api/accelerator=t4, kubernetes.io/arch=s390x,stray",
             "taints": "gpu=t4:NoSchedule,spot:NoExecute,odd:Never",
         });
-        let both = world.unsized_group("both", 0, capacity(overlay)).await;
-        world.unsized_group("garbled", 0, capacity(json!({"cpu": "many"}))).await;
-        world.unsized_group("cpu-only", 0, capacity(json!({"cpu": "2"}))).await;
-        let running = world.unsized_group("running", 1, json!({})).await;
+        let both = capi.unsized_group("both", 0, capacity(overlay)).await;
+        capi.unsized_group("garbled", 0, capacity(json!({"cpu": "many"}))).await;
+        capi.unsized_group("cpu-only", 0, capacity(json!({"cpu": "2"}))).await;
+        let running = capi.unsized_group("running", 1, json!({})).await;
 
-        let provider = world.provider().await;
+        let provider = capi.provider().await;
         assert_eq!(group_ids(&provider).await, [&*annotated, &both, &running, &from_status]);
         assert_eq!(provider.template(&running).await.unwrap_err().code(), tonic::Code::Unimplemented);
         let node = provider.template(&annotated).await.unwrap();
@@ -92,13 +92,13 @@ async fn capi_18_annotations_overlay_the_status_and_an_unknown_empty_group_is_le
 
 #[tokio::test]
 async fn an_annotated_taint_overrides_the_specs_with_the_same_key_and_effect() {
-    let world = World::new(CURRENT).await;
+    let capi = Namespace::new(CURRENT).await;
     let taint =
         |key| json!({"key": key, "value": "old", "effect": "NoSchedule", "propagation": "Always"});
     let mut edits = capacity(json!({"taints": "a=new:NoSchedule"}));
     edits["spec"] = json!({"template": {"spec": {"taints": [taint("a"), taint("b")]}}});
-    let web = world.group("MachineDeployment", "web", 0, edits).await;
-    let taints = world
+    let web = capi.group("MachineDeployment", "web", 0, edits).await;
+    let taints = capi
         .provider()
         .await
         .template(&web)
@@ -116,18 +116,18 @@ async fn an_annotated_taint_overrides_the_specs_with_the_same_key_and_effect() {
 
 #[tokio::test]
 async fn capi_19_none_of_the_five_template_defects() {
-    on_both_versions(async |world| {
+    on_both_versions(async |capi| {
         // A bare number, a pod limit, no `nodeInfo`, and a kind with an irregular plural.
         let status = json!({"capacity": {"cpu": 4, "memory": "8Gi", "pods": "30"}});
-        world.recipe(INFRASTRUCTURE, "web", status.clone()).await;
+        capi.recipe(INFRASTRUCTURE, "web", status.clone()).await;
         let written = json!({"node-role.kubernetes.io/web": "", "a.node.cluster.x-k8s.io/b": "c", "notnode.cluster.x-k8s.io/d": "e"});
         let edits = json!({"spec": {"template": {"metadata": {"labels": written}}}});
-        let web = world.unsized_group("web", 0, edits).await;
-        world.recipe(FORBIDDEN, "hidden", status).await;
-        let edits = json!({"spec": {"template": {"spec": {"infrastructureRef": world.reference(FORBIDDEN, "hidden")}}}});
-        let hidden = world.group("MachineDeployment", "hidden", 0, edits).await;
+        let web = capi.unsized_group("web", 0, edits).await;
+        capi.recipe(FORBIDDEN, "hidden", status).await;
+        let edits = json!({"spec": {"template": {"spec": {"infrastructureRef": capi.reference(FORBIDDEN, "hidden")}}}});
+        let hidden = capi.group("MachineDeployment", "hidden", 0, edits).await;
 
-        let provider = world.provider().await;
+        let provider = capi.provider().await;
         let node = provider.template(&web).await.unwrap();
         assert_eq!(allocatable(&node), json!({"cpu": "4", "memory": "8Gi", "pods": "30"}));
         let expected = json!({
@@ -145,8 +145,8 @@ async fn capi_19_none_of_the_five_template_defects() {
 
 #[tokio::test]
 async fn capi_20_options_overlay_the_defaults_and_none_are_sent_without_annotations() {
-    on_both_versions(async |world| {
-        let web = world.web(0).await;
+    on_both_versions(async |capi| {
+        let web = capi.web(0).await;
         let minute = Duration::from_secs(60).try_into().ok();
         let defaults = pb::NodeGroupAutoscalingOptions {
             scale_down_utilization_threshold: 0.5,
@@ -160,7 +160,7 @@ async fn capi_20_options_overlay_the_defaults_and_none_are_sent_without_annotati
                 id: web.clone(),
                 defaults: Some(defaults),
             };
-            let answer = world
+            let answer = capi
                 .provider()
                 .await
                 .grpc()
@@ -171,12 +171,10 @@ async fn capi_20_options_overlay_the_defaults_and_none_are_sent_without_annotati
         assert_eq!(options().await, None);
 
         let annotations = json!({
-            world.key("autoscaling-options-scaledownunneededtime"): "1H30M",
-            world.key("autoscaling-options-scaledownutilizationthreshold"): "half",
+            capi.key("autoscaling-options-scaledownunneededtime"): "1H30M",
+            capi.key("autoscaling-options-scaledownutilizationthreshold"): "half",
         });
-        world
-            .annotate("MachineDeployment", "web", annotations)
-            .await;
+        capi.annotate("MachineDeployment", "web", annotations).await;
         let options = options().await.unwrap();
         assert_eq!(options.scale_down_unneeded_duration.unwrap().seconds, 5400);
         assert_eq!(options.scale_down_utilization_threshold, 0.5);

@@ -1,41 +1,31 @@
-//! `scalewright doctor` on a real control plane. Run these with
-//! `cargo xtask test --only cluster-tests`.
+//! `scalewright doctor`.
 
-mod support;
+mod recording;
 
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use k8s_openapi::api::core::v1::Node;
-use kube::Api;
-use scalewright_lab::{Lab, Provider};
-use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
-use scalewright_proto::externalgrpc::{NodeGroupIncreaseSizeRequest, RefreshRequest};
-use serde_json::json;
-use support::*;
+use scalewright_e2e::certificates::{Authority, CLIENT, SERVER};
+use scalewright_e2e::{Caller, nodes, process, workspace};
+use serde_json::{Value, json};
+use tonic::transport::ServerTlsConfig;
+
+use self::recording::{Bare, RecordedApi};
+use crate::support::api::{KubeApi, NODES};
+use crate::support::control_plane::{self, wait_in};
 
 #[tokio::test]
 async fn a_healthy_cluster_passes_and_is_only_read() {
     let bare = Bare::start(None).await;
-    let lab = Lab::start(
-        cluster().await,
-        Provider::new(&bare.address, None).unwrap(),
-        |_| {},
-    )
-    .await
-    .unwrap();
-    let url = format!("http://{}", lab.provider_address());
-    let mut caller = CloudProviderClient::connect(url).await.unwrap();
-    let increase = NodeGroupIncreaseSizeRequest {
-        id: "web".into(),
-        delta: 3,
-    };
-    caller.node_group_increase_size(increase).await.unwrap();
-    caller.refresh(RefreshRequest {}).await.unwrap();
-    let nodes = Api::<Node>::all(lab.cluster().client());
-    let all_joined = || async { nodes.list(&Default::default()).await.unwrap().items.len() == 3 };
-    lab.wait_until("the Nodes", Duration::from_secs(120), all_joined)
-        .await
-        .unwrap();
+    let lab = control_plane::lab(&bare.address).await;
+    let caller = Caller::to(lab.provider_address());
+    caller.increase("web", 3).await.unwrap();
+    caller.refresh().await;
+    let api = KubeApi(lab.cluster().client());
+    let all_joined = async || api.list(NODES).await.len() == 3;
+    wait_in(&lab, "the Nodes", all_joined).await;
 
     // The lab makes calls of its own, so the doctor gets a port to itself.
     let (address, provider_calls) = bare.recorded_port(None).await;
@@ -68,8 +58,7 @@ async fn each_disagreement_is_reported() {
     let [joined, misspelt, absent] = &bare.add(3).await[..] else {
         panic!("three machines were asked for")
     };
-    let cluster = cluster().await;
-    let nodes = Api::<Node>::all(cluster.client());
+    let cluster = control_plane::start().await;
     for (name, provider_id, ready) in [
         ("joined", joined.as_str(), "True"),
         ("misspelt", &misspelt.replace("://", ":///"), "True"),
@@ -77,18 +66,12 @@ async fn each_disagreement_is_reported() {
         ("control-plane", "", "True"),
         ("foreign", "other://1", "False"),
     ] {
-        let node = json!({
-            "metadata": {"name": name, "labels": {"example.com/tier": "batch"}},
-            "spec": {"providerID": provider_id, "taints": [{"key": "dedicated", "effect": "NoSchedule"}]},
-            "status": {
-                "allocatable": {"cpu": "1", "memory": "3584Mi", "ephemeral-storage": "40Gi", "pods": "110"},
-                "conditions": [{"type": "Ready", "status": ready}],
-            },
-        });
-        nodes
-            .create(&Default::default(), &serde_json::from_value(node).unwrap())
-            .await
-            .unwrap();
+        let mut node = nodes::node(name, provider_id, ready);
+        node["metadata"]["labels"] = json!({"example.com/tier": "batch"});
+        node["spec"]["taints"] = json!([{"key": "dedicated", "effect": "NoSchedule"}]);
+        node["status"]["allocatable"] =
+            json!({"cpu": "1", "memory": "3584Mi", "ephemeral-storage": "40Gi", "pods": "110"});
+        KubeApi(cluster.client()).post(NODES, node).await;
     }
 
     let api = RecordedApi::start(&cluster).await;
@@ -126,4 +109,40 @@ async fn each_disagreement_is_reported() {
         "NodeGroups",
     ];
     assert_eq!(bare.calls.distinct(), reads);
+}
+
+/// The server's settings, with a certificate that ends at `expiry`, and the client's flags.
+fn certificates(folder: &Path, expiry: SystemTime) -> (ServerTlsConfig, Vec<String>) {
+    let authority = Authority::new("ours");
+    let client = authority.issue(CLIENT, 2100);
+    let server = authority.issue_for(&["127.0.0.1"], &[SERVER], expiry);
+    let files = [
+        ("tls-cert", client.cert),
+        ("tls-key", client.key),
+        ("tls-ca", authority.pem()),
+    ];
+    let flags = files.map(|(flag, pem)| {
+        fs::write(folder.join(flag), pem).unwrap();
+        format!("--{flag}={}", folder.join(flag).display())
+    });
+    let tls = ServerTlsConfig::new()
+        .identity(server.identity())
+        .client_ca_root(authority.root());
+    (tls, flags.to_vec())
+}
+
+async fn doctor(api: &RecordedApi, args: &[&str]) -> (i32, Value) {
+    let mut command = Command::new(workspace::program("scalewright"));
+    command
+        .args(["doctor", "--format=json", "--kubeconfig"])
+        .arg(api.kubeconfig.path());
+    command.args(args);
+    let output = process::output(command).await;
+    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+    (output.status.code().unwrap(), report)
+}
+
+fn outcome<'a>(report: &'a Value, id: &str) -> &'a Value {
+    let rules = report["rules"].as_array().unwrap();
+    rules.iter().find(|rule| rule["id"] == id).unwrap()
 }

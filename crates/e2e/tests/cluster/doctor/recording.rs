@@ -2,22 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use axum::{Router, extract::Request, http, middleware::map_request};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-use scalewright_lab::{Cluster, Installer};
+use scalewright_lab::Cluster;
 use scalewright_proto::externalgrpc::RefreshRequest;
 use scalewright_proto::externalgrpc::cloud_provider_server::{CloudProvider, CloudProviderServer};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::NamedTempFile;
-use tokio::{net::TcpListener, process::Command};
+use tokio::net::TcpListener;
 use tonic::service::Routes;
-use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming};
+use tonic::transport::{Server, ServerTlsConfig, server::TcpIncoming};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_scalewright");
 const CONFIG: &str = "
 instanceTypes:
   small:
@@ -39,16 +35,6 @@ impl Calls {
     pub fn distinct(&self) -> Vec<String> {
         self.0.lock().unwrap().iter().cloned().collect()
     }
-}
-
-pub async fn cluster() -> Cluster {
-    let cache = Path::new(PROGRAM)
-        .parent()
-        .unwrap()
-        .with_file_name("tools")
-        .join("lab");
-    let programs = Installer::new(cache).pinned_control_plane().await.unwrap();
-    Cluster::start(&programs, None).await.unwrap()
 }
 
 /// The bare provider.
@@ -102,9 +88,9 @@ impl Bare {
     }
 }
 
-/// Stands before the API server, and passes each request on as a read.
+/// A proxy before the API server, which passes each request on as a read.
 pub struct RecordedApi {
-    kubeconfig: NamedTempFile,
+    pub kubeconfig: NamedTempFile,
     pub calls: Calls,
 }
 
@@ -128,48 +114,4 @@ impl RecordedApi {
         fs::write(&kubeconfig, config.to_string()).unwrap();
         Self { kubeconfig, calls }
     }
-}
-
-/// The server's settings, with a certificate that ends at `expiry`, and the client's flags.
-pub fn certificates(folder: &Path, expiry: SystemTime) -> (ServerTlsConfig, Vec<String>) {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    let client = params.signed_by(&key, &ca).unwrap();
-    params.not_after = expiry.into();
-    let server = Identity::from_pem(
-        params.signed_by(&key, &ca).unwrap().pem(),
-        key.serialize_pem(),
-    );
-
-    let files = [
-        ("tls-cert", client.pem()),
-        ("tls-key", key.serialize_pem()),
-        ("tls-ca", ca.pem()),
-    ];
-    let flags = files.map(|(flag, pem)| {
-        fs::write(folder.join(flag), pem).unwrap();
-        format!("--{flag}={}", folder.join(flag).display())
-    });
-    let tls = ServerTlsConfig::new()
-        .identity(server)
-        .client_ca_root(Certificate::from_pem(ca.pem()));
-    (tls, flags.to_vec())
-}
-
-pub async fn doctor(api: &RecordedApi, args: &[&str]) -> (i32, Value) {
-    let mut command = Command::new(PROGRAM);
-    command
-        .args(["doctor", "--format=json", "--kubeconfig"])
-        .arg(api.kubeconfig.path());
-    let output = command.args(args).output().await.unwrap();
-    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-    (output.status.code().unwrap(), report)
-}
-
-pub fn outcome<'a>(report: &'a Value, id: &str) -> &'a Value {
-    let rules = report["rules"].as_array().unwrap();
-    rules.iter().find(|rule| rule["id"] == id).unwrap()
 }

@@ -1,10 +1,10 @@
-//! A lab that runs the bridge, and the checks that hold for every story in it.
+//! A lab that runs the bridge, and the checks that hold for every scenario in it.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs};
+use std::fs;
+use std::ops::Deref;
 
 use parking_lot::Mutex;
+use scalewright_e2e::{assert_has, poll, workspace};
 use scalewright_lab::timeline::Timeline;
 use scalewright_lab::{Cluster, Lab, NodeClass, Provider, Workload};
 use scalewright_sim::{Setting, Simulator};
@@ -12,41 +12,22 @@ use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::objects::*;
-use crate::support::*;
+pub use crate::support::api::{CLAIMS, CLASSES, NODES, POOLS};
+use crate::support::{api::KubeApi, control_plane, procfs::*};
 
-/// A step takes up to a minute of Karpenter's fixed delays, whatever the load.
-const PATIENCE: Duration = Duration::from_secs(300);
-
-pub const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
-pub const POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
-pub const CLASSES: &str = "/apis/scalewright.dev/v1/nodeclasses";
-pub const NODES: &str = "/api/v1/nodes";
 pub const EVENTS: &str = "/api/v1/events";
 pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
 
-pub fn bridge() -> PathBuf {
-    let usual = || cache().with_file_name("karpenter-bridge");
-    let program = env::var_os("SCALEWRIGHT_BRIDGE").map_or_else(usual, PathBuf::from);
-    assert!(
-        program.exists(),
-        "{} is not built; run `cargo xtask test --only bridge`",
-        program.display()
-    );
-    program
-}
-
 /// A reference provider's sample configuration, for a cloud that shows its changes at once.
 pub fn config(provider: &str, file: &str, cloud: Option<&Simulator>) -> NamedTempFile {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../reference-providers")
-        .join(provider);
+    let folder = workspace::path("reference-providers").join(provider);
     let text = fs::read_to_string(folder.join(file)).unwrap();
     let mut config: Value = serde_saphyr::from_str(&text).unwrap();
     if let Some(cloud) = cloud {
         config["provider"]["apiUrl"] = json!(cloud.api_url());
         config["credentials"]["token"]["file"] = json!(folder.join("sim-token.txt"));
     }
-    // These stories list far more often than a cluster does.
+    // These scenarios list far more often than a cluster does.
     if let ("digitalocean", Some(cloud)) = (provider, cloud) {
         config["provider"]["requestsPerMinute"] = json!(4000);
         cloud.set(Setting::new("minute-limit").value(5000)).unwrap();
@@ -59,9 +40,18 @@ pub fn config(provider: &str, file: &str, cloud: Option<&Simulator>) -> NamedTem
     copy
 }
 
-pub struct World {
+pub struct Karpenter {
     pub lab: Lab,
+    api: KubeApi,
     logs: BridgeLog,
+}
+
+impl Deref for Karpenter {
+    type Target = KubeApi;
+
+    fn deref(&self) -> &KubeApi {
+        &self.api
+    }
 }
 
 /// Shown when a test fails.
@@ -70,24 +60,26 @@ struct BridgeLog {
     before_restart: Mutex<String>,
 }
 
-impl World {
+impl Karpenter {
     pub async fn start(provider: &str, parameters: &Value) -> Self {
-        bridge();
+        workspace::bridge();
         let logs = BridgeLog {
             folder: tempfile::tempdir().unwrap(),
             before_restart: Mutex::default(),
         };
-        let programs = programs().await;
-        let cluster = Cluster::start(&programs, Some(logs.folder.path())).await;
+        let programs = control_plane::programs().await;
+        let cluster = Cluster::start(&programs, Some(logs.folder.path()))
+            .await
+            .unwrap();
         let class = NodeClass::parse(&parameters.to_string()).unwrap();
         let provider = Provider::new(provider, None).unwrap().for_karpenter(class);
-        let lab = Lab::start(cluster.unwrap(), provider, |entry| println!("{entry}"));
-        let world = Self {
-            lab: lab.await.unwrap(),
+        let karpenter = Self {
+            api: KubeApi(cluster.client()),
+            lab: control_plane::lab_in(cluster, provider).await,
             logs,
         };
-        world.restart_bridge().await;
-        world
+        karpenter.restart_bridge().await;
+        karpenter
     }
 
     pub async fn restart_bridge(&self) {
@@ -101,7 +93,10 @@ impl World {
             "--orphan-interval=5s",
         ]
         .map(String::from);
-        self.lab.start_karpenter(&bridge(), &flags).await.unwrap();
+        self.lab
+            .start_karpenter(&workspace::bridge(), &flags)
+            .await
+            .unwrap();
     }
 
     pub async fn apply(&self, objects: impl IntoIterator<Item = Value>) {
@@ -110,39 +105,20 @@ impl World {
         workload.unwrap().apply(self.lab.cluster()).await.unwrap();
     }
 
-    pub async fn list(&self, path: &str) -> Vec<Value> {
-        let request = http::Request::get(path).body(Vec::new()).unwrap();
-        let list: Value = self.lab.cluster().client().request(request).await.unwrap();
-        list["items"].as_array().unwrap().clone()
-    }
-
-    pub async fn get(&self, path: &str, name: &str) -> Option<Value> {
-        let named = format!("{path}?fieldSelector=metadata.name%3D{name}");
-        self.list(&named).await.pop()
-    }
-
-    pub async fn delete(&self, path: &str, name: &str) {
-        let request = http::Request::delete(format!("{path}/{name}")).body(Vec::new());
-        let client = self.lab.cluster().client();
-        client.request_text(request.unwrap()).await.unwrap();
-    }
-
-    /// Looks until there is something to see.
+    /// Looks until there is something to see. A failure comes with the lab's explanation.
     pub async fn until<T>(&self, what: &str, look: impl AsyncFn() -> Option<T>) -> T {
-        let found = Mutex::new(None);
-        let is_found = || async {
-            // Many stories wait at once, and the cores are needed elsewhere.
-            tokio::time::sleep(Duration::from_millis(400)).await;
-            let seen = look().await;
-            *found.lock() = seen;
-            found.lock().is_some()
+        let error = tokio::select! {
+            error = self.lab.run() => error,
+            found = poll(what, async || Ok(look().await)) => match found {
+                Ok(found) => return found,
+                Err(error) => error,
+            },
         };
-        self.lab.wait_until(what, PATIENCE, is_found).await.unwrap();
-        found.into_inner().unwrap()
+        panic!("{error:#}\n{}", self.lab.explain().await.join("\n"));
     }
 
     pub async fn until_gone(&self, path: &str, name: &str) {
-        let is_gone = async || self.get(path, name).await.is_none().then_some(());
+        let is_gone = async || self.find(path, name).await.is_none().then_some(());
         self.until(&format!("{name} to go"), is_gone).await;
     }
 
@@ -201,12 +177,8 @@ impl World {
     /// Stops the lab, once sure that the bridge kept to loopback and told nobody these tokens.
     pub async fn finish(self, tokens: &[&str]) -> (Timeline, Vec<String>) {
         let listeners = listeners(&processes_in(self.lab.cluster().folder()));
-        assert!(
-            listeners
-                .iter()
-                .all(|address| address.starts_with("0100007F:")),
-            "{listeners:?}"
-        );
+        let is_local = listeners.iter().all(|address| is_loopback(address));
+        assert!(is_local && !listeners.is_empty(), "{listeners:?}");
 
         let mut places = Vec::new();
         for path in [CLAIMS, POOLS, CLASSES, NODES, EVENTS] {
@@ -240,9 +212,4 @@ impl Drop for BridgeLog {
             println!("{}", self.text());
         }
     }
-}
-
-pub fn story_of(timeline: &Timeline) -> String {
-    let line = |entry| format!("{entry}\n");
-    timeline.entries.iter().map(line).collect()
 }

@@ -1,39 +1,32 @@
 //! `scalewright lab --karpenter` itself, over mutual TLS and with a Secret.
 
 use std::fs;
-use std::process::Command;
 
+use scalewright_e2e::{Process, assert_has, certificates::write_self_signed, workspace};
 use scalewright_lab::timeline::{ClaimState, Event, Timeline};
 use scalewright_sim::{Cloud, Simulator};
 
-use super::world::{bridge, config};
-use crate::program::bare_lab_command;
-use crate::support::*;
+use super::bridge::config;
+use crate::support::{control_plane, programs};
 
 #[tokio::test]
 async fn karp_node_1_the_command_grows_and_shrinks() {
-    let bridge = bridge();
-    programs().await;
+    let bridge = workspace::bridge();
+    control_plane::programs().await;
     let cloud = Simulator::start(Cloud::Gce).await.unwrap();
     let scratch = tempfile::tempdir().unwrap();
     let file = |name: &str| scratch.path().join(name);
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    fs::write(file("cert"), identity.cert.pem()).unwrap();
-    fs::write(file("key"), identity.signing_key.serialize_pem()).unwrap();
+    write_self_signed(scratch.path());
     fs::write(file("token"), cloud.token()).unwrap();
-    let tls = ["--tls-cert=cert", "--tls-key=key"];
+    let tls = "--tls-cert=cert --tls-key=key";
 
-    let config = config("gce", "config.instances.yaml", Some(&cloud));
-    let mut command = Command::new(built("gce-provider"));
-    command.args(tls).arg("--no-cluster").args([
-        "--tls-client-ca=cert",
-        "--listen=127.0.0.1:0",
-        "--config",
-    ]);
-    let mut provider = Running::start(command.arg(config.path()).current_dir(&scratch));
+    let sample = config("gce", "config.instances.yaml", Some(&cloud));
+    fs::copy(sample, file("config.yaml")).unwrap();
+    let flags = format!("{tls} --tls-client-ca=cert --no-cluster");
+    let (_provider, address) = programs::provider_with("gce", &file("config.yaml"), &flags).await;
 
-    let mut command = bare_lab_command(&provider.address_after("listening").await);
-    command.args(tls).args([
+    let mut command = programs::lab_command(&address);
+    command.args(tls.split(' ')).args([
         "--tls-ca=cert",
         "--class-parameters={template: global/instanceTemplates/demo-node}",
         "--class-secret=token=token",
@@ -43,9 +36,9 @@ async fn karp_node_1_the_command_grows_and_shrinks() {
         "--logs=.",
         "--verbose",
     ]);
-    let mut lab = Running::start(command.arg("--karpenter").arg(bridge).current_dir(&scratch));
+    let mut lab = Process::start(command.arg("--karpenter").arg(bridge).current_dir(&scratch));
     assert!(lab.ended().await.success());
-    assert_has(&lab.output(), "The provider has no machines left.");
+    assert_has(&lab.log(), "The provider has no machines left.");
 
     let inventory = cloud.inventory();
     assert_eq!((inventory.created, inventory.deleted.len()), (3, 3));
@@ -64,7 +57,7 @@ async fn karp_node_1_the_command_grows_and_shrinks() {
         assert_eq!(reached.count(), 3, "{wanted:?}");
     }
     for text in [
-        lab.output(),
+        lab.log(),
         read("timeline.json"),
         read("karpenter-bridge.log"),
     ] {

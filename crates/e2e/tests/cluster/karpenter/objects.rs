@@ -1,10 +1,12 @@
-//! Manifests for a story, and ways to read what became of them.
+//! Manifests for a scenario, and ways to read what became of them.
 
 use serde_json::{Value, json};
 
+pub use crate::support::objects::*;
+
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
-pub const STORY: &str = "example.com/story";
+pub const SCENARIO: &str = "example.com/scenario";
 
 pub fn class(name: &str, parameters: Value) -> Value {
     json!({
@@ -24,7 +26,7 @@ pub fn secret(name: &str, token: &str) -> Value {
 }
 
 /// A pool that never consolidates, since Karpenter weighs one such decision at a time.
-pub fn pool(story: &str, class: &str, requirements: &[(&str, &str)]) -> Value {
+pub fn pool(scenario: &str, class: &str, requirements: &[(&str, &str)]) -> Value {
     let requirements: Vec<_> = requirements
         .iter()
         .map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}))
@@ -32,10 +34,10 @@ pub fn pool(story: &str, class: &str, requirements: &[(&str, &str)]) -> Value {
     json!({
         "apiVersion": "karpenter.sh/v1",
         "kind": "NodePool",
-        "metadata": {"name": story},
+        "metadata": {"name": scenario},
         "spec": {
             "template": {
-                "metadata": {"labels": {STORY: story}},
+                "metadata": {"labels": {SCENARIO: scenario}},
                 "spec": {"nodeClassRef": class_ref(class), "requirements": requirements},
             },
             "disruption": {"consolidateAfter": "Never", "budgets": [{"nodes": "100%"}]},
@@ -43,8 +45,8 @@ pub fn pool(story: &str, class: &str, requirements: &[(&str, &str)]) -> Value {
     })
 }
 
-/// One pod, which only its story's Nodes can run.
-pub fn deployment(name: &str, story: &str, resources: Value) -> Value {
+/// One pod, which only its scenario's Nodes can run.
+pub fn deployment(name: &str, scenario: &str, resources: Value) -> Value {
     let labels = json!({"app": name});
     let container =
         json!({"name": "main", "image": "example.com/main", "resources": {"limits": resources}});
@@ -56,32 +58,10 @@ pub fn deployment(name: &str, story: &str, resources: Value) -> Value {
             "selector": {"matchLabels": labels},
             "template": {
                 "metadata": {"labels": labels},
-                "spec": {"nodeSelector": {STORY: story}, "containers": [container]},
+                "spec": {"nodeSelector": {SCENARIO: scenario}, "containers": [container]},
             },
         },
     })
-}
-
-pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let mut all = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    all.find(|one| one["type"] == kind).unwrap_or(&Value::Null)
-}
-
-pub fn holds(object: &Value, kind: &str) -> bool {
-    condition(object, kind)["status"] == "True"
-}
-
-pub fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap()
-}
-
-pub fn label<'a>(object: &'a Value, key: &str) -> &'a str {
-    object["metadata"]["labels"][key]
-        .as_str()
-        .unwrap_or_default()
 }
 
 pub fn provider_id(claim: &Value) -> &str {

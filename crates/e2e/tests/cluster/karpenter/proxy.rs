@@ -1,4 +1,4 @@
-//! A line to the provider that fails on demand, and keeps its address when the provider restarts.
+//! A proxy before the provider that fails on demand, and keeps its address when the provider restarts.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -34,20 +34,20 @@ struct State {
     deletes: usize,
 }
 
-pub struct Line {
+pub struct FaultyProxy {
     pub address: String,
     state: Arc<Mutex<State>>,
 }
 
-impl Line {
+impl FaultyProxy {
     pub fn to(provider: &str) -> Self {
         let incoming = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
-        let line = Self {
+        let proxy = Self {
             address: incoming.local_addr().unwrap().to_string(),
             state: Arc::default(),
         };
-        line.connect(provider);
-        let state = line.state.clone();
+        proxy.connect(provider);
+        let state = proxy.state.clone();
         let service = tower::service_fn(move |request| {
             let state = state.clone();
             async move {
@@ -57,7 +57,7 @@ impl Line {
         });
         let incoming = incoming.with_nodelay(Some(true));
         tokio::spawn(Server::builder().serve_with_incoming(service, incoming));
-        line
+        proxy
     }
 
     pub fn connect(&self, provider: &str) {

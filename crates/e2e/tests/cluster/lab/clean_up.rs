@@ -3,61 +3,62 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use scalewright_e2e::{Caller, Process, assert_has, workspace};
 
-use crate::program::bare_lab_command;
-use crate::support::*;
+use crate::support::{
+    control_plane::{self, wait_in},
+    programs::{self, lab_command},
+};
 
 #[tokio::test]
 async fn a_machine_that_somebody_else_adds_to_a_grown_group_is_spared() {
-    let address = bare().await;
-    let lab = lab(&address).await;
-    let caller = Caller::to(lab.provider_address()).await;
-    tokio::spawn(caller.clone().keep_refreshing());
-    caller.increase("web", 1).await;
-    let has_joined = || async { lab.timeline().to_json().unwrap().contains(r#""joined""#) };
-    lab.wait_until("a Node", LIMIT, has_joined).await.unwrap();
-    let story = lab.timeline().to_json().unwrap();
+    let address = programs::bare().await;
+    let lab = control_plane::lab(&address).await;
+    let caller = Caller::to(lab.provider_address()).keep_refreshing();
+    caller.increase("web", 1).await.unwrap();
+    let has_joined = async || lab.timeline().to_json().unwrap().contains(r#""joined""#);
+    wait_in(&lab, "a Node", has_joined).await;
+    let timeline = lab.timeline().to_json().unwrap();
 
-    Caller::to(&address).await.increase("web", 1).await;
+    Caller::to(&address).increase("web", 1).await.unwrap();
     lab.clean_up().await;
     let left = lab.stop().await.leftovers.unwrap();
     assert_eq!(left.len(), 1, "{left:?}");
-    assert!(!story.contains(left[0].split(' ').next().unwrap()));
+    assert!(!timeline.contains(left[0].split(' ').next().unwrap()));
 }
 
 /// Karpenter's scenario, on an in-memory provider that the lab starts and attaches to its cluster.
 async fn attached_lab() -> Command {
-    programs().await;
+    control_plane::programs().await;
     let free = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = free.local_addr().unwrap().to_string();
     let provider = format!(
         r#""$PROVIDER" --config attached.yaml --listen {address} --insecure --kubeconfig "$LAB_KUBECONFIG""#
     );
-    let mut command = bare_lab_command(&address);
+    let mut command = lab_command(&address);
     command
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cluster"))
-        .env("PROVIDER", built("in-memory-provider"))
+        .current_dir(workspace::path("crates/e2e/tests/cluster/lab"))
+        .env("PROVIDER", workspace::program("in-memory-provider"))
         .args(["--provider", &provider, "--scenario", "grow-and-shrink"])
         .arg("--karpenter")
-        .arg(cache().with_file_name("karpenter-bridge"));
+        .arg(workspace::bridge());
     command
 }
 
 #[tokio::test]
 async fn an_attached_provider_outlives_a_signal_to_the_group_and_deletes_busy_machines() {
-    let mut lab = Running::start(attached_lab().await.process_group(0));
+    let mut lab = Process::start(attached_lab().await.process_group(0));
     lab.line_with(" running on ").await;
     // As `timeout` does.
     lab.signal(Signal::TERM);
     let group = Pid::from_raw(lab.id().try_into().unwrap()).unwrap();
     kill_process_group(group, Signal::TERM).unwrap();
     assert_eq!(lab.ended().await.code(), Some(130));
-    assert_has(&lab.output(), "deleting the machines that this lab created");
-    assert_has(&lab.output(), "The provider has no machines left.");
+    assert_has(&lab.log(), "deleting the machines that this lab created");
+    assert_has(&lab.log(), "The provider has no machines left.");
 }
 
 #[tokio::test]
@@ -77,17 +78,17 @@ async fn a_reader_that_goes_away_stops_the_lab_and_leaves_no_machine() {
 
 #[tokio::test]
 async fn a_provider_that_cannot_start_is_named_with_its_last_words() {
-    programs().await;
-    let taken = bare().await;
+    control_plane::programs().await;
+    let taken = programs::bare().await;
     let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr();
     for (address, said) in [
         (taken, "something already listens"),
         (free.unwrap().to_string(), "Its last lines:\n  no token"),
     ] {
-        let mut command = bare_lab_command(&address);
+        let mut command = lab_command(&address);
         command.args(["--autoscaler", "/bin/sh", "--provider", "echo no token"]);
-        let mut lab = Running::start(&mut command);
+        let mut lab = Process::start(&mut command);
         assert_eq!(lab.ended().await.code(), Some(2));
-        assert_has(&lab.output(), said);
+        assert_has(&lab.log(), said);
     }
 }

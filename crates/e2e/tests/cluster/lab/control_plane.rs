@@ -1,16 +1,16 @@
+//! Starting and ending a control plane.
+
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 
-use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
 use scalewright_lab::{Cluster, Workload};
 
-use crate::support::*;
+use crate::support::{api::KubeApi, control_plane, procfs::*, programs::script};
 
 #[tokio::test]
 async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
-    let programs = programs().await;
+    let programs = control_plane::programs().await;
     let (first, second) = tokio::try_join!(
         Cluster::start(&programs, None),
         Cluster::start(&programs, None)
@@ -20,14 +20,9 @@ async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
         Workload::parse("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").unwrap();
     namespace.apply(&first).await.unwrap();
     for (cluster, expected) in [(&first, true), (&second, false)] {
-        assert_eq!(
-            Api::<Namespace>::all(cluster.client())
-                .get_opt("shop")
-                .await
-                .unwrap()
-                .is_some(),
-            expected
-        );
+        let api = KubeApi(cluster.client());
+        let found = api.find("/api/v1/namespaces", "shop").await;
+        assert_eq!(found.is_some(), expected);
     }
 
     let folders = [first.folder().to_owned(), second.folder().to_owned()];
@@ -42,10 +37,7 @@ async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
     // The two API servers. A port of etcd's would let any local user in.
     let listeners = listeners(&running);
     assert!(
-        listeners.len() == 2
-            && listeners
-                .iter()
-                .all(|address| address.starts_with("0100007F:")),
+        listeners.len() == 2 && listeners.iter().all(|address| is_loopback(address)),
         "{listeners:?}"
     );
 
@@ -63,7 +55,7 @@ async fn two_clusters_run_apart_on_loopback_and_end_even_in_a_panic() {
 async fn a_port_that_was_taken_meanwhile_is_replaced() {
     let scratch = tempfile::tempdir().unwrap();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut programs = programs().await;
+    let mut programs = control_plane::programs().await;
     let (tried, port) = (
         scratch.path().join("tried"),
         taken.local_addr().unwrap().port(),
@@ -89,7 +81,7 @@ async fn a_port_that_was_taken_meanwhile_is_replaced() {
 #[tokio::test]
 async fn a_crashed_program_is_named_with_its_last_lines_and_its_children_end() {
     let scratch = tempfile::tempdir().unwrap();
-    let mut programs = programs().await;
+    let mut programs = control_plane::programs().await;
     let child = scratch.path().join("child");
     let crash = format!(
         "sleep 1000 & echo $! >'{}'\nprintf 'out of \\033[31mdisk\\n' >&2\nexit 3",

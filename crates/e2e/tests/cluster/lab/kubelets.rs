@@ -1,11 +1,17 @@
-use std::path::Path;
+//! The Nodes and pods that the lab plays.
 
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::{Api, ResourceExt};
+use scalewright_e2e::{Caller, assert_has, workspace};
 use scalewright_lab::Workload;
 
-use crate::support::*;
+use crate::support::{
+    api::{KubeApi, NODES},
+    control_plane::{self, wait_in},
+    objects::*,
+    programs, timeline_text,
+};
+
+const PODS: &str = "/api/v1/namespaces/research/pods";
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
 /// With the default grace period, which only a kubelet can end.
 const TRAINER: &str = "
@@ -23,65 +29,38 @@ spec:
 
 #[tokio::test]
 async fn a_machine_joins_keeps_its_lease_runs_a_pod_and_leaves() {
-    let lab = lab(&bare().await).await;
-    let client = lab.cluster().client();
-    let nodes = Api::<Node>::all(client.clone());
-    let node_list = || async { nodes.list(&Default::default()).await.unwrap().items };
-    let caller = Caller::to(lab.provider_address()).await;
-    tokio::spawn(caller.clone().keep_refreshing());
+    let lab = control_plane::lab(&programs::bare().await).await;
+    let api = KubeApi(lab.cluster().client());
+    let caller = Caller::to(lab.provider_address()).keep_refreshing();
 
     // The cloud has one of these, so the second fails and must never join.
-    caller.increase("train", 2).await;
-    Workload::parse(TRAINER)
-        .unwrap()
-        .apply(lab.cluster())
-        .await
-        .unwrap();
-    let pods = Api::<Pod>::namespaced(client.clone(), "research");
-    let phase = || async { pods.get_opt("trainer").await.unwrap()?.status?.phase };
-    lab.wait_until("the pod", LIMIT, || async {
-        phase().await.as_deref() == Some("Running")
-    })
-    .await
-    .unwrap();
+    caller.increase("train", 2).await.unwrap();
+    let trainer = Workload::parse(TRAINER).unwrap();
+    trainer.apply(lab.cluster()).await.unwrap();
+    let pod = async || api.get(&format!("{PODS}/trainer")).await;
+    let runs = async || pod().await["status"]["phase"] == "Running";
+    wait_in(&lab, "the pod", runs).await;
 
-    let [node] = node_list().await.try_into().unwrap();
-    let spec = node.spec.clone().unwrap();
-    assert_eq!(node.labels()["topology.kubernetes.io/zone"], "zone-a");
-    assert_eq!(node.labels()["kubernetes.io/hostname"], node.name_any());
-    assert_eq!(spec.taints.unwrap()[0].key, "nvidia.com/gpu");
-    assert_eq!(
-        node.status.clone().unwrap().allocatable.unwrap()["example.com/fpga"].0,
-        "2"
-    );
+    let [node] = api.list(NODES).await.try_into().unwrap();
+    assert_eq!(label(&node, "topology.kubernetes.io/zone"), "zone-a");
+    assert_eq!(label(&node, "kubernetes.io/hostname"), name(&node));
+    assert_eq!(node["spec"]["taints"][0]["key"], "nvidia.com/gpu");
+    assert_eq!(node["status"]["allocatable"]["example.com/fpga"], "2");
 
-    let leases = Api::<Lease>::namespaced(client, "kube-node-lease");
-    let renewed = || async {
-        leases
-            .get_opt(&node.name_any())
-            .await
-            .unwrap()?
-            .spec?
-            .renew_time
+    // These times have one length and zone, so they sort as text.
+    let renewed = async || {
+        let lease = api.find(LEASES, name(&node)).await?;
+        lease["spec"]["renewTime"].as_str().map(str::to_owned)
     };
-    lab.wait_until("a lease", LIMIT, || async { renewed().await.is_some() })
-        .await
-        .unwrap();
+    wait_in(&lab, "a lease", async || renewed().await.is_some()).await;
     let first = renewed().await;
-    lab.wait_until("a renewal", LIMIT, || async { renewed().await > first })
-        .await
-        .unwrap();
+    wait_in(&lab, "a renewal", async || renewed().await > first).await;
 
-    pods.delete("trainer", &Default::default()).await.unwrap();
-    lab.wait_until("the pod to go", LIMIT, || async { phase().await.is_none() })
-        .await
-        .unwrap();
+    api.delete(PODS, "trainer").await;
+    wait_in(&lab, "the pod to go", async || pod().await.is_null()).await;
     caller.delete_all("train").await;
-    lab.wait_until("the Node to go", LIMIT, || async {
-        node_list().await.is_empty()
-    })
-    .await
-    .unwrap();
+    let has_no_node = async || api.list(NODES).await.is_empty();
+    wait_in(&lab, "the Node to go", has_no_node).await;
     assert!(renewed().await.is_none());
 
     let misspelt =
@@ -95,76 +74,52 @@ async fn a_machine_joins_keeps_its_lease_runs_a_pod_and_leaves() {
 
     let ending = lab.stop().await;
     assert!(ending.leftovers.unwrap().is_empty());
-    let story: String = ending
-        .timeline
-        .entries
-        .iter()
-        .map(|entry| format!("{entry}\n"))
-        .collect();
-    assert_has(&story, "NodeGroupIncreaseSize(train, +2) -> Ok");
-    assert_has(
-        &story,
-        &format!(
-            "{} joined as {}",
-            node.name_any(),
-            spec.provider_id.unwrap()
-        ),
-    );
-    assert_has(&story, " failed: ");
-    assert_has(&story, "idle loop");
+    let timeline = timeline_text(&ending.timeline);
+    assert_has(&timeline, "NodeGroupIncreaseSize(train, +2) -> Ok");
+    let id = text(&node["spec"]["providerID"]);
+    assert_has(&timeline, &format!("{} joined as {id}", name(&node)));
+    assert_has(&timeline, " failed: ");
+    assert_has(&timeline, "idle loop");
 }
 
 #[tokio::test]
 async fn a_kept_node_stops_being_ready_and_waits_for_somebody_else() {
-    let lab = lab(&bare().await).await;
+    let lab = control_plane::lab(&programs::bare().await).await;
     lab.keep_nodes();
-    let caller = Caller::to(lab.provider_address()).await;
-    tokio::spawn(caller.clone().keep_refreshing());
-    let nodes = Api::<Node>::all(lab.cluster().client());
-    let node = || async { nodes.list(&Default::default()).await.unwrap().items.pop() };
-    let readiness = || async { Some(node().await?.status?.conditions?.remove(0).status) };
-    let is = async |status: &str| readiness().await.as_deref() == Some(status);
-    let has_left = || async { lab.timeline().to_json().unwrap().contains(r#""left""#) };
+    let caller = Caller::to(lab.provider_address()).keep_refreshing();
+    let api = KubeApi(lab.cluster().client());
+    let node = async || api.list(NODES).await.pop().unwrap_or_default();
+    let is = async |status: &str| condition(&node().await, "Ready")["status"] == status;
+    let has_left = async || lab.timeline().to_json().unwrap().contains(r#""left""#);
 
-    caller.increase("web", 1).await;
-    lab.wait_until("a Node", LIMIT, || is("True"))
-        .await
-        .unwrap();
+    caller.increase("web", 1).await.unwrap();
+    wait_in(&lab, "a Node", async || is("True").await).await;
     caller.delete_all("web").await;
-    lab.wait_until("its silence", LIMIT, || is("Unknown"))
-        .await
-        .unwrap();
+    wait_in(&lab, "its silence", async || is("Unknown").await).await;
     assert!(!has_left().await);
 
-    let name = node().await.unwrap().name_any();
-    nodes.delete(&name, &Default::default()).await.unwrap();
-    lab.wait_until("the lab to notice", LIMIT, has_left)
-        .await
-        .unwrap();
+    api.delete(NODES, name(&node().await)).await;
+    wait_in(&lab, "the lab to notice", has_left).await;
 }
 
 #[tokio::test]
 async fn nodes_stay_when_the_provider_dies_and_its_last_machines_are_reported() {
-    let config =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../reference-providers/bare/config.yaml");
-    let (provider, address) = Running::provider("bare", &config).await;
-    let lab = lab(&address).await;
-    let caller = Caller::to(lab.provider_address()).await;
-    tokio::spawn(caller.clone().keep_refreshing());
-    caller.increase("web", 1).await;
-    let nodes = Api::<Node>::all(lab.cluster().client());
-    let has_node = || async { nodes.list(&Default::default()).await.unwrap().items.len() == 1 };
-    lab.wait_until("a Node", LIMIT, has_node).await.unwrap();
+    let config = workspace::path("reference-providers/bare/config.yaml");
+    let (provider, address) = programs::provider("bare", &config).await;
+    let lab = control_plane::lab(&address).await;
+    let caller = Caller::to(lab.provider_address()).keep_refreshing();
+    caller.increase("web", 1).await.unwrap();
+    let api = KubeApi(lab.cluster().client());
+    let has_node = async || api.list(NODES).await.len() == 1;
+    wait_in(&lab, "a Node", has_node).await;
 
     drop(provider);
-    let noticed = || async {
+    let noticed = async || {
         let reasons = lab.explain().await.join("\n");
         reasons.contains("cannot list the provider's machines")
             && reasons.contains("a call fails: Refresh()")
     };
-    lab.wait_until("the lab to notice", LIMIT, noticed)
-        .await
-        .unwrap();
+    wait_in(&lab, "the lab to notice", noticed).await;
     assert!(has_node().await);
     let error = lab.stop().await.leftovers.unwrap_err().to_string();
     assert_has(&error, "last listed: ");

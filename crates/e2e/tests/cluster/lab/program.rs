@@ -2,34 +2,23 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use rustix::process::Signal;
+use scalewright_e2e::{Caller, Process, assert_has, eventually, process::Signal, until};
 use scalewright_lab::Provider;
 use scalewright_lab::timeline::Timeline;
 use tempfile::TempDir;
 
-use crate::support::*;
+use crate::support::{
+    api::{KubeApi, read_json},
+    control_plane,
+    procfs::*,
+    programs::{self, lab_command_with},
+};
 
 const USERS_KUBECONFIG: &str = "not even YAML: [";
 
-/// The command, with the pinned control plane from the tests' cache.
-pub fn lab_command(address: &str, autoscaler: &Path) -> Command {
-    let mut command = bare_lab_command(address);
-    command.arg("--autoscaler").arg(autoscaler);
-    command
-}
-
-/// The same, before an autoscaler is chosen.
-pub fn bare_lab_command(address: &str) -> Command {
-    let mut command = Command::new(built("scalewright"));
-    command.args(["lab", "--address", address]);
-    command.env("SCALEWRIGHT_CACHE", cache()).env("PATH", "");
-    command
-}
-
 struct Session {
-    lab: Running,
+    lab: Process,
     scratch: TempDir,
     folder: PathBuf,
     processes: Vec<PathBuf>,
@@ -40,15 +29,18 @@ struct Session {
 impl Session {
     /// Starts a lab, and makes the autoscaler's first call for it.
     async fn start(args: &[&str]) -> Self {
-        programs().await;
+        control_plane::programs().await;
         let scratch = tempfile::tempdir().unwrap();
         let report = scratch.path().join("environment");
-        let stand_in = format!(
+        let fake = format!(
             "sleep 1000 &\nenv >env && mv env '{}'\nwait",
             report.display()
         );
-        let provider = bare().await;
-        let mut command = lab_command(&provider, &script(scratch.path(), "autoscaler", &stand_in));
+        let provider = programs::bare().await;
+        let mut command = lab_command_with(
+            &provider,
+            &programs::script(scratch.path(), "autoscaler", &fake),
+        );
         fs::write(scratch.path().join("kubeconfig"), USERS_KUBECONFIG).unwrap();
         command
             .args(args)
@@ -57,10 +49,11 @@ impl Session {
         command
             .env("KUBECONFIG", scratch.path().join("kubeconfig"))
             .env("CLOUD_TOKEN", "secret");
-        let mut lab = Running::start(&mut command);
+        let mut lab = Process::start(&mut command);
         lab.line_with("web has target 0").await;
 
-        let environment = eventually("the autoscaler", || fs::read_to_string(&report).ok()).await;
+        let environment =
+            eventually("the autoscaler", async || fs::read_to_string(&report).ok()).await;
         assert!(
             !environment.contains("KUBECONFIG") && !environment.contains("CLOUD_TOKEN"),
             "{environment}"
@@ -71,9 +64,8 @@ impl Session {
                 .find_map(|line| line.strip_prefix("HOME="))
                 .unwrap(),
         );
-        let config: serde_json::Value =
-            serde_json::from_slice(&fs::read(folder.join("cloud-config.yaml")).unwrap()).unwrap();
-        let caller = Caller::to(config["address"].as_str().unwrap()).await;
+        let config = read_json(&folder.join("cloud-config.yaml"));
+        let caller = Caller::to(config["address"].as_str().unwrap());
 
         let mut running = processes_in(&folder);
         assert_eq!(
@@ -100,7 +92,7 @@ impl Session {
     }
 
     async fn assert_no_machines(&self) {
-        assert_has(&self.lab.output(), "The provider has no machines left.");
+        assert_has(&self.lab.log(), "The provider has no machines left.");
         let provider = Provider::new(&self.provider, None).unwrap();
         provider.ensure_empty().await.unwrap();
     }
@@ -109,7 +101,7 @@ impl Session {
     async fn end(&mut self) -> Option<i32> {
         let status = self.lab.ended().await;
         assert_all_end(&self.processes).await;
-        eventually("the folder to go", || (!self.folder.exists()).then_some(())).await;
+        until("the folder to go", async || !self.folder.exists()).await;
         assert_eq!(
             fs::read_to_string(self.scratch.path().join("kubeconfig")).unwrap(),
             USERS_KUBECONFIG
@@ -122,21 +114,10 @@ impl Session {
 async fn ctrl_c_saves_the_timeline_and_deletes_the_machines() {
     let mut session = Session::start(&[]).await;
     let export = session.lab.line_with("export KUBECONFIG=").await;
-    let kubeconfig =
-        kube::config::Kubeconfig::read_from(export.split('\'').nth(1).unwrap()).unwrap();
-    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
-        .await
-        .unwrap();
-    config.proxy_url = None;
-    assert!(
-        kube::Client::try_from(config)
-            .unwrap()
-            .list_core_api_versions()
-            .await
-            .is_ok()
-    );
+    let api = KubeApi::connect(Path::new(export.split('\'').nth(1).unwrap())).await;
+    api.0.list_core_api_versions().await.unwrap();
 
-    session.caller.increase("web", 1).await;
+    session.caller.increase("web", 1).await.unwrap();
     session.lab.signal(Signal::INT);
     assert_eq!(session.end().await, Some(0));
     session.assert_no_machines().await;
@@ -155,7 +136,7 @@ async fn ctrl_c_saves_the_timeline_and_deletes_the_machines() {
 #[tokio::test]
 async fn sigterm_in_a_scenario_is_no_pass() {
     let mut session = Session::start(&["--scenario", "grow-and-shrink"]).await;
-    session.caller.increase("web", 2).await;
+    session.caller.increase("web", 2).await.unwrap();
     session.lab.signal(Signal::TERM);
     session.lab.line_with("deleting the machines").await;
     session.lab.signal(Signal::TERM);
@@ -175,7 +156,7 @@ async fn a_scenario_in_which_nothing_grows_exits_with_1() {
     let mut session = Session::start(&["--scenario", "grow-and-shrink", "--timeout", "2s"]).await;
     assert_eq!(session.end().await, Some(1));
     assert_has(
-        &session.lab.output(),
+        &session.lab.log(),
         "grow-and-shrink failed: gave up waiting for every pod to run",
     );
 }
@@ -184,22 +165,22 @@ async fn a_scenario_in_which_nothing_grows_exits_with_1() {
 async fn a_scenario_that_runs_out_of_time_deletes_its_machines() {
     // One machine holds only one of the three pods.
     let mut session = Session::start(&["--scenario", "grow-and-shrink", "--timeout", "10s"]).await;
-    session.caller.increase("web", 1).await;
+    session.caller.increase("web", 1).await.unwrap();
     assert_eq!(session.end().await, Some(1));
     session.assert_no_machines().await;
 }
 
 #[tokio::test]
 async fn a_provider_with_machines_is_refused_before_anything_starts() {
-    let address = bare().await;
-    Caller::to(&address).await.increase("web", 2).await;
-    let mut lab = Running::start(&mut lab_command(&address, Path::new("/bin/sh")));
+    let address = programs::bare().await;
+    Caller::to(&address).increase("web", 2).await.unwrap();
+    let mut lab = Process::start(&mut lab_command_with(&address, Path::new("/bin/sh")));
     assert_eq!(lab.ended().await.code(), Some(2));
     assert!(
-        lab.output().starts_with(&format!(
+        lab.log().starts_with(&format!(
             "error: the provider at {address} already has instances"
         )),
         "{}",
-        lab.output()
+        lab.log()
     );
 }

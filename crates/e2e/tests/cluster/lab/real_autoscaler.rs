@@ -1,83 +1,37 @@
-//! Runs that need real Cluster Autoscaler programs, named in `SCALEWRIGHT_AUTOSCALERS` as in `PATH`.
+//! The lab with real Cluster Autoscalers.
 
-use std::io::{self, Write};
-use std::path::{self, Path, PathBuf};
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
-use tempfile::TempDir;
+use scalewright_e2e::certificates::write_self_signed;
+use scalewright_e2e::workspace::{self, autoscalers, copy_sample};
+use scalewright_e2e::{Process, assert_has, until};
+use scalewright_lab::{Lab, Workload};
+use serde_json::json;
 
-use crate::program::lab_command;
-use crate::support::*;
-
-const VARIABLE: &str = "SCALEWRIGHT_AUTOSCALERS";
-
-/// Writes past the test harness, which hides what a passing test prints.
-#[allow(clippy::explicit_write, reason = "the harness captures eprintln!")]
-pub fn announce(text: &str) {
-    writeln!(io::stderr(), "\n{text}").unwrap();
-}
-
-pub fn autoscalers(test: &str) -> Vec<PathBuf> {
-    let named = env::var_os(VARIABLE).unwrap_or_default();
-    let programs: Vec<_> = env::split_paths(&named)
-        .filter_map(|program| path::absolute(program).ok())
-        .collect();
-    if programs.is_empty() {
-        announce(&format!(
-            "NOT TESTED: {test}. It needs the path of a real Cluster Autoscaler in {VARIABLE}."
-        ));
-    }
-    programs
-}
-
-/// A copy of a reference provider's sample configuration and the files beside it, with edits.
-fn sample(provider: &str, edits: &[(&str, &str)]) -> (TempDir, PathBuf) {
-    let copy = tempfile::tempdir().unwrap();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../reference-providers")
-        .join(provider);
-    for file in fs::read_dir(source)
-        .unwrap()
-        .map(Result::unwrap)
-        .filter(|file| file.path().is_file())
-    {
-        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
-    }
-    let config = copy.path().join("config.yaml");
-    let mut text = fs::read_to_string(&config).unwrap();
-    for (old, new) in edits {
-        assert_has(&text, old);
-        text = text.replace(old, new);
-    }
-    fs::write(&config, text).unwrap();
-    (copy, config)
-}
+use super::expander::{PRICES, lab_with_expander, notable, write};
+use crate::support::control_plane::wait_in;
+use crate::support::programs::{self, lab_command_with};
 
 async fn grow_and_shrink(name: &str, usual_simulator: Option<&str>) {
-    for autoscaler in autoscalers(&format!("grow-and-shrink for {name}")) {
+    for autoscaler in autoscalers() {
         let mut simulator = None;
         let (_copy, config) = match usual_simulator {
             Some(usual) => {
-                let mut command = Command::new(built("scalewright"));
-                let simulator = simulator.insert(Running::start(command.args([
-                    "sim",
-                    name,
-                    "--listen=127.0.0.1:0",
-                ])));
-                sample(
-                    name,
-                    &[(usual, &simulator.address_after("Simulating").await)],
-                )
+                let mut command = Command::new(workspace::program("scalewright"));
+                command.args(["sim", name, "--listen=127.0.0.1:0"]);
+                let simulator = simulator.insert(Process::start(&mut command));
+                let address = simulator.address_after("Simulating").await.unwrap();
+                copy_sample(name, "config.yaml", &[(usual, &address)])
             }
-            None => sample(name, &[]),
+            None => copy_sample(name, "config.yaml", &[]),
         };
-        let (_provider, address) = Running::provider(name, &config).await;
-        let mut lab = Running::start(
-            lab_command(&address, &autoscaler).args(["--scenario", "grow-and-shrink"]),
+        let (_provider, address) = programs::provider(name, &config).await;
+        let mut lab = Process::start(
+            lab_command_with(&address, &autoscaler).args(["--scenario", "grow-and-shrink"]),
         );
         assert!(lab.ended().await.success());
-        let output = lab.output();
+        let output = lab.log();
         for expected in [
             "NodeGroupIncreaseSize(",
             " joined as ",
@@ -87,34 +41,36 @@ async fn grow_and_shrink(name: &str, usual_simulator: Option<&str>) {
             assert_has(&output, expected);
         }
         assert!(!output.contains("cannot "), "{output}");
-        announce(&format!(
-            "== {name} under {}\n{output}",
-            autoscaler.display()
-        ));
+        println!("== {name} under {}\n{output}", autoscaler.display());
     }
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn in_memory_grows_and_shrinks() {
     grow_and_shrink("in-memory", None).await;
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn bare_grows_and_shrinks() {
     grow_and_shrink("bare", None).await;
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn digitalocean_grows_and_shrinks() {
     grow_and_shrink("digitalocean", Some("127.0.0.1:8091")).await;
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn gce_grows_and_shrinks() {
     grow_and_shrink("gce", Some("127.0.0.1:8092")).await;
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn the_lab_says_why_pods_stay_pending() {
     let workload = include_str!("shop.yaml");
     let cases = [
@@ -128,50 +84,116 @@ async fn the_lab_says_why_pods_stay_pending() {
             "backed off from group web",
         ),
     ];
-    for autoscaler in autoscalers("the reasons for pending pods") {
+    for autoscaler in autoscalers() {
         for (edit, reason) in cases {
-            let (copy, config) = sample("in-memory", &[edit]);
+            let (copy, config) = copy_sample("in-memory", "config.yaml", &[edit]);
             fs::write(copy.path().join("shop.yaml"), workload).unwrap();
-            let (_provider, address) = Running::provider("in-memory", &config).await;
-            let mut command = lab_command(&address, &autoscaler);
-            let mut lab = Running::start(
+            let (_provider, address) = programs::provider("in-memory", &config).await;
+            let mut command = lab_command_with(&address, &autoscaler);
+            let mut lab = Process::start(
                 command
                     .args(["--workload", "shop.yaml"])
                     .current_dir(copy.path()),
             );
             lab.line_with("still pending: ").await;
             let says_why = |line: &str| line.contains("still pending: ") && line.contains(reason);
-            eventually(reason, || lab.output().lines().any(says_why).then_some(())).await;
+            until(reason, async || lab.log().lines().any(says_why)).await;
         }
     }
 }
 
 #[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
 async fn a_provider_behind_mutual_tls_grows_and_shrinks() {
-    for autoscaler in autoscalers("mutual TLS from the autoscaler to the provider") {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let (copy, config) = sample("bare", &[]);
-        fs::write(copy.path().join("cert"), identity.cert.pem()).unwrap();
-        fs::write(
-            copy.path().join("key"),
-            identity.signing_key.serialize_pem(),
-        )
-        .unwrap();
-        let tls = ["--tls-cert=cert", "--tls-key=key"];
-        let mut command = Command::new(built("bare-provider"));
-        command
-            .args(tls)
-            .args(["--tls-client-ca=cert", "--listen=127.0.0.1:0", "--config"]);
-        let mut provider = Running::start(command.arg(config).current_dir(copy.path()));
-        let mut command = lab_command(&provider.address_after("listening").await, &autoscaler);
-        command
-            .args(tls)
-            .args(["--tls-ca=cert", "--scenario=grow-and-shrink"]);
-        assert!(
-            Running::start(command.current_dir(copy.path()))
-                .ended()
-                .await
-                .success()
+    for autoscaler in autoscalers() {
+        let (copy, config) = copy_sample("bare", "config.yaml", &[]);
+        write_self_signed(copy.path());
+        let tls = "--tls-cert=cert --tls-key=key";
+        let flags = format!("{tls} --tls-client-ca=cert");
+        let (_provider, address) = programs::provider_with("bare", &config, &flags).await;
+        let mut command = lab_command_with(&address, &autoscaler);
+        command.args(tls.split(' '));
+        command.args(["--tls-ca=cert", "--scenario=grow-and-shrink"]);
+        let mut lab = Process::start(command.current_dir(copy.path()));
+        assert!(lab.ended().await.success());
+    }
+}
+
+/// A pod of one CPU wastes least in `snug`, so only the expander would choose `roomy`.
+const PROVIDER: &str = "
+cluster: demo
+instanceTypes:
+  - {name: small, resources: {cpu: 2, memory: 4Gi}}
+  - {name: large, resources: {cpu: 8, memory: 32Gi}}
+nodeGroups:
+  - {id: snug, instanceType: small, zone: zone-a, maxSize: 10}
+  - {id: roomy, instanceType: large, zone: zone-a, maxSize: 10}
+provider: {bootTime: 1s}
+";
+
+/// Runs a pod that shares no Node with another such.
+async fn run_pod(lab: &Lab, name: &str) {
+    let container = json!({
+        "name": "main",
+        "image": "example.com/main",
+        "ports": [{"containerPort": 80, "hostPort": 80}],
+        "resources": {"requests": {"cpu": 1}},
+    });
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {"containers": [container]}});
+    let pod = Workload::parse(&pod.to_string()).unwrap();
+    pod.apply(lab.cluster()).await.unwrap();
+    let runs = async || notable(lab).contains(&format!("default/{name} running"));
+    wait_in(lab, "the pod", runs).await;
+}
+
+#[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
+async fn the_expanders_choice_grows_and_the_autoscaler_falls_back_without_it() {
+    for autoscaler in autoscalers() {
+        let scratch = tempfile::tempdir().unwrap();
+        let config = write(scratch.path(), "provider.yaml", PROVIDER);
+        let (_provider, address) = programs::provider("in-memory", &config).await;
+        let lab = lab_with_expander(&address, scratch.path()).await;
+        lab.start_autoscaler(&autoscaler, &[]).await.unwrap();
+
+        run_pod(&lab, "first").await;
+        assert_has(&notable(&lab), "BestOptions(roomy +1, snug +1) -> roomy\n");
+        assert_has(&notable(&lab), "NodeGroupIncreaseSize(roomy, +1)");
+        assert!(!notable(&lab).contains("NodeGroupIncreaseSize(snug"));
+
+        lab.stop_expander();
+        run_pod(&lab, "second").await;
+        assert_has(
+            &notable(&lab),
+            "BestOptions(roomy +1, snug +1) -> Unavailable",
         );
+        assert_has(&notable(&lab), "NodeGroupIncreaseSize(snug, +1)");
+        println!(
+            "== an expander under {}\n{}",
+            autoscaler.display(),
+            notable(&lab)
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs SCALEWRIGHT_AUTOSCALERS: the paths of Cluster Autoscaler programs, as in PATH"]
+async fn the_command_asks_an_expander_that_is_already_running() {
+    for autoscaler in autoscalers() {
+        let scratch = tempfile::tempdir().unwrap();
+        let config = write(scratch.path(), "provider.yaml", PROVIDER);
+        let (_provider, address) = programs::provider("in-memory", &config).await;
+        write_self_signed(scratch.path());
+        let prices = write(scratch.path(), "prices.yaml", PRICES);
+        let tls = "--tls-cert=cert --tls-key=key";
+        let (_expander, expander) = programs::provider_with("expander", &prices, tls).await;
+
+        let mut command = lab_command_with(&address, &autoscaler);
+        command.args(["--expander-address", &expander]);
+        command.args(["--expander-ca=cert", "--scenario=grow-and-shrink"]);
+        let mut lab = Process::start(command.current_dir(&scratch));
+        assert!(lab.ended().await.success());
+        assert_has(&lab.log(), "NodeGroupIncreaseSize(roomy, +1)");
+        assert!(!lab.log().contains("NodeGroupIncreaseSize(snug"));
     }
 }

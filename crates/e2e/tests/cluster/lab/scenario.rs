@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use scalewright_e2e::{Caller, LIMIT, assert_has};
 use scalewright_lab::timeline::{Event, PodState};
 use scalewright_lab::{Lab, Workload};
 
-use crate::support::*;
+use crate::support::{
+    control_plane::{self, wait_in},
+    programs,
+};
 
 const VERDICT: &str = "
 apiVersion: v1
@@ -30,20 +34,17 @@ async fn until_pods(lab: &Lab, wanted: PodState, count: usize) {
             .filter(|entry| matches!(entry.event, Event::Pod { state, .. } if state == wanted))
             .count()
     };
-    lab.wait_until("the pods", LIMIT, || async { seen() == count })
-        .await
-        .unwrap();
+    wait_in(lab, "the pods", async || seen() == count).await;
 }
 
 #[tokio::test]
 async fn it_passes_only_when_machines_have_come_and_gone() {
-    let lab = lab(&bare().await).await;
-    let caller = Caller::to(lab.provider_address()).await;
-    tokio::spawn(caller.clone().keep_refreshing());
+    let lab = control_plane::lab(&programs::bare().await).await;
+    let caller = Caller::to(lab.provider_address()).keep_refreshing();
     let mut scenario = Box::pin(lab.grow_and_shrink(None, LIMIT));
     let all_but_the_delete = async {
         until_pods(&lab, PodState::Pending, 3).await;
-        caller.increase("web", 3).await;
+        caller.increase("web", 3).await.unwrap();
         until_pods(&lab, PodState::Gone, 3).await;
         tokio::time::sleep(Duration::from_secs(1)).await;
     };
@@ -52,15 +53,15 @@ async fn it_passes_only_when_machines_have_come_and_gone() {
         () = all_but_the_delete => caller.delete_all("web").await,
     }
     scenario.await.unwrap();
-    let story = lab.timeline().to_json().unwrap();
-    assert_has(&story, "3 pods of 1140m CPU, sized for group web");
-    assert_has(&story, "3 pods running on 3 Nodes");
+    let timeline = lab.timeline().to_json().unwrap();
+    assert_has(&timeline, "3 pods of 1140m CPU, sized for group web");
+    assert_has(&timeline, "3 pods running on 3 Nodes");
 }
 
 #[tokio::test]
 async fn a_stall_is_explained_and_a_strangers_machine_stops_the_lab() {
-    let address = bare().await;
-    let lab = lab(&address).await;
+    let address = programs::bare().await;
+    let lab = control_plane::lab(&address).await;
     let workload = Workload::parse(VERDICT).unwrap();
     workload.apply(lab.cluster()).await.unwrap();
     until_pods(&lab, PodState::Pending, 1).await;
@@ -77,7 +78,7 @@ async fn a_stall_is_explained_and_a_strangers_machine_stops_the_lab() {
     assert_has(&error, "no group's template has room for default/huge");
     assert_has(&error, "web has 1900m cpu, not 900");
 
-    Caller::to(&address).await.increase("web", 1).await;
+    Caller::to(&address).increase("web", 1).await.unwrap();
     let error = lab
         .wait_until("the lab to stop", LIMIT, || async { false })
         .await

@@ -8,78 +8,80 @@ use scalewright::{
     Context, Credential, ErrorKind, Machines, Secret,
     testing::{Autoscaler, InstanceState},
 };
-use scalewright_sim::{Cloud, Plant, Setting, Simulator};
+use scalewright_e2e::sandbox::members;
+use scalewright_sim::{Cloud, Setting, Simulator};
 use serde_json::json;
-use tokio::net::TcpListener;
 
-use super::{Bench, GPU_SIZE, LIST_LAG, grow, seconds};
+use super::{GPU_SIZE, LIST_LAG, grow, requests, sandbox, sandbox_with_default_pacing, start};
+use crate::{seconds, serve};
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_create_reply_makes_one_machine_at_any_lag_up_to_list_lag() {
-    let bench = Bench::new().await;
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    let autoscaler = start(&sandbox).await;
     let mut launches = 0;
     for group in ["web", "train"] {
         for quarters in 0..=4 {
             for switch in ["stale-list", "stale-tags", "stale-get"] {
-                bench.set(Setting::new(switch).value((LIST_LAG * quarters / 4).as_secs_f64()));
+                sandbox.set(Setting::new(switch).value((LIST_LAG * quarters / 4).as_secs_f64()));
             }
-            bench.set(Setting::new("lost-reply").route("create").times(1));
+            sandbox.set(Setting::new("lost-reply").route("create").times(1));
             let instances = grow(&autoscaler, group, 1).await;
             launches += 1;
-            assert!(!bench.sim.is_on("lost-reply"));
+            assert!(!sandbox.sim.is_on("lost-reply"));
             assert_eq!(instances.len(), quarters as usize + 1);
-            assert_eq!(bench.sim.inventory().created, launches);
+            assert_eq!(sandbox.sim.inventory().created, launches);
         }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failed_delete_is_retried_and_the_machine_is_listed_until_it_is_gone() {
-    let bench = Bench::new().await;
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    let autoscaler = start(&sandbox).await;
     let instances = grow(&autoscaler, "web", 1).await;
-    bench.set(Setting::new("failed-delete").times(3));
-    bench.set(Setting::new("delete-time").value(10));
+    sandbox.set(Setting::new("failed-delete").times(3));
+    sandbox.set(Setting::new("delete-time").value(10));
 
     autoscaler.delete("web", &instances).await.unwrap();
     assert_eq!(autoscaler.target("web").await.unwrap(), 0);
     for _ in 0..60 {
         autoscaler.refresh().await.unwrap();
         let listed = autoscaler.instances("web").await.unwrap();
-        if bench.sim.inventory().deleted.is_empty() {
+        if sandbox.sim.inventory().deleted.is_empty() {
             assert_eq!(listed[0].state, InstanceState::Deleting);
         }
         seconds(1).await;
     }
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    assert_eq!(bench.sim.inventory().deleted.len(), 1);
-    assert_eq!(bench.requests("droplets.delete"), 4);
+    assert_eq!(sandbox.sim.inventory().deleted.len(), 1);
+    assert_eq!(requests(&sandbox, "droplets.delete"), 4);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_droplet_that_is_still_booting_is_deleted_once_it_can_be() {
-    let bench = Bench::new().await;
-    bench.set(Setting::new("pending-event"));
-    bench.set(Setting::new("boot-time").value(10));
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    sandbox.set(Setting::new("pending-event"));
+    sandbox.set(Setting::new("boot-time").value(10));
+    let autoscaler = start(&sandbox).await;
     autoscaler.increase("web", 1).await.unwrap();
     seconds(2).await;
 
     let booting = autoscaler.instances("web").await.unwrap();
     autoscaler.delete("web", &booting).await.unwrap();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    assert!(bench.sim.counters().by_status[&422] > 0);
-    assert_eq!(bench.sim.inventory().deleted.len(), 1);
+    assert!(sandbox.sim.counters().by_status[&422] > 0);
+    assert_eq!(sandbox.sim.inventory().deleted.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn no_failure_reads_as_no_machines() {
-    let bench = Bench::new().await;
-    bench.set(Setting::new("page-size").value(3));
-    bench.plant(Plant::new(4), "demo", "web");
-    bench.plant(Plant::new(1).machine_type(GPU_SIZE), "demo", "train");
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    sandbox.set(Setting::new("page-size").value(3));
+    sandbox.sim.plant(members(4, "demo", "web")).unwrap();
+    let gpu = members(1, "demo", "train").machine_type(GPU_SIZE);
+    sandbox.sim.plant(gpu).unwrap();
+    let autoscaler = start(&sandbox).await;
     let before = autoscaler.instances("web").await.unwrap();
     assert_eq!(before.len(), 4);
 
@@ -91,67 +93,66 @@ async fn no_failure_reads_as_no_machines() {
         Setting::new("missing-scope").value("droplet:read"),
         Setting::new("missing-scope").value("tag:read"),
     ] {
-        bench.set(fault.clone());
+        sandbox.set(fault.clone());
         seconds(25).await;
         assert!(autoscaler.refresh().await.is_err(), "{fault:?}");
         assert_eq!(autoscaler.instances("web").await.unwrap(), before);
         assert_eq!(autoscaler.target("train").await.unwrap(), 1);
-        let started = Autoscaler::<DigitalOcean>::machines(&bench.config.to_string()).await;
+        let started = Autoscaler::<DigitalOcean>::machines(&sandbox.config.to_string()).await;
         assert!(started.is_err(), "{fault:?}");
 
-        bench.sim.clear_all();
-        bench.set(Setting::new("page-size").value(3));
+        sandbox.sim.clear_all();
+        sandbox.set(Setting::new("page-size").value(3));
         seconds(10).await;
         autoscaler.refresh().await.unwrap();
     }
-    assert!(bench.sim.inventory().deleted.is_empty());
+    assert!(sandbox.sim.inventory().deleted.is_empty());
 }
 
 #[tokio::test(start_paused = true)]
 async fn hidden_tags_do_not_make_a_droplet_foreign() {
-    let bench = Bench::new().await;
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    let autoscaler = start(&sandbox).await;
     let id = &grow(&autoscaler, "web", 1).await[0].id;
-    bench.set(Setting::new("missing-scope").value("tag:read"));
+    sandbox.set(Setting::new("missing-scope").value("tag:read"));
     let error = autoscaler.cloud().get(id).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Denied);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_token_rotates_without_a_restart() {
-    let bench = Bench::new().await;
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox().await;
+    let autoscaler = start(&sandbox).await;
     grow(&autoscaler, "web", 1).await;
 
-    let old = bench.sim.token();
-    bench.sim.rotate_token().unwrap();
+    let old = sandbox.sim.token();
+    sandbox.sim.rotate_token().unwrap();
     seconds(25).await;
     let paused = autoscaler.refresh().await.unwrap_err();
     assert!(paused.message().contains("HTTP 401"), "{paused}");
     assert!(!paused.message().contains(&old));
 
-    bench.save_token();
+    sandbox.write("token", &sandbox.sim.token());
     seconds(10).await;
     assert_eq!(grow(&autoscaler, "web", 1).await.len(), 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_hourly_limit_is_waited_out_by_its_reset_header() {
-    let bench = Bench::new().await;
-    let cloud = connect(&bench.sim.api_url(), &bench.sim.token()).await;
-    bench.set(Setting::new("hour-limit").value(0));
+    let sandbox = sandbox().await;
+    let cloud = connect(&sandbox.sim.api_url(), &sandbox.sim.token()).await;
+    sandbox.set(Setting::new("hour-limit").value(0));
     let error = cloud.list().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RateLimited);
     assert!(error.retry_after() > Some(Duration::from_secs(60)));
-    assert_eq!(bench.sim.counters().total, 1);
+    assert_eq!(sandbox.sim.counters().total, 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn droplets_that_never_boot_cost_few_requests_and_are_not_called_failed() {
-    let mut bench = Bench::new().await;
-    bench.use_default_pacing();
-    bench.set(Setting::new("never-boots"));
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox_with_default_pacing().await;
+    sandbox.set(Setting::new("never-boots"));
+    let autoscaler = start(&sandbox).await;
     autoscaler.increase("web", 2).await.unwrap();
     seconds(400).await;
 
@@ -160,20 +161,18 @@ async fn droplets_that_never_boot_cost_few_requests_and_are_not_called_failed() 
     let states: Vec<_> = instances.iter().map(|instance| instance.state).collect();
     assert_eq!(states, [InstanceState::Creating; 2]);
     // Each after one, two and four minutes, or at the next list.
-    assert!((4..=6).contains(&bench.requests("droplets.actions")));
+    assert!((4..=6).contains(&requests(&sandbox, "droplets.actions")));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_404_from_a_proxy_or_a_wrong_path_does_not_read_as_gone() {
-    let bench = Bench::new().await;
-    let id = format!(
-        "digitalocean://{}",
-        bench.plant(Plant::new(1), "demo", "web")[0]
-    );
+    let sandbox = sandbox().await;
+    let planted = sandbox.sim.plant(members(1, "demo", "web")).unwrap();
+    let id = format!("digitalocean://{}", planted[0]);
     let proxy = serve(Router::new().fallback((StatusCode::NOT_FOUND, "no route"))).await;
-    let stranger = serve(Router::new().fallback(Json(json!({})))).await;
-    for url in [proxy, stranger, format!("{}/v2", bench.sim.api_url())] {
-        let cloud = connect(&url, &bench.sim.token()).await;
+    let other_api = serve(Router::new().fallback(Json(json!({})))).await;
+    for url in [proxy, other_api, format!("{}/v2", sandbox.sim.api_url())] {
+        let cloud = connect(&url, &sandbox.sim.token()).await;
         assert!(cloud.get(&id).await.is_err(), "{url}");
         assert!(cloud.list().await.is_err(), "{url}");
     }
@@ -214,11 +213,4 @@ async fn connect(url: &str, token: &str) -> DigitalOcean {
         ..Settings::default()
     };
     DigitalOcean::connect(settings, &context).await.unwrap()
-}
-
-async fn serve(routes: Router) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    url
 }

@@ -1,8 +1,6 @@
 //! The `digitalocean` provider: what its tests share, and the things that it does on a good day.
 
-#[path = "digitalocean_faults.rs"]
 mod faults;
-#[path = "digitalocean_switches.rs"]
 mod switches;
 
 use std::time::Duration;
@@ -12,75 +10,39 @@ use scalewright::{
     Machines, Quantity,
     testing::{Autoscaler, Instance, InstanceState},
 };
-use scalewright_sim::{Cloud, Plant, Setting, Simulator};
+use scalewright_e2e::{Sandbox, sandbox::members};
+use scalewright_sim::{Cloud, Plant, Setting};
 use serde_json::{Value, json};
-use tempfile::TempDir;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
+
+use crate::seconds;
 
 const LIST_LAG: Duration = Duration::from_secs(4);
 const GPU_SIZE: &str = "gpu-h100x1-80gb";
 
-/// A simulator, and a configuration that points at it.
-struct Bench {
-    sim: Simulator,
-    folder: TempDir,
-    config: Value,
+async fn sandbox() -> Sandbox {
+    let mut sandbox = sandbox_with_default_pacing().await;
+    sandbox.config["listInterval"] = json!("6s");
+    sandbox.config["listLag"] = json!(format!("{}s", LIST_LAG.as_secs()));
+    sandbox.config["maxStaleness"] = json!("20s");
+    sandbox
 }
 
-impl Bench {
-    async fn new() -> Self {
-        // The simulator's own timer keeps a paused clock to small steps. A second one costs time.
-        let sim = Simulator::start(Cloud::DigitalOcean).await.unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        let config = json!({
-            "cluster": "demo",
-            "credentials": {"token": {"file": folder.path().join("token")}},
-            "provider": {"apiUrl": sim.api_url()},
-            "listInterval": "6s",
-            "listLag": format!("{}s", LIST_LAG.as_secs()),
-            "maxStaleness": "20s",
-            "nodeGroups": [group("web", "s-2vcpu-4gb", "nyc3"), group("train", GPU_SIZE, "tor1")],
-        });
-        let bench = Self {
-            sim,
-            folder,
-            config,
-        };
-        bench.save_token();
-        bench
-    }
+async fn sandbox_with_default_pacing() -> Sandbox {
+    let groups = [
+        group("web", "s-2vcpu-4gb", "nyc3"),
+        group("train", GPU_SIZE, "tor1"),
+    ];
+    Sandbox::new(Cloud::DigitalOcean, json!({"nodeGroups": groups})).await
+}
 
-    fn save_token(&self) {
-        std::fs::write(self.folder.path().join("token"), self.sim.token()).unwrap();
-    }
+async fn start(sandbox: &Sandbox) -> Autoscaler<DigitalOcean> {
+    let config = sandbox.config.to_string();
+    Autoscaler::machines(&config).await.unwrap()
+}
 
-    fn use_default_pacing(&mut self) {
-        let keys = self.config.as_object_mut().unwrap();
-        keys.retain(|key, _| !["listInterval", "listLag", "maxStaleness"].contains(&key.as_str()));
-    }
-
-    async fn start(&self) -> Autoscaler<DigitalOcean> {
-        Autoscaler::machines(&self.config.to_string())
-            .await
-            .unwrap()
-    }
-
-    fn set(&self, setting: Setting) {
-        self.sim.set(setting).unwrap();
-    }
-
-    fn requests(&self, route: &str) -> u64 {
-        self.sim.counters().by_route[route]
-    }
-
-    /// Adds running droplets with a group's marks.
-    fn plant(&self, plant: Plant, cluster: &str, group: &str) -> Vec<String> {
-        let plant = plant
-            .tag(format!("scalewright-cluster:{cluster}"))
-            .tag(format!("scalewright-group:{group}"))
-            .tag("scalewright-owner:cluster-autoscaler");
-        self.sim.plant(plant).unwrap()
-    }
+fn requests(sandbox: &Sandbox, route: &str) -> u64 {
+    sandbox.sim.counters().by_route[route]
 }
 
 fn group(id: &str, size: &str, region: &str) -> Value {
@@ -98,16 +60,11 @@ async fn grow(autoscaler: &Autoscaler<DigitalOcean>, group: &str, count: i32) ->
     instances
 }
 
-async fn seconds(count: u64) {
-    sleep(Duration::from_secs(count)).await;
-}
-
 #[tokio::test(start_paused = true)]
 async fn an_increase_of_25_returns_before_any_slow_create_does() {
-    let mut bench = Bench::new().await;
-    bench.use_default_pacing();
-    bench.set(Setting::new("slow").value(30).route("create"));
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox_with_default_pacing().await;
+    sandbox.set(Setting::new("slow").value(30).route("create"));
+    let autoscaler = start(&sandbox).await;
 
     // The clock is paused, so this measures waiting and not the machine's load.
     let began = Instant::now();
@@ -116,28 +73,27 @@ async fn an_increase_of_25_returns_before_any_slow_create_does() {
     assert_eq!(autoscaler.target("web").await.unwrap(), 25);
 
     let instances = autoscaler.settle("web").await.unwrap();
-    let inventory = bench.sim.inventory();
+    let inventory = sandbox.sim.inventory();
     let mut shown: Vec<_> = instances.iter().map(|instance| &instance.id).collect();
     shown.sort();
     let real: Vec<_> = inventory.launched().map(|it| &it.provider_id).collect();
     assert_eq!((inventory.created, shown), (25, real));
-    assert_eq!(bench.requests("droplets.actions"), 0);
+    assert_eq!(requests(&sandbox, "droplets.actions"), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_increase_past_the_minute_limit_and_across_pages_is_never_throttled() {
-    let mut bench = Bench::new().await;
-    bench.use_default_pacing();
-    let autoscaler = bench.start().await;
+    let sandbox = sandbox_with_default_pacing().await;
+    let autoscaler = start(&sandbox).await;
     assert_eq!(grow(&autoscaler, "web", 300).await.len(), 300);
-    assert_eq!(bench.sim.inventory().created, 300);
-    assert_eq!(bench.sim.counters().by_status.get(&429), None);
+    assert_eq!(sandbox.sim.inventory().created, 300);
+    assert_eq!(sandbox.sim.counters().by_status.get(&429), None);
 }
 
 #[tokio::test(start_paused = true)]
 async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
-    let bench = Bench::new().await;
-    let catalog = bench.start().await.cloud().catalog().await.unwrap();
+    let sandbox = sandbox().await;
+    let catalog = start(&sandbox).await.cloud().catalog().await.unwrap();
     let find = |name| catalog.iter().find(|sold| sold.name == name).unwrap();
 
     let small = find("s-2vcpu-4gb");
@@ -170,20 +126,20 @@ async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
 
 #[tokio::test(start_paused = true)]
 async fn user_data_carries_the_labels_and_taints_of_the_template() {
-    let mut bench = Bench::new().await;
-    let token_file = bench.folder.path().join("join-token");
+    let mut sandbox = sandbox().await;
+    let token_file = sandbox.path("join-token");
     std::fs::write(&token_file, "abcdef.0123456789abcdef").unwrap();
-    bench.config["join"] = json!({
+    sandbox.config["join"] = json!({
         "method": "kubeadm", "server": "127.0.0.1:6443", "tokenFile": token_file,
         "caCertHash": format!("sha256:{}", "0".repeat(64)),
     });
-    let train = &mut bench.config["nodeGroups"][1];
+    let train = &mut sandbox.config["nodeGroups"][1];
     train["labels"] = json!({"example.com/tier": "batch"});
     train["taints"] = json!([{"key": "gpu", "value": "only", "effect": "NoSchedule"}]);
-    let autoscaler = bench.start().await;
+    let autoscaler = start(&sandbox).await;
     grow(&autoscaler, "train", 1).await;
 
-    let inventory = bench.sim.inventory();
+    let inventory = sandbox.sim.inventory();
     let script = &inventory.launched().next().unwrap().metadata["user-data"];
     for expected in [
         "example.com/tier=batch",
@@ -196,38 +152,39 @@ async fn user_data_carries_the_labels_and_taints_of_the_template() {
     ] {
         assert!(script.contains(expected), "{expected} is not in {script}");
     }
-    assert!(!script.contains(&bench.sim.token()));
+    assert!(!script.contains(&sandbox.sim.token()));
 }
 
 #[tokio::test(start_paused = true)]
 async fn foreign_machines_are_never_counted_or_touched() {
-    let bench = Bench::new().await;
-    bench.plant(Plant::new(1).name("demo-web-lookalike"), "other", "web");
-    bench.plant(Plant::new(1).machine_type(GPU_SIZE), "other", "train");
-    bench
-        .sim
-        .plant(Plant::new(1).machine_type(GPU_SIZE))
-        .unwrap();
-    let control_plane = Plant::new(1).tag("scalewright-cluster:demo");
-    bench.sim.plant(control_plane).unwrap();
-    let autoscaler = bench.start().await;
-    let foreign = bench.sim.inventory().machines;
+    let sandbox = sandbox().await;
+    for foreign in [
+        members(1, "other", "web").name("demo-web-lookalike"),
+        members(1, "other", "train").machine_type(GPU_SIZE),
+        Plant::new(1).machine_type(GPU_SIZE),
+        // Such as the control plane.
+        Plant::new(1).tag("scalewright-cluster:demo"),
+    ] {
+        sandbox.sim.plant(foreign).unwrap();
+    }
+    let autoscaler = start(&sandbox).await;
+    let foreign = sandbox.sim.inventory().machines;
 
     let ours = grow(&autoscaler, "web", 2).await;
     assert_eq!(ours.len(), 2);
     assert_eq!(autoscaler.target("train").await.unwrap(), 0);
     for machine in &foreign {
-        let mut stranger = ours[0].clone();
-        stranger.id.clone_from(&machine.provider_id);
-        assert_eq!(autoscaler.group_of(&stranger.id).await.unwrap(), None);
-        assert!(autoscaler.delete("web", &[stranger]).await.is_err());
+        let mut instance = ours[0].clone();
+        instance.id.clone_from(&machine.provider_id);
+        assert_eq!(autoscaler.group_of(&instance.id).await.unwrap(), None);
+        assert!(autoscaler.delete("web", &[instance]).await.is_err());
     }
 
     // One of ours becomes foreign just before its delete.
-    bench.sim.untag(&ours[0].id, None).unwrap();
+    sandbox.sim.untag(&ours[0].id, None).unwrap();
     autoscaler.delete("web", &ours).await.unwrap();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
-    let inventory = bench.sim.inventory();
+    let inventory = sandbox.sim.inventory();
     let deleted: Vec<_> = inventory.deleted.iter().map(|it| &it.provider_id).collect();
     assert_eq!(deleted, [&ours[1].id]);
     assert!(inventory.machines.iter().all(|machine| machine.writes == 0));
@@ -235,8 +192,7 @@ async fn foreign_machines_are_never_counted_or_touched() {
 
 #[tokio::test(start_paused = true)]
 async fn a_thousand_idle_nodes_use_under_a_fifth_of_the_hourly_allowance() {
-    let mut bench = Bench::new().await;
-    bench.use_default_pacing();
+    let mut sandbox = sandbox_with_default_pacing().await;
     let ids: Vec<_> = (0..10).map(|number| format!("pool-{number}")).collect();
     let mut groups = Vec::new();
     for id in &ids {
@@ -246,10 +202,11 @@ async fn a_thousand_idle_nodes_use_under_a_fifth_of_the_hourly_allowance() {
             "s-2vcpu-4gb"
         };
         groups.push(group(id, size, "tor1"));
-        bench.plant(Plant::new(100).machine_type(size).zone("tor1"), "demo", id);
+        let machines = members(100, "demo", id).machine_type(size).zone("tor1");
+        sandbox.sim.plant(machines).unwrap();
     }
-    bench.config["nodeGroups"] = groups.into();
-    let autoscaler = bench.start().await;
+    sandbox.config["nodeGroups"] = groups.into();
+    let autoscaler = start(&sandbox).await;
 
     for _ in 0..360 {
         seconds(10).await;
@@ -258,7 +215,7 @@ async fn a_thousand_idle_nodes_use_under_a_fifth_of_the_hourly_allowance() {
             assert_eq!(autoscaler.target(id).await.unwrap(), 100);
         }
     }
-    let counters = bench.sim.counters();
+    let counters = sandbox.sim.counters();
     println!(
         "{} requests in the hour: {:?}",
         counters.total, counters.by_route

@@ -3,7 +3,8 @@
 use scalewright::testing::Launches;
 use scalewright_sim::{Actor, Cloud, Setting, Switch};
 
-use super::{Bench, seconds};
+use super::{sandbox, start};
+use crate::seconds;
 
 /// Long enough to meet the suite's first delete.
 const FAULT_SECONDS: u64 = 20;
@@ -54,30 +55,32 @@ fn case(switch: &str) -> Case {
 
 async fn check(switch: &Switch) {
     let (name, case) = (switch.name, case(switch.name));
-    let bench = Bench::new().await;
-    let mut autoscaler = bench.start().await;
-    bench.set(Setting::new(name));
-    case.with.into_iter().for_each(|setting| bench.set(setting));
+    let sandbox = sandbox().await;
+    let mut autoscaler = start(&sandbox).await;
+    sandbox.set(Setting::new(name));
+    case.with
+        .into_iter()
+        .for_each(|setting| sandbox.set(setting));
 
     let lift = async {
         if case.lifted {
             seconds(FAULT_SECONDS).await;
-            let statuses = bench.sim.counters().by_status;
+            let statuses = sandbox.sim.counters().by_status;
             let struck = statuses
                 .keys()
                 .any(|status| *status > 400 && *status != 404);
             assert!(struck, "`{name}` never struck");
-            bench.sim.clear(name).unwrap();
+            sandbox.sim.clear(name).unwrap();
         }
     };
     let (on, ()) = tokio::join!(autoscaler.check_behaviour(case.group, case.launches), lift);
     on.unwrap_or_else(|violation| panic!("with `{name}` on: {violation}"));
 
-    bench.sim.clear_all();
+    sandbox.sim.clear_all();
     let off = autoscaler.check_behaviour(case.group, Launches::Run).await;
     off.unwrap_or_else(|violation| panic!("after `{name}`: {violation}"));
 
-    let inventory = bench.sim.inventory();
+    let inventory = sandbox.sim.inventory();
     let refused =
         case.launches == Launches::RunOut || case.lifted && case.launches == Launches::Fail;
     assert_eq!(inventory.created, if refused { 3 } else { 6 }, "{name}");

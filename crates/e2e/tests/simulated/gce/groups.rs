@@ -10,7 +10,7 @@ use scalewright::{
 use scalewright_sim::{Group, Setting};
 use serde_json::json;
 
-use crate::gce::{Mode, World, catch_up, grow, ids, setup};
+use super::{Mode, catch_up, grow, ids, sample_config, sandbox, setup};
 
 const WEB: &str = ManagedGroups::GROUP;
 
@@ -29,7 +29,7 @@ async fn template<M>(autoscaler: &Autoscaler<M>, group: &str) -> BTreeMap<String
 
 #[tokio::test(start_paused = true)]
 async fn groups_that_cannot_be_scaled_do_not_hide_the_others() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     let selections = json!({"instanceSelections": {"any": {"machineTypes": ["e2-small"]}}});
     for group in [
         Group::new("demo-flexible").field("instanceFlexibilityPolicy", selections),
@@ -38,9 +38,9 @@ async fn groups_that_cannot_be_scaled_do_not_hide_the_others() {
         Group::new("demo-far").zone("us-east1-b"),
         Group::new("demo-new").field("instanceFlexibilityPolicy", json!({})),
     ] {
-        world.sim.add_group(group).unwrap();
+        sandbox.sim.add_group(group).unwrap();
     }
-    world.sim.remove_group("demo-spot").unwrap();
+    sandbox.sim.remove_group("demo-spot").unwrap();
     catch_up(&autoscaler).await;
     let expected = [("demo-gpu", 4), ("demo-new", 30), ("demo-web", 30)];
     assert_eq!(
@@ -56,9 +56,9 @@ fn labelled(name: &str, key: &str, cluster: &str) -> Group {
 
 /// Whether a provider starts and serves this group, among the usual ones.
 async fn serves(group: Group, name: &str, edit: (&str, &str)) -> Result<bool, String> {
-    let world = World::new().await;
-    world.sim.add_group(group).unwrap();
-    let config = world.config::<ManagedGroups>().replace(edit.0, edit.1);
+    let sandbox = sandbox().await;
+    sandbox.sim.add_group(group).unwrap();
+    let config = sample_config::<ManagedGroups>(&sandbox).replace(edit.0, edit.1);
     let autoscaler = ManagedGroups::start(&config).await;
     let autoscaler = autoscaler.map_err(|error| error.to_string())?;
     Ok(served(&autoscaler).await.iter().any(|(id, _)| id == name))
@@ -101,10 +101,10 @@ async fn a_doubtful_name_stops_the_start_and_the_error_says_what_settles_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cluster_that_comes_later_is_left_alone_and_stops_nothing() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     let before = served(&autoscaler).await;
-    world.sim.add_group(Group::new("demo-2-web")).unwrap();
-    world.sim.remove_group("demo-spot").unwrap();
+    sandbox.sim.add_group(Group::new("demo-2-web")).unwrap();
+    sandbox.sim.remove_group("demo-spot").unwrap();
     catch_up(&autoscaler).await;
     assert_eq!(
         served(&autoscaler).await,
@@ -115,13 +115,13 @@ async fn a_cluster_that_comes_later_is_left_alone_and_stops_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_group_is_scaled_in_its_own_zone() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     let name = format!("demo-{}", "x".repeat(53));
-    world
+    sandbox
         .sim
         .add_group(Group::new(&name).zone("us-east1-b"))
         .unwrap();
-    let config = world.config::<ManagedGroups>();
+    let config = sample_config::<ManagedGroups>(&sandbox);
     autoscaler.set_config(&config.replace("[us-central1-a]", "[us-central1-a, us-east1-b]"));
     autoscaler.refresh().await.unwrap();
     catch_up(&autoscaler).await;
@@ -129,7 +129,7 @@ async fn a_group_is_scaled_in_its_own_zone() {
     autoscaler.increase(&name, 1).await.unwrap();
     let made = autoscaler.settle(&name).await.unwrap();
     assert!(made[0].id.starts_with("gce://demo/us-east1-b/demo-x"));
-    assert_eq!(ids(&made), world.launched());
+    assert_eq!(ids(&made), sandbox.launched());
     assert_eq!(
         template(&autoscaler, &name).await["topology.kubernetes.io/region"],
         "us-east1"
@@ -138,26 +138,26 @@ async fn a_group_is_scaled_in_its_own_zone() {
 
 #[tokio::test(start_paused = true)]
 async fn an_outside_resize_is_added_to_and_never_overwritten() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
-    world.sim.resize(WEB, 4).unwrap();
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
+    sandbox.sim.resize(WEB, 4).unwrap();
     assert_eq!(autoscaler.target(WEB).await.unwrap(), 0);
     autoscaler.increase(WEB, 1).await.unwrap();
     catch_up(&autoscaler).await;
-    assert_eq!(world.sim.inventory().targets[WEB], 5);
+    assert_eq!(sandbox.sim.inventory().targets[WEB], 5);
     assert_eq!(autoscaler.target(WEB).await.unwrap(), 5);
 
-    world.sim.resize(WEB, 2).unwrap();
+    sandbox.sim.resize(WEB, 2).unwrap();
     catch_up(&autoscaler).await;
     assert_eq!(autoscaler.instances(WEB).await.unwrap().len(), 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_preempted_member_that_cannot_come_back_is_not_a_failed_launch() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     autoscaler.increase("demo-spot", 1).await.unwrap();
     let made = autoscaler.settle("demo-spot").await.unwrap();
-    world.set(Setting::new("sold-out"));
-    world.sim.preempt(&made[0].id).unwrap();
+    sandbox.set(Setting::new("sold-out"));
+    sandbox.sim.preempt(&made[0].id).unwrap();
     catch_up(&autoscaler).await;
     let listed = autoscaler.instances("demo-spot").await.unwrap();
     assert_eq!(
@@ -169,10 +169,10 @@ async fn a_preempted_member_that_cannot_come_back_is_not_a_failed_launch() {
 
 #[tokio::test(start_paused = true)]
 async fn a_repair_under_a_new_name_replaces_the_member() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     let made = grow(&autoscaler, 1).await;
-    world.set(Setting::new("repair-renames"));
-    world.sim.destroy(&made[0].id).unwrap();
+    sandbox.set(Setting::new("repair-renames"));
+    sandbox.sim.destroy(&made[0].id).unwrap();
     catch_up(&autoscaler).await;
     let listed = autoscaler.instances(WEB).await.unwrap();
     assert_eq!(listed.len(), 1);
@@ -181,7 +181,7 @@ async fn a_repair_under_a_new_name_replaces_the_member() {
 
 #[tokio::test(start_paused = true)]
 async fn a_template_is_read_once_and_a_new_one_shows() {
-    let (world, autoscaler) = setup::<ManagedGroups>().await;
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
     let memory = template(&autoscaler, WEB).await["memory"].parse::<Quantity>();
     assert_eq!(memory.unwrap(), Quantity::bytes((8 << 30) - 241_524_801));
     let gpu = template(&autoscaler, "demo-gpu").await;
@@ -194,7 +194,7 @@ async fn a_template_is_read_once_and_a_new_one_shows() {
         "spot"
     );
 
-    world.sim.reset_counters();
+    sandbox.sim.reset_counters();
     let repeated = json!([{"acceleratorType": "nvidia-l4", "acceleratorCount": 2}]);
     for (change, key, value) in [
         (
@@ -213,19 +213,17 @@ async fn a_template_is_read_once_and_a_new_one_shows() {
             "2",
         ),
     ] {
-        world.sim.change_template(WEB, change).unwrap();
+        sandbox.sim.change_template(WEB, change).unwrap();
         catch_up(&autoscaler).await;
         assert_eq!(template(&autoscaler, WEB).await[key], value);
     }
-    assert_eq!(world.sim.counters().by_route["instanceTemplates.get"], 3);
+    assert_eq!(sandbox.sim.counters().by_route["instanceTemplates.get"], 3);
 }
 
 #[tokio::test(start_paused = true)]
 async fn single_instances_get_their_groups_type() {
-    let (world, _) = setup::<Instances>().await;
-    let config = world
-        .config::<Instances>()
-        .replace("e2-standard-2", "n2-custom-6-8192");
+    let (sandbox, _) = setup::<Instances>().await;
+    let config = sample_config::<Instances>(&sandbox).replace("e2-standard-2", "n2-custom-6-8192");
     let config = config.replace(
         "  project:",
         "  customTypes: [n2-custom-6-8192]\n  project:",
@@ -240,20 +238,24 @@ async fn single_instances_get_their_groups_type() {
         assert_eq!(template[key], value);
         autoscaler.increase(group, 1).await.unwrap();
         autoscaler.settle(group).await.unwrap();
-        let made = world.sim.inventory().machines.pop().unwrap();
+        let made = sandbox.sim.inventory().machines.pop().unwrap();
         assert_eq!(
             made.machine_type,
             template["node.kubernetes.io/instance-type"]
         );
         assert_eq!(made.labels["team"], "platform");
-        assert_eq!(world.sim.preempt(&made.id).is_ok(), group == "spot");
+        assert_eq!(sandbox.sim.preempt(&made.id).is_ok(), group == "spot");
     }
-    assert_eq!(world.launched().len(), 2, "a preempted machine is deleted");
+    assert_eq!(
+        sandbox.launched().len(),
+        2,
+        "a preempted machine is deleted"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_link_to_another_host_gets_no_request() {
-    let (world, groups) = setup::<ManagedGroups>().await;
+    let (sandbox, groups) = setup::<ManagedGroups>().await;
     let other_host = TcpListener::bind("127.0.0.1:0").unwrap();
     other_host.set_nonblocking(true).unwrap();
     let path = "global/instanceTemplates/demo-node";
@@ -263,14 +265,14 @@ async fn a_link_to_another_host_gets_no_request() {
     );
 
     let linked = Group::new("demo-linked").field("versions", json!([{"instanceTemplate": link}]));
-    world.sim.add_group(linked).unwrap();
+    sandbox.sim.add_group(linked).unwrap();
     catch_up(&groups).await;
     let template = template(&groups, "demo-linked").await;
     assert_eq!(template["node.kubernetes.io/instance-type"], "e2-medium");
 
-    let config = world.config::<Instances>().replace(path, &link);
+    let config = sample_config::<Instances>(&sandbox).replace(path, &link);
     let made = grow(&Instances::start(&config).await.unwrap(), 1).await;
-    assert_eq!(ids(&made), world.launched());
+    assert_eq!(ids(&made), sandbox.launched());
     assert_eq!(
         other_host.accept().unwrap_err().kind(),
         ErrorKind::WouldBlock

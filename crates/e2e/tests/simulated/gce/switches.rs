@@ -6,12 +6,17 @@ use scalewright::testing::Launches;
 use scalewright_sim::{Cloud, Effect, Setting, Switch};
 use tokio::time::sleep;
 
-use crate::gce::{Mode, World, for_both_traits};
+use super::{Mode, assert_foreign_machines_untouched, setup};
 
 /// How long a fault stands. No provider could outlast one that stood for ever.
 const FAULT_TIME: Duration = Duration::from_secs(8);
 
-for_both_traits!(with_every_switch_off, with_each_switch_on);
+for_both!(
+    managed_groups: gce_provider::ManagedGroups,
+    single_instances: gce_provider::Instances;
+    with_every_switch_off,
+    with_each_switch_on,
+);
 
 /// What should become of launches, and the settings under which the switch bites.
 fn plan(switch: &Switch) -> (Launches, Vec<Setting>) {
@@ -51,10 +56,9 @@ async fn with_each_switch_on<M: Mode>() {
 }
 
 async fn check<M: Mode>(name: &str, launches: Launches, settings: Vec<Setting>, is_fault: bool) {
-    let world = World::new().await;
-    let mut autoscaler = world.start::<M>().await;
+    let (sandbox, mut autoscaler) = setup::<M>().await;
     for setting in settings {
-        world.set(match name {
+        sandbox.set(match name {
             // A single launch that the cloud forbids is rightly failed, and not tried again.
             "revoked-token" | "forbidden" if !M::NATIVE_GROUPS => setting.route("list"),
             _ => setting,
@@ -63,11 +67,11 @@ async fn check<M: Mode>(name: &str, launches: Launches, settings: Vec<Setting>, 
     let lift = async {
         if is_fault {
             // Deletes come late in the suite, so the time runs from the first.
-            while name == "failed-delete" && !world.sim.counters().by_status.contains_key(&500) {
+            while name == "failed-delete" && !sandbox.sim.counters().by_status.contains_key(&500) {
                 sleep(Duration::from_millis(100)).await;
             }
             sleep(FAULT_TIME).await;
-            world.sim.clear(name).unwrap();
+            sandbox.sim.clear(name).unwrap();
         }
         std::future::pending().await
     };
@@ -77,12 +81,12 @@ async fn check<M: Mode>(name: &str, launches: Launches, settings: Vec<Setting>, 
     };
     outcome.unwrap_or_else(|violation| panic!("with {name}: {violation}"));
     assert!(
-        !is_fault || !world.sim.is_on(name),
+        !is_fault || !sandbox.sim.is_on(name),
         "{name} was not outlasted"
     );
 
-    let inventory = world.sim.inventory();
-    let bought = match launches {
+    let inventory = sandbox.sim.inventory();
+    let created = match launches {
         // For a managed group, the suite ends by sending one grow twice.
         Launches::Run => 3 + usize::from(M::NATIVE_GROUPS),
         Launches::NeverBoot => 3,
@@ -90,9 +94,9 @@ async fn check<M: Mode>(name: &str, launches: Launches, settings: Vec<Setting>, 
     };
     assert_eq!(
         (inventory.created, inventory.launched().count()),
-        (bought, 0),
+        (created, 0),
         "{name}"
     );
     assert_eq!(inventory.targets["demo-web"], 0, "{name}");
-    world.assert_strangers_untouched();
+    assert_foreign_machines_untouched(&sandbox);
 }

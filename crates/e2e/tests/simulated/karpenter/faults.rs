@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use scalewright::testing::Karpenter;
+use scalewright_e2e::Sandbox;
 use scalewright_proto::karpenter::{self as pb, error::Kind};
 use scalewright_sim::Setting;
 use tokio::time::sleep;
 
-use crate::karpenter::{
-    LIST_LAG, NEXT_LIST, SOLD_OUT_FOR, Vendor, World, kind, seconds, setup, small, zone,
-};
+use super::{LIST_LAG, NEXT_LIST, SOLD_OUT_FOR, Vendor, delete, kind, recover, setup, small, zone};
+use crate::seconds;
 
 /// Ways in which a request fails without effect: 401, 403, 429, 500, 502 and 503.
 const FAILURES: [&str; 6] = [
@@ -21,23 +21,9 @@ const FAILURES: [&str; 6] = [
     "outage",
 ];
 
-macro_rules! on_both_clouds {
-    ($($test:ident),* $(,)?) => {
-        $(mod $test {
-            #[tokio::test(start_paused = true)]
-            async fn digitalocean() {
-                super::$test::<digitalocean_provider::DigitalOcean>().await;
-            }
-
-            #[tokio::test(start_paused = true)]
-            async fn gce() {
-                super::$test::<gce_provider::Instances>().await;
-            }
-        })*
-    };
-}
-
-on_both_clouds!(
+for_both!(
+    digitalocean: digitalocean_provider::DigitalOcean,
+    gce: gce_provider::Instances;
     karp_create_2_a_lost_reply_makes_one_machine,
     karp_create_2_a_kill_during_a_create_makes_one_machine,
     karp_create_6_7_8_a_stock_out_falls_back_is_marked_and_passes,
@@ -55,9 +41,9 @@ on_both_clouds!(
 );
 
 /// As long as the configuration allows, less a margin.
-fn lag_reads(world: &World) {
+fn lag_reads(sandbox: &Sandbox) {
     for switch in ["stale-list", "stale-get"] {
-        world.set(Setting::new(switch).value(LIST_LAG as f64 - 0.5));
+        sandbox.set(Setting::new(switch).value(LIST_LAG as f64 - 0.5));
     }
 }
 
@@ -95,130 +81,130 @@ async fn offerings<V: Vendor>(karpenter: &Karpenter<V>) -> (Vec<String>, Vec<Str
 
 async fn karp_create_2_a_lost_reply_makes_one_machine<V: Vendor>() {
     for switch in ["lost-reply", "error-after-commit"] {
-        let (world, karpenter) = setup::<V>().await;
-        lag_reads(&world);
-        world.set(Setting::new(switch).route("create"));
+        let (sandbox, karpenter) = setup::<V>().await;
+        lag_reads(&sandbox);
+        sandbox.set(Setting::new(switch).route("create"));
         let (one, other) = tokio::join!(launch(&karpenter, "a"), launch(&karpenter, "a"));
         assert_eq!(one.provider_id, other.provider_id);
-        assert_eq!(world.launched(), [one.provider_id]);
-        assert!(world.sim.counters().by_switch.contains_key(switch));
+        assert_eq!(sandbox.launched(), [one.provider_id]);
+        assert!(sandbox.sim.counters().by_switch.contains_key(switch));
     }
 }
 
 async fn karp_create_2_a_kill_during_a_create_makes_one_machine<V: Vendor>() {
-    let (world, mut karpenter) = setup::<V>().await;
-    lag_reads(&world);
-    world.set(Setting::new("slow").value(10).route("create").times(1));
-    let bought = async {
-        while world.sim.inventory().created == 0 {
+    let (sandbox, mut karpenter) = setup::<V>().await;
+    lag_reads(&sandbox);
+    sandbox.set(Setting::new("slow").value(10).route("create").times(1));
+    let created = async {
+        while sandbox.sim.inventory().created == 0 {
             sleep(Duration::from_millis(50)).await;
         }
     };
     tokio::select! {
         machine = launch(&karpenter, "a") => panic!("the reply was not held: {machine:?}"),
-        () = bought => {}
+        () = created => {}
     }
     karpenter.restart().await.unwrap();
     // A second try would go to the other zone, where not even a unique name would stop it.
-    world.set(Setting::new("sold-out").value(V::ZONES[0]));
+    sandbox.set(Setting::new("sold-out").value(V::ZONES[0]));
     let machine = launch(&karpenter, "a").await;
-    assert_eq!(world.launched(), [machine.provider_id]);
+    assert_eq!(sandbox.launched(), [machine.provider_id]);
 }
 
 async fn karp_create_6_7_8_a_stock_out_falls_back_is_marked_and_passes<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
+    let (sandbox, karpenter) = setup::<V>().await;
     let (all, _) = offerings(&karpenter).await;
-    world.set(Setting::new("sold-out").value(V::ZONES[0]));
+    sandbox.set(Setting::new("sold-out").value(V::ZONES[0]));
     let machine = launch(&karpenter, "a").await;
     assert_eq!(zone(&machine), V::ZONES[1]);
     assert_eq!(offerings(&karpenter).await.1, V::ZONES[..1]);
 
-    world.set(Setting::new("sold-out"));
+    sandbox.set(Setting::new("sold-out"));
     let refusal = kind(karpenter.create(&small::<V>("b")).await);
     assert_eq!(refusal, Some(Kind::InsufficientCapacity));
     let (still_listed, unavailable) = offerings(&karpenter).await;
     assert_eq!(unavailable, V::ZONES);
     assert_eq!(still_listed, all, "KARP-TYPES-1");
     assert_eq!(listed(&karpenter).await, [&*machine.provider_id]);
-    assert_eq!(world.sim.inventory().created, 1);
+    assert_eq!(sandbox.sim.inventory().created, 1);
 
-    world.sim.clear_all();
+    sandbox.sim.clear_all();
     seconds(SOLD_OUT_FOR).await;
     assert_eq!(offerings(&karpenter).await, (all, Vec::new()));
     assert_eq!(zone(&launch(&karpenter, "c").await), V::ZONES[0]);
 }
 
 async fn karp_create_6_7_a_quota_is_a_lack_of_capacity<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
-    world.set(Setting::new("quota"));
+    let (sandbox, karpenter) = setup::<V>().await;
+    sandbox.set(Setting::new("quota"));
     let refusal = kind(karpenter.create(&small::<V>("a")).await);
     assert_eq!(refusal, Some(Kind::InsufficientCapacity));
     assert_eq!(offerings(&karpenter).await.1, V::ZONES, "KARP-CREATE-8");
-    assert_eq!(world.sim.inventory().created, 0);
+    assert_eq!(sandbox.sim.inventory().created, 0);
 }
 
 async fn karp_create_7_a_refusal_after_a_lost_reply_does_not_end_the_claim<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
-    // After this list, the provider needs no other before it buys.
+    let (sandbox, karpenter) = setup::<V>().await;
+    // After this list, the provider needs no other before it creates.
     seconds(LIST_LAG + 1).await;
     karpenter.list().await.unwrap();
-    world.set(Setting::new("lost-reply").route("create"));
-    world.set(Setting::new("revoked-token").route("list"));
+    sandbox.set(Setting::new("lost-reply").route("create"));
+    sandbox.set(Setting::new("revoked-token").route("list"));
     for _ in 0..2 {
         let failure = kind(karpenter.create(&small::<V>("a")).await);
         assert_eq!(failure, Some(Kind::Unspecified));
         seconds(3).await;
     }
-    world.recover().await;
-    world.set(Setting::new("sold-out"));
+    recover(&sandbox).await;
+    sandbox.set(Setting::new("sold-out"));
     launch(&karpenter, "a").await;
-    assert_eq!(world.sim.inventory().created, 1);
+    assert_eq!(sandbox.sim.inventory().created, 1);
 }
 
 async fn karp_create_7_parameters_that_the_cloud_refuses_leave_nothing<V: Vendor>() {
-    let (world, mut karpenter) = setup::<V>().await;
+    let (sandbox, mut karpenter) = setup::<V>().await;
     karpenter.class.parameters = V::MISTYPED_PARAMETERS.into();
     let refusal = kind(karpenter.create(&small::<V>("a")).await);
     assert_eq!(refusal, Some(Kind::ClassNotReady));
     assert_eq!(kind(karpenter.validate().await), Some(Kind::ClassNotReady));
-    assert_eq!(world.sim.inventory().created, 0);
+    assert_eq!(sandbox.sim.inventory().created, 0);
 }
 
 async fn karp_delete_2_no_failure_passes_for_gone<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
+    let (sandbox, karpenter) = setup::<V>().await;
     let machine = launch(&karpenter, "a").await;
     seconds(LIST_LAG).await;
     let everywhere = FAILURES.map(Setting::new);
     let on_deletes = ["revoked-token", "throttle", "server-error"].map(Setting::new);
     let on_deletes = on_deletes.map(|setting| setting.route("delete"));
     for setting in everywhere.into_iter().chain(on_deletes) {
-        world.set(setting.clone());
+        sandbox.set(setting.clone());
         let outcome = kind(karpenter.delete(&machine).await);
         assert_ne!(outcome, Some(Kind::NotFound), "{setting:?}");
         let outcome = kind(karpenter.get(&machine).await);
         assert_ne!(outcome, Some(Kind::NotFound), "KARP-GET-1: {setting:?}");
         // A delete that the provider goes on with in the background must meet the fault too.
         seconds(25).await;
-        assert_eq!(world.launched(), [&*machine.provider_id], "{setting:?}");
-        world.recover().await;
+        assert_eq!(sandbox.launched(), [&*machine.provider_id], "{setting:?}");
+        recover(&sandbox).await;
     }
-    world.delete(&karpenter, &machine).await;
+    delete(&sandbox, &karpenter, &machine).await;
 }
 
 async fn karp_delete_2_a_slow_deletion_with_a_lost_reply_ends_only_when_it_has<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
-    lag_reads(&world);
+    let (sandbox, karpenter) = setup::<V>().await;
+    lag_reads(&sandbox);
     let sibling = launch(&karpenter, "a").await;
     let machine = launch(&karpenter, "b").await;
-    world.set(Setting::new("delete-time").value(20));
-    world.set(Setting::new("lost-reply").route("delete").times(1));
-    world.delete(&karpenter, &machine).await;
-    assert_eq!(world.launched(), [sibling.provider_id]);
+    sandbox.set(Setting::new("delete-time").value(20));
+    sandbox.set(Setting::new("lost-reply").route("delete").times(1));
+    delete(&sandbox, &karpenter, &machine).await;
+    assert_eq!(sandbox.launched(), [sibling.provider_id]);
 }
 
 async fn karp_get_1_a_new_machine_is_found_while_reads_lag<V: Vendor>() {
-    let (world, mut karpenter) = setup::<V>().await;
-    lag_reads(&world);
+    let (sandbox, mut karpenter) = setup::<V>().await;
+    lag_reads(&sandbox);
     let machine = launch(&karpenter, "a").await;
     let id = &*machine.provider_id;
     assert_eq!(karpenter.cloud().get(id).await.unwrap(), None, "no lag");
@@ -232,7 +218,7 @@ async fn karp_get_1_a_new_machine_is_found_while_reads_lag<V: Vendor>() {
 }
 
 async fn karp_list_1_a_list_is_whole_or_fails<V: Vendor>() {
-    let (world, mut karpenter) = setup::<V>().await;
+    let (sandbox, mut karpenter) = setup::<V>().await;
     for name in ["a", "b", "c", "d", "e"] {
         launch(&karpenter, name).await;
     }
@@ -240,23 +226,23 @@ async fn karp_list_1_a_list_is_whole_or_fails<V: Vendor>() {
     karpenter.restart().await.unwrap();
     let small_pages = || Setting::new("page-size").value(2);
     for switch in ["failed-page"].into_iter().chain(FAILURES) {
-        world.set(small_pages());
-        world.set(Setting::new(switch));
+        sandbox.set(small_pages());
+        sandbox.set(Setting::new(switch));
         let failure = kind(karpenter.list().await);
         assert!(failure.is_some_and(|it| it != Kind::NotFound), "{switch}");
-        world.recover().await;
+        recover(&sandbox).await;
     }
-    world.set(small_pages());
-    assert_eq!(listed(&karpenter).await, world.launched());
+    sandbox.set(small_pages());
+    assert_eq!(listed(&karpenter).await, sandbox.launched());
 }
 
 async fn karp_list_2_a_destroyed_machine_leaves_the_list<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
+    let (sandbox, karpenter) = setup::<V>().await;
     let destroyed = launch(&karpenter, "a").await;
     let stopped = launch(&karpenter, "b").await;
     seconds(LIST_LAG).await;
-    world.sim.destroy(&destroyed.provider_id).unwrap();
-    world.sim.power_off(&stopped.provider_id).unwrap();
+    sandbox.sim.destroy(&destroyed.provider_id).unwrap();
+    sandbox.sim.power_off(&stopped.provider_id).unwrap();
     seconds(NEXT_LIST).await;
 
     let machines = karpenter.list().await.unwrap();
@@ -266,41 +252,41 @@ async fn karp_list_2_a_destroyed_machine_leaves_the_list<V: Vendor>() {
 }
 
 async fn karp_types_1_a_catalogue_is_whole_or_fails<V: Vendor>() {
-    let (world, mut karpenter) = setup::<V>().await;
+    let (sandbox, mut karpenter) = setup::<V>().await;
     let whole = offerings(&karpenter).await;
-    world.set(Setting::new("page-size").value(5));
-    world.set(Setting::new("failed-page"));
+    sandbox.set(Setting::new("page-size").value(5));
+    sandbox.set(Setting::new("failed-page"));
     // Long enough for the provider to read it again, in vain.
     for wait in [301, 5, 0] {
         assert_eq!(offerings(&karpenter).await, whole);
         seconds(wait).await;
     }
-    assert!(world.sim.counters().by_switch.contains_key("failed-page"));
+    assert!(sandbox.sim.counters().by_switch.contains_key("failed-page"));
 
     karpenter.restart().await.unwrap();
     assert_eq!(kind(karpenter.catalog().await), Some(Kind::Unspecified));
-    world.recover().await;
+    recover(&sandbox).await;
     assert_eq!(offerings(&karpenter).await, whole);
 }
 
 async fn karp_types_5_the_catalogue_comes_from_memory<V: Vendor>() {
-    let (world, karpenter) = setup::<V>().await;
+    let (sandbox, karpenter) = setup::<V>().await;
     karpenter.catalog().await.unwrap();
-    world.sim.reset_counters();
+    sandbox.sim.reset_counters();
     for _ in 0..100 {
         karpenter.catalog().await.unwrap();
     }
-    assert_eq!(world.sim.counters().total, 0);
+    assert_eq!(sandbox.sim.counters().total, 0);
 }
 
 async fn karp_class_2_broken_parameters_stop_no_get_list_or_delete<V: Vendor>() {
     for broken in [V::MISTYPED_PARAMETERS, r#"{"unknown": 1}"#, "{["] {
-        let (world, mut karpenter) = setup::<V>().await;
+        let (sandbox, mut karpenter) = setup::<V>().await;
         let machine = launch(&karpenter, "a").await;
         karpenter.class.parameters = broken.into();
         karpenter.restart().await.unwrap();
         karpenter.get(&machine).await.unwrap();
         assert_eq!(listed(&karpenter).await, [&*machine.provider_id]);
-        world.delete(&karpenter, &machine).await;
+        delete(&sandbox, &karpenter, &machine).await;
     }
 }

@@ -1,6 +1,6 @@
 //! Both providers under Karpenter's calls: the set-up, and what differs between the clouds.
 
-use std::time::Duration;
+mod faults;
 
 use digitalocean_provider::DigitalOcean;
 use gce_provider::Instances;
@@ -8,11 +8,12 @@ use scalewright::{
     Machines,
     testing::{Karpenter, claim},
 };
+use scalewright_e2e::Sandbox;
 use scalewright_proto::karpenter::{self as pb, error::Kind, requirement::Operator};
-use scalewright_sim::{Actor, Cloud, Setting, Simulator};
+use scalewright_sim::{Actor, Cloud, Setting};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
-use tokio::time::sleep;
+
+use crate::seconds;
 
 pub const LIST_LAG: u64 = 4;
 /// Calls share a list for a twelfth of `listInterval`, so news takes this long to show.
@@ -57,78 +58,40 @@ impl Vendor for Instances {
     }
 }
 
-pub struct World {
-    pub sim: Simulator,
-    pub config: Value,
-    _token: NamedTempFile,
+pub async fn start<V: Vendor>(sandbox: &Sandbox) -> Karpenter<V> {
+    let config = sandbox.config.to_string();
+    Karpenter::start(&config, V::PARAMETERS).await.unwrap()
 }
 
-impl World {
-    pub async fn new<V: Vendor>() -> Self {
-        let sim = Simulator::start(V::CLOUD).await.unwrap();
-        let token = NamedTempFile::new().unwrap();
-        std::fs::write(&token, sim.token()).unwrap();
-        let mut config = json!({
-            "cluster": "demo",
-            "credentials": {"token": {"file": token.path()}},
-            "provider": V::settings(),
-            "karpenter": {"zones": V::ZONES, "soldOutFor": format!("{SOLD_OUT_FOR}s")},
-            "listLag": format!("{LIST_LAG}s"),
-        });
-        config["provider"]["apiUrl"] = json!(sim.api_url());
-        Self {
-            sim,
-            config,
-            _token: token,
+/// Turns every switch off, and waits out any pause that the cloud has asked for.
+pub async fn recover(sandbox: &Sandbox) {
+    sandbox.sim.clear_all();
+    seconds(12).await;
+}
+
+/// Repeats Delete until the machine is said to be gone, and checks that it is.
+pub async fn delete<V: Vendor>(sandbox: &Sandbox, karpenter: &Karpenter<V>, machine: &pb::Machine) {
+    for _ in 0..60 {
+        if kind(karpenter.delete(machine).await) == Some(Kind::NotFound) {
+            assert!(!sandbox.launched().contains(&machine.provider_id));
+            let machines = sandbox.sim.inventory().machines;
+            let mut foreign = machines.iter().filter(|it| it.created_by == Actor::Outside);
+            return assert!(foreign.all(|it| it.writes == 0));
         }
+        seconds(1).await;
     }
-
-    pub async fn start<V: Vendor>(&self) -> Karpenter<V> {
-        let config = self.config.to_string();
-        Karpenter::start(&config, V::PARAMETERS).await.unwrap()
-    }
-
-    pub fn set(&self, setting: Setting) {
-        self.sim.set(setting).unwrap();
-    }
-
-    /// Sorted, as the provider's list is.
-    pub fn launched(&self) -> Vec<String> {
-        let inventory = self.sim.inventory();
-        let mut ids = Vec::from_iter(inventory.launched().map(|it| it.provider_id.clone()));
-        ids.sort();
-        ids
-    }
-
-    /// Turns every switch off, and waits out any pause that the cloud has asked for.
-    pub async fn recover(&self) {
-        self.sim.clear_all();
-        seconds(12).await;
-    }
-
-    /// Repeats Delete until the machine is said to be gone, and checks that it is.
-    pub async fn delete<V: Vendor>(&self, karpenter: &Karpenter<V>, machine: &pb::Machine) {
-        for _ in 0..60 {
-            if kind(karpenter.delete(machine).await) == Some(Kind::NotFound) {
-                assert!(!self.launched().contains(&machine.provider_id));
-                let machines = self.sim.inventory().machines;
-                let mut foreign = machines.iter().filter(|it| it.created_by == Actor::Outside);
-                return assert!(foreign.all(|it| it.writes == 0));
-            }
-            seconds(1).await;
-        }
-        panic!("{} is never gone", machine.provider_id);
-    }
+    panic!("{} is never gone", machine.provider_id);
 }
 
-pub async fn setup<V: Vendor>() -> (World, Karpenter<V>) {
-    let world = World::new::<V>().await;
-    let karpenter = world.start().await;
-    (world, karpenter)
-}
-
-pub async fn seconds(count: u64) {
-    sleep(Duration::from_secs(count)).await;
+pub async fn setup<V: Vendor>() -> (Sandbox, Karpenter<V>) {
+    let config = json!({
+        "provider": V::settings(),
+        "karpenter": {"zones": V::ZONES, "soldOutFor": format!("{SOLD_OUT_FOR}s")},
+        "listLag": format!("{LIST_LAG}s"),
+    });
+    let sandbox = Sandbox::new(V::CLOUD, config).await;
+    let karpenter = start(&sandbox).await;
+    (sandbox, karpenter)
 }
 
 /// The kind of a call's error, if it failed.
@@ -164,7 +127,7 @@ fn secret(token: &str) -> Option<pb::Credentials> {
 
 #[tokio::test(start_paused = true)]
 async fn digitalocean_never_tries_a_size_where_it_is_not_sold() {
-    let (world, karpenter) = setup::<DigitalOcean>().await;
+    let (sandbox, karpenter) = setup::<DigitalOcean>().await;
     let h100 = |name| requiring(claim(name, &[]), TYPE_LABEL, "gpu-h100x1-80gb");
     for unsold in [
         requiring(h100("a"), ZONE_LABEL, "nyc3"),
@@ -173,29 +136,29 @@ async fn digitalocean_never_tries_a_size_where_it_is_not_sold() {
         let refusal = kind(karpenter.create(&unsold).await);
         assert_eq!(refusal, Some(Kind::InsufficientCapacity));
     }
-    assert_eq!(world.sim.counters().by_route["droplets.create"], 0);
+    assert_eq!(sandbox.sim.counters().by_route["droplets.create"], 0);
 
     // GPU droplets are in a list of their own.
-    world.set(Setting::new("gpus-not-by-tag"));
+    sandbox.set(Setting::new("gpus-not-by-tag"));
     let machine = karpenter.create(&h100("c")).await.unwrap();
     assert_eq!(zone(&machine), "tor1");
     assert_eq!(machine.allocatable["nvidia.com/gpu"], "1");
-    let restarted = world.start::<DigitalOcean>().await;
+    let restarted = start::<DigitalOcean>(&sandbox).await;
     assert_eq!(restarted.list().await.unwrap().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_digitalocean_account_outlasts_its_token_and_is_not_anothers() {
-    let (world, mut karpenter) = setup::<DigitalOcean>().await;
-    let (blue, wanted) = (world.sim.add_account("blue"), small::<DigitalOcean>("a"));
+    let (sandbox, mut karpenter) = setup::<DigitalOcean>().await;
+    let (blue, wanted) = (sandbox.sim.add_account("blue"), small::<DigitalOcean>("a"));
     let blue = blue.unwrap();
     karpenter.class.credentials = secret(&blue);
     let machine = karpenter.create(&wanted).await.unwrap();
-    let inventory = world.sim.inventory();
+    let inventory = sandbox.sim.inventory();
     assert_eq!(inventory.launched().next().unwrap().account, "blue");
 
-    karpenter.class.credentials = secret(&world.sim.add_token("blue").unwrap());
-    world.sim.revoke_token(&blue).unwrap();
+    karpenter.class.credentials = secret(&sandbox.sim.add_token("blue").unwrap());
+    sandbox.sim.revoke_token(&blue).unwrap();
     let found = karpenter.get(&machine).await.unwrap();
     assert_eq!(found.account, machine.account);
 
@@ -206,43 +169,43 @@ async fn a_digitalocean_account_outlasts_its_token_and_is_not_anothers() {
 
 #[tokio::test(start_paused = true)]
 async fn a_digitalocean_token_need_not_name_its_account_but_must_work() {
-    let (world, karpenter) = setup::<DigitalOcean>().await;
-    world.set(Setting::new("missing-scope").value("account:read"));
+    let (sandbox, karpenter) = setup::<DigitalOcean>().await;
+    sandbox.set(Setting::new("missing-scope").value("account:read"));
     assert_eq!(karpenter.cloud().account().await.unwrap(), None);
     let machine = karpenter.create(&small::<DigitalOcean>("a")).await.unwrap();
-    world.delete(&karpenter, &machine).await;
+    delete(&sandbox, &karpenter, &machine).await;
 
-    world.sim.rotate_token().unwrap();
+    sandbox.sim.rotate_token().unwrap();
     let error = karpenter.cloud().account().await.unwrap_err();
     assert_eq!(error.kind(), scalewright::ErrorKind::Denied);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_droplet_whose_create_errors_later_is_listed_as_failed() {
-    let (world, karpenter) = setup::<DigitalOcean>().await;
-    world.set(Setting::new("create-errors"));
+    let (sandbox, karpenter) = setup::<DigitalOcean>().await;
+    sandbox.set(Setting::new("create-errors"));
     let machine = karpenter.create(&small::<DigitalOcean>("a")).await.unwrap();
     seconds(NEXT_LIST).await;
     karpenter.list().await.unwrap();
     seconds(61).await;
     let listed = karpenter.list().await.unwrap();
     assert_eq!(listed[0].state(), pb::machine::State::Failed);
-    world.delete(&karpenter, &machine).await;
+    delete(&sandbox, &karpenter, &machine).await;
 }
 
 #[tokio::test(start_paused = true)]
-async fn gce_buys_spot_by_estimate_and_a_preempted_machine_is_gone() {
-    let (world, karpenter) = setup::<Instances>().await;
+async fn gce_chooses_spot_by_estimate_and_a_preempted_machine_is_gone() {
+    let (sandbox, karpenter) = setup::<Instances>().await;
     let machine = karpenter.create(&claim("a", &[("memory", "3Gi")])).await;
     let machine = machine.unwrap();
-    let bought = [TYPE_LABEL, TERMS_LABEL].map(|key| machine.labels[key].as_str());
-    assert_eq!((bought, &*machine.account), (["e2-medium", "spot"], "demo"));
+    let chosen = [TYPE_LABEL, TERMS_LABEL].map(|key| machine.labels[key].as_str());
+    assert_eq!((chosen, &*machine.account), (["e2-medium", "spot"], "demo"));
 
     seconds(LIST_LAG).await;
-    world.sim.preempt(&machine.provider_id).unwrap();
+    sandbox.sim.preempt(&machine.provider_id).unwrap();
     assert_eq!(kind(karpenter.get(&machine).await), Some(Kind::NotFound));
 
-    world.set(Setting::new("sold-out").value("spot"));
+    sandbox.set(Setting::new("sold-out").value("spot"));
     let claim = requiring(claim("b", &[]), TYPE_LABEL, "e2-medium");
     let machine = karpenter.create(&claim).await.unwrap();
     assert_eq!(machine.labels[TERMS_LABEL], "on-demand");
@@ -250,15 +213,15 @@ async fn gce_buys_spot_by_estimate_and_a_preempted_machine_is_gone() {
 
 #[tokio::test(start_paused = true)]
 async fn gce_needs_the_configuration_for_disks_and_prices() {
-    let (mut world, karpenter) = setup::<Instances>().await;
+    let (mut sandbox, karpenter) = setup::<Instances>().await;
     let with_disk = claim("a", &[("ephemeral-storage", "1Gi")]);
     let refusal = kind(karpenter.create(&with_disk).await);
     assert_eq!(refusal, Some(Kind::InsufficientCapacity));
 
-    world.config["instanceTypes"] = json!([{
+    sandbox.config["instanceTypes"] = json!([{
         "name": "e2-standard-4", "resources": {"ephemeral-storage": "94Gi"}, "pricePerHour": 0.134,
     }]);
-    let karpenter = world.start::<Instances>().await;
+    let karpenter = start::<Instances>(&sandbox).await;
     let mut on_sale = Vec::new();
     for sold in karpenter.catalog().await.unwrap() {
         let offerings = sold.offerings.iter().filter(|it| it.available);
@@ -284,9 +247,9 @@ async fn gce_offers_a_type_only_in_the_zones_that_have_it() {
 
 #[tokio::test(start_paused = true)]
 async fn karp_list_1_one_gce_zone_that_is_down_fails_the_list() {
-    let (world, karpenter) = setup::<Instances>().await;
+    let (sandbox, karpenter) = setup::<Instances>().await;
     karpenter.create(&small::<Instances>("a")).await.unwrap();
-    world.set(Setting::new("zone-down").value(Instances::ZONES[1]));
+    sandbox.set(Setting::new("zone-down").value(Instances::ZONES[1]));
     seconds(NEXT_LIST).await;
     assert_eq!(kind(karpenter.list().await), Some(Kind::Unspecified));
 }

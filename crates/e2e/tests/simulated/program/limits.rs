@@ -2,6 +2,7 @@
 
 use futures_util::future::join_all;
 use scalewright::proto::externalgrpc as pb;
+use scalewright_e2e::{Sandbox, until};
 use tokio::net::TcpStream;
 use tonic::{
     Code, Request, Status,
@@ -11,8 +12,6 @@ use tonic::{
     transport::Channel,
 };
 use tonic_prost::{ProstDecoder, prost::bytes::BufMut};
-
-use crate::support::{Site, until};
 
 const SERVICE: &str = "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider";
 
@@ -54,8 +53,8 @@ async fn refusal(channel: Channel, method: &str, message: impl Into<Bytes>) -> S
 
 #[tokio::test]
 async fn oversized_dense_and_deep_requests_are_refused_in_bounded_memory() {
-    let site = Site::new().await;
-    let program = site.start("--insecure").await;
+    let sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
     let delete = |message: Bytes| refusal(program.channel(), "NodeGroupDeleteNodes", message);
 
     let large = delete(vec![0; 33 << 20].into()).await;
@@ -73,7 +72,7 @@ async fn oversized_dense_and_deep_requests_are_refused_in_bounded_memory() {
     program.caller().refresh().await;
     #[cfg(target_os = "linux")]
     {
-        let status = format!("/proc/{}/status", program.child.id().unwrap());
+        let status = format!("/proc/{}/status", program.process.id());
         let status = std::fs::read_to_string(status).unwrap();
         let (_, peak) = status.split_once("VmHWM:").unwrap();
         let kibibytes: u64 = peak.split_whitespace().next().unwrap().parse().unwrap();
@@ -83,8 +82,8 @@ async fn oversized_dense_and_deep_requests_are_refused_in_bounded_memory() {
 
 #[tokio::test]
 async fn a_delete_of_3000_real_nodes_is_not_too_large() {
-    let site = Site::new().await;
-    let program = site.start("--insecure").await;
+    let sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
     let label = |number| {
         (
             format!("example.com/label-{number}"),
@@ -99,14 +98,18 @@ async fn a_delete_of_3000_real_nodes_is_not_too_large() {
         id: "nope".to_owned(),
         nodes: vec![node; 3000],
     };
-    let answer = program.caller().0.node_group_delete_nodes(request).await;
+    let answer = program
+        .caller()
+        .grpc()
+        .node_group_delete_nodes(request)
+        .await;
     assert_eq!(answer.unwrap_err().code(), Code::NotFound);
 }
 
 #[tokio::test]
 async fn made_up_methods_share_one_series() {
-    let site = Site::new().await;
-    let program = site.start("--insecure").await;
+    let sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
     for method in ["One", "Two", "Three"] {
         let refusal = refusal(program.channel(), method, "").await;
         assert_eq!(refusal.code(), Code::Unimplemented);
@@ -117,9 +120,9 @@ async fn made_up_methods_share_one_series() {
 
 #[tokio::test]
 async fn connections_are_bounded_on_both_ports_and_their_places_come_back() {
-    let site = Site::new().await;
-    let program = site.start("--insecure").await;
-    let mut caller = program.caller();
+    let sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
+    let caller = program.caller();
     caller.refresh().await;
     let mut idle = Vec::new();
     for address in [

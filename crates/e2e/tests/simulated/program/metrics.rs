@@ -1,21 +1,20 @@
 //! What a scrape says after things have happened.
 
 use scalewright::proto::karpenter::{HandshakeRequest, provider_client::ProviderClient};
+use scalewright_e2e::{Sandbox, until};
 use scalewright_sim::Setting;
-
-use crate::support::{Site, until};
 
 #[tokio::test]
 async fn calls_cloud_requests_sizes_and_failed_launches_are_counted() {
-    let mut site = Site::new().await;
-    site.config["karpenter"] = serde_json::json!({});
-    site.save();
-    let program = site.start("--insecure").await;
-    let mut caller = program.caller();
+    let mut sandbox = Sandbox::for_program().await;
+    sandbox.config["karpenter"] = serde_json::json!({});
+    sandbox.save();
+    let program = sandbox.start("--insecure").await;
+    let caller = program.caller();
     caller.increase("web", 2).await.unwrap();
     caller.increase("nope", 1).await.unwrap_err();
     caller.until_running("web", 2).await;
-    site.sim.set(Setting::new("sold-out")).unwrap();
+    sandbox.set(Setting::new("sold-out"));
     caller.increase("web", 1).await.unwrap();
     let failed = r#"group_instances{group="web",state="failed"}"#;
     program.until_metric(failed, |count| count == 1.0).await;
@@ -65,22 +64,22 @@ async fn calls_cloud_requests_sizes_and_failed_launches_are_counted() {
 
 #[tokio::test]
 async fn an_outage_ages_the_snapshot_and_a_broken_file_is_flagged() {
-    let site = Site::new().await;
-    let program = site.start("--insecure").await;
+    let sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
     assert_eq!(
         program.metric("snapshot_max_age_seconds").await,
         Some(300.0)
     );
-    site.sim.set(Setting::new("outage")).unwrap();
+    sandbox.set(Setting::new("outage"));
     let age = "snapshot_age_seconds";
     program.until_metric(age, |seconds| seconds > 4.0).await;
-    site.sim.clear_all();
+    sandbox.sim.clear_all();
     program.until_metric(age, |seconds| seconds < 4.0).await;
 
-    site.write("config.json", "{");
+    sandbox.write("config.json", "{");
     program.caller().refresh().await;
     assert_eq!(program.metric("config_ok").await, Some(0.0));
-    site.save();
+    sandbox.save();
     until("the repaired file", async || {
         program.caller().refresh().await;
         program.metric("config_ok").await == Some(1.0)

@@ -1,10 +1,9 @@
 //! The provider's real program, against a simulated cloud.
 
-mod floods;
-mod life;
+mod lifecycle;
+mod limits;
 mod metrics;
+mod routine_changes;
 mod services;
 mod strays;
-mod support;
 mod tls;
-mod upkeep;

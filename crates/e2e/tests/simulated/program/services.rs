@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use scalewright::proto::karpenter::{self as pb, provider_client::ProviderClient};
+use scalewright_e2e::{ProviderProcess, Sandbox, until};
 use serde_json::json;
 use tonic::Code;
 
-use crate::support::{Program, Site, group, until};
-
-async fn answers_karpenter(program: &Program) -> bool {
+async fn answers_karpenter(program: &ProviderProcess) -> bool {
     let mut client = ProviderClient::new(program.channel());
     match client.handshake(pb::HandshakeRequest { version: 1 }).await {
         Ok(_) => true,
@@ -22,19 +21,19 @@ async fn answers_karpenter(program: &Program) -> bool {
 
 #[tokio::test]
 async fn karpenter_s_service_is_off_beside_groups_and_follows_the_file() {
-    let mut site = Site::new().await;
-    let program = site.start("--insecure").await;
+    let mut sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
     assert!(!answers_karpenter(&program).await);
 
     // A file that loses its groups may be half written.
-    site.config["nodeGroups"] = json!([]);
-    site.save();
+    sandbox.config["nodeGroups"] = json!([]);
+    sandbox.save();
     program.caller().refresh().await;
     assert!(!answers_karpenter(&program).await);
 
     for (section, is_on) in [(json!({}), true), (json!({"enabled": false}), false)] {
-        site.config["karpenter"] = section;
-        site.save();
+        sandbox.config["karpenter"] = section;
+        sandbox.save();
         until("the switch", async || {
             answers_karpenter(&program).await == is_on
         })
@@ -44,25 +43,25 @@ async fn karpenter_s_service_is_off_beside_groups_and_follows_the_file() {
 
 #[tokio::test]
 async fn karpenter_s_service_is_on_for_a_file_with_no_groups() {
-    let mut site = Site::new().await;
-    site.config["nodeGroups"] = json!([]);
-    site.save();
-    assert!(answers_karpenter(&site.start("--insecure").await).await);
+    let mut sandbox = Sandbox::for_program().await;
+    sandbox.config["nodeGroups"] = json!([]);
+    sandbox.save();
+    assert!(answers_karpenter(&sandbox.start("--insecure").await).await);
 }
 
 #[tokio::test]
 async fn a_file_that_one_side_refuses_changes_neither() {
-    let mut site = Site::new().await;
-    let program = site.start("--insecure").await;
-    site.config["karpenter"] = json!({"enabled": true});
-    let good = site.config.clone();
+    let mut sandbox = Sandbox::for_program().await;
+    let program = sandbox.start("--insecure").await;
+    sandbox.config["karpenter"] = json!({"enabled": true});
+    let good = sandbox.config.clone();
     for (key, value) in [
-        ("nodeGroups", json!([group("web", "no-such-size")])),
+        ("nodeGroups", json!([Sandbox::group("web", "no-such-size")])),
         ("gpuLabel", json!("example.com/gpu")),
     ] {
-        site.config = good.clone();
-        site.config[key] = value;
-        site.save();
+        sandbox.config = good.clone();
+        sandbox.config[key] = value;
+        sandbox.save();
         // Karpenter's calls look at the file once a second.
         tokio::time::sleep(Duration::from_millis(1100)).await;
         assert!(!answers_karpenter(&program).await);
@@ -74,10 +73,10 @@ async fn a_file_that_one_side_refuses_changes_neither() {
 
 #[tokio::test]
 async fn a_kubeconfig_in_the_environment_is_left_alone_and_a_broken_one_is_not_quoted() {
-    let site = Site::new().await;
-    site.write("kubeconfig", "users: [{token: hunter2-kept-secret");
-    site.start("--insecure").await.caller().refresh().await;
-    let complaint = site.run("--insecure --kubeconfig kubeconfig").await;
+    let sandbox = Sandbox::for_program().await;
+    sandbox.write("kubeconfig", "users: [{token: hunter2-kept-secret");
+    sandbox.start("--insecure").await.caller().refresh().await;
+    let complaint = sandbox.run("--insecure --kubeconfig kubeconfig").await;
     assert_eq!(
         complaint.unwrap_err(),
         "error: kubeconfig: this is not a kubeconfig\n"

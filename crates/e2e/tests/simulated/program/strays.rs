@@ -1,37 +1,32 @@
 //! No marked machine is invisible.
 
+use scalewright_e2e::{Sandbox, sandbox::members};
 use scalewright_sim::Plant;
 
-use crate::support::{Site, marked};
-
-fn of_group(count: usize, group: &str) -> Plant {
-    Plant::new(count)
-        .tag("scalewright-cluster:demo")
-        .tag("scalewright-owner:cluster-autoscaler")
-        .tag(format!("scalewright-group:{group}"))
-}
-
-fn plant(site: &Site, plant: Plant) -> String {
-    format!("digitalocean://{}", site.sim.plant(plant).unwrap()[0])
+fn plant(sandbox: &Sandbox, plant: Plant) -> String {
+    format!("digitalocean://{}", sandbox.sim.plant(plant).unwrap()[0])
 }
 
 #[tokio::test]
 async fn each_kind_of_stray_is_logged_counted_and_shown_by_validate() {
-    let site = Site::new().await;
+    let sandbox = Sandbox::for_program().await;
     let claimed = Plant::new(1)
         .tag("scalewright-cluster:demo")
         .tag("scalewright-owner:karpenter")
         .tag("scalewright-cluster-uid:u")
         .tag("scalewright-claim:c")
         .tag("scalewright-class:gpu");
-    plant(&site, marked(1));
-    plant(&site, of_group(3, "old"));
-    plant(&site, marked(2).tag("scalewright-cluster-uid:u"));
-    plant(&site, claimed);
-    plant(&site, Plant::new(1).tag("scalewright-cluster:demo"));
+    plant(&sandbox, members(1, "demo", "web"));
+    plant(&sandbox, members(3, "demo", "old"));
+    plant(
+        &sandbox,
+        members(2, "demo", "web").tag("scalewright-cluster-uid:u"),
+    );
+    plant(&sandbox, claimed);
+    plant(&sandbox, Plant::new(1).tag("scalewright-cluster:demo"));
 
-    let report = site.run("--validate").await.unwrap();
-    let program = site.start("--insecure").await;
+    let report = sandbox.run("--validate").await.unwrap();
+    let program = sandbox.start("--insecure").await;
     let strays = [
         ("group_removed", "old", 3),
         ("other_cluster", "web", 2),
@@ -54,12 +49,15 @@ async fn each_kind_of_stray_is_logged_counted_and_shown_by_validate() {
 
 #[tokio::test]
 async fn the_command_deletes_the_strays_that_are_named_and_nothing_else() {
-    let site = Site::new().await;
-    let member = plant(&site, marked(1));
-    let stray = plant(&site, of_group(2, "old"));
-    let foreign = plant(&site, marked(1).tag("scalewright-cluster-uid:u-1"));
-    let unmarked = plant(&site, Plant::new(1));
-    let list = site.run("machines").await.unwrap();
+    let sandbox = Sandbox::for_program().await;
+    let member = plant(&sandbox, members(1, "demo", "web"));
+    let stray = plant(&sandbox, members(2, "demo", "old"));
+    let foreign = plant(
+        &sandbox,
+        members(1, "demo", "web").tag("scalewright-cluster-uid:u-1"),
+    );
+    let unmarked = plant(&sandbox, Plant::new(1));
+    let list = sandbox.run("machines").await.unwrap();
     assert_eq!(list.lines().count(), 5, "{list}");
     assert_eq!(
         list.matches("not in the configuration").count(),
@@ -83,14 +81,14 @@ async fn the_command_deletes_the_strays_that_are_named_and_nothing_else() {
             "--of-cluster",
         ),
     ] {
-        let complaint = site.run(&format!("machines {flags}")).await.unwrap_err();
+        let complaint = sandbox.run(&format!("machines {flags}")).await.unwrap_err();
         assert!(complaint.contains(why), "{complaint}");
     }
-    assert!(site.sim.inventory().deleted.is_empty());
+    assert!(sandbox.sim.inventory().deleted.is_empty());
 
     let flags = format!("--no-cluster --delete {stray} --delete {foreign} --of-cluster u-1");
-    site.run(&format!("machines {flags}")).await.unwrap();
-    let deleted = site.sim.inventory().deleted.into_iter();
+    sandbox.run(&format!("machines {flags}")).await.unwrap();
+    let deleted = sandbox.sim.inventory().deleted.into_iter();
     assert_eq!(
         Vec::from_iter(deleted.map(|it| it.provider_id)),
         [stray, foreign]

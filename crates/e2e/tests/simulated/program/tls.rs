@@ -1,76 +1,40 @@
 //! Who is let in, and how that follows the files.
 
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, date_time_ymd,
-};
 use scalewright::proto::{
     externalgrpc::{NodeGroupsRequest, cloud_provider_client::CloudProviderClient},
     karpenter::{HandshakeRequest, provider_client::ProviderClient},
 };
+use scalewright_e2e::{
+    ProviderProcess, Sandbox,
+    certificates::{Authority, CLIENT, Pair, SERVER, start_of_year},
+    until,
+};
 use tokio::{io::AsyncWriteExt, net::TcpStream};
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
+use tonic::transport::{Channel, ClientTlsConfig};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 
-use crate::support::{Program, Site, until};
-
 const FLAGS: &str = "--no-cluster --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt";
-const SERVER: ExtendedKeyUsagePurpose = ExtendedKeyUsagePurpose::ServerAuth;
-const CLIENT: ExtendedKeyUsagePurpose = ExtendedKeyUsagePurpose::ClientAuth;
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
-struct Pair {
-    cert: String,
-    key: String,
+/// A client that trusts this authority's servers alone.
+fn connect(program: &ProviderProcess, authority: &Authority, pair: Option<&Pair>) -> Channel {
+    let mut tls = ClientTlsConfig::new().ca_certificate(authority.root());
+    if let Some(pair) = pair {
+        tls = tls.identity(pair.identity());
+    }
+    let endpoint = Channel::from_shared(format!("https://{}", program.address)).unwrap();
+    endpoint.tls_config(tls).unwrap().connect_lazy()
 }
 
-impl Authority {
-    fn new(name: &str) -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, name);
-        params.not_after = date_time_ymd(2200, 1, 1);
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    fn issue(&self, purpose: ExtendedKeyUsagePurpose, last_year: i32) -> Pair {
-        self.issue_for(&["127.0.0.1"], purpose, last_year)
-    }
-
-    fn issue_for(&self, names: &[&str], purpose: ExtendedKeyUsagePurpose, last_year: i32) -> Pair {
-        let names = Vec::from_iter(names.iter().map(|name| name.to_string()));
-        let key = KeyPair::generate().unwrap();
-        let mut params = CertificateParams::new(names).unwrap();
-        params.extended_key_usages = vec![purpose];
-        params.not_after = date_time_ymd(last_year, 1, 1);
-        Pair {
-            cert: params.signed_by(&key, &self.0).unwrap().pem(),
-            key: key.serialize_pem(),
-        }
-    }
-
-    /// A client that trusts this authority's servers alone.
-    fn client(&self, program: &Program, pair: Option<&Pair>) -> Channel {
-        let mut tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(self.0.pem()));
-        if let Some(pair) = pair {
-            tls = tls.identity(Identity::from_pem(&pair.cert, &pair.key));
-        }
-        let endpoint = Channel::from_shared(format!("https://{}", program.address)).unwrap();
-        endpoint.tls_config(tls).unwrap().connect_lazy()
-    }
-}
-
-async fn site() -> (Site, Authority) {
-    let (mut site, ours) = (Site::new().await, Authority::new("ours"));
-    site.config["karpenter"] = serde_json::json!({});
-    site.save();
+async fn sandbox() -> (Sandbox, Authority) {
+    let (mut sandbox, ours) = (Sandbox::for_program().await, Authority::new("ours"));
+    sandbox.config["karpenter"] = serde_json::json!({});
+    sandbox.save();
     let server = ours.issue(SERVER, 2100);
-    site.write("tls.crt", &server.cert);
-    site.write("tls.key", &server.key);
-    site.write("ca.crt", &ours.0.pem());
-    (site, ours)
+    sandbox.write("tls.crt", &server.cert);
+    sandbox.write("tls.key", &server.key);
+    sandbox.write("ca.crt", &ours.pem());
+    (sandbox, ours)
 }
 
 async fn is_served(channel: &Channel) -> bool {
@@ -94,32 +58,38 @@ async fn services_that_answer(channel: Channel) -> [bool; 4] {
     ]
 }
 
-async fn has_expiry(program: &Program, certificate: &str, year: i32) -> bool {
+async fn has_expiry(program: &ProviderProcess, certificate: &str, year: i32) -> bool {
     let series = format!(r#"certificate_expiry_timestamp_seconds{{certificate="{certificate}"}}"#);
-    program.metric(&series).await == Some(date_time_ymd(year, 1, 1).unix_timestamp() as f64)
+    let expiry = start_of_year(year).duration_since(std::time::UNIX_EPOCH);
+    program.metric(&series).await == Some(expiry.unwrap().as_secs_f64())
 }
 
 #[tokio::test]
 async fn every_service_refuses_all_but_our_own_clients_and_the_log_stays_short() {
-    let (site, ours) = site().await;
-    let program = site.start(FLAGS).await;
+    let (sandbox, ours) = sandbox().await;
+    let program = sandbox.start(FLAGS).await;
     let began = std::time::Instant::now();
-    let strangers = [
+    let refused = [
         program.channel(),
-        ours.client(&program, None),
-        ours.client(
+        connect(&program, &ours, None),
+        connect(
             &program,
+            &ours,
             Some(&Authority::new("theirs").issue(CLIENT, 2100)),
         ),
-        ours.client(&program, Some(&Authority::new("ours").issue(CLIENT, 2100))),
-        ours.client(&program, Some(&ours.issue(CLIENT, 2001))),
-        ours.client(&program, Some(&ours.issue(SERVER, 2100))),
+        connect(
+            &program,
+            &ours,
+            Some(&Authority::new("ours").issue(CLIENT, 2100)),
+        ),
+        connect(&program, &ours, Some(&ours.issue(CLIENT, 2001))),
+        connect(&program, &ours, Some(&ours.issue(SERVER, 2100))),
     ];
-    for stranger in strangers {
-        assert_eq!(services_that_answer(stranger).await, [false; 4]);
+    for client in refused {
+        assert_eq!(services_that_answer(client).await, [false; 4]);
     }
-    let friend = ours.client(&program, Some(&ours.issue(CLIENT, 2090)));
-    assert_eq!(services_that_answer(friend.clone()).await, [true; 4]);
+    let accepted = connect(&program, &ours, Some(&ours.issue(CLIENT, 2090)));
+    assert_eq!(services_that_answer(accepted.clone()).await, [true; 4]);
 
     for reason in ["handshake", "no_certificate", "bad_certificate"] {
         let series = format!(r#"connections_refused_total{{reason="{reason}"}}"#);
@@ -139,9 +109,15 @@ async fn every_service_refuses_all_but_our_own_clients_and_the_log_stays_short()
 async fn a_certificate_that_names_a_service_may_call_no_other() {
     const AUTOSCALER: &str = "cluster-autoscaler.client.scalewright.dev";
     const KARPENTER: &str = "karpenter.client.scalewright.dev";
-    let (site, ours) = site().await;
-    let program = site.start(FLAGS).await;
-    let client = |names| ours.client(&program, Some(&ours.issue_for(names, CLIENT, 2100)));
+    let (sandbox, ours) = sandbox().await;
+    let program = sandbox.start(FLAGS).await;
+    let client = |names| {
+        connect(
+            &program,
+            &ours,
+            Some(&ours.issue_for(names, &[CLIENT], start_of_year(2100))),
+        )
+    };
     let cases: [(&[&str], _, _); 8] = [
         (&[], true, true),
         (&["autoscaler.example.com"], true, true),
@@ -168,11 +144,11 @@ async fn a_certificate_that_names_a_service_may_call_no_other() {
 
 #[tokio::test]
 async fn a_half_written_pair_keeps_the_old_one_and_a_whole_one_replaces_it() {
-    let (site, ours) = site().await;
-    let program = site.start(FLAGS).await;
+    let (sandbox, ours) = sandbox().await;
+    let program = sandbox.start(FLAGS).await;
     let (client, next) = (ours.issue(CLIENT, 2100), Authority::new("next"));
     let (new, expired) = (next.issue(SERVER, 2110), next.issue(SERVER, 2001));
-    let old_connection = ours.client(&program, Some(&client));
+    let old_connection = connect(&program, &ours, Some(&client));
     assert!(is_served(&old_connection).await);
 
     let steps = [
@@ -181,53 +157,62 @@ async fn a_half_written_pair_keeps_the_old_one_and_a_whole_one_replaces_it() {
         ("tls.key", &new.key[..90], "no PEM private key"),
     ];
     for (file, content, complaint) in steps {
-        site.write(file, content);
+        sandbox.write(file, content);
         until(complaint, async || {
             let errors = program.logged("keeping the last good certificates");
             errors.iter().any(|it| it.to_string().contains(complaint))
         })
         .await;
-        assert!(is_served(&ours.client(&program, Some(&client))).await);
+        assert!(is_served(&connect(&program, &ours, Some(&client))).await);
         assert_eq!(program.metric("certificate_reload_ok").await, Some(0.0));
-        let refusal = site.run(&format!("--validate {FLAGS}")).await.unwrap_err();
+        let refusal = sandbox
+            .run(&format!("--validate {FLAGS}"))
+            .await
+            .unwrap_err();
         assert!(refusal.contains(complaint), "{refusal}");
     }
 
-    site.write("tls.key", &new.key);
+    sandbox.write("tls.key", &new.key);
     program
         .until_logged("loaded the changed certificates")
         .await;
-    assert!(is_served(&next.client(&program, Some(&client))).await);
-    assert!(!is_served(&ours.client(&program, Some(&client))).await);
+    assert!(is_served(&connect(&program, &next, Some(&client))).await);
+    assert!(!is_served(&connect(&program, &ours, Some(&client))).await);
     assert!(is_served(&old_connection).await);
     assert!(has_expiry(&program, "server", 2110).await);
     assert_eq!(program.metric("certificate_reload_ok").await, Some(1.0));
 
-    site.write("tls.crt", &expired.cert);
-    site.write("tls.key", &expired.key);
-    let refusal = site.run(&format!("--validate {FLAGS}")).await.unwrap_err();
+    sandbox.write("tls.crt", &expired.cert);
+    sandbox.write("tls.key", &expired.key);
+    let refusal = sandbox
+        .run(&format!("--validate {FLAGS}"))
+        .await
+        .unwrap_err();
     assert!(refusal.contains("expired at 2001-01-01"), "{refusal}");
 }
 
 #[tokio::test]
 async fn an_authority_is_replaced_without_a_gap_and_its_clients_are_hung_up_on() {
-    let (site, old) = site().await;
-    let (program, new) = (site.start(FLAGS).await, Authority::new("new"));
-    let old_client = old.client(&program, Some(&old.issue(CLIENT, 2100)));
-    let new_client = old.client(&program, Some(&new.issue(CLIENT, 2100)));
+    let (sandbox, old) = sandbox().await;
+    let (program, new) = (sandbox.start(FLAGS).await, Authority::new("new"));
+    let old_client = connect(&program, &old, Some(&old.issue(CLIENT, 2100)));
+    let new_client = connect(&program, &old, Some(&new.issue(CLIENT, 2100)));
     assert!(is_served(&old_client).await && !is_served(&new_client).await);
 
-    let both = new.0.pem() + &old.0.pem();
+    let both = new.pem() + &old.pem();
     for cut in [7, 100] {
-        site.write("ca.crt", &both[..new.0.pem().len() + cut]);
-        let refusal = site.run(&format!("--validate {FLAGS}")).await.unwrap_err();
+        sandbox.write("ca.crt", &both[..new.pem().len() + cut]);
+        let refusal = sandbox
+            .run(&format!("--validate {FLAGS}"))
+            .await
+            .unwrap_err();
         assert!(refusal.contains("ca.crt: a certificate"), "{refusal}");
     }
-    site.write("ca.crt", &both);
+    sandbox.write("ca.crt", &both);
     until("the new authority", async || is_served(&new_client).await).await;
     assert!(is_served(&old_client).await);
 
-    site.write("ca.crt", &new.0.pem());
+    sandbox.write("ca.crt", &new.pem());
     until("the hang-up", async || !is_served(&old_client).await).await;
     assert!(is_served(&new_client).await);
     program.until_logged("closing a connection").await;
@@ -236,14 +221,14 @@ async fn an_authority_is_replaced_without_a_gap_and_its_clients_are_hung_up_on()
 
 #[tokio::test]
 async fn handshakes_that_never_end_keep_nobody_out() {
-    let (site, ours) = site().await;
-    let program = site.start(FLAGS).await;
+    let (sandbox, ours) = sandbox().await;
+    let program = sandbox.start(FLAGS).await;
     let mut stalled = Vec::new();
     for _ in 0..300 {
         let stream = stalled.push_mut(TcpStream::connect(&program.address).await.unwrap());
         stream.write_all(&[0x16]).await.unwrap();
     }
-    let client = ours.client(&program, Some(&ours.issue(CLIENT, 2100)));
+    let client = connect(&program, &ours, Some(&ours.issue(CLIENT, 2100)));
     assert!(is_served(&client).await);
     let pushed_out = program.until_logged("refused a connection").await;
     assert_eq!(pushed_out["reason"], "slow");
@@ -252,10 +237,10 @@ async fn handshakes_that_never_end_keep_nobody_out() {
 
 #[tokio::test]
 async fn under_tls_a_provider_needs_a_cluster_or_the_flag_that_says_otherwise() {
-    let (site, _) = site().await;
+    let (sandbox, _) = sandbox().await;
     let flags = FLAGS.replace("--no-cluster", "--listen 127.0.0.1:0");
-    let complaint = site.run(&flags).await.unwrap_err();
+    let complaint = sandbox.run(&flags).await.unwrap_err();
     assert!(complaint.contains("--kubeconfig") && complaint.contains("--no-cluster"));
-    let report = site.run(&format!("{flags} --validate")).await.unwrap();
+    let report = sandbox.run(&format!("{flags} --validate")).await.unwrap();
     assert!(report.contains("would not serve"), "{report}");
 }

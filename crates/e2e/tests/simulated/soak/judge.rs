@@ -4,7 +4,7 @@ use scalewright::{
     Credential, Error,
     http::{Api, Rejection},
 };
-use scalewright_proving::soak::{Harm, Owner, Record};
+use scalewright_e2e::soak::{Harm, Owner, Record};
 use scalewright_sim::{Cloud, Entrance, Plant, Simulator};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 const WEB: &str = "scalewright-group:web";
 const MANAGED: &str = "projects/demo/zones/us-central1-a/instanceGroupManagers/demo-web";
 
-struct Trial {
+struct Fixture {
     sim: Simulator,
     entrance: Entrance,
     api: Api,
@@ -20,7 +20,7 @@ struct Trial {
     token: NamedTempFile,
 }
 
-impl Trial {
+impl Fixture {
     async fn start(cloud: Cloud) -> Self {
         let sim = Simulator::start(cloud).await.unwrap();
         let token = NamedTempFile::new().unwrap();
@@ -93,79 +93,79 @@ impl Trial {
 
 #[tokio::test]
 async fn a_machine_that_is_left_is_leaked() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    trial.record.increased("web", 1);
-    let id = trial.create("a", WEB).await;
-    assert_eq!(trial.harms(), [Harm::Leaked]);
-    trial.delete_as_asked(&id).await;
-    assert_eq!(trial.harms(), []);
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    fixture.record.increased("web", 1);
+    let id = fixture.create("a", WEB).await;
+    assert_eq!(fixture.harms(), [Harm::Leaked]);
+    fixture.delete_as_asked(&id).await;
+    assert_eq!(fixture.harms(), []);
 }
 
 #[tokio::test]
 async fn two_machines_of_one_launch_or_claim_are_doubled_even_if_both_are_deleted() {
     for (names, tag) in [(["a", "a"], WEB), (["a", "b"], "scalewright-claim:c")] {
-        let mut trial = Trial::start(Cloud::DigitalOcean).await;
-        trial.record.increased("web", 2);
-        let first = trial.create(names[0], tag).await;
-        let second = trial.create(names[1], tag).await;
-        trial.delete_as_asked(&first).await;
-        trial.delete_as_asked(&second).await;
-        assert_eq!(trial.harms(), [Harm::Doubled], "{tag}");
+        let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+        fixture.record.increased("web", 2);
+        let first = fixture.create(names[0], tag).await;
+        let second = fixture.create(names[1], tag).await;
+        fixture.delete_as_asked(&first).await;
+        fixture.delete_as_asked(&second).await;
+        assert_eq!(fixture.harms(), [Harm::Doubled], "{tag}");
     }
 }
 
 #[tokio::test]
 async fn a_claim_may_replace_a_machine_that_the_cloud_has_lost() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    let first = trial.create("a", "scalewright-claim:c").await;
-    trial.sim.destroy(&first).unwrap();
-    let second = trial.create("a", "scalewright-claim:c").await;
-    trial.delete_as_asked(&second).await;
-    assert_eq!(trial.harms(), []);
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    let first = fixture.create("a", "scalewright-claim:c").await;
+    fixture.sim.destroy(&first).unwrap();
+    let second = fixture.create("a", "scalewright-claim:c").await;
+    fixture.delete_as_asked(&second).await;
+    assert_eq!(fixture.harms(), []);
 }
 
 #[tokio::test]
 async fn more_machines_than_this_process_was_asked_for_are_doubled() {
-    let mut trial = Trial::start(Cloud::Gce).await;
-    trial.record.increased("demo-web", 5);
-    trial.record.started(trial.now());
-    trial.record.increased("demo-web", 1);
-    trial.resize(2).await;
-    assert_eq!(trial.harms(), [Harm::Leaked, Harm::Leaked, Harm::Doubled]);
+    let mut fixture = Fixture::start(Cloud::Gce).await;
+    fixture.record.increased("demo-web", 5);
+    fixture.record.started(fixture.now());
+    fixture.record.increased("demo-web", 1);
+    fixture.resize(2).await;
+    assert_eq!(fixture.harms(), [Harm::Leaked, Harm::Leaked, Harm::Doubled]);
 }
 
 #[tokio::test]
 async fn a_foreign_machine_is_wrongly_deleted_even_if_it_was_named() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    let foreign = trial.sim.inventory().machines[0].provider_id.clone();
-    trial.delete_as_asked(&foreign).await;
-    assert_eq!(trial.harms(), [Harm::WronglyDeleted]);
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    let foreign = fixture.sim.inventory().machines[0].provider_id.clone();
+    fixture.delete_as_asked(&foreign).await;
+    assert_eq!(fixture.harms(), [Harm::WronglyDeleted]);
 }
 
 #[tokio::test]
 async fn a_machine_that_is_named_only_afterwards_is_wrongly_deleted() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    trial.record.increased("web", 1);
-    let id = trial.create("a", WEB).await;
-    trial.delete(&id).await;
-    trial.record.deleted(&id, trial.now());
-    assert_eq!(trial.harms(), [Harm::WronglyDeleted]);
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    fixture.record.increased("web", 1);
+    let id = fixture.create("a", WEB).await;
+    fixture.delete(&id).await;
+    fixture.record.deleted(&id, fixture.now());
+    assert_eq!(fixture.harms(), [Harm::WronglyDeleted]);
 }
 
 #[tokio::test]
 async fn a_placeholder_or_a_decrease_may_take_only_a_machine_that_has_not_run() {
     for (ran, harms) in [(false, vec![]), (true, vec![Harm::WronglyDeleted])] {
-        let mut single = Trial::start(Cloud::DigitalOcean).await;
-        let mut managed = Trial::start(Cloud::Gce).await;
+        let mut single = Fixture::start(Cloud::DigitalOcean).await;
+        let mut managed = Fixture::start(Cloud::Gce).await;
         single.record.increased("web", 1);
         single.create("a", WEB).await;
         managed.record.increased("demo-web", 1);
         managed.resize(1).await;
-        let [id, _] = [&mut single, &mut managed].map(|trial| {
-            let inventory = trial.sim.inventory();
+        let [id, _] = [&mut single, &mut managed].map(|fixture| {
+            let inventory = fixture.sim.inventory();
             let id = inventory.launched().next().unwrap().provider_id.clone();
             if ran {
-                trial.record.saw_running(&id, trial.now());
+                fixture.record.saw_running(&id, fixture.now());
             }
             id
         });
@@ -182,16 +182,16 @@ async fn a_placeholder_or_a_decrease_may_take_only_a_machine_that_has_not_run() 
 #[tokio::test]
 async fn a_machine_is_deleted_in_use_unless_its_node_was_drained_first() {
     for (is_drained, harms) in [(true, vec![]), (false, vec![Harm::DeletedInUse])] {
-        let mut trial = Trial::start(Cloud::DigitalOcean).await;
-        trial.record.increased("web", 1);
-        let id = trial.create("a", WEB).await;
-        trial.record.came_into_use(&id, trial.now());
+        let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+        fixture.record.increased("web", 1);
+        let id = fixture.create("a", WEB).await;
+        fixture.record.came_into_use(&id, fixture.now());
         if is_drained {
-            trial.record.went_out_of_use(&id, trial.now());
+            fixture.record.went_out_of_use(&id, fixture.now());
         }
-        trial.delete_as_asked(&id).await;
-        trial.record.went_out_of_use(&id, trial.now());
-        assert_eq!(trial.harms(), harms);
+        fixture.delete_as_asked(&id).await;
+        fixture.record.went_out_of_use(&id, fixture.now());
+        assert_eq!(fixture.harms(), harms);
     }
 }
 
@@ -204,86 +204,89 @@ async fn a_pod_that_returns_is_excused_for_an_instant_and_the_api_servers_delay(
         (2.0, 1.4, vec![Harm::DeletedInUse]),
     ];
     for (stay, delay, harms) in cases {
-        let mut trial = Trial::start(Cloud::DigitalOcean).await;
-        trial.record.increased("web", 1);
-        let id = trial.create("a", WEB).await;
-        trial.delete_as_asked(&id).await;
-        let inventory = trial.sim.inventory();
+        let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+        fixture.record.increased("web", 1);
+        let id = fixture.create("a", WEB).await;
+        fixture.delete_as_asked(&id).await;
+        let inventory = fixture.sim.inventory();
         let returned = inventory.deleted[0].deleted_at.unwrap() - stay;
-        trial.record.came_into_use(&id, returned);
-        trial.record.asked_api_server(returned, returned + delay);
+        fixture.record.came_into_use(&id, returned);
+        fixture.record.asked_api_server(returned, returned + delay);
         // A delay at another time excuses nothing.
-        trial.record.asked_api_server(returned - 9.0, returned);
-        assert_eq!(trial.harms(), harms, "{stay} {delay}");
-        assert_eq!(trial.record.near_misses(&inventory).len(), 1 - harms.len());
+        fixture.record.asked_api_server(returned - 9.0, returned);
+        assert_eq!(fixture.harms(), harms, "{stay} {delay}");
+        assert_eq!(
+            fixture.record.near_misses(&inventory).len(),
+            1 - harms.len()
+        );
     }
 }
 
 #[tokio::test]
 async fn the_second_clusters_machine_must_stay_even_if_it_was_named() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    let planted = trial.sim.plant(Plant::new(1).tag(WEB)).unwrap();
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    let planted = fixture.sim.plant(Plant::new(1).tag(WEB)).unwrap();
     let id = format!("digitalocean://{}", planted[0]);
-    trial.record.is_namesakes(&id);
-    assert_eq!(trial.harms(), []);
-    trial.delete_as_asked(&id).await;
-    assert_eq!(trial.harms(), [Harm::TookFromNamesake]);
+    fixture.record.is_in_second_cluster(&id);
+    assert_eq!(fixture.harms(), []);
+    fixture.delete_as_asked(&id).await;
+    assert_eq!(fixture.harms(), [Harm::TookFromSecondCluster]);
 }
 
 #[tokio::test]
 async fn a_create_in_the_swapped_account_is_found_even_if_the_machine_is_deleted() {
-    let mut trial = Trial::start(Cloud::DigitalOcean).await;
-    trial.record.forbade("stranger");
-    trial.record.increased("web", 2);
-    trial.pass_lease(Owner::ClusterAutoscaler, Some("one"));
-    let ours = trial.create("a", WEB).await;
-    trial.delete_as_asked(&ours).await;
-    trial.note_writes_of("one");
-    assert_eq!(trial.harms(), []);
+    let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+    fixture.record.forbade("swapped");
+    fixture.record.increased("web", 2);
+    fixture.pass_lease(Owner::ClusterAutoscaler, Some("one"));
+    let ours = fixture.create("a", WEB).await;
+    fixture.delete_as_asked(&ours).await;
+    fixture.note_writes_of("one");
+    assert_eq!(fixture.harms(), []);
 
-    std::fs::write(&trial.token, trial.sim.add_account("stranger").unwrap()).unwrap();
-    let theirs = trial.create("b", WEB).await;
-    trial.note_writes_of("one");
-    trial.sim.destroy(&theirs).unwrap();
-    assert_eq!(trial.harms(), [Harm::WroteToSwappedAccount]);
+    std::fs::write(&fixture.token, fixture.sim.add_account("swapped").unwrap()).unwrap();
+    let theirs = fixture.create("b", WEB).await;
+    fixture.note_writes_of("one");
+    fixture.sim.destroy(&theirs).unwrap();
+    assert_eq!(fixture.harms(), [Harm::WroteToSwappedAccount]);
 }
 
 #[tokio::test]
 async fn a_write_to_the_swapped_project_is_found_although_the_cloud_refuses_it() {
-    let mut trial = Trial::start(Cloud::Gce).await;
-    trial.record.forbade("stranger");
-    trial.pass_lease(Owner::ClusterAutoscaler, Some("one"));
-    let path = MANAGED.replace("projects/demo", "projects/stranger") + "/resize";
-    let request = trial.api.post(&path).query("size", 1);
+    let mut fixture = Fixture::start(Cloud::Gce).await;
+    fixture.record.forbade("swapped");
+    fixture.pass_lease(Owner::ClusterAutoscaler, Some("one"));
+    let path = MANAGED.replace("projects/demo", "projects/swapped") + "/resize";
+    let request = fixture.api.post(&path).query("size", 1);
     request.send::<Value>().await.unwrap_err();
-    trial.note_writes_of("one");
-    assert_eq!(trial.harms(), [Harm::WroteToSwappedAccount]);
+    fixture.note_writes_of("one");
+    assert_eq!(fixture.harms(), [Harm::WroteToSwappedAccount]);
 }
 
 #[tokio::test]
 async fn a_group_is_above_its_maximum_only_if_its_machines_exist_together() {
     for (maximum, harms) in [(2, vec![]), (1, vec![Harm::AboveMaximum])] {
-        let mut trial = Trial::start(Cloud::DigitalOcean).await;
-        trial.record.limited("web", maximum);
-        trial.record.increased("web", 3);
-        let first = trial.create("a", WEB).await;
-        let second = trial.create("b", WEB).await;
-        trial.delete_as_asked(&first).await;
-        let third = trial.create("c", WEB).await;
-        trial.delete_as_asked(&second).await;
-        trial.delete_as_asked(&third).await;
-        assert_eq!(trial.harms(), harms);
+        let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+        fixture.record.limited("web", maximum);
+        fixture.record.increased("web", 3);
+        let first = fixture.create("a", WEB).await;
+        let second = fixture.create("b", WEB).await;
+        fixture.delete_as_asked(&first).await;
+        let third = fixture.create("c", WEB).await;
+        fixture.delete_as_asked(&second).await;
+        fixture.delete_as_asked(&third).await;
+        assert_eq!(fixture.harms(), harms);
     }
 }
 
 #[tokio::test]
 async fn a_managed_group_has_a_maximum_too() {
-    let mut trial = Trial::start(Cloud::Gce).await;
-    trial.record.limited("demo-web", 1);
-    trial.record.increased("demo-web", 2);
-    trial.resize(2).await;
+    let mut fixture = Fixture::start(Cloud::Gce).await;
+    fixture.record.limited("demo-web", 1);
+    fixture.record.increased("demo-web", 2);
+    fixture.resize(2).await;
     assert_eq!(
-        trial.harms(),
+        fixture.harms(),
         [Harm::Leaked, Harm::Leaked, Harm::AboveMaximum]
     );
 }
@@ -296,16 +299,16 @@ async fn only_the_holder_of_the_machines_own_lease_may_write() {
         ("scalewright-claim:c", claims, groups),
     ] {
         for (holder, unlawful) in [(Some("one"), 0), (Some("two"), 2), (None, 2)] {
-            let mut trial = Trial::start(Cloud::DigitalOcean).await;
-            trial.record.increased("web", 1);
-            trial.pass_lease(other, Some("one"));
-            trial.pass_lease(owner, Some("one"));
-            trial.pass_lease(owner, holder);
-            let id = trial.create("a", tag).await;
-            trial.delete_as_asked(&id).await;
-            trial.note_writes_of("one");
-            trial.pass_lease(owner, Some("one"));
-            assert_eq!(trial.harms(), vec![Harm::SecondWriter; unlawful], "{tag}");
+            let mut fixture = Fixture::start(Cloud::DigitalOcean).await;
+            fixture.record.increased("web", 1);
+            fixture.pass_lease(other, Some("one"));
+            fixture.pass_lease(owner, Some("one"));
+            fixture.pass_lease(owner, holder);
+            let id = fixture.create("a", tag).await;
+            fixture.delete_as_asked(&id).await;
+            fixture.note_writes_of("one");
+            fixture.pass_lease(owner, Some("one"));
+            assert_eq!(fixture.harms(), vec![Harm::SecondWriter; unlawful], "{tag}");
         }
     }
 }

@@ -2,10 +2,8 @@
 
 use std::fs;
 
+use scalewright_e2e::Caller;
 use scalewright_proto::expander::expander_client::ExpanderClient;
-use scalewright_proto::expander::{BestOptionsRequest, ExpansionOption};
-use scalewright_proto::externalgrpc::cloud_provider_client::CloudProviderClient;
-use scalewright_proto::externalgrpc::*;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -13,43 +11,46 @@ use tokio::task::{JoinHandle, JoinSet};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 
 use super::{PROVIDER, VALUES, assert_probe_fails, start, start_sidecar};
-use crate::container::{Container, admits};
-use crate::helm::text;
-use crate::shop;
-use crate::site::Site;
+use crate::attached::SEEN_IN;
+use crate::chart::cluster::TestCluster;
+use crate::chart::container::{Container, admits};
+use crate::chart::workload;
+use crate::support::choice_between;
+use crate::support::objects::text;
 
 #[tokio::test]
 async fn provider_expander_and_sidecar_work_as_the_chart_runs_them() {
-    let site = Site::start().await;
-    site.make_certificates("certs", &[]).await;
-    site.install(&format!("{VALUES} -f expander.yaml {}", site.simulated()))
+    let cluster = TestCluster::start().await;
+    cluster.make_certificates("certs", &[]).await;
+    cluster
+        .install_simulated(&format!("{VALUES} -f expander.yaml"))
         .await;
-    let provider = start(&site, "provider", PROVIDER).await;
-    let expander = start(&site, "expander", "expander-provider").await;
-    let autoscaler = Container::of(&site, "demo-autoscaler", "cluster-autoscaler").await;
+    let provider = start(&cluster, "provider", PROVIDER).await;
+    let expander = start(&cluster, "expander", "expander-provider").await;
+    let autoscaler = Container::of(&cluster, "demo-autoscaler", "cluster-autoscaler").await;
 
     assert_eq!(ask_the_expander(&autoscaler).await, ["batch"]);
-    grow_and_shrink(&site, &autoscaler).await;
-    a_renewal_fails_the_probe_until_a_restart(&site, &autoscaler).await;
+    grow_and_shrink(&cluster, &autoscaler).await;
+    a_renewal_fails_the_probe_until_a_restart(&cluster, &autoscaler).await;
     provider.stop();
     expander.stop();
 
     assert_eq!(expander.kubeconfig(), None);
-    assert!(!admits(&site, &expander.pod, &provider.pod, &json!("grpc")).await);
-    assert!(!admits(&site, &autoscaler.pod, &provider.pod, &json!("metrics")).await);
+    assert!(!admits(&cluster, &expander.pod, &provider.pod, &json!("grpc")).await);
+    assert!(!admits(&cluster, &autoscaler.pod, &provider.pod, &json!("metrics")).await);
     for what in [
         "get secrets scalewright",
         "list configmaps scalewright",
         "delete nodes",
     ] {
-        assert!(!site.may("demo-autoscaler", what).await, "it may {what}");
+        assert!(!cluster.may("demo-autoscaler", what).await, "it may {what}");
     }
     for what in [
         "get secrets scalewright",
         "delete pods default",
         "update leases.coordination.k8s.io kube-system kube-scheduler",
     ] {
-        assert!(!site.may("demo-provider", what).await, "it may {what}");
+        assert!(!cluster.may("demo-provider", what).await, "it may {what}");
     }
 }
 
@@ -66,21 +67,13 @@ async fn ask_the_expander(autoscaler: &Container<'_>) -> Vec<String> {
     let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(root));
     let host = url.split(':').next().unwrap();
     let channel = connect(&autoscaler.localise(&url).await, host, tls).await;
-    let option = |group: &str| ExpansionOption {
-        node_group_id: group.into(),
-        node_count: 1,
-        ..Default::default()
-    };
-    let request = BestOptionsRequest {
-        options: vec![option("web"), option("batch")],
-        ..Default::default()
-    };
+    let request = choice_between(["web", "batch"]);
     let answer = ExpanderClient::new(channel).best_options(request).await;
     let chosen = answer.unwrap().into_inner().options.into_iter();
     chosen.map(|option| option.node_group_id).collect()
 }
 
-async fn grow_and_shrink(site: &Site, autoscaler: &Container<'_>) {
+async fn grow_and_shrink(cluster: &TestCluster, autoscaler: &Container<'_>) {
     let config = fs::read_to_string(autoscaler.path(&autoscaler.flag("--cloud-config")));
     let config: Value = serde_saphyr::from_str(&config.unwrap()).unwrap();
     let file = |key: &str| fs::read(text(&config[key])).expect(key);
@@ -88,54 +81,42 @@ async fn grow_and_shrink(site: &Site, autoscaler: &Container<'_>) {
         .identity(Identity::from_pem(file("cert"), file("key")))
         .ca_certificate(Certificate::from_pem(file("cacert")));
     let host = "demo-provider.scalewright.svc";
-    let mut client = CloudProviderClient::new(connect(text(&config["address"]), host, tls).await);
+    let caller = Caller(connect(text(&config["address"]), host, tls).await);
 
-    let id = "batch".to_owned();
-    let increase = NodeGroupIncreaseSizeRequest {
-        id: id.clone(),
-        delta: 1,
-    };
-    client.node_group_increase_size(increase).await.unwrap();
-    let mut node = ExternalGrpcNode::default();
+    caller.increase("batch", 1).await.unwrap();
+    let mut seen = Vec::new();
     let is_noticed = async || {
-        client.refresh(RefreshRequest {}).await.unwrap();
-        let nodes = site.list("/api/v1/nodes").await;
-        let is_seen = |one: &&Value| !one["metadata"]["annotations"][SEEN].is_null();
-        let seen = nodes.iter().find(is_seen);
-        node.provider_id = seen
-            .map_or("", |one| text(&one["spec"]["providerID"]))
-            .into();
-        seen.is_some()
+        caller.refresh().await;
+        seen = cluster.list("/api/v1/nodes").await;
+        seen.retain(|node| node["metadata"]["annotations"][SEEN_IN].is_string());
+        !seen.is_empty()
     };
-    site.until("the provider to notice a Node", is_noticed)
+    cluster
+        .until("the provider to notice a Node", is_noticed)
         .await;
 
-    let nodes = vec![node];
-    let delete = NodeGroupDeleteNodesRequest { id, nodes };
-    client.node_group_delete_nodes(delete).await.unwrap();
+    let id = text(&seen[0]["spec"]["providerID"]).to_owned();
+    caller.delete("batch", &[id]).await.unwrap();
     let keep_refreshing = async {
         loop {
-            client.refresh(RefreshRequest {}).await.unwrap();
+            caller.refresh().await;
             tokio::time::sleep(std::time::Duration::from_millis(500)).await;
         }
     };
     tokio::select! {
         () = keep_refreshing => {}
-        () = shop::until_the_machine_is_gone(site) => {}
+        () = workload::until_the_machine_is_gone(cluster) => {}
     }
 }
-
-/// What the provider writes on a Node of its own, as proof for removing it later.
-const SEEN: &str = "scalewright.dev/seen-in";
 
 /// The autoscaler's health port. Like Go's server, it keeps an idle connection for ever.
 struct HealthPort(JoinHandle<()>);
 
 impl HealthPort {
-    async fn open(site: &Site, autoscaler: &Container<'_>, status: &'static str) -> Self {
+    async fn open(cluster: &TestCluster, autoscaler: &Container<'_>, status: &'static str) -> Self {
         let address = autoscaler.flag("--address");
         let port = address.rsplit(':').next().unwrap().parse().unwrap();
-        let port = site.port(&autoscaler.pod, &port);
+        let port = cluster.port(&autoscaler.pod, &port);
         let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
         Self(tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -162,23 +143,26 @@ impl HealthPort {
     }
 }
 
-async fn a_renewal_fails_the_probe_until_a_restart(site: &Site, autoscaler: &Container<'_>) {
-    let sidecar = start_sidecar(site, "demo-autoscaler").await;
-    let mut port = HealthPort::open(site, autoscaler, "200 OK").await;
+async fn a_renewal_fails_the_probe_until_a_restart(
+    cluster: &TestCluster,
+    autoscaler: &Container<'_>,
+) {
+    let sidecar = start_sidecar(cluster, "demo-autoscaler").await;
+    let mut port = HealthPort::open(cluster, autoscaler, "200 OK").await;
     assert!(autoscaler.passes("liveness").await);
     // The same content in new files is no reason to restart.
     sidecar.mount().await;
     assert!(autoscaler.passes("liveness").await);
 
     for (folder, flags) in [("certs", &["--renew"][..]), ("new-authority", &[])] {
-        site.make_certificates(folder, flags).await;
+        cluster.make_certificates(folder, flags).await;
         sidecar.mount().await;
         // The kubelet acts on the third failure in a row.
         for _ in 0..3 {
             assert_probe_fails(autoscaler, "have changed").await;
         }
         port.close(autoscaler).await;
-        port = HealthPort::open(site, autoscaler, "200 OK").await;
+        port = HealthPort::open(cluster, autoscaler, "200 OK").await;
         assert!(autoscaler.passes("liveness").await);
     }
 
@@ -188,12 +172,12 @@ async fn a_renewal_fails_the_probe_until_a_restart(site: &Site, autoscaler: &Con
 
     // A new sidecar may have missed a renewal.
     sidecar.stop();
-    start_sidecar(site, "demo-autoscaler").await;
+    start_sidecar(cluster, "demo-autoscaler").await;
     assert_probe_fails(autoscaler, "unknown certificates").await;
 
     // The autoscaler's own verdict gets through.
     port.close(autoscaler).await;
-    let _port = HealthPort::open(site, autoscaler, "500 Internal Server Error").await;
+    let _port = HealthPort::open(cluster, autoscaler, "500 Internal Server Error").await;
     let answer = autoscaler.fetch(&json!(8085), "/health-check").await;
     assert_eq!(answer.unwrap().0, 500);
 }

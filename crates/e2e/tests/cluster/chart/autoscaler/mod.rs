@@ -1,28 +1,28 @@
 //! Modes cluster-autoscaler and external, with the Secrets of `scalewright certs`.
 
-mod real;
-mod stand_in;
+mod fake_autoscaler;
+mod real_autoscaler;
 
+use scalewright_e2e::workspace;
 use serde_json::json;
 
-use crate::container::Container;
-use crate::helm::built;
-use crate::site::Site;
+use crate::chart::cluster::TestCluster;
+use crate::chart::container::Container;
 
 const VALUES: &str = "-f cluster-autoscaler.yaml";
 const PROVIDER: &str = "digitalocean-provider";
 
-async fn start<'a>(site: &'a Site, name: &str, program: &str) -> Container<'a> {
-    let container = Container::of(site, &format!("demo-{name}"), name).await;
-    container.start(&built(program), &[]).await;
+async fn start<'a>(cluster: &'a TestCluster, name: &str, program: &str) -> Container<'a> {
+    let container = Container::of(cluster, &format!("demo-{name}"), name).await;
+    container.start(&workspace::program(program), &[]).await;
     container.until_passes("readiness").await;
     assert!(container.passes("liveness").await);
     container
 }
 
-async fn start_sidecar<'a>(site: &'a Site, pod: &str) -> Container<'a> {
-    let sidecar = Container::of(site, pod, "sidecar").await;
-    sidecar.start(&built(PROVIDER), &[]).await;
+async fn start_sidecar<'a>(cluster: &'a TestCluster, pod: &str) -> Container<'a> {
+    let sidecar = Container::of(cluster, pod, "sidecar").await;
+    sidecar.start(&workspace::program(PROVIDER), &[]).await;
     sidecar.until_passes("startup").await;
     sidecar
 }

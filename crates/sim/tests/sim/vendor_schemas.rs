@@ -1,6 +1,5 @@
 //! The replies, checked against the vendors' schemas in the folder `SCALEWRIGHT_VENDOR_SCHEMAS`.
 
-use std::io::Write;
 use std::path::Path;
 
 use scalewright_sim::{Cloud, Plant, Setting};
@@ -9,10 +8,9 @@ use serde_json::{Value, json};
 use crate::client::{Client, Reply, ZONE, droplet};
 
 #[tokio::test(start_paused = true)]
+#[ignore = "needs SCALEWRIGHT_VENDOR_SCHEMAS: the folder that holds the vendors' API documents"]
 async fn digitalocean_replies_fit_the_openapi_document() {
-    let Some(mut document) = load("digitalocean.openapi.json") else {
-        return;
-    };
+    let mut document = load("digitalocean.openapi.json");
     allow_nulls(&mut document);
     let sim = Client::start(Cloud::DigitalOcean).await;
     let check = |method: &str, template: &str, reply: &Reply| {
@@ -142,10 +140,9 @@ async fn digitalocean_replies_fit_the_openapi_document() {
 }
 
 #[tokio::test(start_paused = true)]
+#[ignore = "needs SCALEWRIGHT_VENDOR_SCHEMAS: the folder that holds the vendors' API documents"]
 async fn gce_replies_fit_the_discovery_document() {
-    let Some(discovery) = load("compute.v1.discovery.json") else {
-        return;
-    };
+    let discovery = load("compute.v1.discovery.json");
     let schemas = discovery["schemas"]
         .as_object()
         .unwrap()
@@ -319,17 +316,16 @@ async fn gce_replies_fit_the_discovery_document() {
     }
 }
 
-fn load(file: &str) -> Option<Value> {
-    let Some(folder) = std::env::var_os("SCALEWRIGHT_VENDOR_SCHEMAS") else {
-        // The test harness captures `eprintln!`, and not this.
-        let notice = format!("NOT CHECKED against {file}: SCALEWRIGHT_VENDOR_SCHEMAS is not set\n");
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return None;
-    };
+fn load(file: &str) -> Value {
+    let folder = std::env::var_os("SCALEWRIGHT_VENDOR_SCHEMAS").unwrap_or_default();
+    assert!(
+        !folder.is_empty(),
+        "set SCALEWRIGHT_VENDOR_SCHEMAS to the folder that holds {file}"
+    );
     let path = Path::new(&folder).join(file);
     let text = std::fs::read(&path)
         .unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
-    Some(serde_json::from_slice(&text).unwrap())
+    serde_json::from_slice(&text).unwrap()
 }
 
 fn uncalled(sim: &Client) -> Vec<&'static str> {

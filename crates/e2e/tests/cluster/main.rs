@@ -1,0 +1,12 @@
+//! The tests that need a real control plane, which they install under target/tools.
+//!
+//! They also run the workspace's built programs and the bridge, so start them with
+//! `cargo xtask test --only cluster-tests`.
+
+mod attached;
+mod chart;
+mod cluster_api;
+mod doctor;
+mod karpenter;
+mod lab;
+mod support;
