@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: builds the driver in crates/proving and the providers, and runs the driver.
+//! `cargo xtask soak`: builds the driver in crates/e2e and the providers, and runs the driver.
 
 use std::ffi::OsStr;
 use std::process::Command;

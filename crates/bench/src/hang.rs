@@ -40,8 +40,11 @@ impl Latency {
 
 pub async fn run(nodes: usize, rounds: usize) -> Result<()> {
     let cluster = Cluster::of_size(nodes);
-    let ration_lists = false;
-    let server = Server::start(&Program::Kit { ration_lists }, &cluster).await?;
+    let kit = Program::Kit {
+        ration_lists: false,
+        is_attached: false,
+    };
+    let server = Server::start(&kit, &cluster).await?;
     let (mut idle, mut hung) = (Latency::default(), Latency::default());
     replay(&server.client, &cluster, true).await?;
     for _ in 0..rounds {

@@ -178,13 +178,9 @@ pub fn find(id: &str) -> Option<&'static Rule> {
 }
 
 impl Rule {
-    /// Where to read the rule's page.
+    /// The rule's page, relative to the root of the repository.
     pub fn url(&self) -> String {
-        format!(
-            "{}/blob/main/book/src/{}",
-            env!("CARGO_PKG_REPOSITORY"),
-            self.page
-        )
+        format!("book/src/{}", self.page)
     }
 }
 

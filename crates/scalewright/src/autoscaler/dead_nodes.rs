@@ -92,15 +92,16 @@ impl DeadNodes {
     /// The members' Nodes that are not yet tied to `home`, and the tied ones that are no members.
     fn sort(&mut self, home: &Home) -> (Vec<Node>, Vec<Node>) {
         let backend = &self.refresher.backend;
-        let nodes = Vec::from_iter(backend.writer().cluster.nodes().all().cloned());
-        let (members, others): (Vec<_>, Vec<_>) = (nodes.into_iter())
+        let nodes = backend.writer().cluster.nodes().share();
+        let (members, others): (Vec<_>, Vec<_>) = (nodes.iter().map(Arc::as_ref))
             .filter(|node| !node.is_terminating && !node.provider_id.is_empty())
             .partition(|node| backend.group_of(&node.provider_id).is_some());
         let uids: HashSet<_> = members.iter().chain(&others).map(|it| &it.uid).collect();
         self.unwritten.retain(|uid, _| uids.contains(uid));
-        (self.outside).retain(|uid, _| others.iter().any(|node| node.uid == *uid));
+        let uids: HashSet<_> = others.iter().map(|node| &node.uid).collect();
+        self.outside.retain(|uid, _| uids.contains(uid));
 
-        let our_schemes: HashSet<_> = members.iter().map(scheme).collect();
+        let our_schemes: HashSet<_> = members.iter().copied().map(scheme).collect();
         let is_tied = |node: &Node| match (home, &node.seen_in) {
             (Home::Client(_), _) => self.unwritten.get(&node.uid) == Some(home),
             (Home::Account { provider, name }, Some(seen_in)) => {
@@ -112,9 +113,11 @@ impl DeadNodes {
             }
             (Home::Account { .. }, None) => false,
         };
-        let newcomers = members.iter().filter(|node| !is_tied(node));
+        let newcomers = members.into_iter().filter(|node| !is_tied(node));
         let is_in_doubt = |node: &Node| !node.is_ready() || !self.outside.contains_key(&node.uid);
-        let suspects = others.iter().filter(|it| is_tied(it) && is_in_doubt(it));
+        let suspects = others
+            .into_iter()
+            .filter(|it| is_tied(it) && is_in_doubt(it));
         let mut suspects = Vec::from_iter(suspects.cloned());
         // Shuffled, so that reads which settle nothing cannot starve the others.
         fastrand::shuffle(&mut suspects);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -25,7 +26,7 @@ pub(crate) struct Nodes {
 }
 
 struct Watched {
-    node: Node,
+    node: Arc<Node>,
     /// Whether its kubelet has written to this API server while this process watched.
     was_heard: bool,
 }
@@ -66,6 +67,7 @@ impl Nodes {
             let names = names.or_insert_with(|| Vec::with_capacity(1));
             names.push(node.name.clone());
         }
+        let node = Arc::new(node);
         (self.by_name).insert(node.name.clone(), Watched { node, was_heard });
     }
 
@@ -86,15 +88,20 @@ impl Nodes {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Node> {
-        self.by_name.values().map(|watched| &watched.node)
+        self.by_name.values().map(|watched| &*watched.node)
+    }
+
+    /// Every Node, for work that must not hold the watch's lock.
+    pub fn share(&self) -> Vec<Arc<Node>> {
+        Vec::from_iter(self.by_name.values().map(|watched| watched.node.clone()))
     }
 
     pub fn named(&self, name: &str) -> Option<&Node> {
-        self.by_name.get(name).map(|watched| &watched.node)
+        self.by_name.get(name).map(|watched| &*watched.node)
     }
 
     pub fn of(&self, provider_id: &str) -> impl Iterator<Item = &Node> + use<'_> {
-        self.watched(provider_id).map(|watched| &watched.node)
+        self.watched(provider_id).map(|watched| &*watched.node)
     }
 
     pub fn has(&self, provider_id: &str) -> bool {

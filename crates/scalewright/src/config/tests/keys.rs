@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     config::{configuration_table, keys::SECTIONS},
-    yaml::{field::Field, tree},
+    yaml::field::Field,
 };
 
 /// Where each table's keys are in `every-key.yaml`.
@@ -26,7 +26,8 @@ const PLACES: [(&str, &[&str]); 8] = [
 ];
 
 fn sample() -> Value {
-    Field::root(tree::parse(EVERY_KEY).unwrap()).read().unwrap()
+    let document = Field::parse(EVERY_KEY.as_bytes(), "");
+    document.unwrap().read().unwrap()
 }
 
 /// The keys in a printed table, and whether it calls each one required.
