@@ -29,7 +29,7 @@ async fn it_keeps_the_contract() -> Result<(), Box<dyn Error>> {
 async fn it_keeps_karpenters_contract() -> Result<(), Box<dyn Error>> {
     // This test creates machines too. It runs in real time, and needs a zone that is sold out.
     let changes = "listLag: 200ms\nprovider:\n  soldOut: [zone-b]";
-    let text = include_str!("../../config.karpenter.yaml").replace("provider:", changes);
+    let text = include_str!("../config.karpenter.yaml").replace("provider:", changes);
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     let config = format!("{}/{}.yaml", env!("CARGO_TARGET_TMPDIR"), address.port());
