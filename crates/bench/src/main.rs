@@ -107,9 +107,6 @@ fn run(flags: &Flags) -> Result<()> {
     if let Some(caller) = flags.cycle_as {
         return cycles::cycle_as(caller, flags.cycles);
     }
-    if cfg!(debug_assertions) {
-        println!("This build is not optimised, so its figures mean little.");
-    }
     let load_before = number(process::load_average());
     measure(flags)?;
     println!();

@@ -63,8 +63,8 @@ pub(crate) struct Config<P> {
     pub karpenter: KarpenterEntry,
     pacing: PacingKeys,
     /// Positions in the two lists, which may have thousands of entries.
-    types_by_name: HashMap<String, usize>,
-    groups_by_id: HashMap<String, usize>,
+    types_by_name: BTreeMap<String, usize>,
+    groups_by_id: BTreeMap<String, usize>,
 }
 
 impl<P> Config<P> {
@@ -137,8 +137,8 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
             .optional("karpenter", karpenter::read)?
             .unwrap_or_default(),
         pacing: PacingKeys::read(&top)?,
-        types_by_name: HashMap::new(),
-        groups_by_id: HashMap::new(),
+        types_by_name: BTreeMap::new(),
+        groups_by_id: BTreeMap::new(),
     };
     let names = config.instance_types.iter().map(|it| it.name.clone());
     config.types_by_name.extend(names.zip(0..));

@@ -24,7 +24,8 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
     let read = || {
         file::check_size(json.as_bytes())?;
         // A tenant may have written it, so it gets less room than the operator's file.
-        let root = tree::parse(&decode(json.as_bytes())?, MAX_FILE_BYTES)?;
+        let text = escape_unprintable(&decode(json.as_bytes())?);
+        let root = tree::parse(&text, MAX_FILE_BYTES)?;
         let mut field = Field::root(root.unwrap_or(Node {
             line: 1,
             value: Value::Map(Rc::default()),
@@ -38,6 +39,17 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
         let key = if key.is_empty() { "parameters" } else { &key };
         format!("{key}: {problem}")
     })
+}
+
+/// JSON is YAML, but for these characters, which YAML takes only as escapes.
+fn escape_unprintable(json: &str) -> String {
+    let escape = |character: char| match character {
+        '\u{7f}'..='\u{84}' | '\u{86}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(character))
+        }
+        _ => character.to_string(),
+    };
+    json.chars().map(escape).collect()
 }
 
 /// Reads a file's top-level `provider` block, with some of its keys set from elsewhere.

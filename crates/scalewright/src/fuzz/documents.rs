@@ -146,7 +146,7 @@ proptest! {
 
 #[test]
 fn parameters_may_hold_the_control_characters_that_json_leaves_unescaped() {
-    let value = json!({"a\u{7f}": "\\\u{84}\"\u{ffff}"});
+    let value = json!({"a\u{7f}": "\\\u{84}\"\u{ffff} \u{85} \u{2028} \u{feff}"});
     let read = parameters::<Value>(&value.to_string()).unwrap();
     assert_eq!(read.value, value);
 }

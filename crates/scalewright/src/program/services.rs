@@ -42,6 +42,8 @@ pub(crate) struct Parts {
     pub group_machines: Option<Arc<dyn Inventory>>,
     /// For a test that calls as Karpenter, whatever groups its file has.
     pub is_meant_for_karpenter: bool,
+    /// The provider cannot launch single machines, so a `karpenter` section is a mistake.
+    pub refuses_karpenter: bool,
 }
 
 type Loading<'a, T> = BoxFuture<'a, Result<T>>;
@@ -108,7 +110,10 @@ impl Provider {
             Some(machines) => {
                 (machines.parts)(&version, &cluster, !managed && config.has_own_account()).await?
             }
-            None => check_asks_for_no_karpenter(&version).map(|()| Parts::default())?,
+            None => check_asks_for_no_karpenter(&version).map(|()| Parts {
+                refuses_karpenter: true,
+                ..Parts::default()
+            })?,
         };
         if let Some(node_groups) = self
             .node_groups
@@ -135,6 +140,7 @@ impl Services {
         let sides = Arc::new(Sides {
             started_with_groups: (parts.backend.as_ref()).is_some_and(|it| it.can_have_groups()),
             is_meant_for_karpenter: parts.is_meant_for_karpenter,
+            refuses_karpenter: parts.refuses_karpenter,
             version: Mutex::new(version),
             cluster: cluster.clone(),
             backend: parts.backend.clone(),
@@ -173,6 +179,7 @@ pub(super) struct Sides {
     /// A file that loses its groups may be half written, and must not turn Karpenter's service on.
     started_with_groups: bool,
     is_meant_for_karpenter: bool,
+    refuses_karpenter: bool,
 }
 
 impl Sides {
@@ -194,9 +201,12 @@ impl Reload for Sides {
         let old = self.version.lock().clone();
         let new = Version::load(path, bytes, Some(&old)).await?;
         new.check_can_follow(&old)?;
+        if self.refuses_karpenter {
+            check_asks_for_no_karpenter(&new)?;
+        }
         let setup = match &self.karpenter {
             Some(karpenter) => Some((karpenter, karpenter.prepare(&new)?)),
-            None => check_asks_for_no_karpenter(&new).map(|()| None)?,
+            None => None,
         };
         // The last step that can fail, or be cut short.
         if let Some(backend) = &self.backend {

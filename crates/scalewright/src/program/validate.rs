@@ -189,7 +189,7 @@ nodeGroups:
             .unwrap_err()
             .to_string();
         assert!(
-            error.starts_with("every launch would fail: ") && error.contains("nope"),
+            error.starts_with("every launch would fail: ") && error.contains("`join.tokenFile`"),
             "{error}"
         );
     }

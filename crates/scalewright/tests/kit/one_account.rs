@@ -15,7 +15,7 @@ use scalewright::{
         externalgrpc::{RefreshRequest, cloud_provider_client::CloudProviderClient},
         karpenter::{self as pb, provider_client::ProviderClient},
     },
-    testing::Karpenter,
+    testing::{Autoscaler, Karpenter},
 };
 use serde::Deserialize;
 use tokio::{net::TcpListener, time::sleep};
@@ -162,4 +162,14 @@ async fn both_autoscalers_are_served_from_one_read_of_the_catalogue() {
     let reply = bridge.get_catalog(request).await.unwrap().into_inner();
     assert!(!reply.instance_types.is_empty(), "{reply:?}");
     assert_eq!(COUNTED_READS.load(Ordering::Relaxed), 1);
+}
+
+#[tokio::test]
+async fn a_file_that_serves_both_autoscalers_is_reloaded_in_a_test_of_one() {
+    let file = config("").await;
+    let autoscaler = Autoscaler::<Limited>::machines(&file).await.unwrap();
+    let before = autoscaler.cloud();
+    autoscaler.set_config(&format!("{file}maxConcurrency: 3"));
+    autoscaler.refresh().await.unwrap();
+    assert!(!std::sync::Arc::ptr_eq(&before, &autoscaler.cloud()));
 }

@@ -100,8 +100,14 @@ fn every_key_of_the_first_release_reaches_its_own_field() {
         Some(format!("sha256:{}", "0123456789abcdef".repeat(4)))
     );
     assert_eq!(join.template_file, Some("etc/join.sh.j2".into()));
-    assert!(format!("{:?}", join.token).contains("\"/run/secrets/join-token\""));
-    assert!(format!("{:?}", config.credentials["billing"]).contains("Env(\"BILLING_TOKEN\")"));
+    assert_eq!(
+        join.token.source_name(),
+        "the credential file /run/secrets/join-token"
+    );
+    assert_eq!(
+        config.credentials["billing"].source_name(),
+        "the environment variable BILLING_TOKEN"
+    );
 }
 
 /// Everything that a file says, without the lines that it says it on.

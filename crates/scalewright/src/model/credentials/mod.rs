@@ -152,12 +152,17 @@ impl Credential {
         }
     }
 
+    /// Safe to show only once the source is known to exist.
+    pub(crate) fn source_name(&self) -> String {
+        self.source.describe()
+    }
+
     fn missing(&self, problem: &str) -> Error {
         Error::new(ErrorKind::Denied, format!("{} {problem}", self.describe()))
     }
 
     fn denied(&self, problem: &str) -> Error {
-        let message = format!("{} {problem}", self.source.describe());
+        let message = format!("{} {problem}", self.source_name());
         Error::new(ErrorKind::Denied, message)
     }
 }
