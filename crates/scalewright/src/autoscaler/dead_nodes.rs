@@ -90,10 +90,10 @@ impl DeadNodes {
     }
 
     /// The members' Nodes that are not yet tied to `home`, and the tied ones that are no members.
-    fn sort(&mut self, home: &Home) -> (Vec<Node>, Vec<Node>) {
+    fn sort(&mut self, home: &Home) -> (Vec<Arc<Node>>, Vec<Arc<Node>>) {
         let backend = &self.refresher.backend;
         let nodes = backend.writer().cluster.nodes().share();
-        let (members, others): (Vec<_>, Vec<_>) = (nodes.iter().map(Arc::as_ref))
+        let (members, others): (Vec<_>, Vec<_>) = (nodes.into_iter())
             .filter(|node| !node.is_terminating && !node.provider_id.is_empty())
             .partition(|node| backend.group_of(&node.provider_id).is_some());
         let uids: HashSet<_> = members.iter().chain(&others).map(|it| &it.uid).collect();
@@ -101,7 +101,7 @@ impl DeadNodes {
         let uids: HashSet<_> = others.iter().map(|node| &node.uid).collect();
         self.outside.retain(|uid, _| uids.contains(uid));
 
-        let our_schemes: HashSet<_> = members.iter().copied().map(scheme).collect();
+        let our_schemes: HashSet<_> = members.iter().map(|node| scheme(node)).collect();
         let is_tied = |node: &Node| match (home, &node.seen_in) {
             (Home::Client(_), _) => self.unwritten.get(&node.uid) == Some(home),
             (Home::Account { provider, name }, Some(seen_in)) => {
@@ -113,23 +113,26 @@ impl DeadNodes {
             }
             (Home::Account { .. }, None) => false,
         };
-        let newcomers = members.into_iter().filter(|node| !is_tied(node));
+        let newcomers = members.iter().filter(|node| !is_tied(node));
         let is_in_doubt = |node: &Node| !node.is_ready() || !self.outside.contains_key(&node.uid);
         let suspects = others
             .into_iter()
             .filter(|it| is_tied(it) && is_in_doubt(it));
-        let mut suspects = Vec::from_iter(suspects.cloned());
+        let mut suspects = Vec::from_iter(suspects);
         // Shuffled, so that reads which settle nothing cannot starve the others.
         fastrand::shuffle(&mut suspects);
         suspects.truncate(MOST_READS);
         (newcomers.cloned().collect(), suspects)
     }
 
-    async fn find_dead(&mut self, suspects: Vec<Node>) -> Vec<Node> {
+    async fn find_dead(&mut self, suspects: Vec<Arc<Node>>) -> Vec<Arc<Node>> {
         let mut dead = Vec::new();
         for node in suspects {
             match self.cloud.get(&node.provider_id).await {
-                Ok(Some(machine)) => drop(self.outside.insert(node.uid, self.renamed(&machine))),
+                Ok(Some(machine)) => {
+                    let stray = self.renamed(&machine);
+                    self.outside.insert(node.uid.clone(), stray);
+                }
                 Ok(None) => {
                     self.outside.remove(&node.uid);
                     dead.extend(Some(node).filter(|node| !node.is_ready()));
