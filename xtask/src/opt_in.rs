@@ -26,6 +26,14 @@ pub const REAL_AUTOSCALERS: OptIn = OptIn {
     filter: "real_autoscaler",
 };
 
+pub const UPSTREAM_CHART: OptIn = OptIn {
+    step: "upstream-chart",
+    variable: "SCALEWRIGHT_UPSTREAM_CHART",
+    value: "the path of Cluster Autoscaler's own chart, and SCALEWRIGHT_AUTOSCALERS to its program",
+    suite: Suite::Cluster,
+    filter: "upstream_chart",
+};
+
 pub const VENDOR_SCHEMAS: OptIn = OptIn {
     step: "vendor-schemas",
     variable: "SCALEWRIGHT_VENDOR_SCHEMAS",
@@ -36,7 +44,7 @@ pub const VENDOR_SCHEMAS: OptIn = OptIn {
 
 impl OptIn {
     pub fn of_step(name: &str) -> Option<Self> {
-        let mut all = [REAL_AUTOSCALERS, VENDOR_SCHEMAS].into_iter();
+        let mut all = [REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS].into_iter();
         all.find(|tests| tests.step == name)
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
-use crate::opt_in::{OptIn, REAL_AUTOSCALERS, VENDOR_SCHEMAS};
+use crate::opt_in::{OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS};
 use crate::outcome::Outcome;
 use crate::process::succeed;
 use crate::test_run::{self, Suite};
@@ -30,6 +30,7 @@ const ALL_STEPS: &[Step] = &[
     ("bridge", crate::bridge::run),
     ("cluster-tests", cluster_tests),
     (REAL_AUTOSCALERS.step, |it| REAL_AUTOSCALERS.run(it)),
+    (UPSTREAM_CHART.step, |it| UPSTREAM_CHART.run(it)),
     ("soak", crate::soak::short),
     ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),

@@ -2,6 +2,7 @@
 
 mod fake_autoscaler;
 mod real_autoscaler;
+mod upstream_chart;
 
 use scalewright_e2e::workspace;
 use serde_json::json;

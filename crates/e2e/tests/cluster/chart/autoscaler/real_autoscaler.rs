@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use scalewright_e2e::workspace::{autoscalers, paths_in};
+use scalewright_e2e::workspace::autoscalers;
 use serde_json::json;
 
 use super::{PROVIDER, VALUES, assert_probe_fails, start, start_sidecar};
@@ -68,29 +68,7 @@ async fn a_machine_that_never_joins_is_deleted_even_at_the_minimum() {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs SCALEWRIGHT_AUTOSCALERS and SCALEWRIGHT_UPSTREAM_CHART: the path of upstream's chart"]
-async fn upstream_chart_works_with_our_values() {
-    let programs = autoscalers();
-    let charts = paths_in("SCALEWRIGHT_UPSTREAM_CHART", "Cluster Autoscaler's chart");
-    for (chart, program) in charts.iter().zip(programs) {
-        let cluster = TestCluster::start().await;
-        cluster.make_certificates("certs", &[]).await;
-        cluster
-            .install_simulated(&format!("{VALUES} -f external.yaml"))
-            .await;
-        let tolerate = "--set tolerations[0].operator=Exists";
-        let chart = chart.display();
-        cluster
-            .helm(&format!(
-                "install ca {chart} -f upstream-chart.yaml {tolerate}"
-            ))
-            .await;
-        scale_through_a_renewal(&cluster, "ca-externalgrpc", &program).await;
-    }
-}
-
-async fn scale_through_a_renewal(cluster: &TestCluster, pod: &str, program: &Path) {
+pub(super) async fn scale_through_a_renewal(cluster: &TestCluster, pod: &str, program: &Path) {
     let provider = start(cluster, "provider", PROVIDER).await;
     let sidecar = start_sidecar(cluster, pod).await;
     let autoscaler = Container::of(cluster, pod, "cluster-autoscaler").await;
