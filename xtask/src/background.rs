@@ -1,4 +1,4 @@
-//! Runs steps at the lowest priority, in the time that the tests spend waiting.
+//! Runs steps at a low priority, in the time that the tests spend waiting.
 
 use std::env;
 use std::path::Path;
@@ -18,7 +18,8 @@ impl Background {
         let (xtask, root) = (env::current_exe()?, root.to_owned());
         let run_step = move |name| {
             let mut command = Command::new("nice");
-            command.args(["-n", "19"]).arg(&xtask).current_dir(&root);
+            // Any lower, and a download's TLS handshake can time out while the tests fill the cores.
+            command.args(["-n", "10"]).arg(&xtask).current_dir(&root);
             command.args(["test", "--only", name]);
             let mut output = String::new();
             let outcome = Outcome::of(name, || {
