@@ -105,8 +105,11 @@ impl Class {
     }
 
     pub fn list(&self) -> Call<pb::ListRequest> {
-        let class = Some(self.message.clone());
-        Call::new(pb::ListRequest { class }, &[self.difference])
+        let request = pb::ListRequest {
+            class: Some(self.message.clone()),
+            allow_gap: false,
+        };
+        Call::new(request, &[self.difference])
     }
 
     pub fn delete(&self, machine: &pb::Machine) -> Call<pb::DeleteRequest> {

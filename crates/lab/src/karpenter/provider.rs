@@ -74,6 +74,7 @@ impl Provider {
     pub(super) async fn machines(&self, class: &Class) -> Result<ListResponse> {
         let request = wire::ListRequest {
             class: Some(class.clone()),
+            allow_gap: false,
         };
         let listed = answer("List", self.karpenter().list(request)).await;
         let mut listed = listed.map_err(|error| hidden(&error, class))?;

@@ -160,7 +160,11 @@ async fn a_credential_is_passed_on_and_never_recorded_even_when_quoted() {
     };
     let reply = client.validate_class(request).await.unwrap().into_inner();
     assert_eq!(reply.error.unwrap().message, "hunter2?");
-    client.list(ListRequest { class }).await.unwrap_err();
+    let request = ListRequest {
+        class,
+        ..Default::default()
+    };
+    client.list(request).await.unwrap_err();
 
     let (_, sent) = bench.received.lock().remove(0);
     assert!(String::from_utf8_lossy(&sent).contains("hunter2\n"));

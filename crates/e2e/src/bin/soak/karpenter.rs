@@ -265,11 +265,12 @@ impl Pool {
     /// Collects garbage both ways. Returns whether the list worked.
     pub async fn list(&self, connection: &Connection) -> bool {
         let when_asked = self.claims.borrow().clone();
-        let class = self.class();
+        let request = pb::ListRequest {
+            class: self.class(),
+            allow_gap: false,
+        };
         let send = async |request| client(connection).list(request).await;
-        let answer = connection.call("List", pb::ListRequest { class }, send, |it| {
-            problem(it.error.as_ref())
-        });
+        let answer = connection.call("List", request, send, |it| problem(it.error.as_ref()));
         let Some(answer) = answer
             .await
             .filter(|it| it.error.is_none() && self.is_our_account(&it.account))

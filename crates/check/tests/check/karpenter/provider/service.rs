@@ -216,7 +216,7 @@ impl provider_server::Provider for Provider {
             version: 1,
             name: "test".into(),
             label_keys: Vec::from_iter((!self.has(UndeclaredLabel)).then(|| CORES.into())),
-            error: None,
+            ..Default::default()
         }))
     }
 
@@ -298,6 +298,7 @@ impl provider_server::Provider for Provider {
             },
             account: account.clone().unwrap_or_default().into(),
             error: account.err().filter(|_| !self.has(EmptyListOnDenial)),
+            gap: String::new(),
         }))
     }
 
