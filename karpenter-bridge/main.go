@@ -80,6 +80,7 @@ func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProv
 	op.WithControllers(ctx, core...).
 		WithControllers(ctx,
 			controllers.NewNodeClass(cloud, opts.ClassInterval),
+			controllers.NewBoots(cloud),
 			orphans.NewCollector(cloud, opts.Orphans),
 		).
 		Start(ctx)

@@ -79,6 +79,9 @@ func newCloudProvider(ctx context.Context, op *operator.Operator, lock *election
 	if err != nil {
 		return nil, err
 	}
+	if err := provider.DeclareAliases(identity); err != nil {
+		return nil, err
+	}
 	if err := provider.DeclareLabels(identity.LabelKeys); err != nil {
 		return nil, err
 	}

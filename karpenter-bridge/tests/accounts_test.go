@@ -135,8 +135,19 @@ func TestListMarksAMachineOnItsWayOut(t *testing.T) {
 	w := newWorld(t)
 	w.launch("a", "plain")
 	w.equal(must(w.cloud.List(ctx))[0].DeletionTimestamp.IsZero(), true)
-	w.stub.edit(func(machines map[string]*pb.Machine) { machines["stub://a"].State = pb.Machine_STATE_DELETING })
-	w.equal(must(w.cloud.List(ctx))[0].DeletionTimestamp.IsZero(), false)
+	for _, state := range []pb.Machine_State{pb.Machine_STATE_DELETING, pb.Machine_STATE_FAILED} {
+		w.setState("stub://a", state, nil)
+		w.equal(must(w.cloud.List(ctx))[0].DeletionTimestamp.IsZero(), false)
+	}
+}
+
+func TestAnEmptyProviderIDIsNotFoundEvenInAnOutage(t *testing.T) {
+	w := newWorld(t)
+	w.launch("a", "plain")
+	launching := w.addClaim("b", "plain")
+	w.stub.refuse(&pb.Error{Message: "the cloud is down"}, "Get", "List", "Delete")
+	w.gone(errorOf(w.cloud.Get(ctx, "")))
+	w.gone(w.cloud.Delete(ctx, launching))
 }
 
 func TestGetWithoutAClaimSearchesEveryClass(t *testing.T) {

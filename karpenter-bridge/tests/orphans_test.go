@@ -5,12 +5,9 @@ import (
 	"errors"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-
-	"scalewright.dev/karpenter-bridge/internal/pb"
 )
 
 // loseReply leaves a claim that is still launching, and its machine.
@@ -97,14 +94,14 @@ func Test_KARP_BRIDGE_3_ABrokenClassStopsNoOtherCollection(t *testing.T) {
 	w.equal(w.stub.ids(), []string{"stub://a"})
 }
 
-func TestAFailedMachineLosesItsClaim(t *testing.T) {
+func Test_KARP_BRIDGE_3_AClaimWithNoProviderIDIsNotFoundAndItsMachineIsCollected(t *testing.T) {
 	w := newWorld(t)
-	failed, stopped := w.launch("a", "plain"), w.launch("b", "plain")
-	w.stub.edit(func(machines map[string]*pb.Machine) {
-		machines["stub://a"].State, machines["stub://b"].State = pb.Machine_STATE_FAILED, pb.Machine_STATE_STOPPED
-	})
+	claim := w.loseReply("a", "plain")
+	w.gone(w.cloud.Delete(ctx, claim))
+	w.gone(w.cloud.Delete(ctx, w.addClaim("b", "missing")))
+	w.equal(len(w.stub.received("Delete")), 0)
+
+	w.ok(w.kube.Delete(ctx, claim))
 	w.ok(w.collect())
-	w.equal(apierrors.IsNotFound(w.kube.Get(ctx, client.ObjectKeyFromObject(failed), failed)), true)
-	w.equal(w.reread(stopped).Name, "b")
-	w.equal(w.events[0].Reason, "MachineFailed")
+	w.equal(len(w.stub.ids()), 0)
 }

@@ -72,7 +72,7 @@ func newCluster() client.WithWatch {
 	kinds := runtime.NewScheme()
 	kinds.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{})
 	kinds.AddKnownTypes(coordinationv1.SchemeGroupVersion, &coordinationv1.Lease{})
-	kinds.AddKnownTypes(versionOf(&karpv1.NodeClaim{}), &karpv1.NodeClaim{}, &karpv1.NodeClaimList{})
+	kinds.AddKnownTypes(versionOf(&karpv1.NodeClaim{}), &karpv1.NodeClaim{}, &karpv1.NodeClaimList{}, &karpv1.NodePool{})
 	kinds.AddKnownTypes(versionOf(&api.NodeClass{}), &api.NodeClass{}, &api.NodeClassList{})
 	return fake.NewClientBuilder().WithScheme(kinds).
 		WithStatusSubresource(&api.NodeClass{}).

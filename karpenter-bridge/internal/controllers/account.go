@@ -24,6 +24,10 @@ func (c *NodeClass) checkMove(ctx context.Context, class *api.NodeClass, account
 			return nil
 		}
 	}
+	if listing.Gap != nil {
+		// They may all be in the gap.
+		return listing.Gap
+	}
 	return accountChanged(class, account)
 }
 

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -68,9 +69,9 @@ func (c *NodeClass) inUse(ctx context.Context, class *api.NodeClass) (string, er
 		return "waiting up to ten minutes to see whether a failed launch, or one from before the bridge started, left a machine", nil
 	}
 	listing, err := c.cloud.ListClass(ctx, class)
-	if err != nil && class.Status.MayHaveMachines {
+	if doubt := cmp.Or(err, listing.Gap); doubt != nil && class.Status.MayHaveMachines {
 		return fmt.Sprintf("cannot tell whether the class still has machines: %s. Repair that, or, if you know that it has none, remove the finalizer %s",
-			remote.AsError(err).Message, api.Finalizer), nil
+			remote.AsError(doubt).Message, api.Finalizer), nil
 	}
 	machines := 0
 	for _, machine := range listing.Machines {

@@ -1,4 +1,5 @@
-// Package controllers keeps NodeClasses, a job that Karpenter's core leaves to every provider.
+// Package controllers keeps NodeClasses and watches machines boot. Karpenter's core leaves both jobs
+// to every provider.
 package controllers
 
 import (
@@ -31,6 +32,8 @@ const (
 	// Somebody is usually waiting on a class that is not ready, or that is being deleted.
 	impatientInterval = 10 * time.Second
 	conflictRetry     = 200 * time.Millisecond
+	// One tenant's slow cloud must not hold up the others.
+	classesAtOnce = 10
 )
 
 // NodeClass sets each class's Ready condition, and holds its finalizer.
@@ -49,8 +52,7 @@ func (c *NodeClass) Register(_ context.Context, mgr manager.Manager) error {
 		// A change of status alone is no reason to ask the cloud again. Deletion raises the generation.
 		For(&api.NodeClass{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(source.Channel(c.cloud.Rejected, &handler.EnqueueRequestForObject{})).
-		// One tenant's slow cloud must not hold up the others.
-		WithOptions(controller.Options{MaxConcurrentReconciles: 10}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: classesAtOnce}).
 		Complete(c)
 }
 

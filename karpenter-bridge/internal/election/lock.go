@@ -114,8 +114,8 @@ func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 	return nil
 }
 
-// admit keeps the lead from a bridge for another provider. That one would find the claims' instance
-// types missing from its catalogue, and replace every node.
+// admit keeps the lead from a bridge for another provider. That one would find none of the claims'
+// machines, and could neither judge their drift nor delete them.
 func (l *Lock) admit(ctx context.Context) error {
 	previous, ok := l.leases[0].Annotations[api.ProviderAnnotation]
 	if !ok || previous == l.Candidate.Name() {

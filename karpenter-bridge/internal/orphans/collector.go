@@ -17,7 +17,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
-	"scalewright.dev/karpenter-bridge/internal/pb"
 	"scalewright.dev/karpenter-bridge/internal/provider"
 )
 
@@ -91,10 +90,8 @@ func (c *Collector) Collect(ctx context.Context) error {
 	errs := []error{inventory.Gaps}
 	orphans := map[string]provider.Sighting{}
 	for id, found := range inventory.Machines {
-		switch owner := owners[id]; {
-		case owner != nil && found.Machine.State == pb.Machine_STATE_FAILED:
-			errs = append(errs, c.deleteClaim(ctx, owner))
-		case owner != nil:
+		switch {
+		case owners[id] != nil:
 			// In use.
 		case launching.Has(found.Machine.ClaimUid):
 			// The next Create for its claim will return it.
@@ -110,19 +107,6 @@ func (c *Collector) Collect(ctx context.Context) error {
 }
 
 // ANCHOR_END: collect
-
-// deleteClaim saves the pods the 15 minutes that Karpenter would wait for a Node.
-func (c *Collector) deleteClaim(ctx context.Context, claim *karpv1.NodeClaim) error {
-	if !claim.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	if err := c.cloud.Kube.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the NodeClaim %s, whose machine failed, %w", claim.Name, err)
-	}
-	log.FromContext(ctx).Info("deleting nodeclaim whose machine failed", "NodeClaim", claim.Name, "provider-id", claim.Status.ProviderID)
-	c.warn(claim, "MachineFailed", fmt.Sprintf("The machine %s never ran and never will", claim.Status.ProviderID))
-	return nil
-}
 
 // warn repeats an Event seldom, but often enough that it outlives the hour for which Events are kept.
 func (c *Collector) warn(about client.Object, reason, message string) {

@@ -151,7 +151,8 @@ func (p *pass) isCutOff() bool {
 	running, silent := 0, 0
 	for i := range p.nodes {
 		id := p.nodes[i].Spec.ProviderID
-		if p.owners[id] == nil || p.inventory.Machines[id].Machine.GetState() != pb.Machine_STATE_RUNNING {
+		mayRun := p.mayBeHidden(id) || p.inventory.Machines[id].Machine.GetState() == pb.Machine_STATE_RUNNING
+		if p.owners[id] == nil || !mayRun {
 			continue
 		}
 		running++

@@ -424,13 +424,15 @@ func (x *HandshakeRequest) GetVersion() uint32 {
 }
 
 type HandshakeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	LabelKeys     []string               `protobuf:"bytes,4,rep,name=label_keys,json=labelKeys,proto3" json:"label_keys,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Error           *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Version         uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Name            string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	LabelKeys       []string               `protobuf:"bytes,4,rep,name=label_keys,json=labelKeys,proto3" json:"label_keys,omitempty"`
+	ZoneLabelKeys   []string               `protobuf:"bytes,5,rep,name=zone_label_keys,json=zoneLabelKeys,proto3" json:"zone_label_keys,omitempty"`
+	RegionLabelKeys []string               `protobuf:"bytes,6,rep,name=region_label_keys,json=regionLabelKeys,proto3" json:"region_label_keys,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *HandshakeResponse) Reset() {
@@ -487,6 +489,20 @@ func (x *HandshakeResponse) GetName() string {
 func (x *HandshakeResponse) GetLabelKeys() []string {
 	if x != nil {
 		return x.LabelKeys
+	}
+	return nil
+}
+
+func (x *HandshakeResponse) GetZoneLabelKeys() []string {
+	if x != nil {
+		return x.ZoneLabelKeys
+	}
+	return nil
+}
+
+func (x *HandshakeResponse) GetRegionLabelKeys() []string {
+	if x != nil {
+		return x.RegionLabelKeys
 	}
 	return nil
 }
@@ -1180,6 +1196,7 @@ type Machine struct {
 	Labels        map[string]string      `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Capacity      map[string]string      `protobuf:"bytes,10,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Allocatable   map[string]string      `protobuf:"bytes,11,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Failure       *Error                 `protobuf:"bytes,12,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1287,6 +1304,13 @@ func (x *Machine) GetCapacity() map[string]string {
 func (x *Machine) GetAllocatable() map[string]string {
 	if x != nil {
 		return x.Allocatable
+	}
+	return nil
+}
+
+func (x *Machine) GetFailure() *Error {
+	if x != nil {
+		return x.Failure
 	}
 	return nil
 }
@@ -1414,6 +1438,7 @@ func (x *GetResponse) GetAccount() string {
 type ListRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Class         *Class                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
+	AllowGap      bool                   `protobuf:"varint,2,opt,name=allow_gap,json=allowGap,proto3" json:"allow_gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1455,11 +1480,19 @@ func (x *ListRequest) GetClass() *Class {
 	return nil
 }
 
+func (x *ListRequest) GetAllowGap() bool {
+	if x != nil {
+		return x.AllowGap
+	}
+	return false
+}
+
 type ListResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Machines      []*Machine             `protobuf:"bytes,2,rep,name=machines,proto3" json:"machines,omitempty"`
 	Account       string                 `protobuf:"bytes,3,opt,name=account,proto3" json:"account,omitempty"`
+	Gap           string                 `protobuf:"bytes,4,opt,name=gap,proto3" json:"gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1544,13 @@ func (x *ListResponse) GetMachines() []*Machine {
 func (x *ListResponse) GetAccount() string {
 	if x != nil {
 		return x.Account
+	}
+	return ""
+}
+
+func (x *ListResponse) GetGap() string {
+	if x != nil {
+		return x.Gap
 	}
 	return ""
 }
@@ -1768,13 +1808,15 @@ const file_karpenter_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\",\n" +
 	"\x10HandshakeRequest\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\"\x97\x01\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\"\xeb\x01\n" +
 	"\x11HandshakeResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"label_keys\x18\x04 \x03(\tR\tlabelKeys\"M\n" +
+	"label_keys\x18\x04 \x03(\tR\tlabelKeys\x12&\n" +
+	"\x0fzone_label_keys\x18\x05 \x03(\tR\rzoneLabelKeys\x12*\n" +
+	"\x11region_label_keys\x18\x06 \x03(\tR\x0fregionLabelKeys\"M\n" +
 	"\x14ValidateClassRequest\x125\n" +
 	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\"h\n" +
 	"\x15ValidateClassResponse\x125\n" +
@@ -1845,7 +1887,7 @@ const file_karpenter_proto_rawDesc = "" +
 	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x84\x01\n" +
 	"\x0eCreateResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12;\n" +
-	"\amachine\x18\x02 \x01(\v2!.scalewright.karpenter.v1.MachineR\amachine\"\xdf\x06\n" +
+	"\amachine\x18\x02 \x01(\v2!.scalewright.karpenter.v1.MachineR\amachine\"\x9a\a\n" +
 	"\aMachine\x12\x1f\n" +
 	"\vprovider_id\x18\x01 \x01(\tR\n" +
 	"providerId\x12=\n" +
@@ -1862,7 +1904,8 @@ const file_karpenter_proto_rawDesc = "" +
 	"\x06labels\x18\t \x03(\v2-.scalewright.karpenter.v1.Machine.LabelsEntryR\x06labels\x12K\n" +
 	"\bcapacity\x18\n" +
 	" \x03(\v2/.scalewright.karpenter.v1.Machine.CapacityEntryR\bcapacity\x12T\n" +
-	"\vallocatable\x18\v \x03(\v22.scalewright.karpenter.v1.Machine.AllocatableEntryR\vallocatable\x1a9\n" +
+	"\vallocatable\x18\v \x03(\v22.scalewright.karpenter.v1.Machine.AllocatableEntryR\vallocatable\x129\n" +
+	"\afailure\x18\f \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\afailure\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1888,13 +1931,15 @@ const file_karpenter_proto_rawDesc = "" +
 	"\vGetResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12;\n" +
 	"\amachine\x18\x02 \x01(\v2!.scalewright.karpenter.v1.MachineR\amachine\x12\x18\n" +
-	"\aaccount\x18\x03 \x01(\tR\aaccount\"D\n" +
+	"\aaccount\x18\x03 \x01(\tR\aaccount\"a\n" +
 	"\vListRequest\x125\n" +
-	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\"\x9e\x01\n" +
+	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\x12\x1b\n" +
+	"\tallow_gap\x18\x02 \x01(\bR\ballowGap\"\xb0\x01\n" +
 	"\fListResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12=\n" +
 	"\bmachines\x18\x02 \x03(\v2!.scalewright.karpenter.v1.MachineR\bmachines\x12\x18\n" +
-	"\aaccount\x18\x03 \x01(\tR\aaccount\"\x84\x01\n" +
+	"\aaccount\x18\x03 \x01(\tR\aaccount\x12\x10\n" +
+	"\x03gap\x18\x04 \x01(\tR\x03gap\"\x84\x01\n" +
 	"\rDeleteRequest\x125\n" +
 	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -2005,37 +2050,38 @@ var file_karpenter_proto_depIdxs = []int32{
 	34, // 24: scalewright.karpenter.v1.Machine.labels:type_name -> scalewright.karpenter.v1.Machine.LabelsEntry
 	35, // 25: scalewright.karpenter.v1.Machine.capacity:type_name -> scalewright.karpenter.v1.Machine.CapacityEntry
 	36, // 26: scalewright.karpenter.v1.Machine.allocatable:type_name -> scalewright.karpenter.v1.Machine.AllocatableEntry
-	4,  // 27: scalewright.karpenter.v1.GetRequest.class:type_name -> scalewright.karpenter.v1.Class
-	3,  // 28: scalewright.karpenter.v1.GetResponse.error:type_name -> scalewright.karpenter.v1.Error
-	19, // 29: scalewright.karpenter.v1.GetResponse.machine:type_name -> scalewright.karpenter.v1.Machine
-	4,  // 30: scalewright.karpenter.v1.ListRequest.class:type_name -> scalewright.karpenter.v1.Class
-	3,  // 31: scalewright.karpenter.v1.ListResponse.error:type_name -> scalewright.karpenter.v1.Error
-	19, // 32: scalewright.karpenter.v1.ListResponse.machines:type_name -> scalewright.karpenter.v1.Machine
-	4,  // 33: scalewright.karpenter.v1.DeleteRequest.class:type_name -> scalewright.karpenter.v1.Class
-	3,  // 34: scalewright.karpenter.v1.DeleteResponse.error:type_name -> scalewright.karpenter.v1.Error
-	4,  // 35: scalewright.karpenter.v1.CheckDriftRequest.class:type_name -> scalewright.karpenter.v1.Class
-	3,  // 36: scalewright.karpenter.v1.CheckDriftResponse.error:type_name -> scalewright.karpenter.v1.Error
-	6,  // 37: scalewright.karpenter.v1.Provider.Handshake:input_type -> scalewright.karpenter.v1.HandshakeRequest
-	8,  // 38: scalewright.karpenter.v1.Provider.ValidateClass:input_type -> scalewright.karpenter.v1.ValidateClassRequest
-	10, // 39: scalewright.karpenter.v1.Provider.GetCatalog:input_type -> scalewright.karpenter.v1.GetCatalogRequest
-	14, // 40: scalewright.karpenter.v1.Provider.Create:input_type -> scalewright.karpenter.v1.CreateRequest
-	20, // 41: scalewright.karpenter.v1.Provider.Get:input_type -> scalewright.karpenter.v1.GetRequest
-	22, // 42: scalewright.karpenter.v1.Provider.List:input_type -> scalewright.karpenter.v1.ListRequest
-	24, // 43: scalewright.karpenter.v1.Provider.Delete:input_type -> scalewright.karpenter.v1.DeleteRequest
-	26, // 44: scalewright.karpenter.v1.Provider.CheckDrift:input_type -> scalewright.karpenter.v1.CheckDriftRequest
-	7,  // 45: scalewright.karpenter.v1.Provider.Handshake:output_type -> scalewright.karpenter.v1.HandshakeResponse
-	9,  // 46: scalewright.karpenter.v1.Provider.ValidateClass:output_type -> scalewright.karpenter.v1.ValidateClassResponse
-	11, // 47: scalewright.karpenter.v1.Provider.GetCatalog:output_type -> scalewright.karpenter.v1.GetCatalogResponse
-	18, // 48: scalewright.karpenter.v1.Provider.Create:output_type -> scalewright.karpenter.v1.CreateResponse
-	21, // 49: scalewright.karpenter.v1.Provider.Get:output_type -> scalewright.karpenter.v1.GetResponse
-	23, // 50: scalewright.karpenter.v1.Provider.List:output_type -> scalewright.karpenter.v1.ListResponse
-	25, // 51: scalewright.karpenter.v1.Provider.Delete:output_type -> scalewright.karpenter.v1.DeleteResponse
-	27, // 52: scalewright.karpenter.v1.Provider.CheckDrift:output_type -> scalewright.karpenter.v1.CheckDriftResponse
-	45, // [45:53] is the sub-list for method output_type
-	37, // [37:45] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	3,  // 27: scalewright.karpenter.v1.Machine.failure:type_name -> scalewright.karpenter.v1.Error
+	4,  // 28: scalewright.karpenter.v1.GetRequest.class:type_name -> scalewright.karpenter.v1.Class
+	3,  // 29: scalewright.karpenter.v1.GetResponse.error:type_name -> scalewright.karpenter.v1.Error
+	19, // 30: scalewright.karpenter.v1.GetResponse.machine:type_name -> scalewright.karpenter.v1.Machine
+	4,  // 31: scalewright.karpenter.v1.ListRequest.class:type_name -> scalewright.karpenter.v1.Class
+	3,  // 32: scalewright.karpenter.v1.ListResponse.error:type_name -> scalewright.karpenter.v1.Error
+	19, // 33: scalewright.karpenter.v1.ListResponse.machines:type_name -> scalewright.karpenter.v1.Machine
+	4,  // 34: scalewright.karpenter.v1.DeleteRequest.class:type_name -> scalewright.karpenter.v1.Class
+	3,  // 35: scalewright.karpenter.v1.DeleteResponse.error:type_name -> scalewright.karpenter.v1.Error
+	4,  // 36: scalewright.karpenter.v1.CheckDriftRequest.class:type_name -> scalewright.karpenter.v1.Class
+	3,  // 37: scalewright.karpenter.v1.CheckDriftResponse.error:type_name -> scalewright.karpenter.v1.Error
+	6,  // 38: scalewright.karpenter.v1.Provider.Handshake:input_type -> scalewright.karpenter.v1.HandshakeRequest
+	8,  // 39: scalewright.karpenter.v1.Provider.ValidateClass:input_type -> scalewright.karpenter.v1.ValidateClassRequest
+	10, // 40: scalewright.karpenter.v1.Provider.GetCatalog:input_type -> scalewright.karpenter.v1.GetCatalogRequest
+	14, // 41: scalewright.karpenter.v1.Provider.Create:input_type -> scalewright.karpenter.v1.CreateRequest
+	20, // 42: scalewright.karpenter.v1.Provider.Get:input_type -> scalewright.karpenter.v1.GetRequest
+	22, // 43: scalewright.karpenter.v1.Provider.List:input_type -> scalewright.karpenter.v1.ListRequest
+	24, // 44: scalewright.karpenter.v1.Provider.Delete:input_type -> scalewright.karpenter.v1.DeleteRequest
+	26, // 45: scalewright.karpenter.v1.Provider.CheckDrift:input_type -> scalewright.karpenter.v1.CheckDriftRequest
+	7,  // 46: scalewright.karpenter.v1.Provider.Handshake:output_type -> scalewright.karpenter.v1.HandshakeResponse
+	9,  // 47: scalewright.karpenter.v1.Provider.ValidateClass:output_type -> scalewright.karpenter.v1.ValidateClassResponse
+	11, // 48: scalewright.karpenter.v1.Provider.GetCatalog:output_type -> scalewright.karpenter.v1.GetCatalogResponse
+	18, // 49: scalewright.karpenter.v1.Provider.Create:output_type -> scalewright.karpenter.v1.CreateResponse
+	21, // 50: scalewright.karpenter.v1.Provider.Get:output_type -> scalewright.karpenter.v1.GetResponse
+	23, // 51: scalewright.karpenter.v1.Provider.List:output_type -> scalewright.karpenter.v1.ListResponse
+	25, // 52: scalewright.karpenter.v1.Provider.Delete:output_type -> scalewright.karpenter.v1.DeleteResponse
+	27, // 53: scalewright.karpenter.v1.Provider.CheckDrift:output_type -> scalewright.karpenter.v1.CheckDriftResponse
+	46, // [46:54] is the sub-list for method output_type
+	38, // [38:46] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_karpenter_proto_init() }

@@ -16,12 +16,13 @@ import (
 )
 
 // ANCHOR: catalog
-// A catalog never changes once it is built. An InstanceType freezes its available offerings when
-// it is first used, so a change of availability needs new objects.
+// A catalog's types never change once they are built. An InstanceType freezes its available
+// offerings when it is first used, so a change of availability needs new objects.
 type catalog struct {
 	source   catalogSource
 	revision string
 	types    []*cloudprovider.InstanceType
+	complete completion
 }
 
 func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
@@ -38,8 +39,9 @@ func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	if err != nil {
 		return nil, fmt.Errorf("reading the catalogue of the NodeClass %s, %w", class.Name, err)
 	}
+	types, err := p.withDelisted(ctx, class.Name, current)
 	// The types are shared. The slice is not, since Karpenter's helpers sort in place.
-	return slices.Clone(current.types), nil
+	return slices.Clone(types), err
 }
 
 // ANCHOR_END: catalog
@@ -75,7 +77,7 @@ func (p *CloudProvider) refreshCatalog(ctx context.Context, class *pb.Class) (*c
 	if keys := undeclaredKeys(reply.InstanceTypes); len(keys) > 0 {
 		log.FromContext(ctx).Info("pods cannot select labels that the provider did not declare; if it does now, restart the bridge", "keys", keys)
 	}
-	fresh := &catalog{source, reply.Revision, types}
+	fresh := &catalog{source: source, revision: reply.Revision, types: types}
 	p.catalogs.Store(class.Name, fresh)
 	return fresh, nil
 }

@@ -1,9 +1,9 @@
 package provider
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,9 +32,16 @@ func encodeClaim(claim *karpv1.NodeClaim) (*pb.Claim, error) {
 		if !ok {
 			return nil, fmt.Errorf("the requirement on %s has the unknown operator %q", requirement.Key, requirement.Operator)
 		}
-		// A claim that was written by hand may still use a label's beta spelling.
-		key := cmp.Or(karpv1.NormalizedLabels[requirement.Key], requirement.Key)
+		// A claim that was written by hand may still use an alias.
+		key := standardKey(requirement.Key)
 		encoded.Requirements = append(encoded.Requirements, &pb.Requirement{Key: key, Operator: operator, Values: requirement.Values})
+	}
+	// The Node gets the claim's labels wherever it is, so a label that names a place must choose it.
+	for _, key := range slices.Sorted(maps.Keys(claim.Labels)) {
+		if isPlaceKey(key) {
+			place := &pb.Requirement{Key: standardKey(key), Operator: pb.Requirement_OPERATOR_IN, Values: []string{claim.Labels[key]}}
+			encoded.Requirements = append(encoded.Requirements, place)
+		}
 	}
 	for name, quantity := range claim.Spec.Resources.Requests {
 		encoded.Requests[string(name)] = quantity.String()
@@ -47,8 +54,12 @@ func encodeClaim(claim *karpv1.NodeClaim) (*pb.Claim, error) {
 
 // ANCHOR: hydrate
 // hydrate fills in the fields that Karpenter reads from the result of Create.
-func hydrate(machine *pb.Machine, clusterUID, claimUID string) (*karpv1.NodeClaim, error) {
-	if err := checkLaunched(machine, clusterUID, claimUID); err != nil {
+func (p *CloudProvider) hydrate(machine *pb.Machine, claim *pb.Claim) (*karpv1.NodeClaim, error) {
+	if err := checkLaunched(machine, p.ClusterUID, claim.Uid); err != nil {
+		return nil, err
+	}
+	labels, err := placeLabels(machine.Labels, claim.Labels, p.Identity)
+	if err != nil {
 		return nil, err
 	}
 	capacity, err := parseCapacity(machine.Capacity)
@@ -61,7 +72,7 @@ func hydrate(machine *pb.Machine, clusterUID, claimUID string) (*karpv1.NodeClai
 	}
 	return &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
-			Labels: machine.Labels,
+			Labels: labels,
 			// These come back on the claim that Delete and IsDrifted are given.
 			Annotations: map[string]string{
 				api.AccountAnnotation:     machine.Account,
@@ -94,7 +105,8 @@ func checkLaunched(machine *pb.Machine, clusterUID, claimUID string) error {
 // describe fills in all that Karpenter reads from the results of Get and List.
 func (p *CloudProvider) describe(machine *pb.Machine) *karpv1.NodeClaim {
 	claim := &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: machine.ProviderId}}
-	if machine.State == pb.Machine_STATE_DELETING {
+	// Karpenter counts a machine with this timestamp as gone.
+	if machine.State == pb.Machine_STATE_DELETING || machine.State == pb.Machine_STATE_FAILED {
 		claim.DeletionTimestamp = new(metav1.NewTime(p.Clock.Now()))
 	}
 	return claim

@@ -55,7 +55,7 @@ func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		p.unanswered.add(claim.UID, class.Name, p.Clock.Now())
 		return nil, err
 	}
-	launched, err := hydrate(reply.Machine, p.ClusterUID, wanted.Uid)
+	launched, err := p.hydrate(reply.Machine, wanted)
 	if err != nil {
 		p.unanswered.add(claim.UID, class.Name, p.Clock.Now())
 		return nil, remote.Malformed(class, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"scalewright.dev/karpenter-bridge/internal/pb"
 	"scalewright.dev/karpenter-bridge/internal/remote"
@@ -13,11 +14,15 @@ import (
 // ANCHOR: delete
 // Delete returns nil for "still going". Only NodeClaimNotFoundError releases the finalizers.
 func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
+	id := claim.Status.ProviderID
+	if id == "" {
+		// If a lost reply left a machine, it is collected as an orphan once the claim has gone.
+		return cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("the NodeClaim %s has no provider ID", claim.Name))
+	}
 	class, err := p.resolve(ctx, claim.Spec.NodeClassRef)
 	if err != nil {
 		return err
 	}
-	id := claim.Status.ProviderID
 	reply, err := p.Remote.Delete(ctx, &pb.DeleteRequest{Class: class, ProviderId: id, ClaimUid: string(claim.UID)})
 	if remote.Is(err, pb.Error_KIND_NOT_FOUND) {
 		return p.notFound(claim, reply.Account, err)

@@ -17,15 +17,27 @@ import (
 // ANCHOR: get
 // Get is given no class, so it takes the class, and with it the credentials, from the claim.
 func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
+	if providerID == "" {
+		// Every claim that is still launching has this ID, and no machine does.
+		return nil, cloudprovider.NewNodeClaimNotFoundError(errors.New("the provider ID is empty"))
+	}
 	claims, err := nodeclaimutils.ListManaged(ctx, p.Kube, p, nodeclaimutils.ForProviderID(providerID))
 	if err != nil {
 		return nil, fmt.Errorf("looking for the NodeClaim of %s, %w", providerID, err)
 	}
-	// Every claim that is still launching has the empty ID.
-	if len(claims) != 1 || providerID == "" {
+	if len(claims) != 1 {
 		return p.search(ctx, providerID)
 	}
-	claim := claims[0]
+	machine, err := p.MachineOf(ctx, claims[0])
+	if err != nil {
+		return nil, err
+	}
+	return p.describe(machine), nil
+}
+
+// MachineOf reads a launched claim's machine. It fails with NodeClaimNotFoundError only on proof.
+func (p *CloudProvider) MachineOf(ctx context.Context, claim *karpv1.NodeClaim) (*pb.Machine, error) {
+	providerID := claim.Status.ProviderID
 	class, err := p.resolve(ctx, claim.Spec.NodeClassRef)
 	if err != nil {
 		return nil, err
@@ -42,7 +54,7 @@ func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 	if err := p.recordAccount(ctx, claim, cmp.Or(reply.Machine.Account, reply.Account)); err != nil {
 		return nil, err
 	}
-	return p.describe(reply.Machine), nil
+	return reply.Machine, nil
 }
 
 // ANCHOR_END: get

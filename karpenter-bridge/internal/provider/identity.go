@@ -48,5 +48,5 @@ func (p *CloudProvider) listsAny(ctx context.Context, className string, provider
 			return nil
 		}
 	}
-	return fmt.Errorf("it lists none of the machines of the NodeClass %s", className)
+	return errors.Join(fmt.Errorf("it lists none of the machines of the NodeClass %s", className), listing.Gap)
 }

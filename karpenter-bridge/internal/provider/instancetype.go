@@ -16,14 +16,18 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/pb"
 )
 
-var offeringKeys = []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, karpv1.CapacityTypeLabelKey}
+// standardKeys are those that Karpenter knows, besides a type's name.
+var standardKeys = []string{
+	corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelWindowsBuild,
+	corev1.LabelTopologyZone, corev1.LabelTopologyRegion, karpv1.CapacityTypeLabelKey,
+}
 
-// decodeCatalog fails as a whole. To skip one bad type would have Karpenter replace its Nodes.
+// decodeCatalog fails as a whole. A bad type that was skipped would go unnoticed.
 func decodeCatalog(encoded []*pb.InstanceType, declaredKeys []string) ([]*cloudprovider.InstanceType, error) {
 	if len(encoded) == 0 {
 		return nil, errors.New("it lists no instance type")
 	}
-	keys := slices.Concat(offeringKeys, []string{corev1.LabelWindowsBuild}, declaredKeys, undeclaredKeys(encoded))
+	keys := slices.Concat(standardKeys, declaredKeys, undeclaredKeys(encoded))
 	names := sets.New[string]()
 	var types []*cloudprovider.InstanceType
 	for _, one := range encoded {
@@ -139,8 +143,8 @@ func checkOffering(offering *pb.Offering, typeLabels map[string]string) error {
 		return fmt.Errorf("the price is %v", offering.Price)
 	}
 	labels := offeringLabels(offering)
-	for _, key := range offeringKeys {
-		if typeLabels[key] != "" && labels[key] != "" && typeLabels[key] != labels[key] {
+	for _, key := range slices.Sorted(maps.Keys(typeLabels)) {
+		if own := labels[standardKey(key)]; own != "" && typeLabels[key] != "" && typeLabels[key] != own {
 			return fmt.Errorf("it contradicts the type's label %s", key)
 		}
 	}

@@ -35,7 +35,7 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	for _, id := range slices.Sorted(maps.Keys(inventory.Machines)) {
 		listed = append(listed, p.describe(inventory.Machines[id].Machine))
 	}
-	// A class that cannot be searched keeps its own claims, and holds up no other class's.
+	// A class whose list failed or has a gap keeps its own claims, and holds up no other class's.
 	for _, id := range inventory.unverified {
 		listed = append(listed, p.describe(&pb.Machine{ProviderId: id}))
 	}
@@ -67,6 +67,8 @@ type Listing struct {
 	Class    *pb.Class
 	Account  string
 	Machines map[string]*pb.Machine
+	// Gap says which part of the account is missing, such as a zone. It is nil if none is.
+	Gap error
 }
 
 // ListAll lists every class, and brings the accounts on claims up to date.
@@ -108,12 +110,12 @@ func (p *CloudProvider) ListAll(ctx context.Context) (*Inventory, error) {
 			}
 		case seen || !claim.DeletionTimestamp.IsZero():
 			// Karpenter will not collect this claim, whatever the list says.
+		case failures[className] != nil:
+			unverified = append(unverified, id)
 		case listed:
 			if err := p.checkAccount(claim, own.Account); err != nil {
 				unverified, gaps = append(unverified, id), append(gaps, err)
 			}
-		case failures[className] != nil:
-			unverified = append(unverified, id)
 		default:
 			unverified = append(unverified, id)
 			gaps = append(gaps, fmt.Errorf("the NodeClass %s of the NodeClaim %s does not exist: create it again", className, claim.Name))
@@ -122,8 +124,8 @@ func (p *CloudProvider) ListAll(ctx context.Context) (*Inventory, error) {
 	return &Inventory{Machines: machines, Gaps: errors.Join(gaps...), classesListed: len(listings), unverified: unverified}, nil
 }
 
-// listClasses returns, by class, the listings and the failures that may hide a machine. A class
-// that was broken from the start hides none, and must not stop collection for all the others.
+// listClasses returns, by class, the listings, and the failures and gaps that may hide a machine. A
+// class that was broken from the start hides none, and must not stop collection for all the others.
 func (p *CloudProvider) listClasses(ctx context.Context, claims []*karpv1.NodeClaim) (map[string]Listing, map[string]error, error) {
 	var classes api.NodeClassList
 	if err := p.Kube.List(ctx, &classes); err != nil {
@@ -142,6 +144,9 @@ func (p *CloudProvider) listClasses(ctx context.Context, claims []*karpv1.NodeCl
 		uses := func(claim *karpv1.NodeClaim) bool { return api.ClassName(claim.Spec.NodeClassRef) == class.Name }
 		if errs[i] == nil {
 			listings[class.Name] = results[i]
+			if results[i].Gap != nil {
+				failures[class.Name] = results[i].Gap
+			}
 		} else if class.Status.MayHaveMachines || slices.ContainsFunc(claims, uses) {
 			failures[class.Name] = errs[i]
 		}
@@ -155,7 +160,7 @@ func (p *CloudProvider) ListClass(ctx context.Context, class *api.NodeClass) (Li
 	if err != nil {
 		return Listing{}, err
 	}
-	reply, err := p.Remote.List(ctx, &pb.ListRequest{Class: resolved})
+	reply, err := p.Remote.List(ctx, &pb.ListRequest{Class: resolved, AllowGap: true})
 	if err != nil {
 		return Listing{}, err
 	}
@@ -163,6 +168,9 @@ func (p *CloudProvider) ListClass(ctx context.Context, class *api.NodeClass) (Li
 		return Listing{}, remote.Malformed(resolved, errors.New("it does not say which account was listed"))
 	}
 	listing := Listing{Class: resolved, Account: reply.Account, Machines: map[string]*pb.Machine{}}
+	if reply.Gap != "" {
+		listing.Gap = remote.Gap(reply.Gap, resolved)
+	}
 	for _, machine := range reply.Machines {
 		if machine.ProviderId == "" || machine.ClusterUid == "" {
 			return Listing{}, remote.Malformed(resolved, errors.New("a machine has no provider ID or no cluster UID"))

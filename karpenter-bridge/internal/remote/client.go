@@ -70,7 +70,7 @@ func call[Request any, Reply reply](ctx context.Context, c *Client, send method[
 	if err != nil {
 		err = transportError(err, class)
 	} else if failure := response.GetError(); failure != nil {
-		err = providerError(failure, class)
+		err = ProviderError(failure, class)
 	}
 	if Is(err, pb.Error_KIND_UNSPECIFIED) {
 		// A standby's refusal looks like any other failure, and another pod may do better.

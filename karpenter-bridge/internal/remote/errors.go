@@ -52,11 +52,17 @@ func Malformed(class *pb.Class, cause error) error {
 	return &Error{Reason: "MalformedReply", Message: clean("the provider's reply is malformed: "+cause.Error(), class)}
 }
 
-func providerError(failure *pb.Error, class *pb.Class) error {
+// Gap says that a list lacks the part that the provider names.
+func Gap(part string, class *pb.Class) error {
+	return &Error{Reason: "IncompleteList", Message: clean("the list is incomplete: "+part, class)}
+}
+
+// ProviderError is a failure in the provider's own words, of which there may be none.
+func ProviderError(failure *pb.Error, class *pb.Class) error {
 	return &Error{
-		Kind:    failure.Kind,
-		Reason:  Reason(failure.Reason, "ProviderError", class),
-		Message: cmp.Or(clean(failure.Message, class), "the provider gave no message"),
+		Kind:    failure.GetKind(),
+		Reason:  Reason(failure.GetReason(), "ProviderError", class),
+		Message: cmp.Or(clean(failure.GetMessage(), class), "the provider gave no message"),
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 type Identity struct {
 	Name      string
 	LabelKeys []string
+	// ZoneKeys and RegionKeys are other label keys for a Node's zone and region.
+	ZoneKeys, RegionKeys []string
 }
 
 // AwaitHandshake asks until the provider answers, since either process may start first.
@@ -35,7 +37,7 @@ func (c *Client) AwaitHandshake(ctx context.Context) (Identity, error) {
 			}
 			name := oneLine(reply.Name)
 			logger.Info("connected to the provider", "provider", name)
-			return Identity{Name: name, LabelKeys: reply.LabelKeys}, nil
+			return Identity{Name: name, LabelKeys: reply.LabelKeys, ZoneKeys: reply.ZoneLabelKeys, RegionKeys: reply.RegionLabelKeys}, nil
 		}
 		if message := AsError(err).Message; try%triesPerLog == 0 || message != lastLogged {
 			lastLogged = message
