@@ -375,6 +375,31 @@ tests:
               summary: "Machines of web never become Nodes, so it has stopped growing. Check the join token and the image."
       - {alertname: ScalewrightMachinesNotJoining, eval_time: 40m, exp_alerts: []}
 
+  - name: Only a fault that lasts alerts
+    interval: 1m
+    input_series:
+      - series: 'scalewright_group_faulty{job="demo", group="west"}'
+        values: 1x40
+      - series: 'scalewright_group_faulty{job="demo", group="east"}'
+        values: 1x5 0x35
+      - series: 'scalewright_unread_parts_total{job="demo", kind="zone", name="a"}'
+        values: 1+1x40
+      - series: 'scalewright_unread_parts_total{job="demo", kind="zone", name="b"}'
+        values: 1+1x5 6x35
+    alert_rule_test:
+      - alertname: ScalewrightGroupFaulty
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: demo, group: west, severity: warning}
+            exp_annotations:
+              summary: "west cannot grow: it cannot be listed, or the cloud no longer sells its type. The log has the cause."
+      - alertname: ScalewrightPartUnread
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: demo, kind: zone, name: a, severity: warning}
+            exp_annotations:
+              summary: "demo cannot read the zone a, and scales nothing there."
+
   - name: Only strays that stay alert
     interval: 1m
     input_series:

@@ -103,6 +103,21 @@ groups:
         annotations:
           summary: "Machines of {{ $labels.group }} never become Nodes, so it has stopped growing. Check the join token and the image."
 
+      - alert: ScalewrightGroupFaulty
+        expr: max by (job, group) (scalewright_group_faulty unless on (job, instance) instance:scalewright:standby) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} cannot grow: it cannot be listed, or the cloud no longer sells its type. The log has the cause."
+
+      - alert: ScalewrightPartUnread
+        expr: |
+          sum by (job, kind, name) (increase(scalewright_unread_parts_total[10m]) unless on (job, instance) instance:scalewright:standby) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} cannot read the {{ $labels.kind }} {{ $labels.name }}, and scales nothing there."
+
       - alert: ScalewrightStrayMachines
         expr: |
           max by (job, group, reason) (scalewright_stray_machines unless on (job, instance) instance:scalewright:standby) > 0

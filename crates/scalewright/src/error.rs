@@ -31,7 +31,30 @@ struct Details {
     kind: ErrorKind,
     message: String,
     retry_after: Option<Duration>,
+    scope: Option<Scope>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// Which other launches the cloud would refuse for the same reason. For a while, Karpenter is
+/// offered none of them.
+///
+/// ```
+/// use scalewright::{Error, ErrorKind, Scope};
+///
+/// let error = Error::new(ErrorKind::QuotaExceeded, "at most 25 machines").with_scope(Scope::Account);
+/// assert_eq!(error.scope(), Some(Scope::Account));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// This type, in this zone, on these terms.
+    Offering,
+    /// This type, wherever it is sold.
+    Type,
+    /// Every type in this region, or in this zone if it has no region.
+    Region,
+    /// Everything, so that no other offering is tried.
+    Account,
 }
 
 /// What went wrong, in the terms that decide what to do about it.
@@ -156,6 +179,7 @@ impl Error {
             kind,
             message: printable(&message.into(), LONGEST_MESSAGE),
             retry_after: None,
+            scope: None,
             source: None,
         }))
     }
@@ -175,6 +199,14 @@ impl Error {
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Says how far a launch's refusal reaches. With a scope, an [`Invalid`](ErrorKind::Invalid)
+    /// launch costs its NodeClass those offerings, and not its readiness.
+    #[must_use]
+    pub fn with_scope(mut self, scope: Scope) -> Self {
+        self.0.scope = Some(scope);
         self
     }
 
@@ -208,6 +240,11 @@ impl Error {
         self.0.retry_after
     }
 
+    /// How far the refusal reaches, if the provider said.
+    pub fn scope(&self) -> Option<Scope> {
+        self.0.scope
+    }
+
     /// Says what was being done when this happened.
     pub(crate) fn during(mut self, what: impl fmt::Display) -> Self {
         let what = printable(&what.to_string(), LONGEST_MESSAGE);
@@ -239,6 +276,7 @@ impl fmt::Debug for Error {
             .field("kind", &self.0.kind)
             .field("message", &self.0.message)
             .field("retry_after", &self.0.retry_after)
+            .field("scope", &self.0.scope)
             .field("source", &self.0.source)
             .finish()
     }

@@ -60,13 +60,15 @@ mod fuzz;
 
 pub use cloud::{
     context::Context,
-    machines::{Launch, Machines, NoParameters},
+    leftovers::Leftover,
+    machines::{Constraints, Launch, Machines, NoParameters},
     node_groups::{Change, Member, NodeGroup, NodeGroups},
+    parts::{Part, read_parts},
     warnings::Warnings,
 };
 #[doc(hidden)]
 pub use config::configuration_table;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, Scope};
 pub use join::ProviderId;
 #[doc(hidden)]
 pub use metrics::metrics_table;

@@ -24,6 +24,8 @@ use crate::{
 
 /// In one round. Scaling shares the account's rate limit, and comes first.
 const MOST_READS: usize = 50;
+/// A large cluster's list takes many requests, so a few new Nodes are read one by one.
+const READS_WORTH_A_LIST: usize = 10;
 
 pub(crate) struct DeadNodes {
     refresher: Arc<Refresher>,
@@ -68,11 +70,8 @@ impl DeadNodes {
     async fn round(&mut self, api: &dyn Api, reads_are_current: bool) -> Result<()> {
         let home = self.cloud.home().await?;
         let (mut newcomers, mut suspects) = self.sort(&home);
-        if !newcomers.is_empty() {
-            let listed = self.cloud.list().await?.into_iter();
-            let listed: HashSet<_> = listed.map(|machine| machine.id).collect();
-            newcomers.retain(|node| listed.contains(&node.provider_id));
-        }
+        let existing = self.existing(&newcomers).await?;
+        newcomers.retain(|node| existing.contains(&node.provider_id));
         suspects.retain(|_| reads_are_current);
         let dead = self.find_dead(suspects).await;
         // A credential file may have been swapped between the reads.
@@ -87,6 +86,21 @@ impl DeadNodes {
             self.tie(api, &node, &home).await;
         }
         Ok(())
+    }
+
+    /// Provider IDs that the account has now, with those of these Nodes among them if it has them.
+    async fn existing(&self, nodes: &[Arc<Node>]) -> Result<HashSet<String>> {
+        if nodes.len() > READS_WORTH_A_LIST {
+            let listed = self.cloud.list().await?.items.into_iter();
+            return Ok(listed.map(|machine| machine.id).collect());
+        }
+        let mut existing = HashSet::new();
+        for node in nodes {
+            // One that cannot be read is tried in the next round.
+            let found = self.cloud.get(&node.provider_id).await;
+            existing.extend(found.ok().flatten().map(|machine| machine.id));
+        }
+        Ok(existing)
     }
 
     /// The members' Nodes that are not yet tied to `home`, and the tied ones that are no members.

@@ -9,6 +9,7 @@ pub(super) fn measure(groups: &Groups, backend: &dyn Backend, scrape: &mut Scrap
         scrape.set(&metrics::GROUP_TARGET_SIZE, &[id], backend.target(id));
         scrape.set(&metrics::GROUP_MIN_SIZE, &[id], group.min_size);
         scrape.set(&metrics::GROUP_MAX_SIZE, &[id], group.max_size);
+        scrape.set(&metrics::GROUP_FAULTY, &[id], group.fault.is_some());
         let instances = backend.instances(id);
         for state in ["creating", "running", "deleting", "failed"] {
             let count = instances.iter().filter(|it| name(&it.status) == state);

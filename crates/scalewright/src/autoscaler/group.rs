@@ -1,8 +1,12 @@
 //! What a group is, apart from its members, and the size rules that both backends obey.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+    sync::Arc,
+};
 
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 use crate::{
     Error, ErrorKind, GroupOptions, Result, cloud::template::NodeTemplate, config::GroupEntry,
@@ -13,9 +17,11 @@ use crate::{
 pub(crate) struct Groups {
     pub by_id: BTreeMap<String, Arc<Group>>,
     pub gpu_label: String,
+    /// Each mistake in the file or in a discovered group, and each part that could not be read.
+    pub problems: Vec<Error>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Group {
     pub id: String,
     pub min_size: u32,
@@ -23,19 +29,17 @@ pub(crate) struct Group {
     pub options: GroupOptions,
     /// Why the cloud lets no running member go at present.
     pub hold: Option<String>,
+    /// Why it cannot grow.
+    pub fault: Option<Error>,
     /// Absent for a cloud's own group that does not say what its machines are.
     pub template: Option<NodeTemplate>,
 }
 
 impl Groups {
-    pub fn new(groups: impl IntoIterator<Item = Group>, gpu_label: &str) -> Self {
-        let by_id = groups
-            .into_iter()
-            .map(|group| (group.id.clone(), Arc::new(group)))
-            .collect();
+    pub fn new(gpu_label: &str) -> Self {
         Self {
-            by_id,
             gpu_label: gpu_label.to_owned(),
+            ..Self::default()
         }
     }
 
@@ -56,11 +60,21 @@ impl Groups {
     }
 
     pub(super) fn log_changes_since(&self, previous: Option<&Self>) {
+        let old_problems = previous.into_iter().flat_map(|it| &it.problems);
+        let old_problems: HashSet<_> = old_problems.map(Error::message).collect();
+        for problem in &self.problems {
+            if !old_problems.contains(problem.message()) {
+                error!("a group cannot be served as described: {problem}");
+            }
+        }
         for (id, group) in &self.by_id {
             if previous.and_then(|previous| previous.by_id.get(id)) == Some(group) {
                 continue;
             }
             info!("serving group {group}");
+            for label in group.template.iter().flat_map(|it| &it.overruled) {
+                warn!(group = %id, %label, "ignoring a label that names another zone or region than the group's");
+            }
             if !group.options.is_empty() {
                 warn!(
                     group = %id,
@@ -105,11 +119,28 @@ impl Group {
             max_size: size,
             options: GroupOptions::default(),
             hold: Some("it is not in the configuration".to_owned()),
+            fault: None,
             template: None,
         }
     }
 
+    /// A group of the file. Without a template it cannot grow, but its machines can still go.
+    pub(super) fn of<P>(entry: &GroupEntry<P>, template: Result<NodeTemplate>) -> Self {
+        Self {
+            id: entry.id.clone(),
+            min_size: entry.min_size,
+            max_size: entry.max_size,
+            options: entry.options.clone(),
+            hold: None,
+            fault: template.as_ref().err().cloned(),
+            template: template.ok(),
+        }
+    }
+
     pub(super) fn check_increase(&self, target: u32, count: u32) -> Result<()> {
+        if let Some(fault) = &self.fault {
+            return Err(refused(format!("group {} cannot grow: {fault}", self.id)));
+        }
         if target.saturating_add(count) <= self.max_size {
             return Ok(());
         }
@@ -159,6 +190,9 @@ pub(super) fn refused(message: String) -> Error {
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} to {}", self.id, self.min_size, self.max_size)?;
+        if let Some(fault) = &self.fault {
+            write!(f, " (it cannot grow: {fault})")?;
+        }
         if let Some(hold) = &self.hold {
             write!(f, " (it cannot shrink: {hold})")?;
         }

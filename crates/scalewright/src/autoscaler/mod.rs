@@ -5,6 +5,7 @@
 
 mod calls;
 pub(crate) mod dead_nodes;
+mod faults;
 mod gauges;
 mod group;
 mod machines;
@@ -42,14 +43,18 @@ pub(crate) trait Backend: Send + Sync {
     fn can_have_groups(&self) -> bool;
     /// Reads the cloud. What it learns from outside stays hidden until `publish`.
     async fn poll(&self) -> Result<()>;
-    /// Shows the news. It fails only the first time, when there are no good groups to keep.
-    fn publish(&self) -> Result<Arc<Groups>>;
+    /// Shows the news.
+    fn publish(&self) -> Arc<Groups>;
     /// Carries out writes until `stop`, then finishes those that must not be dropped.
     async fn work(&self, stop: &CancellationToken);
 
-    /// What is wrong, but not so wrong that the provider cannot serve.
-    fn problems(&self) -> Vec<String>;
+    /// The machines that did not get their launch's name.
+    fn misnamed(&self) -> Vec<String> {
+        Vec::new()
+    }
     fn pacing(&self) -> Pacing;
+    /// The soonest that the account can afford a list, after one at `last`.
+    fn next_list_at(&self, last: Instant) -> Instant;
     fn activity(&self) -> &Activity;
     fn writer(&self) -> &Writer;
     /// When a list is due that writes are waiting for, if one is.

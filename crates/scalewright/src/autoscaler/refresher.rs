@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Backend, Groups};
+use super::{Backend, Groups, faults};
 use crate::{
     Error, ErrorKind, Result,
     config::Reloader,
@@ -34,6 +34,8 @@ struct View {
     groups: Option<Arc<Groups>>,
     /// When the last good list began.
     listed_at: Option<Instant>,
+    /// When the list began that reads are answered from. Only Refresh moves it.
+    shown_at: Option<Instant>,
     list_error: Option<Error>,
 }
 
@@ -89,10 +91,27 @@ impl Refresher {
 
     fn publish(&self) -> Result<()> {
         let _alone = self.publishing.lock();
-        let groups = self.backend.publish()?;
+        let listed_at = self.view.lock().listed_at;
+        let groups = self.backend.publish();
+        if self.view.lock().groups.is_none() {
+            faults::check_is_of_use(&groups, &*self.backend)?;
+        }
+        self.view.lock().shown_at = listed_at;
         let previous = self.view.lock().groups.replace(groups.clone());
         groups.log_changes_since(previous.as_deref());
         Ok(())
+    }
+
+    /// The age of the list that reads are answered from, and why it is too old, if it is.
+    pub fn freshness(&self) -> Option<(Duration, Option<String>)> {
+        let age = self.view.lock().shown_at?.elapsed();
+        let limit = self.backend.pacing().max_staleness;
+        let cause = match self.check_staleness() {
+            // It goes into a header, and a client drops an answer whose headers are large.
+            Err(error) => Some(error.message().chars().take(500).collect()),
+            Ok(()) => (age > limit).then(|| "a newer list is waiting for a Refresh".to_owned()),
+        };
+        Some((age, cause))
     }
 
     fn check_staleness(&self) -> Result<()> {
@@ -132,8 +151,8 @@ impl Refresher {
         self.publish()
     }
 
-    /// Takes the first snapshot. It outwaits a failing cloud, and fails when the configuration
-    /// does not fit the cloud's catalogue.
+    /// Takes the first snapshot. It outwaits a failing cloud, and fails when no part of the
+    /// configuration fits the cloud.
     pub async fn start(&self) -> Result<()> {
         let mut failures = 0u32;
         while let Err(error) = self.poll().await {
@@ -160,7 +179,9 @@ impl Refresher {
             if failures == 0 {
                 self.pause_between_lists().await;
             } else {
-                sleep(backoff(failures).min(self.backend.pacing().list_interval)).await;
+                let (now, longest) = (Instant::now(), self.backend.pacing().list_interval);
+                let retry_at = now + backoff(failures).min(longest);
+                sleep_until(retry_at.max(self.backend.next_list_at(now))).await;
             }
             failures = match self.poll().await {
                 Ok(()) => 0,
@@ -182,7 +203,7 @@ impl Refresher {
                 .map(|at| listed.saturating_duration_since(at));
             let pacing = self.backend.pacing();
             let (usual, soonest) = (
-                listed + pacing.pause(quiet),
+                (listed + pacing.pause(quiet)).max(self.backend.next_list_at(listed)),
                 listed + pacing.shortest_pause().min(AWAITED_PAUSE),
             );
             let awaited = self.backend.awaited_list();

@@ -1,12 +1,20 @@
 //! Joins the configuration with what the cloud says, to get the groups.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use super::{Group, Groups};
 use crate::{
-    InstanceType, NodeGroup, Resources,
-    cloud::{catalog::KnownTypes, template::TemplateBuilder},
+    Error, ErrorKind, InstanceType, NodeGroup, Resources,
+    cloud::{
+        catalog::KnownTypes,
+        template::{NodeTemplate, TemplateBuilder},
+    },
     config::{Config, GroupEntry, MAX_GROUP_SIZE},
+    join::Join,
+    model::labels::TopologyKeys,
     text::suggest,
     yaml::ConfigError,
 };
@@ -14,32 +22,22 @@ use crate::{
 /// The groups of a `Machines` cloud, which are exactly those in the file.
 pub(super) fn machine_groups<P>(
     config: &Config<P>,
+    join: Option<&Join>,
     types: &KnownTypes,
-) -> Result<Groups, ConfigError> {
+    topology_keys: TopologyKeys,
+) -> Groups {
     let known_zones = types.iter().flat_map(|known| zones(&known.kind)).collect();
-    let groups = config.node_groups.iter().enumerate().map(|(index, entry)| {
-        let problem = |key: &str, problem: String| {
-            ConfigError::new(
-                &config.path,
-                entry.line,
-                format!("nodeGroups[{index}].{key}"),
-                problem,
-            )
-        };
-        let sold = find_type(config, types, entry).map_err(|text| problem("instanceType", text))?;
-        let zone = find_zone(&known_zones, &sold, entry).map_err(|text| problem("zone", text))?;
+    let template = |entry: &GroupEntry<P>| -> Result<NodeTemplate, ConfigError> {
+        let mistake = |key: &str, problem: String| entry.mistake(&config.path, key, problem);
+        let zone_key = if entry.is_from_zones { "zones" } else { "zone" };
+        let sold = find_type(config, types, entry).map_err(|text| mistake("instanceType", text))?;
+        let zone = find_zone(&known_zones, &sold, entry).map_err(|text| mistake(zone_key, text))?;
         let capacity_type = entry.capacity_type.unwrap_or_default();
-        if !sold.offerings.is_empty()
-            && !sold
-                .offerings
-                .iter()
-                .any(|o| o.capacity_type == capacity_type)
-        {
+        let mut terms = sold.offerings.iter().map(|it| it.capacity_type);
+        if !sold.offerings.is_empty() && !terms.any(|it| it == capacity_type) {
             let (name, terms) = (&sold.name, capacity_type.as_str());
-            return Err(problem(
-                "capacityType",
-                format!("`{name}` is not sold as {terms}: choose another"),
-            ));
+            let problem = format!("`{name}` is not sold as {terms}: choose another");
+            return Err(mistake("capacityType", problem));
         }
         let builder = TemplateBuilder {
             sold,
@@ -47,41 +45,51 @@ pub(super) fn machine_groups<P>(
             capacity_type,
             labels: entry.labels.clone(),
             taints: entry.taints.clone(),
+            topology_keys,
         };
-        let template = builder
-            .finish(config)
-            .map_err(|(key, text)| problem(key, text))?;
-        Ok(Group {
-            id: entry.id.clone(),
-            min_size: entry.min_size,
-            max_size: entry.max_size,
-            options: entry.options.clone(),
-            hold: None,
-            template: Some(template),
-        })
-    });
-    Ok(Groups::new(
-        groups.collect::<Result<Vec<_>, _>>()?,
-        &config.gpu_label,
-    ))
+        let mut template = (builder.finish(config)).map_err(|(key, text)| mistake(key, text))?;
+        if let Some(join) = join {
+            template.shape = Arc::new(join.fit(config, entry, &template.shape)?);
+        }
+        Ok(template)
+    };
+    let mut groups = Groups::new(&config.gpu_label);
+    for entry in &config.node_groups {
+        // What the catalogue lacks may be in its gap, and no mistake.
+        let gap = types.gaps.of_group(&entry.id, entry.zone.as_deref());
+        let explain = |mistake: ConfigError| gap.cloned().unwrap_or_else(|| mistake.into());
+        let group = Group::of(entry, template(entry).map_err(explain));
+        groups.problems.extend(group.fault.clone());
+        groups.by_id.insert(entry.id.clone(), Arc::new(group));
+    }
+    groups
 }
 
-/// A cloud's own group with its entry in the file, if it has one, which is the `index`th. `None`
-/// when nobody gave bounds.
+/// The first mistake in a changed file. A group that was at fault before must not hold up a change
+/// to the others.
+pub(super) fn new_mistake<'a, P>(
+    config: &Config<P>,
+    groups: &'a Groups,
+    old: &Groups,
+) -> Option<&'a Error> {
+    let mistake_in = |groups: &'_ Groups, id: &str| {
+        let fault = groups.by_id.get(id).and_then(|group| group.fault.as_ref());
+        fault.is_some_and(|fault| fault.kind() == ErrorKind::Invalid)
+    };
+    let mut ids = config.node_groups.iter().map(|entry| &entry.id);
+    let id = ids.find(|id| mistake_in(groups, id) && !mistake_in(old, id))?;
+    groups.by_id.get(id)?.fault.as_ref()
+}
+
+/// A cloud's own group, with its entry in the file if it has one. `None` when nobody gave bounds.
 pub(super) fn managed_group<P>(
     config: &Config<P>,
-    index: Option<usize>,
     managed: &NodeGroup,
+    topology_keys: TopologyKeys,
 ) -> Result<Option<Group>, ConfigError> {
-    let found = index.and_then(|index| Some((index, config.node_groups.get(index)?)));
-    let entry = found.map(|(_, entry)| entry);
-    let problem = |key: &str, problem: String| match found {
-        Some((index, entry)) => ConfigError::new(
-            &config.path,
-            entry.line,
-            format!("nodeGroups[{index}].{key}"),
-            problem,
-        ),
+    let entry = config.group(&managed.id);
+    let problem = |key: &str, problem: String| match entry {
+        Some(entry) => entry.mistake(&config.path, key, problem),
         None => ConfigError::new(
             &config.path,
             None,
@@ -144,6 +152,7 @@ pub(super) fn managed_group<P>(
             capacity_type: managed.capacity_type,
             labels: managed.labels.clone(),
             taints: managed.taints.clone(),
+            topology_keys,
         };
         if let Some(entry) = entry {
             builder.add(entry);
@@ -162,6 +171,7 @@ pub(super) fn managed_group<P>(
             |entry| entry.options.or(&managed.options),
         ),
         hold: managed.hold.clone(),
+        fault: None,
         template: template.map_err(|(key, text)| problem(key, text))?,
     }))
 }
@@ -177,7 +187,7 @@ fn find_type<P>(
     if let Some(sold) = types.get(name) {
         return Ok(sold.clone());
     }
-    if config.correction(name).is_some() {
+    if config.type_entry(name).is_some() {
         return Ok(InstanceType::new(name, Resources::new()));
     }
     let listed = types.iter().map(|known| known.kind.name.as_str());
@@ -196,7 +206,9 @@ fn find_zone<P>(
     entry: &GroupEntry<P>,
 ) -> Result<String, String> {
     let Some(zone) = &entry.zone else {
-        return Err("this key is missing: name the zone that the group buys in".to_owned());
+        return Err(
+            "this key is missing: name the zone that the group buys in, or list `zones`".to_owned(),
+        );
     };
     if sold.offerings.is_empty() || known_zones.contains(zone.as_str()) {
         return Ok(zone.clone());

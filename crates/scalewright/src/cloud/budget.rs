@@ -12,6 +12,16 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use crate::Pacing;
+
+/// The share of the allowance that lists aim at.
+#[cfg(feature = "http")]
+const LISTS_SHARE: f64 = 0.35;
+/// Lists may run this far ahead of their share before the extra ones after a write are dropped.
+const SMALL_LEAD: Duration = Duration::from_secs(60);
+/// From here on the usual ones are spread out too, well before the allowance runs out.
+const LARGE_LEAD: Duration = Duration::from_secs(30 * 60);
+
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 /// A cloud's `retry-after` is obeyed up to here, so that one absurd value cannot stop us for good.
 const LONGEST_HOLD: Duration = Duration::from_secs(5 * 60);
@@ -25,6 +35,28 @@ pub(crate) fn hold_for(retry_after: Option<Duration>) -> Duration {
 
 tokio::task_local! {
     static CURRENT: Arc<Budget>;
+    static IS_LIST: ();
+}
+
+/// Runs a method whose requests come out of the lists' share, and give way to writes.
+pub(crate) fn as_list<F: Future>(method: F) -> impl Future<Output = F::Output> {
+    IS_LIST.scope((), method)
+}
+
+#[cfg(feature = "http")]
+pub(crate) fn is_list() -> bool {
+    IS_LIST.try_with(|()| ()).is_ok()
+}
+
+/// Charges the lists' share for a request, of which the cloud allows one in each `spacing`.
+#[cfg(feature = "http")]
+pub(crate) fn charge_list(spacing: Duration) {
+    let _ = CURRENT.try_with(|budget| {
+        let (mut paid_at, now) = (budget.lists_paid_at.lock(), Instant::now());
+        let price = spacing.min(LARGE_LEAD).div_f64(LISTS_SHARE);
+        // Bounded, so that lists return to their pace soon after they become cheap.
+        *paid_at = ((*paid_at).max(now) + price).min(now + 2 * LARGE_LEAD);
+    });
 }
 
 /// The budgets of one process.
@@ -50,6 +82,8 @@ impl Budgets {
 
 pub(crate) struct Budget {
     held_until: Mutex<Instant>,
+    /// When the lists' share will have paid for their requests so far.
+    lists_paid_at: Mutex<Instant>,
     #[cfg(feature = "http")]
     requests: Mutex<HashMap<Limits, Arc<Requests>>>,
 }
@@ -58,6 +92,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             held_until: Mutex::new(Instant::now()),
+            lists_paid_at: Mutex::new(Instant::now()),
             #[cfg(feature = "http")]
             requests: Mutex::default(),
         }
@@ -67,6 +102,14 @@ impl Default for Budget {
 impl Budget {
     pub(super) fn held_until(&self) -> Instant {
         *self.held_until.lock()
+    }
+
+    pub(super) fn next_list_at(&self, last: Instant, pacing: &Pacing) -> Instant {
+        let lead = self.lists_paid_at.lock().saturating_duration_since(last);
+        let without_extras = lead.saturating_sub(SMALL_LEAD).min(pacing.list_interval);
+        // A late list is better than none, but Refresh must not fail for it.
+        let spread_out = (lead.saturating_sub(LARGE_LEAD)).min(pacing.max_staleness / 2);
+        last + without_extras.max(spread_out)
     }
 
     /// Stops all calls for a while, because the cloud asked.
@@ -96,9 +139,17 @@ pub(crate) struct Limits {
 #[cfg(feature = "http")]
 #[derive(Default)]
 pub(crate) struct Requests {
+    pub all: Lane,
+    /// The requests of lists pass through here first, so only one is ever ahead of a write.
+    pub lists: Lane,
+    pub held_until: Mutex<Option<Instant>>,
+}
+
+#[cfg(feature = "http")]
+#[derive(Default)]
+pub(crate) struct Lane {
     /// Newest first. Clouds count in a sliding window, which a token bucket would overrun.
     pub sent: Mutex<std::collections::VecDeque<Instant>>,
-    pub held_until: Mutex<Option<Instant>>,
     /// First come, first served, or a large increase could keep every list waiting.
     pub queue: tokio::sync::Mutex<()>,
 }

@@ -10,16 +10,23 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::account::Account;
+use super::{
+    account::Account,
+    parts::{Gaps, Partial},
+};
 use crate::{InstanceType, Machines, Offering, Result};
 
-/// After a failed read.
+/// After a read that failed, or lacked a part.
 pub(crate) const RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Every type and offering that the cloud has listed since the start. One that has left stays, as
 /// unavailable: machines of it may still run, and Karpenter would replace their Nodes.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct KnownTypes(BTreeMap<String, KnownType>);
+pub(crate) struct KnownTypes {
+    by_name: BTreeMap<String, KnownType>,
+    /// What the last read lacked.
+    pub gaps: Gaps,
+}
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct KnownType {
@@ -29,25 +36,29 @@ pub(crate) struct KnownType {
 
 impl KnownTypes {
     pub fn get(&self, name: &str) -> Option<&InstanceType> {
-        self.0.get(name).map(|known| &known.kind)
+        self.by_name.get(name).map(|known| &known.kind)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &KnownType> {
-        self.0.values()
+        self.by_name.values()
     }
 
-    fn update(&mut self, types: Vec<InstanceType>) {
-        for known in self.0.values_mut() {
+    fn update(&mut self, read: Partial<InstanceType>) {
+        self.gaps.update(read.gaps);
+        for known in self.by_name.values_mut() {
             known.withdrawn = true;
         }
-        for mut kind in types {
-            let old = self.0.remove(&kind.name).map(|old| old.kind.offerings);
+        for mut kind in read.items {
+            let old = self
+                .by_name
+                .remove(&kind.name)
+                .map(|old| old.kind.offerings);
             let mut places: BTreeSet<_> = kind.offerings.iter().map(place).collect();
             let gone = old.into_iter().flatten();
             let gone = gone.filter(|offering| places.insert(place(offering)));
             (kind.offerings).extend(gone.map(|offering| offering.with_available(false)));
             let withdrawn = false;
-            self.0
+            self.by_name
                 .insert(kind.name.clone(), KnownType { kind, withdrawn });
         }
     }
@@ -111,9 +122,10 @@ impl Catalog {
         }
     }
 
-    fn answered(&self, read: Result<Vec<InstanceType>>) -> Result<Arc<KnownTypes>> {
+    fn answered(&self, read: Result<Partial<InstanceType>>) -> Result<Arc<KnownTypes>> {
         let mut state = self.state.lock();
-        state.last_read = Some((Instant::now(), read.is_ok()));
+        let is_whole = read.as_ref().is_ok_and(|read| read.gaps.is_empty());
+        state.last_read = Some((Instant::now(), is_whole));
         match read {
             Ok(listed) => {
                 let mut types = KnownTypes::clone(&state.types);
@@ -138,7 +150,7 @@ impl<M: Machines> Account<M> {
         let _alone = catalog.reading.lock().await;
         match catalog.known().filter(|_| !catalog.is_due(max_age)) {
             Some(types) => Ok(types),
-            None => catalog.answered(self.read("catalog", self.cloud().catalog()).await),
+            None => catalog.answered(self.read_list("catalog", self.cloud().catalog()).await),
         }
     }
 }

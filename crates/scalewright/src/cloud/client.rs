@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::{
     budget::{Budget, Budgets},
     catalog::Catalog,
+    leftovers::RecentLaunches,
     version::Version,
 };
 use crate::{
@@ -29,6 +30,7 @@ pub(crate) struct Client<C> {
     pub(super) pacing: Pacing,
     pub(super) context: Context,
     pub catalog: Catalog,
+    pub(super) launches: Arc<RecentLaunches>,
     ask_name: AskName<C>,
     budget: Mutex<Arc<Budget>>,
     budgets: Arc<Budgets>,
@@ -123,6 +125,10 @@ impl<C> Client<C> {
         version: &Version,
         before: Predecessor<'_, C>,
     ) -> Arc<Self> {
+        let launches = match before {
+            Predecessor::Reloaded(old) => old.launches.clone(),
+            _ => Arc::default(),
+        };
         let (budget, catalog) = match before {
             Predecessor::Reloaded(old) => (old.budget(), old.catalog.successor()),
             _ if context.is_of_secret() => Default::default(),
@@ -133,6 +139,7 @@ impl<C> Client<C> {
             pacing,
             context,
             catalog,
+            launches,
             ask_name,
             budget: Mutex::new(budget),
             budgets: version.budgets.clone(),
@@ -150,6 +157,11 @@ impl<C> Client<C> {
 
     fn budget(&self) -> Arc<Budget> {
         self.budget.lock().clone()
+    }
+
+    /// The soonest that the account can afford another list, after one that began at `last`.
+    pub fn next_list_at(&self, last: Instant) -> Instant {
+        self.budget().next_list_at(last, &self.pacing)
     }
 
     pub(super) fn held_until(&self) -> Instant {

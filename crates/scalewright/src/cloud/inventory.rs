@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::{
     account::Account,
     client::{Client, OwnClient, Predecessor},
+    parts::Partial,
     version::Version,
 };
 use crate::{
@@ -44,7 +45,7 @@ impl PartialEq for Home {
 #[tonic::async_trait]
 pub(crate) trait Inventory: Send + Sync {
     async fn home(&self) -> Result<Home>;
-    async fn list(&self) -> Result<Vec<Machine>>;
+    async fn list(&self) -> Result<Partial<Machine>>;
     async fn get(&self, id: &str) -> Result<Option<Machine>>;
     /// For an operator's own choice, which needs no Lease.
     async fn delete(&self, machine: &Machine) -> Result<()>;
@@ -92,7 +93,7 @@ impl<M: Machines> Inventory for Own<M> {
         })
     }
 
-    async fn list(&self) -> Result<Vec<Machine>> {
+    async fn list(&self) -> Result<Partial<Machine>> {
         self.account().list().await
     }
 

@@ -1,6 +1,6 @@
 //! The one path by which a single machine is read, created or deleted, for either autoscaler.
 
-use super::account::Account;
+use super::{account::Account, parts::Partial};
 use crate::{Error, ErrorKind, Launch, Machine, Machines, Result, cluster::recheck};
 
 /// How a delete ended. A ledger treats the two failures differently.
@@ -11,8 +11,8 @@ pub(crate) enum Deleted {
 }
 
 impl<M: Machines> Account<M> {
-    pub async fn list(&self) -> Result<Vec<Machine>> {
-        let machines = self.read("list", self.cloud().list()).await;
+    pub async fn list(&self) -> Result<Partial<Machine>> {
+        let machines = self.read_list("list", self.cloud().list()).await;
         machines.map_err(|error| error.during("listing machines"))
     }
 
@@ -21,7 +21,14 @@ impl<M: Machines> Account<M> {
     }
 
     pub async fn create(&self, launch: &Launch<M::Parameters>) -> Result<Machine> {
-        let machine = self.write("create", self.cloud().create(launch)).await?;
+        let (pacing, launches) = (self.pacing(), &self.client.launches);
+        let create = async {
+            launches.keep(&launch.name, pacing.cloud_timeout + pacing.list_lag);
+            let answer = self.cloud().create(launch).await;
+            launches.keep(&launch.name, pacing.list_lag);
+            answer
+        };
+        let machine = self.write("create", create).await?;
         if machine.id.is_empty() {
             let problem = "the provider's `create` returned an empty provider ID";
             return Err(Error::new(ErrorKind::OutcomeUnknown, problem));

@@ -1,12 +1,14 @@
 //! The trait for clouds that sell single machines.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    CapacityType, Context, InstanceType, Machine, Marks, Pacing, ProviderId, Result, Secret, State,
-    join::Join, model::shape::NodeShape,
+    CapacityType, Context, Error, ErrorKind, InstanceType, Leftover, Machine, Marks, Pacing,
+    ProviderId, Result, Secret, State,
+    join::Join,
+    model::{labels::TopologyKeys, shape::NodeShape},
 };
 
 /// A cloud that sells single machines. The kit makes Cluster Autoscaler's node groups out of
@@ -22,6 +24,12 @@ pub trait Machines: Send + Sync + Sized + 'static {
     /// Use [`NoParameters`] if there is nothing to say.
     type Parameters: DeserializeOwned + Clone + Send + Sync;
 
+    /// Other label keys for a Node's zone, such as the one by which a storage driver pins its
+    /// volumes. Every template, offering and Node gets them.
+    const ZONE_LABELS: &[&str] = &[];
+    /// Likewise, for its region.
+    const REGION_LABELS: &[&str] = &[];
+
     /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
     fn connect(
         settings: Self::Settings,
@@ -31,8 +39,8 @@ pub trait Machines: Send + Sync + Sized + 'static {
     /// Lists the types on sale. The configuration's `instanceTypes` add to them and correct them.
     fn catalog(&self) -> impl Future<Output = Result<Vec<InstanceType>>> + Send;
 
-    /// Lists every machine that carries the cluster's marks, or fails as a whole. It may list
-    /// other machines too: the kit ignores them.
+    /// Lists every machine that carries the cluster's marks. It may list other machines too: the
+    /// kit ignores them. Leave nothing out, except through [`read_parts`](crate::read_parts).
     fn list(&self) -> impl Future<Output = Result<Vec<Machine>>> + Send;
 
     /// Reads one machine by its provider ID. `None` means that the cloud says it does not exist,
@@ -74,9 +82,63 @@ pub trait Machines: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
+    /// What a NodeClass's image can boot. Karpenter is offered nothing else for that class.
+    fn constraints(
+        &self,
+        parameters: &Self::Parameters,
+    ) -> impl Future<Output = Result<Constraints>> + Send {
+        let _ = parameters;
+        async { Ok(Constraints::default()) }
+    }
+
+    /// Lists the ports, disks or tags that were made for a machine, and are attached to nothing.
+    /// The kit picks out this cluster's, and waits until it is sure that their machines are gone.
+    fn leftovers(&self) -> impl Future<Output = Result<Vec<Leftover>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// Deletes one of [`leftovers`](Self::leftovers). One that fails is tried at the next sweep.
+    fn delete_leftover(&self, leftover: &Leftover) -> impl Future<Output = Result<()>> + Send {
+        let _ = leftover;
+        let problem = "the provider lists leftovers, but has no `delete_leftover`";
+        std::future::ready(Err(Error::new(ErrorKind::Other, problem)))
+    }
+
     /// The timings that suit this cloud, where the configuration gives none.
     fn pacing() -> Pacing {
         Pacing::default()
+    }
+}
+
+pub(crate) fn topology_keys<M: Machines>() -> TopologyKeys {
+    TopologyKeys {
+        zone: M::ZONE_LABELS,
+        region: M::REGION_LABELS,
+    }
+}
+
+/// What an image needs of a machine. The default allows any.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Constraints {
+    /// The only value of `kubernetes.io/arch` that it runs on.
+    pub architecture: Option<String>,
+    /// The smallest boot disk that holds it. A type with no fixed disk passes.
+    pub disk_gibibytes: u32,
+    /// The only zones in which it can be launched.
+    pub zones: Option<BTreeSet<String>>,
+}
+
+impl fmt::Display for Constraints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a disk of {} GiB", self.disk_gibibytes)?;
+        if let Some(architecture) = &self.architecture {
+            write!(f, " and the architecture {architecture}")?;
+        }
+        match &self.zones {
+            Some(zones) => write!(f, ", in one of the zones {zones:?}"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -18,14 +18,21 @@ pub trait NodeGroups: Send + Sync + Sized + 'static {
     /// The configuration's top-level `provider` block.
     type Settings: DeserializeOwned + Send;
 
+    /// Other label keys for a Node's zone, such as the one by which a storage driver pins its
+    /// volumes. Every template gets them.
+    const ZONE_LABELS: &[&str] = &[];
+    /// Likewise, for its region.
+    const REGION_LABELS: &[&str] = &[];
+
     /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
     fn connect(
         settings: Self::Settings,
         context: &Context,
     ) -> impl Future<Output = Result<Self>> + Send;
 
-    /// Lists the groups that the configuration names, and any that the provider discovers, or
-    /// fails as a whole. A named group that does not exist is left out.
+    /// Lists the groups that the configuration names, and any that the provider discovers. A
+    /// named group that does not exist is left out. For a zone or a group that may fail by itself,
+    /// use [`read_parts`](crate::read_parts).
     fn list(&self, named: &[String]) -> impl Future<Output = Result<Vec<NodeGroup>>> + Send;
 
     /// Reads one group. `None` means that the cloud says it does not exist, or that it has become

@@ -8,7 +8,7 @@ use crate::{
     model::{
         labels::{
             self, ARCH_LABEL, CAPACITY_TYPE_LABEL, INSTANCE_TYPE_LABEL, OS_LABEL, REGION_LABEL,
-            ZONE_LABEL,
+            TopologyKeys, ZONE_LABEL,
         },
         shape::NodeShape,
     },
@@ -25,7 +25,7 @@ const GPUS: [&str; 5] = [
 const DEFAULT_PODS: u64 = 110;
 
 /// What a new machine of the group would be.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeTemplate {
     pub instance_type: String,
     pub zone: Option<String>,
@@ -34,6 +34,8 @@ pub(crate) struct NodeTemplate {
     /// What the catalogue says. A launch is tried regardless, since it may be out of date.
     pub on_sale: bool,
     pub shape: Arc<NodeShape>,
+    /// The labels for the zone or the region to which the file gives another value.
+    pub overruled: Vec<String>,
 }
 
 /// A template before the file's corrections and the checks.
@@ -43,6 +45,7 @@ pub(crate) struct TemplateBuilder {
     pub capacity_type: CapacityType,
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
+    pub topology_keys: TopologyKeys,
 }
 
 /// The key at fault, and what is wrong with it.
@@ -63,23 +66,29 @@ impl TemplateBuilder {
     }
 
     pub fn finish<P>(mut self, config: &Config<P>) -> Result<NodeTemplate, Problem> {
-        let correction = config.correction(&self.sold.name);
-        if let Some(correction) = correction {
-            self.correct(correction);
-        }
         if self.sold.resources.get("pods").is_none() {
             self.sold
                 .resources
                 .insert("pods", Quantity::whole(DEFAULT_PODS));
         }
+        let corrections = config.corrections(&self.sold.name);
+        for correction in &corrections {
+            self.correct(correction);
+        }
         let allocatable = self.allocatable().map_err(|text| ("instanceType", text))?;
-        let labels = self
+        let mut labels = self
             .node_labels(&allocatable, &config.gpu_label)
             .map_err(|text| ("labels", text))?;
-        let configured_price = correction.and_then(|entry| match self.capacity_type {
-            CapacityType::OnDemand => entry.price_per_hour,
-            CapacityType::Spot => entry.spot_price_per_hour,
-        });
+        let overruled = self.add_topology(&mut labels);
+        check_labels(&labels).map_err(|text| ("labels", text))?;
+        let configured_price =
+            corrections
+                .iter()
+                .rev()
+                .find_map(|entry| match self.capacity_type {
+                    CapacityType::OnDemand => entry.price_per_hour,
+                    CapacityType::Spot => entry.spot_price_per_hour,
+                });
         let price_per_hour = configured_price.or_else(|| self.listed_price());
         let on_sale = self.sold.offerings.is_empty()
             || self.offerings_here().any(|offering| offering.available);
@@ -95,6 +104,7 @@ impl TemplateBuilder {
             capacity_type: self.capacity_type,
             price_per_hour,
             on_sale,
+            overruled,
             shape: Arc::new(NodeShape {
                 labels,
                 taints: self.taints,
@@ -110,7 +120,10 @@ impl TemplateBuilder {
             self.sold.resources.insert(name, quantity);
         }
         for (name, quantity) in correction.overhead.iter() {
-            self.sold.overhead.insert(name, quantity);
+            // A pattern also matches types that lack the resource.
+            if correction.pattern.is_none() || self.sold.resources.get(name).is_some() {
+                self.sold.overhead.insert(name, quantity);
+            }
         }
         if let Some(architecture) = &correction.architecture {
             self.sold.architecture.clone_from(architecture);
@@ -205,10 +218,32 @@ impl TemplateBuilder {
                  no GPU as unready: remove the label"
             ));
         }
-        for (key, value) in &all {
-            let checked = labels::check_key(key).and_then(|()| labels::check_value(value));
-            checked.map_err(|problem| format!("`{key}`: {problem}"))?;
-        }
         Ok(all)
     }
+
+    /// Returns the labels that it corrected. A volume would follow a false one to the wrong zone.
+    fn add_topology(&self, all: &mut BTreeMap<String, String>) -> Vec<String> {
+        let [zone, region] = [ZONE_LABEL, REGION_LABEL].map(|key| all.get(key).cloned());
+        let mut overruled = Vec::new();
+        for (key, fact) in self
+            .topology_keys
+            .labels(zone.as_deref(), region.as_deref())
+        {
+            let claimed = all.insert(key.to_owned(), fact.to_owned());
+            overruled.extend(
+                claimed
+                    .filter(|it| it != fact)
+                    .map(|it| format!("{key}={it}")),
+            );
+        }
+        overruled
+    }
+}
+
+fn check_labels(all: &BTreeMap<String, String>) -> Result<(), String> {
+    for (key, value) in all {
+        let checked = labels::check_key(key).and_then(|()| labels::check_value(value));
+        checked.map_err(|problem| format!("`{key}`: {problem}"))?;
+    }
+    Ok(())
 }

@@ -147,6 +147,10 @@ impl Writer {
         Self { cluster, owner }
     }
 
+    pub fn owner(&self) -> Owner {
+        self.owner
+    }
+
     pub(super) fn seat(&self) -> &Seat {
         self.cluster.seat(self.owner)
     }

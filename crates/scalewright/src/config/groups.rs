@@ -1,21 +1,25 @@
 //! The `nodeGroups` section.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::de::DeserializeOwned;
 
-use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, keys, read_labels};
+use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, block::Block, keys, read_labels};
 use crate::{
     CapacityType, GroupOptions, Taint,
     model::labels,
-    yaml::{error::Mistake, field::Field},
+    yaml::{ConfigError, error::Mistake, field::Field},
 };
 
 /// A node group as written. A cloud that has groups of its own supplies the type and the zone.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct GroupEntry<P> {
     pub line: Option<u64>,
+    /// The entry's position in the file's list.
+    pub index: usize,
     pub id: String,
+    /// Whether it is one of the groups that `zones` makes.
+    pub is_from_zones: bool,
     pub instance_type: Option<String>,
     pub zone: Option<String>,
     pub capacity_type: Option<CapacityType>,
@@ -25,6 +29,14 @@ pub(crate) struct GroupEntry<P> {
     pub taints: Vec<Taint>,
     pub options: GroupOptions,
     pub provider: P,
+}
+
+impl<P> GroupEntry<P> {
+    /// A mistake at one of the entry's keys.
+    pub fn mistake(&self, path: &Path, key: &str, problem: impl Into<String>) -> ConfigError {
+        let key = format!("nodeGroups[{}].{key}", self.index);
+        ConfigError::new(path, self.line, key, problem)
+    }
 }
 
 /// Checks a group's ID. The error holds the fix.
@@ -43,29 +55,76 @@ pub(super) fn read<P: DeserializeOwned>(
     id_rule: IdRule,
 ) -> Result<Vec<GroupEntry<P>>, Mistake> {
     let items = list.items()?;
-    if items.len() > MAX_GROUPS {
-        return Err(list.mistake(format!(
-            "{} groups are over the limit of {MAX_GROUPS}; merge or remove some",
-            items.len()
-        )));
+    let check_count = |count: usize| match count {
+        0..=MAX_GROUPS => Ok(()),
+        _ => Err(list.mistake(format!(
+            "{count} groups are over the limit of {MAX_GROUPS}; merge or remove some"
+        ))),
+    };
+    check_count(items.len())?;
+    let (mut ids, mut entries) = (Taken::default(), Vec::new());
+    for (index, item) in items.iter().enumerate() {
+        let block = item.block(&keys::NODE_GROUP)?;
+        let places = places(&block, id_rule, &mut ids)?;
+        check_count(entries.len() + places.len())?;
+        for place in places {
+            entries.push(entry(&block, item.line, index, place)?);
+        }
     }
-    let mut ids = Taken::default();
-    items
-        .iter()
-        .map(|item| entry(item, id_rule, &mut ids))
-        .collect()
+    Ok(entries)
+}
+
+/// What tells the groups of one entry apart.
+struct Place {
+    id: String,
+    zone: Option<String>,
+    is_from_zones: bool,
+}
+
+/// The group of `zone` keeps the entry's own ID, so adding `zones` beside it disowns no machine.
+fn places(block: &Block<'_>, id_rule: IdRule, ids: &mut Taken) -> Result<Vec<Place>, Mistake> {
+    let id_field = block.required("id")?;
+    let id = id_field.text(id_rule)?;
+    let own_zone = block.optional("zone", |field| field.text(labels::check_value))?;
+    let zones = block.optional("zones", |list| match list.items()? {
+        items if items.is_empty() => Err(list.mistake("name at least one zone")),
+        items => Ok(items),
+    })?;
+    let mut places = Vec::new();
+    if own_zone.is_some() || zones.is_none() {
+        ids.claim(&id, id_field)?;
+        places.push(Place {
+            id: id.clone(),
+            zone: own_zone.clone(),
+            is_from_zones: false,
+        });
+    }
+    for item in zones.into_iter().flatten() {
+        let zone = item.text(labels::check_value)?;
+        if own_zone.as_ref() == Some(&zone) {
+            continue;
+        }
+        let id = format!(
+            "{id}-{}",
+            zone.to_ascii_lowercase().replace(['.', '_'], "-")
+        );
+        id_rule(&id).map_err(|problem| item.mistake(format!("this zone's group: {problem}")))?;
+        ids.claim(&id, &item)?;
+        places.push(Place {
+            id,
+            zone: Some(zone),
+            is_from_zones: true,
+        });
+    }
+    Ok(places)
 }
 
 fn entry<P: DeserializeOwned>(
-    item: &Field,
-    id_rule: IdRule,
-    ids: &mut Taken,
+    block: &Block<'_>,
+    line: u64,
+    index: usize,
+    place: Place,
 ) -> Result<GroupEntry<P>, Mistake> {
-    let block = item.block(&keys::NODE_GROUP)?;
-    let id_field = block.required("id")?;
-    let id = id_field.text(id_rule)?;
-    ids.claim(&id, id_field)?;
-
     let max_size = size(block.required("maxSize")?)?;
     let min_size = block.optional("minSize", |field| match size(field)? {
         min_size if min_size > max_size => Err(field.mistake(format!(
@@ -75,10 +134,12 @@ fn entry<P: DeserializeOwned>(
     })?;
 
     Ok(GroupEntry {
-        line: Some(item.line),
-        id,
+        line: Some(line),
+        index,
+        id: place.id,
+        is_from_zones: place.is_from_zones,
         instance_type: block.optional("instanceType", |field| field.text(|_| Ok(())))?,
-        zone: block.optional("zone", |field| field.text(labels::check_value))?,
+        zone: place.zone,
         capacity_type: block.optional("capacityType", Field::read)?,
         min_size: min_size.unwrap_or(0),
         max_size,

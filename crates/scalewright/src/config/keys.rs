@@ -4,6 +4,7 @@
 use super::{
     DEFAULT_GPU_LABEL, MAX_GROUP_SIZE, MAX_GROUPS,
     pacing::{MAX_CONCURRENCY, MIN_LIST_INTERVAL},
+    types::MAX_PATTERNS,
 };
 use crate::{
     Pacing,
@@ -88,7 +89,7 @@ pub(super) const TOP_LEVEL: Section = Section {
 pub(super) const INSTANCE_TYPE: Section = Section {
     name: "instance-type",
     keys: &[
-        key("name", "label value", Refused, "The cloud's name for the type. No two entries may share it."),
+        key("name", "label value", Refused, "The cloud's name for the type, or a pattern such as `n2-*` that corrects many. No two entries may share it."),
         key("resources", "map of quantities", CATALOGUE, "A Node's capacity, by resource name."),
         key("overhead", "map of quantities", CATALOGUE, "The part of the capacity that pods cannot use."),
         key("pricePerHour", "number, 0 or more", CATALOGUE, "The on-demand price of one machine, in any one currency."),
@@ -104,7 +105,8 @@ pub(super) const NODE_GROUP: Section = Section {
     keys: &[
         key("id", "name", Refused, "Marks the group's machines, so a new ID is a new group. No two groups may share it."),
         key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
-        key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it."),
+        key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it, or `zones`."),
+        key("zones", "list of label values", NONE, "Makes one group for each of these zones, with the ID `ID-ZONE`. Each has the whole of `minSize` and `maxSize`."),
         key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "The terms on which they are bought."),
         key("minSize", "whole number", Literal("0"), "The autoscaler does not shrink the group below this."),
         key("maxSize", "whole number", Refused, "The group does not grow above this. It is at least `minSize`."),
@@ -210,6 +212,7 @@ fn limits() -> String {
         ),
         ("Levels of nesting", MAX_DEPTH.to_string()),
         ("Node groups", MAX_GROUPS.to_string()),
+        ("Patterns in `instanceTypes`", MAX_PATTERNS.to_string()),
         ("`minSize` and `maxSize`", format!("0 to {MAX_GROUP_SIZE}")),
         ("`maxConcurrency`", format!("1 to {MAX_CONCURRENCY}")),
         (

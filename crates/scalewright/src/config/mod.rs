@@ -57,6 +57,8 @@ pub(crate) struct Config<P> {
     pub gpu_label: String,
     pub native_groups: Option<bool>,
     pub instance_types: Vec<TypeEntry>,
+    /// The entries of `instanceTypes` whose names have a `*`. They add no type.
+    pub type_patterns: Vec<TypeEntry>,
     pub node_groups: Vec<GroupEntry<P>>,
     pub credentials: BTreeMap<String, Credential>,
     pub join: Option<JoinEntry>,
@@ -68,8 +70,30 @@ pub(crate) struct Config<P> {
 }
 
 impl<P> Config<P> {
-    pub fn correction(&self, type_name: &str) -> Option<&TypeEntry> {
-        self.instance_types.get(*self.types_by_name.get(type_name)?)
+    pub fn type_entry(&self, name: &str) -> Option<&TypeEntry> {
+        self.instance_types.get(*self.types_by_name.get(name)?)
+    }
+
+    /// The entries that apply to a type. A later one wins, and the type's own comes last.
+    pub fn corrections(&self, name: &str) -> Vec<&TypeEntry> {
+        let patterns = self.type_patterns.iter().filter(|it| it.matches(name));
+        patterns.chain(self.type_entry(name)).collect()
+    }
+
+    /// For `--validate`: a line for each pattern that corrects none of these types.
+    pub fn report_idle_patterns(&self, names: &[&str]) -> String {
+        let is_idle = |entry: &&TypeEntry| !names.iter().any(|name| entry.matches(name));
+        let line = |entry: &TypeEntry| {
+            format!(
+                "`{}` in `instanceTypes` matches no type in use\n",
+                entry.name
+            )
+        };
+        self.type_patterns
+            .iter()
+            .filter(is_idle)
+            .map(line)
+            .collect()
     }
 
     pub fn group(&self, id: &str) -> Option<&GroupEntry<P>> {
@@ -126,6 +150,7 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
         instance_types: top
             .optional("instanceTypes", types::read)?
             .unwrap_or_default(),
+        type_patterns: Vec::new(),
         node_groups: top
             .optional("nodeGroups", |list| groups::read(list, id_rule))?
             .unwrap_or_default(),
@@ -140,6 +165,8 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
         types_by_name: BTreeMap::new(),
         groups_by_id: BTreeMap::new(),
     };
+    let patterns = (config.instance_types).extract_if(.., |it| it.pattern.is_some());
+    config.type_patterns.extend(patterns);
     let names = config.instance_types.iter().map(|it| it.name.clone());
     config.types_by_name.extend(names.zip(0..));
     let ids = config.node_groups.iter().map(|it| it.id.clone());

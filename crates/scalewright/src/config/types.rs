@@ -9,11 +9,16 @@ use crate::{
     yaml::{error::Mistake, field::Field},
 };
 
+/// Each is tried against every type of the catalogue.
+pub(super) const MAX_PATTERNS: usize = 100;
+
 /// An instance type to add to the cloud's catalogue, or a correction to one that is in it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TypeEntry {
     pub line: Option<u64>,
     pub name: String,
+    /// For a name with `*`, which corrects every type that it matches.
+    pub pattern: Option<glob::Pattern>,
     pub resources: Resources,
     pub overhead: Resources,
     pub price_per_hour: Option<f64>,
@@ -22,24 +27,52 @@ pub(crate) struct TypeEntry {
     pub labels: BTreeMap<String, String>,
 }
 
+impl TypeEntry {
+    pub fn matches(&self, name: &str) -> bool {
+        (self.pattern.as_ref()).is_some_and(|pattern| pattern.matches(name))
+    }
+}
+
 pub(super) fn read(list: &Field) -> Result<Vec<TypeEntry>, Mistake> {
     let mut names = Taken::default();
-    list.items()?
-        .iter()
-        .map(|item| entry(item, &mut names))
-        .collect()
+    let items = list.items()?;
+    let entries = items.iter().map(|item| entry(item, &mut names));
+    let entries = entries.collect::<Result<Vec<_>, _>>()?;
+    if entries.iter().filter(|it| it.pattern.is_some()).count() > MAX_PATTERNS {
+        let problem = format!("over {MAX_PATTERNS} names have a `*`; merge some");
+        return Err(list.mistake(problem));
+    }
+    Ok(entries)
+}
+
+fn pattern(name: &str) -> Result<Option<glob::Pattern>, String> {
+    if !name.contains('*') {
+        return labels::check_value(name).map(|()| None);
+    }
+    let is_plain = labels::check_value(&name.replace('*', "x")).is_ok();
+    // As a regular expression, `n2-.*` would match nothing.
+    let pattern = glob::Pattern::new(name).ok();
+    let pattern = pattern.filter(|_| is_plain && !name.starts_with('.') && !name.contains("-.*"));
+    pattern.map(Some).ok_or_else(|| {
+        format!(
+            "`{}` is no pattern: write a type's name with one `*` for each part that may differ, as in `n2-*`",
+            super::excerpt(name)
+        )
+    })
 }
 
 fn entry(item: &Field, names: &mut Taken) -> Result<TypeEntry, Mistake> {
     let block = item.block(&keys::INSTANCE_TYPE)?;
     let name_field = block.required("name")?;
-    let name = name_field.text(labels::check_value)?;
+    let name = name_field.text(|_| Ok(()))?;
+    let pattern = pattern(&name).map_err(|problem| name_field.mistake(problem))?;
     names.claim(&name, name_field)?;
     let capacity = block.optional("resources", resources)?.unwrap_or_default();
     let overhead = block.optional("overhead", |field| overhead(field, &capacity))?;
     Ok(TypeEntry {
         line: Some(item.line),
         name,
+        pattern,
         resources: capacity,
         overhead: overhead.unwrap_or_default(),
         price_per_hour: block.optional("pricePerHour", price)?,

@@ -91,7 +91,8 @@ impl Api {
 
     /// Sends at most `requests` in any `window`. Call it once for each of the cloud's limits.
     ///
-    /// The count is the account's: it outlasts a reload, and both autoscalers share it.
+    /// The count is the account's: it outlasts a reload, and both autoscalers share it. The kit
+    /// spaces its lists to take about a third of it, and they never take over three quarters.
     #[must_use]
     pub fn with_rate_limit(mut self, requests: usize, window: Duration) -> Self {
         self.limiter.add_window(requests, window);

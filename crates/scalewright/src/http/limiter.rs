@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     Error, ErrorKind, Result,
-    cloud::budget::{Limits, Requests, current_requests, hold_for},
+    cloud::budget::{Lane, Limits, Requests, charge_list, current_requests, hold_for, is_list},
 };
 
 /// A longer wait is the kit's to sit out, where a launch can still be cancelled.
@@ -43,11 +43,36 @@ impl Limiter {
 
     /// Waits for the right to send one request.
     pub async fn acquire(&self) -> Result<()> {
-        let (began, requests) = (Instant::now(), self.requests());
-        let _first_in_line = requests.queue.lock().await;
+        let (requests, windows) = (self.requests(), &self.limits.windows);
+        if !is_list() {
+            return self.wait_in_line(&requests).await;
+        }
+        // A quarter of each window stays free for writes. The wait ends with `cloudTimeout`, and
+        // not in an error that would pause the writes too.
+        let _first_list = requests.lists.queue.lock().await;
+        let shares = windows.iter().map(|(most, time)| (most - most / 4, *time));
+        let wait = time_until_free(&requests.lists, shares, Instant::now());
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
+        self.wait_in_line(&requests).await?;
+        self.count(&requests.lists);
+        let spacings =
+            (windows.iter()).map(|(most, time)| *time / u32::try_from(*most).unwrap_or(u32::MAX));
+        charge_list(spacings.max().unwrap_or_default());
+        Ok(())
+    }
+
+    async fn wait_in_line(&self, requests: &Requests) -> Result<()> {
+        let began = Instant::now();
+        let _first_in_line = requests.all.queue.lock().await;
         loop {
-            let wait = self.take(&requests, Instant::now());
+            let (now, held_until) = (Instant::now(), *requests.held_until.lock());
+            let held = held_until.map(|until| until.saturating_duration_since(now));
+            let windows = self.limits.windows.iter().copied();
+            let wait = time_until_free(&requests.all, windows, now).max(held.unwrap_or_default());
             if wait.is_zero() {
+                self.count(&requests.all);
                 return Ok(());
             }
             if began.elapsed().saturating_add(wait) > LONGEST_WAIT {
@@ -61,28 +86,31 @@ impl Limiter {
         }
     }
 
-    /// Counts a request if it may go now, and otherwise says how long to wait.
-    fn take(&self, requests: &Requests, now: Instant) -> Duration {
-        let (windows, mut sent) = (&self.limits.windows, requests.sent.lock());
-        let until_free = |(most, window): &(usize, Duration)| {
-            let oldest = sent.get(most - 1)?;
-            Some(window.saturating_sub(now - *oldest))
-        };
-        let held_until = *requests.held_until.lock();
-        let held = held_until.map(|until| until.saturating_duration_since(now));
-        let wait = windows.iter().filter_map(until_free).chain(held).max();
-        let wait = wait.unwrap_or_default();
-        if wait.is_zero() {
-            sent.push_front(now);
-            sent.truncate(windows.iter().map(|(most, _)| *most).max().unwrap_or(0));
-        }
-        wait
+    fn count(&self, lane: &Lane) {
+        let longest = self.limits.windows.iter().map(|(most, _)| *most).max();
+        let mut sent = lane.sent.lock();
+        sent.push_front(Instant::now());
+        sent.truncate(longest.unwrap_or(0));
     }
+}
+
+fn time_until_free(
+    lane: &Lane,
+    windows: impl Iterator<Item = (usize, Duration)>,
+    now: Instant,
+) -> Duration {
+    let sent = lane.sent.lock();
+    let wait = |(most, window): (usize, Duration)| {
+        let oldest = sent.get(most - 1)?;
+        Some(window.saturating_sub(now - *oldest))
+    };
+    windows.filter_map(wait).max().unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cloud::budget::as_list;
 
     #[tokio::test(start_paused = true)]
     async fn every_window_is_kept_and_a_long_wait_is_handed_back() {
@@ -115,6 +143,26 @@ mod tests {
         };
         let ((), waited) = tokio::join!(biased; busy, other);
         assert_eq!(waited, Duration::from_secs(2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_list_leaves_room_for_writes() {
+        let (mut limiter, start) = (Limiter::default(), Instant::now());
+        limiter.add_window(8, Duration::from_secs(60));
+        let pages = futures_util::future::join_all((0..20).map(|_| async {
+            as_list(limiter.acquire()).await.unwrap();
+            start.elapsed().as_secs()
+        }));
+        let writes = async {
+            sleep(Duration::from_secs(1)).await;
+            limiter.acquire().await.unwrap();
+            limiter.acquire().await.unwrap();
+            start.elapsed().as_secs()
+        };
+        let (pages, written_at) = tokio::join!(pages, writes);
+        assert_eq!(written_at, 1);
+        assert_eq!(pages.iter().filter(|at| **at == 0).count(), 6);
+        assert_eq!(pages.last(), Some(&180));
     }
 
     #[tokio::test(start_paused = true)]

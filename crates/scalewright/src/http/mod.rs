@@ -3,6 +3,7 @@
 
 mod api;
 mod limiter;
+mod numbered_pages;
 mod paging;
 mod rejection;
 mod request;
@@ -11,6 +12,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 
 pub use self::{
     api::{Api, is_loopback},
+    numbered_pages::{NumberedPage, numbered_pages},
     paging::all_pages,
     rejection::Rejection,
     request::Request,

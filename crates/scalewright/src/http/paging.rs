@@ -21,7 +21,8 @@ pub(super) fn count_bytes(count: usize) {
 /// Reads every page of a list, or fails as a whole: part of a list would read as missing machines.
 ///
 /// `fetch` gets `None` for the first page. It returns the page's items, and the cursor of the next
-/// page if there is one. A cursor may be a page number or the cloud's own token.
+/// page if there is one. Where pages are offsets into a list that changes, use
+/// [`numbered_pages`](super::numbered_pages).
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")]
@@ -47,20 +48,10 @@ where
     Page: Future<Output = Result<(Vec<Item>, Option<Cursor>)>>,
 {
     let (mut all, mut cursor, mut seen) = (Vec::new(), None, HashSet::new());
-    let mut bytes = 0;
-    for _ in 0..MOST_PAGES {
-        let page = fetch(cursor);
-        let measured = async { (page.await, PAGE_BYTES.with(Cell::get)) };
-        let (page, page_bytes) = PAGE_BYTES.scope(Cell::new(0), measured).await;
-        let (items, next) = page?;
-        bytes += page_bytes;
-        if bytes > MOST_BYTES || all.len() + items.len() > MOST_ITEMS {
-            let message = format!(
-                "the list is too long: it has over {MOST_ITEMS} items or {} MiB",
-                MOST_BYTES >> 20
-            );
-            return Err(Error::new(ErrorKind::Other, message));
-        }
+    let mut allowance = Allowance::default();
+    loop {
+        let (items, next) = allowance.read(fetch(cursor)).await?;
+        allowance.check_items(all.len() + items.len())?;
         all.extend(items);
         let Some(next) = next else { return Ok(all) };
         if !seen.insert(next.clone()) {
@@ -71,8 +62,36 @@ where
         }
         cursor = Some(next);
     }
-    Err(Error::new(
-        ErrorKind::Other,
-        format!("the list has not ended after {MOST_PAGES} pages"),
-    ))
+}
+
+/// What one list has used of its limits.
+#[derive(Default)]
+pub(super) struct Allowance {
+    pages: usize,
+    bytes: usize,
+}
+
+impl Allowance {
+    pub async fn read<T>(&mut self, page: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.pages == MOST_PAGES {
+            let message = format!("the list has not ended after {MOST_PAGES} pages");
+            return Err(Error::new(ErrorKind::Other, message));
+        }
+        let measured = async { (page.await, PAGE_BYTES.with(Cell::get)) };
+        let (page, bytes) = PAGE_BYTES.scope(Cell::new(0), measured).await;
+        self.pages += 1;
+        self.bytes += bytes;
+        page
+    }
+
+    pub fn check_items(&self, count: usize) -> Result<()> {
+        if self.bytes <= MOST_BYTES && count <= MOST_ITEMS {
+            return Ok(());
+        }
+        let message = format!(
+            "the list is too long: it has over {MOST_ITEMS} items or {} MiB",
+            MOST_BYTES >> 20
+        );
+        Err(Error::new(ErrorKind::Other, message))
+    }
 }

@@ -122,14 +122,10 @@ impl Join {
     pub fn fit<P>(
         &self,
         config: &Config<P>,
-        index: usize,
         group: &config::GroupEntry<P>,
         shape: &NodeShape,
     ) -> Result<NodeShape, ConfigError> {
-        let mistake = |key: &str, problem: String| {
-            let key = format!("nodeGroups[{index}].{key}");
-            ConfigError::new(&config.path, group.line, key, problem)
-        };
+        let mistake = |key: &str, problem: String| group.mistake(&config.path, key, problem);
         for key in shape.labels.keys() {
             kubelet::check_label(key).map_err(|problem| mistake("labels", problem))?;
         }

@@ -6,6 +6,7 @@ pub(super) static COUNTERS: &[&Metric<Counter>] = &[
     &CALLS,
     &CLOUD_CALLS,
     &CLOUD_HTTP_REQUESTS,
+    &UNREAD_PARTS,
     &LAUNCH_FAILURES,
     &CONNECTIONS_REFUSED,
     &DEAD_NODES_REMOVED,
@@ -28,6 +29,7 @@ pub(super) static GAUGES: &[&About] = &[
     &GROUP_MIN_SIZE,
     &GROUP_MAX_SIZE,
     &GROUP_INSTANCES,
+    &GROUP_FAULTY,
     &LEASE_HELD,
     &WRITES_STOPPED,
     &STRAY_MACHINES,
@@ -50,6 +52,12 @@ pub static CLOUD_HTTP_REQUESTS: Metric<Counter> = Metric::counter(About {
     name: "cloud_http_requests",
     labels: &["method", "status"],
     help: "Requests sent by the kit's HTTP client, each page and retry included. The status is `none` without an answer",
+});
+
+pub static UNREAD_PARTS: Metric<Counter> = Metric::counter(About {
+    name: "unread_parts",
+    labels: &["kind", "name"],
+    help: "Lists and catalogues that lacked a `zone` or a `group`, which could not be read",
 });
 
 pub static LAUNCH_FAILURES: Metric<Counter> = Metric::counter(About {
@@ -176,6 +184,12 @@ pub static GROUP_INSTANCES: About = About {
     name: "group_instances",
     labels: &["group", "state"],
     help: "Instances that are `creating`, `running`, `deleting` or `failed`",
+};
+
+pub static GROUP_FAULTY: About = About {
+    name: "group_faulty",
+    labels: &["group"],
+    help: "1 while a group cannot grow, because it cannot be listed or the cloud no longer sells its type",
 };
 
 pub static LEASE_HELD: About = About {

@@ -7,20 +7,20 @@ const GIB: u64 = 1 << 30;
 
 /// An operating system, which keeps some memory and disk from the kubelet.
 ///
-/// The figures are the estimates that Cluster Autoscaler uses for its own templates. Compare them
-/// with a real Node, and correct them in the configuration's `instanceTypes`.
+/// The figures start from the estimates that Cluster Autoscaler uses for its own templates. Compare
+/// them with a real Node, and correct them in the configuration's `instanceTypes`.
 ///
 /// ```
 /// use scalewright::Image;
 ///
 /// let sold = Image::Ubuntu.instance_type("medium", "amd64", 2, 8192);
 /// let mebibytes = sold.resources.get("memory").unwrap().as_f64() / 1024.0 / 1024.0;
-/// assert_eq!(mebibytes.round(), 7958.0);
+/// assert_eq!(mebibytes.round(), 7942.0);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Image {
-    /// Ubuntu. It keeps the most memory, so it is the safe guess for any other Linux.
+    /// Ubuntu or Debian. They keep the most memory, so this is the safe guess for any other Linux.
     Ubuntu,
     /// Container-Optimized OS.
     Cos,
@@ -28,7 +28,7 @@ pub enum Image {
 
 impl Image {
     /// The type that this system makes of a machine sold with these CPUs and mebibytes of memory.
-    /// Its overhead is the kubelet's default eviction threshold, and nothing else.
+    /// Its overhead is that of [`InstanceType::reserve_for_kubelet`].
     pub fn instance_type(
         self,
         name: &str,
@@ -43,7 +43,7 @@ impl Image {
             .with("memory", Quantity::bytes(memory));
         let mut sold = InstanceType::new(name, resources);
         sold.architecture = architecture.to_owned();
-        sold.overhead.insert("memory", Quantity::mebibytes(100));
+        sold.reserve_for_kubelet();
         sold
     }
 
@@ -54,6 +54,7 @@ impl Image {
             Self::Cos => (0.015635, 4.148),
             Self::Ubuntu => (0.03083, 0.171),
         };
+        sold.disk_gibibytes = Some(gibibytes);
         let disk = f64::from(gibibytes);
         let margin = (disk / 1000.0).min(100.0 / 1024.0);
         let bytes = ((disk - share * disk - fixed - margin) * GIB as f64) as u64;
@@ -72,7 +73,8 @@ impl Image {
         match self {
             Self::Cos if is_arm => sum * 9971 / 10_000,
             Self::Cos => sum,
-            Self::Ubuntu => sum + 4 * MIB,
+            // Ubuntu's kernel keeps 4 MiB more, and Debian 13's 14.
+            Self::Ubuntu => sum + 20 * MIB,
         }
     }
 }

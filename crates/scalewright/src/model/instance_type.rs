@@ -27,6 +27,8 @@ pub struct InstanceType {
     pub resources: Resources,
     /// The part of the capacity that pods cannot use.
     pub overhead: Resources,
+    /// The size of the boot disk, where the type fixes it.
+    pub disk_gibibytes: Option<u32>,
     /// The value of `kubernetes.io/arch`.
     pub architecture: String,
     /// The value of the GPU label, for a type with GPUs. It defaults to the type's name.
@@ -44,11 +46,37 @@ impl InstanceType {
             name: name.into(),
             resources,
             overhead: Resources::new(),
+            disk_gibibytes: None,
             architecture: "amd64".to_owned(),
             gpu_model: None,
             labels: BTreeMap::new(),
             offerings: Vec::new(),
         }
+    }
+
+    /// Sets an overhead that leaves room for the kubelet, the container runtime and the system:
+    /// 100m of CPU, and 356 MiB and 2% of the memory. A tiny type gives up less, so that it can
+    /// still run a pod.
+    ///
+    /// ```
+    /// use scalewright::{InstanceType, Quantity, Resources};
+    ///
+    /// let resources = Resources::new()
+    ///     .with("cpu", Quantity::whole(2))
+    ///     .with("memory", Quantity::mebibytes(5000));
+    /// let mut sold = InstanceType::new("small", resources);
+    /// sold.reserve_for_kubelet();
+    /// assert_eq!(sold.overhead.get("memory"), Some(Quantity::mebibytes(456)));
+    /// ```
+    pub fn reserve_for_kubelet(&mut self) {
+        let capacity = |name| self.resources.get(name).unwrap_or_default().as_f64();
+        let millicores = (capacity("cpu") * 1000.0) as u64;
+        let mebibytes = capacity("memory") as u64 >> 20;
+        // 100 MiB of it is the kubelet's default eviction threshold.
+        let memory = (356 + mebibytes / 50).min(mebibytes * 4 / 5);
+        let cpu = (millicores / 10).min(100);
+        self.overhead.insert("cpu", Quantity::milli(cpu));
+        self.overhead.insert("memory", Quantity::mebibytes(memory));
     }
 
     /// Gives the type `count` GPUs of one model, which pods request as `resource`.

@@ -19,6 +19,29 @@ const LONGEST_PREFIX: usize = 253;
 const NAME_RULE: &str = "use at most 63 ASCII letters, digits, `-`, `_` and `.`, \
                          with a letter or digit at each end";
 
+/// The other keys under which a provider's Nodes carry their zone and their region.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct TopologyKeys {
+    pub zone: &'static [&'static str],
+    pub region: &'static [&'static str],
+}
+
+impl TopologyKeys {
+    pub fn contains(self, key: &str) -> bool {
+        self.zone.iter().chain(self.region).any(|own| *own == key)
+    }
+
+    pub fn labels<'a>(
+        self,
+        zone: Option<&'a str>,
+        region: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let zones = self.zone.iter().filter_map(move |key| Some((*key, zone?)));
+        let regions = self.region.iter();
+        zones.chain(regions.filter_map(move |key| Some((*key, region?))))
+    }
+}
+
 /// A mark on a Node that keeps away the pods that do not tolerate it.
 ///
 /// ```

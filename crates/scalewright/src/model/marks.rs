@@ -161,6 +161,15 @@ impl Marks {
             .collect()
     }
 
+    /// The UID of the NodeClaim, for a machine of Karpenter's. No other machine has this mark.
+    pub fn claim(&self) -> Option<&str> {
+        self.get(CLAIM).filter(|uid| !uid.is_empty())
+    }
+
+    pub(crate) fn has_owner(&self, owner: Owner) -> bool {
+        self.get(OWNER) == Some(owner.as_str())
+    }
+
     /// The marks of a machine in one of Cluster Autoscaler's groups.
     pub(crate) fn of_group(cluster: &str, cluster_uid: Option<&str>, group: &str) -> Self {
         let marks = [

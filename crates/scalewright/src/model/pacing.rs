@@ -12,7 +12,7 @@ pub(crate) const RAISE_LIST_LAG: &str =
 #[non_exhaustive]
 pub struct Pacing {
     /// The time between lists while nothing happens. After a write, lists come up to twelve
-    /// times as often.
+    /// times as often, as far as the cloud's rate limit allows.
     pub list_interval: Duration,
     /// The longest that the cloud's reads may trail its writes. Too short a value can make a
     /// second machine after a lost reply; too long a value only slows recovery.

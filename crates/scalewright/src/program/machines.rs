@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{Provider, Services};
 use crate::{
     Error, ErrorKind, Machine, Result, State,
-    cloud::inventory::Inventory,
+    cloud::{
+        inventory::Inventory,
+        parts::{Gaps, Partial},
+    },
     cluster::{Deletion, Served, Stray, StrayReason},
     metrics::class_as_group,
     text::redaction::printable,
@@ -25,7 +28,10 @@ pub(super) struct MachinesCommand {
 }
 
 /// The machines with this cluster's name, and for each stray the reason.
-pub(super) struct Listing(Vec<(Machine, Option<Stray>)>);
+pub(super) struct Listing {
+    machines: Vec<(Machine, Option<Stray>)>,
+    pub gaps: Gaps,
+}
 
 impl Provider {
     /// `None` where the provider has no single machines, or no account of its own.
@@ -48,22 +54,26 @@ impl Provider {
 
 impl Listing {
     pub async fn read(services: &Services, cloud: &dyn Inventory) -> Result<Self> {
-        let mut machines = cloud.list().await?;
+        let Partial {
+            items: mut machines,
+            gaps,
+        } = cloud.list().await?;
         machines.retain(|machine| machine.marks.cluster() == Some(&services.cluster.name));
         machines.sort_by(|one, other| one.id.cmp(&other.id));
         let judge = |machine| {
             let stray = judge(services, &machine);
             (machine, stray)
         };
-        Ok(Self(machines.into_iter().map(judge).collect()))
+        let machines = machines.into_iter().map(judge).collect();
+        Ok(Self { machines, gaps })
     }
 
     pub fn strays(&self) -> impl Iterator<Item = &Stray> {
-        self.0.iter().filter_map(|(_, stray)| stray.as_ref())
+        self.machines.iter().filter_map(|(_, stray)| stray.as_ref())
     }
 
     fn table(&self, cluster: &str) -> String {
-        if self.0.is_empty() {
+        if self.machines.is_empty() {
             return format!("no machine carries the name of the cluster `{cluster}`\n");
         }
         let header = ["ID", "NAME", "STATE", "GROUP", "CLUSTER UID", "STRAY"].map(str::to_owned);
@@ -87,7 +97,7 @@ impl Listing {
             ];
             cells.map(|cell| printable(cell.unwrap_or("-"), LONGEST_CELL))
         };
-        let rows = Vec::from_iter([header].into_iter().chain(self.0.iter().map(row)));
+        let rows = Vec::from_iter([header].into_iter().chain(self.machines.iter().map(row)));
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
         let widths: [_; 6] = std::array::from_fn(|column| width(column).unwrap_or_default());
         let line = |row: &[String; 6]| {
@@ -142,7 +152,8 @@ impl MachinesCommand {
         };
         let listing = Listing::read(services, &*cloud).await?;
         if !self.deletes() {
-            return print(&listing.table(&services.cluster.name));
+            print(&listing.table(&services.cluster.name))?;
+            return (listing.gaps.check()).map_err(|gap| gap.during("the list is incomplete"));
         }
         // All are checked before any goes, and each once more when its turn comes.
         for id in &self.delete {
@@ -169,7 +180,10 @@ impl MachinesCommand {
     ) -> Result<Machine> {
         let refuse =
             |why: &str| Error::new(ErrorKind::Refused, format!("{id} is not deleted: {why}"));
-        let listed = listing.0.iter().find(|(machine, _)| machine.id == id);
+        let listed = listing
+            .machines
+            .iter()
+            .find(|(machine, _)| machine.id == id);
         let (listed, _) = listed.ok_or_else(|| {
             refuse("no machine of this cluster has that ID: copy one from the list's first column")
         })?;
@@ -193,7 +207,13 @@ impl MachinesCommand {
             // The operator vouches for it, but not for its pods.
             is_proven_ours: true,
             was_launched_here: true,
-            running: &|| listing.0.iter().map(|(it, _)| it.id.clone()).collect(),
+            running: &|| {
+                listing
+                    .machines
+                    .iter()
+                    .map(|(it, _)| it.id.clone())
+                    .collect()
+            },
         };
         match services.cluster.check_delete(&deletion).await {
             Err(error) if error.kind() == ErrorKind::Refused => {

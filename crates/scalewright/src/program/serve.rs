@@ -121,7 +121,7 @@ impl Provider {
         while services.group_machines.is_none() {
             let list = async {
                 match self.inventory(services).await? {
-                    Some(cloud) => cloud.list().await,
+                    Some(cloud) => cloud.list().await.map(|list| list.items),
                     None => Ok(Vec::new()),
                 }
             };

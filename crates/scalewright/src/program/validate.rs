@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Provider, Services, machines::Listing};
 use crate::{
-    Error, ErrorKind, Quantity, Result, autoscaler::Refresher, cloud::template::NodeTemplate,
+    Quantity, Result, autoscaler::Refresher, cloud::template::NodeTemplate,
     text::redaction::printable,
 };
 
@@ -14,6 +14,11 @@ pub(super) async fn report(provider: &Provider, services: &Services) -> Result<S
     let mut report = String::new();
     if let Some(refresher) = &services.refresher {
         report += &groups(refresher).await?;
+        if !services.karpenter.as_ref().is_some_and(|it| it.is_on()) {
+            let groups = refresher.groups()?;
+            let names = Vec::from_iter(groups.templates().map(|it| it.instance_type.as_str()));
+            report += &services.version().config.report_idle_patterns(&names);
+        }
     }
     services.version().check_join_token().await?;
     if let Some(karpenter) = &services.karpenter {
@@ -34,6 +39,7 @@ async fn strays(provider: &Provider, services: &Services) -> Result<String> {
         return Ok(String::new());
     };
     let (listing, mut counts) = (Listing::read(services, &*cloud).await?, BTreeMap::new());
+    listing.gaps.check()?;
     for stray in listing.strays() {
         *counts.entry(stray).or_insert(0) += 1;
     }
@@ -46,10 +52,10 @@ async fn strays(provider: &Provider, services: &Services) -> Result<String> {
 
 async fn groups(refresher: &Refresher) -> Result<String> {
     refresher.start_once().await?;
-    if let Some(problem) = refresher.backend.problems().into_iter().next() {
-        return Err(Error::new(ErrorKind::Invalid, problem));
-    }
     let groups = refresher.groups()?;
+    if let Some(problem) = groups.problems.first() {
+        return Err(problem.clone());
+    }
     if groups.by_id.is_empty() {
         return Ok("there are no node groups\n".to_owned());
     }

@@ -177,6 +177,10 @@ impl<C> Autoscaler<C> {
         Self::start(self.load, self.grow, &config, cluster, Some(&*self.cloud())).await
     }
 
+    pub(super) fn refresher(&self) -> &Refresher {
+        &self.process.refresher
+    }
+
     pub(super) fn backend(&self) -> &dyn Backend {
         &*self.process.refresher.backend
     }

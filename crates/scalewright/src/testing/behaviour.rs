@@ -149,11 +149,13 @@ impl<C> Autoscaler<C> {
                 format!("{id} resolves to the group {found:?}")
             })?;
         }
-        self.backend()
-            .problems()
-            .into_iter()
-            .next()
-            .map_or(Ok(()), Err)
+        let groups = self
+            .refresher()
+            .groups()
+            .map_err(|error| error.to_string())?;
+        let problems = groups.problems.iter().map(ToString::to_string);
+        let mut problems = problems.chain(self.backend().misnamed());
+        problems.next().map_or(Ok(()), Err)
     }
 
     async fn expect_after_restart(&mut self, group: &str, expected: &[Instance]) -> Step {

@@ -199,10 +199,13 @@ impl<M: Machines> Karpenter<M> {
             .map_or(Ok(reply.machine.unwrap_or_default()), Err)
     }
 
-    /// Karpenter's machines in the class's account.
+    /// Karpenter's machines in the class's account. It fails if a zone cannot be listed.
     pub async fn list(&self) -> Result<Vec<pb::Machine>, pb::Error> {
-        let class = Some(self.class.clone());
-        let reply = unwrap(self.grpc().list(pb::ListRequest { class }).await)?;
+        let request = pb::ListRequest {
+            class: Some(self.class.clone()),
+            allow_gap: false,
+        };
+        let reply = unwrap(self.grpc().list(request).await)?;
         reply.error.map_or(Ok(reply.machines), Err)
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use scalewright::testing::{Autoscaler, Instance, InstanceState};
 
-use crate::clouds::{Farm, Pools};
+use crate::clouds::{Farm, Pools, Zoned};
 
 /// With the kit's default pacing: a list each minute, and a `listLag` of 30 s.
 pub const CONFIG: &str = "
@@ -65,4 +65,21 @@ pub async fn wait(seconds: u64) {
 pub async fn catch_up<C>(autoscaler: &Autoscaler<C>) {
     wait(200).await;
     autoscaler.refresh().await.unwrap();
+}
+
+pub const ZONED: &str = "
+cluster: demo
+nodeGroups:
+  - {id: west, instanceType: t1, zone: a, maxSize: 3}
+  - {id: east, instanceType: t2, zone: b, maxSize: 3}
+";
+
+/// With two running machines in each group.
+pub async fn zoned() -> Autoscaler<Zoned> {
+    let autoscaler = Autoscaler::machines(ZONED).await.unwrap();
+    for group in ["west", "east"] {
+        autoscaler.increase(group, 2).await.unwrap();
+    }
+    catch_up(&autoscaler).await;
+    autoscaler
 }

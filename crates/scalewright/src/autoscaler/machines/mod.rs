@@ -20,13 +20,14 @@ use self::{
     ledger::{Ledger, Verdict},
     plan::Plan,
 };
-use super::{Activity, Backend, Group, Groups, Instance, NodeToDelete};
+use super::{Activity, Backend, Group, Groups, Instance, NodeToDelete, faults};
 use crate::{
     Context, Machine, Machines, Pacing, Result,
     cloud::{
         account::Account,
         catalog::RETRY_INTERVAL,
         client::{Client, OwnClient, Predecessor},
+        leftovers::Sweeper,
         version::Version,
     },
     cluster::{Cluster, Writer},
@@ -60,6 +61,7 @@ impl<M: Machines> MachineGroups<M> {
         let (config, client) = connect(version, Predecessor::restarted(previous)).await?;
         let mut ledger = Ledger::new(&config.cluster, client.pacing().list_lag);
         ledger.set_bounds(plan::bounds(&config));
+        ledger.zones = plan::zones(&config);
         Ok(Self {
             client: Arc::new(Mutex::new(client)),
             writer: cluster.writer(Owner::ClusterAutoscaler),
@@ -114,6 +116,14 @@ impl<M: Machines> MachineGroups<M> {
         }
     }
 
+    async fn keep_sweeping(&self) {
+        let mut sweeper = Sweeper::default();
+        loop {
+            sleep(self.pacing().list_interval).await;
+            sweeper.sweep_if_due(&self.account()).await;
+        }
+    }
+
     /// Reports the strays among the machines, and drops those of another cluster of this name.
     fn keep_ours(&self, machines: &mut Vec<Machine>) {
         let (cluster, ledger) = (&self.writer.cluster, self.ledger.lock());
@@ -156,11 +166,12 @@ impl<M: Machines> Backend for MachineGroups<M> {
             ),
             None => connect(version, Predecessor::Reloaded(&old)).await?,
         };
-        let (bounds, list_lag) = (plan::bounds(&config), client.pacing().list_lag);
+        let (bounds, zones) = (plan::bounds(&config), plan::zones(&config));
+        let list_lag = client.pacing().list_lag;
         self.plan.lock().replace(config, version, &client)?;
         *self.client.lock() = client;
         self.update(|ledger, _| {
-            ledger.list_lag = list_lag;
+            (ledger.list_lag, ledger.zones) = (list_lag, zones);
             ledger.set_bounds(bounds);
         });
         self.activity.note();
@@ -183,7 +194,7 @@ impl<M: Machines> Backend for MachineGroups<M> {
         }
         let began = Instant::now();
         let mut machines = self.account().list().await?;
-        self.keep_ours(&mut machines);
+        self.keep_ours(&mut machines.items);
         let mut doubts = self.update(|ledger, now| ledger.listed(began, machines, now));
         // Shuffled, so that reads which hang cannot starve the same others each time.
         fastrand::shuffle(&mut doubts);
@@ -197,8 +208,8 @@ impl<M: Machines> Backend for MachineGroups<M> {
         Ok(())
     }
 
-    fn publish(&self) -> Result<Arc<Groups>> {
-        let mut groups = self.plan.lock().publish()?;
+    fn publish(&self) -> Arc<Groups> {
+        let mut groups = self.plan.lock().publish();
         let mut ledger = self.ledger();
         ledger.publish();
         for id in ledger.snapshot.groups() {
@@ -207,7 +218,9 @@ impl<M: Machines> Backend for MachineGroups<M> {
                 (Arc::make_mut(&mut groups).by_id).insert(id.to_owned(), frozen);
             }
         }
-        Ok(groups)
+        let zone_of = |group: &str| ledger.zone_of(group);
+        faults::contain(&mut groups, &ledger.gaps, &ledger.snapshot, zone_of);
+        groups
     }
 
     async fn work(&self, stop: &CancellationToken) {
@@ -215,15 +228,20 @@ impl<M: Machines> Backend for MachineGroups<M> {
             biased;
             () = self.run_workers(stop) => {}
             () = self.keep_reading_catalog() => {}
+            () = self.keep_sweeping() => {}
         }
     }
 
-    fn problems(&self) -> Vec<String> {
+    fn misnamed(&self) -> Vec<String> {
         self.ledger.lock().misnamed()
     }
 
     fn pacing(&self) -> Pacing {
         self.client.lock().pacing()
+    }
+
+    fn next_list_at(&self, last: Instant) -> Instant {
+        self.client.lock().next_list_at(last)
     }
 
     fn activity(&self) -> &Activity {

@@ -2,16 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use tracing::error;
-
 use super::ledger::Order;
 use crate::{
     Launch, Machines, Marks, Result,
-    autoscaler::{Groups, group::Bounds, resolve::machine_groups},
-    cloud::{catalog::KnownTypes, client::Client, version::Version},
+    autoscaler::{
+        Groups,
+        group::Bounds,
+        resolve::{machine_groups, new_mistake},
+    },
+    cloud::{catalog::KnownTypes, client::Client, machines::topology_keys, version::Version},
     config::Config,
-    join::Join,
-    yaml::ConfigError,
 };
 
 pub(super) struct Plan<M: Machines> {
@@ -44,7 +44,7 @@ impl<M: Machines> Plan<M> {
         }
     }
 
-    /// Switches to a new configuration if it fits the catalogue.
+    /// Switches to a new configuration if it brings no new mistake.
     pub fn replace(
         &mut self,
         config: Config<M::Parameters>,
@@ -53,13 +53,15 @@ impl<M: Machines> Plan<M> {
     ) -> Result<()> {
         if let Some(old) = self.types.clone() {
             let types = client.catalog.known().unwrap_or(old);
-            let groups = resolve(&config, version.join.as_deref(), &types).inspect_err(|_| {
+            let groups = resolve::<M>(&config, version, &types);
+            if let Some(mistake) = new_mistake(&config, &groups, &self.publish()) {
                 self.waiting = Some(Waiting {
                     version: version.clone(),
                     client: client.clone(),
                     wishes_for_types: true,
                 });
-            })?;
+                return Err(mistake.clone());
+            }
             (self.groups, self.types) = (Some(Arc::new(groups)), Some(types));
         }
         (self.config, self.version, self.waiting) = (config, version.clone(), None);
@@ -90,23 +92,16 @@ impl<M: Machines> Plan<M> {
         }
     }
 
-    pub fn publish(&mut self) -> Result<Arc<Groups>> {
+    pub fn publish(&mut self) -> Arc<Groups> {
         if std::mem::take(&mut self.outdated) {
             let types = self.types.clone().unwrap_or_default();
-            match resolve(&self.config, self.version.join.as_deref(), &types) {
-                Ok(groups) => self.groups = Some(Arc::new(groups)),
-                Err(problem) if self.groups.is_some() => {
-                    error!(
-                        "keeping the groups as they were, since the new catalogue does not fit: {problem}"
-                    );
-                }
-                Err(problem) => return Err(problem.into()),
-            }
+            self.groups = Some(Arc::new(resolve::<M>(&self.config, &self.version, &types)));
         }
-        Ok(self.groups.clone().unwrap_or_default())
+        self.groups.clone().unwrap_or_default()
     }
 
-    /// What to send for an order, by the group as it is now. `None` once the group has left.
+    /// What to send for an order, by the group as it is now. `None` once it has left, or
+    /// has no template.
     pub fn launch(
         &self,
         order: &Order,
@@ -138,21 +133,15 @@ pub(super) fn bounds<P>(config: &Config<P>) -> HashMap<String, Bounds> {
     entries.map(|it| (it.id.clone(), Bounds::of(it))).collect()
 }
 
-fn resolve<P>(
-    config: &Config<P>,
-    join: Option<&Join>,
+pub(super) fn zones<P>(config: &Config<P>) -> HashMap<String, String> {
+    let entries = config.node_groups.iter();
+    (entries.filter_map(|it| Some((it.id.clone(), it.zone.clone()?)))).collect()
+}
+
+fn resolve<M: Machines>(
+    config: &Config<M::Parameters>,
+    version: &Version,
     types: &KnownTypes,
-) -> Result<Groups, ConfigError> {
-    let mut groups = machine_groups(config, types)?;
-    let Some(join) = join else {
-        return Ok(groups);
-    };
-    for (index, entry) in config.node_groups.iter().enumerate() {
-        // The groups were made just now, so nothing shares them.
-        let group = groups.by_id.get_mut(&entry.id).and_then(Arc::get_mut);
-        if let Some(template) = group.and_then(|group| group.template.as_mut()) {
-            template.shape = Arc::new(join.fit(config, index, entry, &template.shape)?);
-        }
-    }
-    Ok(groups)
+) -> Groups {
+    machine_groups(config, version.join.as_deref(), types, topology_keys::<M>())
 }

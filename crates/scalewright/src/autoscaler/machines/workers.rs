@@ -69,10 +69,10 @@ impl<M: Machines> MachineGroups<M> {
     async fn create(&self, order: Order) {
         let Some(launch) = self.plan.lock().launch(&order, self.writer.cluster.uid()) else {
             return self
-                .update(|ledger, _| ledger.cancel(order.key, "its group left the configuration"));
+                .update(|ledger, _| ledger.cancel(order.key, "its group can no longer grow"));
         };
         let answer = self.account().create(&launch).await;
-        self.update(|ledger, now| ledger.create_answered(order.key, answer, now));
+        self.update(|ledger, now| ledger.create_answered(order.key, launch.zone, answer, now));
         self.activity.note();
     }
 

@@ -4,10 +4,11 @@ mod aliases;
 mod deletes;
 mod ledger;
 mod lists;
+mod served;
 mod writes;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, HashSet, btree_map::Entry},
     sync::Arc,
     time::Duration,
 };
@@ -15,23 +16,23 @@ use std::{
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
-use tracing::error;
 
-use self::{aliases::Aliases, ledger::GroupLedger, writes::Job};
+use self::{aliases::Aliases, ledger::GroupLedger, lists::Round, writes::Job};
 use super::{
-    Activity, Backend, Group, Groups, Instance, NodeToDelete, Snapshot, group::Bounds,
+    Activity, Backend, Group, Groups, Instance, NodeToDelete, Snapshot, faults,
     resolve::managed_group,
 };
 use crate::{
-    Context, Error, ErrorKind, NoParameters, NodeGroup, NodeGroups, Pacing, Result,
+    Context, Error, ErrorKind, NoParameters, NodeGroups, Pacing, Result,
     cloud::{
         account::Account,
         client::{Client, Predecessor},
+        parts::Gaps,
         version::Version,
     },
     cluster::{Cluster, Stray, StrayReason, Term, Writer},
     config::{self, Config},
-    model::marks::Owner,
+    model::{labels::TopologyKeys, marks::Owner},
     yaml::ConfigError,
 };
 
@@ -54,12 +55,13 @@ struct Known {
     gone: BTreeSet<String>,
     /// The IDs that the last good list was asked for.
     asked: HashSet<String>,
+    /// What it lacked.
+    gaps: Gaps,
+    /// As last resolved, before any fault changed their bounds.
     groups: Option<Arc<Groups>>,
     snapshot: Snapshot,
     aliases: Aliases,
     jobs: Vec<Job>,
-    /// Problems already logged, so that each is reported once and not every loop.
-    problems: BTreeSet<String>,
 }
 
 struct Tracked {
@@ -75,6 +77,11 @@ struct Tracked {
 }
 
 impl<G: NodeGroups> ManagedGroups<G> {
+    const TOPOLOGY_KEYS: TopologyKeys = TopologyKeys {
+        zone: G::ZONE_LABELS,
+        region: G::REGION_LABELS,
+    };
+
     /// `previous` is the provider's value in a process that a test has just "restarted".
     pub async fn load(
         version: &Arc<Version>,
@@ -89,11 +96,11 @@ impl<G: NodeGroups> ManagedGroups<G> {
             tracked: BTreeMap::new(),
             gone: BTreeSet::new(),
             asked: HashSet::new(),
+            gaps: Gaps::default(),
             groups: None,
             snapshot: Snapshot::default(),
             aliases: Aliases::default(),
             jobs: Vec::new(),
-            problems: BTreeSet::new(),
         };
         Ok(Self {
             client: Mutex::new(client),
@@ -159,6 +166,10 @@ async fn connect<G: NodeGroups>(
             "the cloud's own groups launch machines from their own templates: remove this block";
         return Err(ConfigError::new(path, join.line, "join", problem).into());
     }
+    if let Some(entry) = config.node_groups.iter().find(|it| it.is_from_zones) {
+        let problem = "the cloud's own groups each have their zone: give each an entry of its own";
+        return Err(entry.mistake(path, "zones", problem).into());
+    }
     let client = Client::of_node_groups(settings, version, Context::of(&config), before).await;
     Ok((
         config,
@@ -173,95 +184,19 @@ fn vanished(group: &str) -> Error {
     )
 }
 
-impl Known {
-    fn exists(&self, id: &str) -> bool {
-        self.tracked.contains_key(id) && !self.gone.contains(id)
-    }
-
-    /// The newest bounds. A group that has none may not grow.
-    fn bounds(&self, group: &NodeGroup) -> Bounds {
-        let entry = self.config.group(&group.id);
-        let discovered = group.bounds.map(|(min, max)| Bounds { min, max });
-        entry.map(Bounds::of).or(discovered).unwrap_or_default()
-    }
-
-    /// The groups that left the configuration with members, and that are not discovered either.
-    fn frozen(&self) -> impl Iterator<Item = &NodeGroup> {
-        let entries = self.config.node_groups.iter();
-        let configured: HashSet<_> = entries.map(|entry| &entry.id).collect();
-        let once_configured = self.tracked.values().filter(|it| it.was_configured);
-        (once_configured.map(|tracked| tracked.ledger.latest())).filter(move |it| {
-            self.exists(&it.id)
-                && it.target > 0
-                && it.bounds.is_none()
-                && !configured.contains(&it.id)
-        })
-    }
-
-    /// The groups to serve, and what is wrong with any. A group that was good stays as it was,
-    /// unless it can do without the part that is wrong.
-    fn resolve(&self) -> (Groups, Vec<ConfigError>) {
-        let (mut groups, mut problems) = (Groups::new([], &self.config.gpu_label), Vec::new());
-        let entries = self.config.node_groups.iter().enumerate();
-        let entries: HashMap<_, _> = entries.map(|(index, entry)| (&entry.id, index)).collect();
-        for (id, tracked) in self.tracked.iter().filter(|(id, _)| self.exists(id)) {
-            let (index, managed) = (entries.get(id).copied(), tracked.ledger.latest());
-            let group =
-                managed_group(&self.config, index, managed).map(|group| group.map(Arc::new));
-            let group = group.unwrap_or_else(|problem| {
-                problems.push(problem);
-                let untemplated = index.is_none().then(|| self.without_template(managed));
-                untemplated
-                    .flatten()
-                    .or_else(|| self.groups.as_ref()?.by_id.get(id).cloned())
-            });
-            groups.by_id.extend(group.map(|group| (id.clone(), group)));
-        }
-        for managed in self.frozen() {
-            let frozen = Arc::new(Group::frozen(&managed.id, managed.target));
-            groups.by_id.insert(managed.id.clone(), frozen);
-        }
-        (groups, problems)
-    }
-
-    /// A discovered group that has members needs no template: the autoscaler copies one of its Nodes.
-    fn without_template(&self, managed: &NodeGroup) -> Option<Arc<Group>> {
-        let mut managed = (managed.target > 0).then(|| managed.clone())?;
-        managed.instance_type = None;
-        managed_group(&self.config, None, &managed)
-            .ok()?
-            .map(Arc::new)
-    }
-
-    fn missing_groups(&self) -> impl Iterator<Item = ConfigError> {
-        let is_missing = |id: &String| self.asked.contains(id) && !self.exists(id);
-        let entries = self.config.node_groups.iter().enumerate();
-        entries
-            .filter(move |(_, entry)| is_missing(&entry.id))
-            .map(|(index, entry)| {
-                let problem = format!(
-                    "the cloud has no group `{}` that can be scaled: create it, or correct the ID",
-                    entry.id
-                );
-                ConfigError::new(
-                    &self.config.path,
-                    entry.line,
-                    format!("nodeGroups[{index}].id"),
-                    problem,
-                )
-            })
-    }
-}
-
 #[tonic::async_trait]
 impl<G: NodeGroups> Backend for ManagedGroups<G> {
     async fn reconfigure(&self, version: &Arc<Version>) -> Result<()> {
         let old = self.client.lock().clone();
         let (config, client) = connect(version, Predecessor::Reloaded(&old)).await?;
         let mut state = self.state.lock();
-        for (index, entry) in config.node_groups.iter().enumerate() {
-            if let Some(tracked) = state.tracked.get(&entry.id) {
-                managed_group(&config, Some(index), tracked.ledger.latest())?;
+        let entries = config.node_groups.iter();
+        for tracked in entries.filter_map(|entry| state.tracked.get(&entry.id)) {
+            let under =
+                |config| managed_group(config, tracked.ledger.latest(), Self::TOPOLOGY_KEYS);
+            // A group that was at fault before must not hold up a change to the others.
+            if under(&state.config).is_ok() {
+                under(&config)?;
             }
         }
         (state.config, state.version) = (config, version.clone());
@@ -280,11 +215,11 @@ impl<G: NodeGroups> Backend for ManagedGroups<G> {
 
     async fn poll(&self) -> Result<()> {
         let began = Instant::now();
-        let (listed, gone, named) = self.read_groups().await?;
+        let Round { read, gone, named } = self.read_groups().await?;
         let mut state = self.state();
         let lag = self.pacing().list_lag;
         let settled_at = state.term.map_or(began, |term| term.settled_at(lag));
-        for group in listed {
+        for group in read.items {
             let (was_configured, has_node) = (named.contains(&group.id), self.has_node(&group));
             let tracked = match state.tracked.entry(group.id.clone()) {
                 Entry::Vacant(new) => new.insert(Tracked {
@@ -303,6 +238,7 @@ impl<G: NodeGroups> Backend for ManagedGroups<G> {
             tracked.has_had_node |= has_node;
         }
         (state.gone, state.asked) = (gone, named);
+        state.gaps.update(read.gaps);
         let strays = state.frozen().flat_map(|group| {
             group.members.iter().map(|_| Stray {
                 reason: StrayReason::GroupRemoved,
@@ -313,24 +249,13 @@ impl<G: NodeGroups> Backend for ManagedGroups<G> {
         Ok(())
     }
 
-    fn publish(&self) -> Result<Arc<Groups>> {
+    fn publish(&self) -> Arc<Groups> {
         let state = &mut *self.state();
         let now = Instant::now();
         state
             .tracked
             .retain(|id, tracked| !state.gone.contains(id) || !tracked.ledger.is_at_rest(now));
-        let (groups, mut problems) = state.resolve();
-        problems.extend(state.missing_groups());
-        // One bad group must not stop the others, unless there are no others.
-        if state.groups.is_none() && groups.by_id.is_empty() && !problems.is_empty() {
-            return Err(problems.swap_remove(0).into());
-        }
-        let problems: BTreeSet<_> = problems.iter().map(ToString::to_string).collect();
-        for problem in problems.difference(&state.problems) {
-            error!("a group cannot be served as described: {problem}");
-        }
-        state.problems = problems;
-
+        let groups = state.resolve(Self::TOPOLOGY_KEYS);
         (state.snapshot, state.aliases) = Default::default();
         let tracked = state.tracked.iter_mut();
         for (_, tracked) in tracked.filter(|(id, _)| !state.gone.contains(*id)) {
@@ -338,19 +263,23 @@ impl<G: NodeGroups> Backend for ManagedGroups<G> {
             tracked.ledger.render(&mut state.snapshot);
             state.aliases.add(tracked.ledger.latest());
         }
-        Ok(state.groups.insert(Arc::new(groups)).clone())
+        let mut groups = state.groups.insert(Arc::new(groups)).clone();
+        faults::contain(&mut groups, &state.gaps, &state.snapshot, |id| {
+            state.zone_of(id)
+        });
+        groups
     }
 
     async fn work(&self, stop: &CancellationToken) {
         self.run_jobs(stop).await;
     }
 
-    fn problems(&self) -> Vec<String> {
-        self.state.lock().problems.iter().cloned().collect()
-    }
-
     fn pacing(&self) -> Pacing {
         self.client.lock().pacing()
+    }
+
+    fn next_list_at(&self, last: Instant) -> Instant {
+        self.client.lock().next_list_at(last)
     }
 
     fn activity(&self) -> &Activity {

@@ -75,7 +75,17 @@ impl CloudProvider for Service {
             .values()
             .map(|group| describe(group))
             .collect();
-        Ok(Response::new(pb::NodeGroupsResponse { node_groups }))
+        let mut response = Response::new(pb::NodeGroupsResponse { node_groups });
+        // For `scalewright doctor`, which sends no Refresh. The autoscaler ignores headers.
+        if let Some((age, staleness)) = self.0.freshness() {
+            let headers = response.metadata_mut();
+            headers.insert("scalewright-list-age", age.as_secs().into());
+            if let Some(cause) = staleness {
+                let cause = tonic::metadata::BinaryMetadataValue::from_bytes(cause.as_bytes());
+                headers.insert_bin("scalewright-stale-bin", cause);
+            }
+        }
+        Ok(response)
     }
 
     async fn node_group_for_node(

@@ -31,6 +31,7 @@ nodeGroups:
     taints:
       - {key: nvidia.com/gpu, value: present, effect: NoSchedule}
 # ANCHOR_END: groups
+    zones: [zone-a]
     options:
       scaleDownUtilizationThreshold: 0.4
       scaleDownGpuUtilizationThreshold: 0.2

@@ -1,27 +1,30 @@
 //! One account's client, with what has been read through it.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
 use tracing::warn;
 
 use super::{
-    Entry, PriceList,
+    Entry, PriceList, Stock,
     account_name::FallbackName,
-    digest,
+    class::Recipe,
+    constraints::KnownConstraints,
     ledger::{ClaimKey, Ledger},
     setup::Setup,
+    stock::{Failures, can_boot, shares_fate},
     tasks::{Latest, Task, Tasks},
 };
 use crate::{
-    Error, ErrorKind, Machine, Machines, Result, State,
-    cloud::{account::Account, catalog::KnownTypes},
+    Constraints, Error, ErrorKind, Machine, Machines, Result, State,
+    cloud::{
+        account::Account,
+        catalog::KnownTypes,
+        parts::{Gaps, Partial, Unseen},
+    },
     cluster::Term,
+    metrics,
     model::marks::ClaimMarks,
 };
 
@@ -40,6 +43,9 @@ pub(super) struct Connection<M> {
     pub setup: Arc<Setup>,
     pub creates: Semaphore,
     pub deletes: Semaphore,
+    /// Set while leftovers are being swept.
+    pub sweep_until: Mutex<Option<Instant>>,
+    constraints: KnownConstraints,
     fallback_name: FallbackName,
     shared: Shared,
     memory: Arc<Mutex<Memory>>,
@@ -55,8 +61,10 @@ pub(super) struct Connection<M> {
 struct Memory {
     /// The last term in which the account was listed twice over.
     listed_twice_in: Option<Term>,
-    /// By offering.
-    sold_out_until: HashMap<String, Instant>,
+    unseen: Unseen,
+    /// What the last list lacked.
+    gaps: Gaps,
+    failures: Failures,
     /// By the fingerprint of the parameters.
     refused_until: HashMap<String, (Instant, Error)>,
 }
@@ -66,6 +74,7 @@ struct Memory {
 pub(super) struct Listed {
     pub began: Instant,
     pub account: Arc<str>,
+    pub gaps: Gaps,
     /// Each machine's claim UID, by provider ID. Two accounts may use one ID.
     claims: Arc<HashMap<String, String>>,
 }
@@ -73,18 +82,6 @@ pub(super) struct Listed {
 impl Listed {
     pub fn shows(&self, entry: &Entry) -> bool {
         self.claims.get(&entry.id) == Some(&entry.marks.claim_uid)
-    }
-}
-
-/// The catalogue, and the offerings in it that have lately failed.
-pub(crate) struct Stock {
-    pub catalog: Arc<PriceList>,
-    pub sold_out: BTreeSet<String>,
-}
-
-impl Stock {
-    pub fn revision(&self) -> String {
-        digest([&self.catalog.revision].into_iter().chain(&self.sold_out))
     }
 }
 
@@ -102,6 +99,8 @@ impl<M: Machines> Connection<M> {
             deletes: Semaphore::new(setup.pacing.max_concurrency),
             account,
             setup,
+            sweep_until: Mutex::default(),
+            constraints: KnownConstraints::default(),
             fallback_name,
             shared: shared.clone(),
             memory,
@@ -155,18 +154,38 @@ impl<M: Machines> Connection<M> {
         let is_settled =
             |term: &Term| Instant::now() >= term.settled_at(self.setup.pacing.list_lag);
         let term = self.account.writer.term().filter(is_settled);
-        if term.is_none() || self.memory.lock().listed_twice_in == term {
-            return self.list_once().await;
+        let first = self.list_once().await?;
+        if term.is_none() {
+            return Ok(first);
         }
-        self.list_once().await?;
-        let listed = self.list_once().await?;
-        self.memory.lock().listed_twice_in = term;
-        Ok(listed)
+        if self.memory.lock().listed_twice_in == term {
+            self.memory.lock().unseen.made_up(&first.gaps);
+            return Ok(first);
+        }
+        let (second, mut unseen) = (self.list_once().await?, Unseen::default());
+        unseen.missed(&first.gaps);
+        unseen.missed(&second.gaps);
+        let mut memory = self.memory.lock();
+        (memory.listed_twice_in, memory.unseen) = (term, unseen);
+        Ok(second)
+    }
+
+    /// The zones in which the last writer may have left machines that no list has shown.
+    pub fn unseen_zones(&self) -> Vec<String> {
+        self.memory
+            .lock()
+            .unseen
+            .zones()
+            .map(str::to_owned)
+            .collect()
     }
 
     async fn list_once(self: &Arc<Self>) -> Result<Listed> {
         let began = Instant::now();
-        let machines = self.account.list().await.map_err(failed_read)?;
+        let Partial {
+            items: machines,
+            gaps,
+        } = self.account.list().await.map_err(failed_read)?;
         let account = self.present_name().await?;
         if self.account.is_of_secret() {
             // The provider's own account is searched with the groups.
@@ -176,9 +195,12 @@ impl<M: Machines> Connection<M> {
         let ours = machines.into_iter();
         let ours = ours.filter_map(|machine| self.record(machine, &account, began));
         let claims = Arc::new(ours.map(|it| (it.id, it.marks.claim_uid)).collect());
+        let mut memory = self.memory.lock();
+        memory.gaps.update(gaps);
         Ok(Listed {
             began,
             account,
+            gaps: memory.gaps.clone(),
             claims,
         })
     }
@@ -204,17 +226,27 @@ impl<M: Machines> Connection<M> {
     /// Tells the ledger of a machine that a read has shown, if Karpenter owns it.
     pub fn record(&self, machine: Machine, account: &Arc<str>, began: Instant) -> Option<Entry> {
         let marks = self.claim_of(&machine)?;
-        let failure = match &machine.state {
-            State::Failed(error) => Some(error.kind()),
-            _ => None,
-        };
         let seen = Entry::new(machine, marks, account.clone(), Instant::now());
         let (entry, is_news) = self.shared.ledger.lock().seen(seen, began)?;
-        // Some clouds accept an order, and find out later that they have no machine for it.
-        if is_news && failure.is_some_and(ErrorKind::is_lack_of_capacity) {
-            self.mark_sold_out([entry.marks.offering.as_str()]);
+        if is_news {
+            self.note_late_failure(&entry);
         }
         Some(entry)
+    }
+
+    /// Some clouds accept an order, and find out later that they cannot fill it.
+    pub fn note_late_failure(&self, entry: &Entry) {
+        if let State::Failed(error) = entry.state() {
+            let ClaimMarks {
+                claim_uid,
+                offering,
+                fingerprint,
+                ..
+            } = &entry.marks;
+            warn!(%claim_uid, id = %entry.id, code = error.kind().code(), "a launch failed: {error}");
+            metrics::launch_failed(metrics::KARPENTER_GROUP, claim_uid, error);
+            self.note_failure(offering, error, fingerprint);
+        }
     }
 
     /// Waits for the cloud only the first time.
@@ -247,22 +279,54 @@ impl<M: Machines> Connection<M> {
         prices
     }
 
-    pub async fn stock(self: &Arc<Self>) -> Result<Stock> {
+    pub async fn constraints(&self, recipe: &Recipe<M::Parameters>) -> Result<Constraints> {
+        (self
+            .constraints
+            .of(recipe, &self.account, &self.shared.tasks))
+        .await
+    }
+
+    /// What a class with these parameters can have.
+    pub async fn stock(
+        self: &Arc<Self>,
+        fingerprint: Option<&str>,
+        constraints: &Constraints,
+    ) -> Result<Stock> {
         let catalog = self.catalog().await?;
-        let (mut memory, now) = (self.memory.lock(), Instant::now());
-        memory.sold_out_until.retain(|_, until| now < *until);
-        let sold_out = memory.sold_out_until.keys().cloned().collect();
-        Ok(Stock { catalog, sold_out })
+        let Memory { failures, gaps, .. } = &mut *self.memory.lock();
+        let sold_out = failures.offerings(fingerprint, Instant::now());
+        let mut stock = Stock { catalog, sold_out };
+        if !gaps.is_empty() || *constraints != Constraints::default() {
+            stock.rule_out(|it| {
+                gaps.of_zone(&it.offer.zone).is_some() || !can_boot(constraints, it)
+            });
+        }
+        Ok(stock)
     }
 
     fn remember_until(&self) -> Instant {
         Instant::now() + self.setup.config.karpenter.sold_out_for
     }
 
-    pub fn mark_sold_out<'a>(&self, offerings: impl IntoIterator<Item = &'a str>) {
+    /// Marks the offering, and all that its error reaches.
+    pub fn note_failure(&self, offering: &str, error: &Error, fingerprint: &str) {
+        let catalog = self.price_list.lock().as_ref().map(|(_, it)| it.clone());
+        let failed = catalog.as_ref().and_then(|catalog| catalog.find(offering));
+        let others = catalog.iter().flat_map(|catalog| catalog.choices());
+        let others =
+            others.filter(|it| failed.is_some_and(|failed| shares_fate(error, failed, *it)));
+        let offerings = others.map(|choice| choice.offer.key.as_str());
+        self.mark_sold_out(offerings.chain([offering]), error, fingerprint);
+    }
+
+    pub fn mark_sold_out<'a>(
+        &self,
+        offerings: impl IntoIterator<Item = &'a str>,
+        error: &Error,
+        fingerprint: &str,
+    ) {
         let until = self.remember_until();
-        let marks = offerings.into_iter().map(|key| (key.to_owned(), until));
-        self.memory.lock().sold_out_until.extend(marks);
+        (self.memory.lock().failures).mark(offerings, error, fingerprint, until);
     }
 
     /// Remembers that the cloud will not launch with these parameters, or forgets it.
@@ -282,7 +346,7 @@ impl<M: Machines> Connection<M> {
 }
 
 /// A quota on reads says nothing about machines, and must not pass for a lack of them.
-fn failed_read(error: Error) -> Error {
+pub(super) fn failed_read(error: Error) -> Error {
     if error.kind().is_lack_of_capacity() {
         return error.with_kind(ErrorKind::Unavailable);
     }

@@ -6,12 +6,14 @@ use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
 
 use super::{
-    Choice, ClaimedMachine, Claims, Class, Entry, PriceList, Requirement, Stock, class::Recipe,
-    connection::Connection, ledger::ClaimKey,
+    Choice, ClaimedMachine, Claims, Class, Entry, Requirement,
+    choosing::{allows_zone, cheapest, fits},
+    class::Recipe,
+    connection::Connection,
+    ledger::{ClaimKey, Doubt},
 };
 use crate::{
-    CapacityType, Error, ErrorKind, Launch, Machines, Marks, Resources, Result, State, Taint,
-    TaintEffect,
+    Error, ErrorKind, Launch, Machines, Marks, Resources, Result, Taint, TaintEffect,
     cloud::machines,
     cluster::Term,
     join, metrics,
@@ -22,6 +24,8 @@ use crate::{
 const MOST_OFFERINGS_TRIED: usize = 8;
 /// Karpenter asks again for what it still needs.
 const LONGEST_QUEUE: Duration = Duration::from_secs(60);
+/// Karpenter gives up on a launch after this long, so no older claim can have a machine unseen.
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const UNREGISTERED_TAINT: &str = "karpenter.sh/unregistered";
 
 #[derive(Clone, Debug)]
@@ -93,15 +97,37 @@ impl<M: Machines> Claims<M> {
         }
         connection.account.admit_class(&class.name).await?;
         let lag = connection.setup.pacing.list_lag;
-        let own_write_shows = self.ledger.lock().doubt(key).map(|at| at + lag);
+        let doubt = self.ledger.lock().doubt(key).cloned();
+        let own_write_shows = doubt.as_ref().map(|doubt| doubt.since + lag);
         let settled_at = self.settled_at(connection)?;
         let shows_from = own_write_shows.map_or(settled_at, |at| at.max(settled_at));
         self.tasks.wait_until(shows_from).await?;
-        connection.list(|began| began > shows_from).await?;
+        let listed = connection.list(|began| began > shows_from).await?;
+        if let Some(gap) = doubt.and_then(|doubt| listed.gaps.of_zone(&doubt.zone))
+            && known().is_none()
+        {
+            return Err(self.ledger.lock().give_up(key, gap));
+        }
         self.ledger.lock().set_doubt(key, None, Instant::now());
         Ok(known())
     }
     // ANCHOR_END: look-for
+
+    /// Fails while a zone that has not been listed yet may hold the claim's machine, or machines
+    /// that count towards `maxMachines`.
+    fn check_has_seen(&self, connection: &Connection<M>, claim: &Claim, term: Term) -> Result<()> {
+        let is_early = term.settled_at(LAUNCH_TIMEOUT) > Instant::now();
+        let has_limit = self.entry().max_machines.is_some();
+        let matters = |zone: &String| has_limit || (is_early && allows_zone(claim, zone));
+        let Some(zone) = connection.unseen_zones().into_iter().find(matters) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "the zone {zone} has not been listed since the provider started, and may have \
+             machines that would make this one too many"
+        );
+        Err(Error::new(ErrorKind::Unavailable, problem))
+    }
 
     async fn buy(
         &self,
@@ -112,6 +138,8 @@ impl<M: Machines> Claims<M> {
     ) -> Result<Entry> {
         let (recipe, key) = (class.launch::<M>()?, &class.key(&claim.uid));
         let revision = (self.check_joins(&connection.setup, class, &recipe.fingerprint)).await?;
+        self.check_has_seen(connection, claim, term)?;
+        let constraints = (self.tasks.unless_stopping(connection.constraints(&recipe))).await??;
         let turn = timeout(LONGEST_QUEUE, connection.creates.acquire());
         let Ok(_turn) = self.tasks.unless_stopping(turn).await? else {
             let problem = "too many launches are waiting: raise `maxConcurrency`";
@@ -122,9 +150,12 @@ impl<M: Machines> Claims<M> {
             (self.ledger.lock()).reserve(key, &account, limit, Instant::now())?;
         }
         let mut last_refusal = None;
+        let mut unscoped_quotas = 0;
         for _ in 0..MOST_OFFERINGS_TRIED {
             // Read anew each time, since other launches find things out too.
-            let stock = connection.stock().await?;
+            let stock = connection
+                .stock(Some(&recipe.fingerprint), &constraints)
+                .await?;
             let choice = match cheapest(&stock, claim) {
                 Ok(choice) => choice,
                 Err(nothing_fits) => return Err(last_refusal.unwrap_or(nothing_fits)),
@@ -141,15 +172,29 @@ impl<M: Machines> Claims<M> {
                 Err(error) => error.during(choice),
             };
             match error.kind() {
-                kind if kind.is_lack_of_capacity() => {
+                kind if kind.is_lack_of_capacity()
+                    || (kind.ends_claim() && error.scope().is_some()) =>
+                {
                     info!(claim = %claim.name, "sold out: {error}");
-                    connection.mark_sold_out(affected(&stock.catalog, choice, kind));
-                    last_refusal = Some(error);
+                    connection.note_failure(&choice.offer.key, &error, &recipe.fingerprint);
+                    let is_unscoped = kind == ErrorKind::QuotaExceeded && error.scope().is_none();
+                    unscoped_quotas += usize::from(is_unscoped);
+                    // So many must share one quota, and the next claim would try still dearer ones.
+                    if unscoped_quotas == MOST_OFFERINGS_TRIED {
+                        let alike = stock.catalog.choices().filter(|it| {
+                            it.offer.capacity_type == choice.offer.capacity_type
+                                && fits(&claim.requests, *it)
+                        });
+                        let alike = alike.map(|it| it.offer.key.as_str());
+                        connection.mark_sold_out(alike, &error, &recipe.fingerprint);
+                    }
+                    last_refusal = Some(as_lack_of_capacity(error));
                     continue;
                 }
                 ErrorKind::OutcomeUnknown => {
                     let now = Instant::now();
-                    self.ledger.lock().set_doubt(key, Some(now), now);
+                    let doubt = Doubt::new(now, &choice.offer.zone);
+                    self.ledger.lock().set_doubt(key, Some(doubt), now);
                 }
                 kind if kind.ends_claim() => {
                     connection.set_refusal(&recipe.fingerprint, Some(error.clone()));
@@ -192,74 +237,21 @@ impl<M: Machines> Claims<M> {
         connection.account.check_not_held()?;
         self.writer.check_term(term)?;
         let machine = connection.account.create(&launch).await?;
-        if matches!(&machine.state, State::Failed(error) if error.kind().is_lack_of_capacity()) {
-            connection.mark_sold_out([choice.offer.key.as_str()]);
-        }
         info!(claim = %claim.name, id = %machine.id, "launched: {choice}");
         let mut entry = Entry::new(machine, marks, account, Instant::now());
         entry.was_launched_here = true;
         self.ledger.lock().made(entry.clone());
+        connection.note_late_failure(&entry);
         Ok(entry)
     }
 }
 
-/// Spot wins a tie.
-fn cheapest<'a>(stock: &'a Stock, claim: &Claim) -> Result<Choice<'a>> {
-    let allowed = || stock.catalog.choices().filter(|it| allows(claim, *it));
-    let fitting = || allowed().filter(|choice| fits(&claim.requests, *choice));
-    let on_sale =
-        fitting().filter(|it| it.offer.on_sale && !stock.sold_out.contains(&it.offer.key));
-    let rank = |choice: &Choice<'a>| {
-        let is_spot = choice.offer.capacity_type == CapacityType::Spot;
-        (!is_spot, &choice.sold.name, &choice.offer.zone)
-    };
-    let best = on_sale.min_by(|one, other| {
-        let by_price = one.offer.price.total_cmp(&other.offer.price);
-        by_price.then_with(|| rank(one).cmp(&rank(other)))
-    });
-    best.ok_or_else(|| {
-        let problem = if allowed().next().is_none() {
-            "no offering meets the claim's requirements"
-        } else if fitting().next().is_none() {
-            "no type that meets the claim's requirements has room for its requests"
-        } else {
-            "every offering that fits the claim is sold out, or has no price"
-        };
-        Error::new(ErrorKind::OutOfStock, problem)
-    })
-}
-
-/// Karpenter lays the claim's labels over the machine's, so the two must agree.
-fn allows(claim: &Claim, choice: Choice<'_>) -> bool {
-    let agrees =
-        |(key, value): (&String, &String)| choice.label(key).is_none_or(|own| own == value);
-    let holds = |requirement: &Requirement| {
-        let of_claim = || claim.labels.get(&requirement.key).map(String::as_str);
-        (requirement.test).passes(choice.label(&requirement.key).or_else(of_claim))
-    };
-    claim.requirements.iter().all(holds) && claim.labels.iter().all(agrees)
-}
-
-fn fits(requests: &Resources, choice: Choice<'_>) -> bool {
-    let room = |name| choice.sold.shape.allocatable.get(name).unwrap_or_default();
-    requests.iter().all(|(name, amount)| amount <= room(name))
-}
-
-/// A stock-out is one zone's. A quota is a region's, so its other zones need no try.
-fn affected<'a>(
-    catalog: &'a PriceList,
-    failed: Choice<'a>,
-    kind: ErrorKind,
-) -> impl Iterator<Item = &'a str> {
-    let whole_region = kind == ErrorKind::QuotaExceeded && failed.offer.region.is_some();
-    let shares_fate = move |other: &Choice<'a>| {
-        let same_place = other.offer.zone == failed.offer.zone
-            || (whole_region && other.offer.region == failed.offer.region);
-        same_place
-            && other.sold.name == failed.sold.name
-            && other.offer.capacity_type == failed.offer.capacity_type
-    };
-    (catalog.choices().filter(shares_fate)).map(|choice| choice.offer.key.as_str())
+/// A refusal that has a scope leaves the class ready for the other offerings.
+fn as_lack_of_capacity(error: Error) -> Error {
+    if error.kind().is_lack_of_capacity() {
+        return error;
+    }
+    error.with_kind(ErrorKind::OutOfStock)
 }
 
 /// The same for every try, so that a cloud with unique names refuses a second machine. The bridge

@@ -101,11 +101,29 @@ impl Entry {
     }
 }
 
+/// A create that ended with no word on what it did.
+#[derive(Clone)]
+pub(super) struct Doubt {
+    pub since: Instant,
+    pub zone: String,
+    /// Whether the claim may end without an answer.
+    is_given_up: bool,
+}
+
+impl Doubt {
+    pub fn new(since: Instant, zone: &str) -> Self {
+        Self {
+            since,
+            zone: zone.to_owned(),
+            is_given_up: false,
+        }
+    }
+}
+
 /// A claim's tries that have not given it a machine.
 struct Attempts {
     last: Instant,
-    /// When a create last ended with no word on what it did.
-    doubt: Option<Instant>,
+    doubt: Option<Doubt>,
     /// Whether a create is under way.
     is_sending: bool,
     error: Option<Error>,
@@ -227,11 +245,20 @@ impl Ledger {
         }
     }
 
-    pub fn doubt(&self, key: &ClaimKey) -> Option<Instant> {
-        self.attempts.get(key)?.doubt
+    pub fn doubt(&self, key: &ClaimKey) -> Option<&Doubt> {
+        self.attempts.get(key)?.doubt.as_ref()
     }
 
-    pub fn set_doubt(&mut self, key: &ClaimKey, doubt: Option<Instant>, now: Instant) {
+    /// Ends a claim whose doubt is in a zone that cannot be listed, since Karpenter plans nothing
+    /// while it waits. The doubt stays, and the bridge collects a machine that turns up.
+    pub fn give_up(&mut self, key: &ClaimKey, gap: &Error) -> Error {
+        if let Some(doubt) = self.attempts.get_mut(key).and_then(|it| it.doubt.as_mut()) {
+            doubt.is_given_up = true;
+        }
+        gap.clone().with_kind(ErrorKind::OutOfStock)
+    }
+
+    pub fn set_doubt(&mut self, key: &ClaimKey, doubt: Option<Doubt>, now: Instant) {
         if doubt.is_some() || self.attempts.contains_key(key) {
             self.attempts_of(key, now).doubt = doubt;
         }
@@ -240,11 +267,12 @@ impl Ledger {
     /// The error to report for a try that has failed.
     pub fn failed(&mut self, key: &ClaimKey, mut error: Error, now: Instant) -> Error {
         // Karpenter deletes the claim on some kinds, and would leave its machine behind.
-        let may_have_machine = self.doubt(key).is_some() || self.machine_of(key).is_some();
+        let is_in_doubt = self.doubt(key).is_some_and(|doubt| !doubt.is_given_up);
+        let may_have_machine = is_in_doubt || self.machine_of(key).is_some();
         if may_have_machine && error.kind().ends_claim() {
             error = error.with_kind(ErrorKind::OutcomeUnknown);
         }
-        if error.kind().ends_claim() {
+        if error.kind().ends_claim() && self.doubt(key).is_none() {
             self.attempts.remove(key);
             return error;
         }

@@ -22,6 +22,14 @@ pub(crate) struct Found {
     pub report: Option<ClaimedMachine>,
 }
 
+/// What List finds.
+pub(crate) struct Listing {
+    pub account: Arc<str>,
+    pub reports: Vec<ClaimedMachine>,
+    /// Why there may be more.
+    pub gap: Option<Error>,
+}
+
 #[derive(Clone)]
 pub(crate) enum Deletion {
     /// With the account in which the machine was just seen, if it was.
@@ -64,6 +72,9 @@ impl<M: Machines> Claims<M> {
         key: &ClaimKey,
         id: &str,
     ) -> Result<Read> {
+        if id.is_empty() {
+            return Ok(Read::Gone(connection.name().await?));
+        }
         let known = || self.ledger.lock().entry(key, id).cloned();
         let (lag, began) = (connection.setup.pacing.list_lag, Instant::now());
         let found = connection.get(id).await?;
@@ -100,15 +111,18 @@ impl<M: Machines> Claims<M> {
         Ok(Read::Gone(account))
     }
 
-    /// Returns the account, and its machines.
-    pub async fn list(&self, class: &Class) -> Result<(Arc<str>, Vec<ClaimedMachine>)> {
+    pub async fn list(&self, class: &Class) -> Result<Listing> {
         let connection = self.connect_settled(class).await?;
         let pacing = connection.setup.pacing;
         // Classes share accounts, and a list for each would use up the cloud's allowance.
         let (asked, settled) = (Instant::now(), self.settled_at(&connection)?);
-        let fresh = |began| began >= settled && began + pacing.shortest_pause() > asked;
+        let next_at = |began| connection.account.client.next_list_at(began);
+        let fresh =
+            |began| began >= settled && next_at(began).max(began + pacing.shortest_pause()) > asked;
         let listed = connection.list(fresh).await?;
         self.note_joins();
+        self.keep_sweeping(&connection);
+        let catalog = connection.catalog().await.ok();
         let entries = || {
             // A new machine may have been made with the class's last token, under another name.
             let is_here = |entry: &&Entry| {
@@ -125,6 +139,9 @@ impl<M: Machines> Claims<M> {
         // Absence from a list proves nothing: pages shift.
         let mut doubts = entries();
         doubts.retain(|it| !listed.shows(it) && !it.is_too_new(listed.began, pacing.list_lag));
+        let zone_of =
+            |entry: &Entry| Some(&catalog.as_ref()?.find(&entry.marks.offering)?.offer.zone);
+        doubts.retain(|it| zone_of(it).is_none_or(|zone| listed.gaps.of_zone(zone).is_none()));
         fastrand::shuffle(&mut doubts);
         let connection = &connection;
         let reads =
@@ -135,7 +152,7 @@ impl<M: Machines> Claims<M> {
             });
         let _unfinished = timeout(TIME_FOR_DOUBTS, reads).await;
 
-        let (catalog, mut entries) = (connection.catalog().await.ok(), entries());
+        let mut entries = entries();
         entries.sort_by(|one, other| one.id.cmp(&other.id));
         let report = |mut entry: Entry| {
             if listed.shows(&entry) {
@@ -144,8 +161,11 @@ impl<M: Machines> Claims<M> {
             let catalog = catalog.clone();
             ClaimedMachine { entry, catalog }
         };
-        let reports = entries.into_iter().map(report).collect();
-        Ok((listed.account, reports))
+        Ok(Listing {
+            reports: entries.into_iter().map(report).collect(),
+            gap: listed.gaps.check().err(),
+            account: listed.account,
+        })
     }
 
     /// The delete goes on if the caller gives up, and the next call joins it.

@@ -1,13 +1,15 @@
 //! Karpenter's claims, over a cloud that sells single machines.
 //!
-//! Karpenter keeps the intent and repeats its calls, so nothing here runs unasked. `ledger`,
-//! `price_list` and `requirements` decide; `launch` and `lookup` carry out the calls, through the
-//! `connection` that `accounts` keeps for each set of credentials.
+//! Karpenter keeps the intent and repeats its calls, so only `sweeps` runs unasked. `ledger`,
+//! `price_list`, `stock` and `choosing` decide; `launch` and `lookup` carry out the calls, through
+//! the `connection` that `accounts` keeps for each set of credentials.
 
 mod account_name;
 mod accounts;
+mod choosing;
 mod class;
 mod connection;
+mod constraints;
 mod joins;
 mod launch;
 mod ledger;
@@ -15,6 +17,8 @@ mod lookup;
 mod price_list;
 mod requirements;
 mod setup;
+mod stock;
+mod sweeps;
 mod tasks;
 
 use std::{
@@ -35,16 +39,16 @@ use self::{
 };
 pub(crate) use self::{
     class::{Class, SecretData},
-    connection::Stock,
     launch::Claim,
     ledger::Entry,
-    lookup::{Deletion, Found},
+    lookup::{Deletion, Found, Listing},
     price_list::{Choice, PriceList, PricedType},
     requirements::{Requirement, Test},
     setup::Setup,
+    stock::Stock,
 };
 use crate::{
-    Error, ErrorKind, Machines, Result,
+    Constraints, Error, ErrorKind, Machines, Result,
     cloud::{client::OwnClient, version::Version},
     cluster::{Cluster, Writer},
     config::KarpenterEntry,
@@ -138,6 +142,11 @@ impl<M: Machines> Claims<M> {
         self.setup().config.karpenter.clone()
     }
 
+    pub fn report_idle_patterns(&self, catalog: &PriceList) -> String {
+        let names = Vec::from_iter(catalog.types.iter().map(|sold| sold.name.as_str()));
+        self.setup().config.report_idle_patterns(&names)
+    }
+
     pub async fn own_catalog(&self) -> Result<Arc<PriceList>> {
         self.connect(None).await?.catalog().await
     }
@@ -154,36 +163,52 @@ impl<M: Machines> Claims<M> {
 
     /// Returns the class's account.
     pub async fn validate(&self, class: &Class) -> Result<Arc<str>> {
-        let fingerprint = class.launch::<M>()?.fingerprint;
+        let recipe = class.launch::<M>()?;
         let connection = self.connect(Some(class)).await?;
         let interval = connection.setup.pacing.list_interval;
         // A list is the cheapest proof that the credentials still work.
         let listed = connection.list(|began| began.elapsed() < interval).await?;
-        if connection.catalog().await?.types.is_empty() {
+        let catalog = connection.catalog().await?;
+        if catalog.types.is_empty() {
             let problem = "the provider has nothing to sell: in its configuration, check \
                            `instanceTypes` and `karpenter.zones`";
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
         connection.account.admit_class(&class.name).await?;
+        let constraints = connection.constraints(&recipe).await?;
+        if !catalog
+            .choices()
+            .any(|it| stock::can_boot(&constraints, it))
+        {
+            let problem =
+                format!("no offering can boot the class's image, which needs {constraints}");
+            return Err(Error::new(ErrorKind::Invalid, problem));
+        }
         if let Some(join) = &connection.setup.join {
             join.token().await?;
         }
         // Only a class that is not ready stops Karpenter from making claim after claim.
-        connection.check_not_refused(&fingerprint)?;
-        self.check_joins(&connection.setup, class, &fingerprint)
+        connection.check_not_refused(&recipe.fingerprint)?;
+        self.check_joins(&connection.setup, class, &recipe.fingerprint)
             .await?;
         Ok(listed.account)
     }
 
     pub async fn stock(&self, class: &Class) -> Result<Stock> {
         let connection = self.connect(Some(class)).await?;
-        let mut stock = connection.stock().await?;
+        // A class that has gone wrong still has Nodes, whose types Karpenter must find.
+        let recipe = class.launch::<M>().ok();
+        let constraints = match &recipe {
+            Some(recipe) => connection.constraints(recipe).await.unwrap_or_default(),
+            None => Constraints::default(),
+        };
+        let fingerprint = recipe.as_ref().map(|recipe| recipe.fingerprint.as_str());
+        let mut stock = connection.stock(fingerprint, &constraints).await?;
         // Otherwise Karpenter would make claim after claim.
         if let Some(limit) = self.entry().max_machines {
             let account = connection.name().await?;
             if self.ledger.lock().count(&account, None) >= limit as usize {
-                let offerings = stock.catalog.choices().map(|it| it.offer.key.clone());
-                stock.sold_out = offerings.collect();
+                stock.rule_out(|_| true);
             }
         }
         Ok(stock)

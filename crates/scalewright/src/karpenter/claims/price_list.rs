@@ -13,7 +13,10 @@ use crate::{
     },
     config::Config,
     join,
-    model::{labels, shape::NodeShape},
+    model::{
+        labels::{self, TopologyKeys},
+        shape::NodeShape,
+    },
 };
 
 const CAPACITY_TYPE_LABEL: &str = "karpenter.sh/capacity-type";
@@ -38,6 +41,8 @@ pub(crate) struct PricedType {
     /// With no label that depends on the offering. The overhead of memory covers huge pages.
     pub shape: NodeShape,
     pub offers: Vec<Offer>,
+    pub(super) disk_gibibytes: Option<u32>,
+    topology_keys: TopologyKeys,
 }
 
 #[derive(Debug)]
@@ -66,7 +71,15 @@ impl<'a> Choice<'a> {
             (labels::REGION_LABEL, self.offer.region.as_deref()),
             (CAPACITY_TYPE_LABEL, Some(self.offer.capacity_type.as_str())),
         ];
-        (labels.into_iter()).filter_map(|(key, value)| Some((key, value?)))
+        let Offer { zone, region, .. } = self.offer;
+        let other_keys = self
+            .sold
+            .topology_keys
+            .labels(Some(zone), region.as_deref());
+        let labels = labels
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        labels.chain(other_keys)
     }
 
     pub fn label(self, key: &str) -> Option<&'a str> {
@@ -140,11 +153,14 @@ impl PriceList {
     }
 }
 
-pub(super) fn configured_keys(config: &Config<IgnoredAny>) -> BTreeSet<String> {
-    let keys = config.instance_types.iter();
+pub(super) fn configured_keys(
+    config: &Config<IgnoredAny>,
+    topology_keys: TopologyKeys,
+) -> BTreeSet<String> {
+    let keys = config.instance_types.iter().chain(&config.type_patterns);
     let keys = keys.flat_map(|entry| entry.labels.keys());
     (keys.chain([&config.gpu_label]))
-        .filter(|key| needs_declaring(key))
+        .filter(|key| needs_declaring(key) && !topology_keys.contains(key))
         .cloned()
         .collect()
 }
@@ -166,7 +182,7 @@ fn belongs_to_offer(key: &str) -> bool {
 impl PricedType {
     /// `None` for a type that is sold in none of the chosen zones.
     fn new(kind: InstanceType, withdrawn: bool, setup: &Setup) -> Result<Option<Self>, String> {
-        let config = &setup.config;
+        let (config, topology_keys) = (&setup.config, setup.topology_keys);
         let (mut shape, mut offers) = (None, Vec::new());
         for offering in offerings(&kind, setup) {
             let builder = TemplateBuilder {
@@ -175,6 +191,7 @@ impl PricedType {
                 capacity_type: offering.capacity_type,
                 labels: BTreeMap::new(),
                 taints: Vec::new(),
+                topology_keys,
             };
             let template = builder.finish(config).map_err(|(_, problem)| problem)?;
             let estimate = || estimate(&template.shape.capacity, offering.capacity_type);
@@ -197,17 +214,20 @@ impl PricedType {
             Some(_) => join::with_least_overhead(&shape).map_err(named)?,
             None => less_huge_pages(&shape).map_err(named)?,
         };
-        shape.labels.retain(|key, _| !belongs_to_offer(key));
+        shape
+            .labels
+            .retain(|key, _| !belongs_to_offer(key) && !topology_keys.contains(key));
         if config.karpenter.require_secret {
             // Keys are declared before any class has brought an account.
             let declared = &setup.configured_keys;
             (shape.labels).retain(|key, _| !needs_declaring(key) || declared.contains(key));
         }
-        let name = kind.name;
         Ok(Some(Self {
-            name,
+            name: kind.name,
             shape,
             offers,
+            disk_gibibytes: kind.disk_gibibytes,
+            topology_keys,
         }))
     }
 }
@@ -217,8 +237,8 @@ fn offerings(kind: &InstanceType, setup: &Setup) -> Vec<Offering> {
     let chosen = &setup.config.karpenter.zones;
     let mut offerings = kind.offerings.clone();
     if offerings.is_empty() {
-        let correction = setup.config.correction(&kind.name);
-        let spot_price = correction.and_then(|entry| entry.spot_price_per_hour);
+        let mut corrections = setup.config.corrections(&kind.name).into_iter();
+        let spot_price = corrections.find_map(|entry| entry.spot_price_per_hour);
         let spot = spot_price.map(|_| CapacityType::Spot);
         for zone in &setup.configured_zones {
             let terms = [CapacityType::OnDemand].into_iter().chain(spot);

@@ -9,13 +9,15 @@ use std::{
 use super::price_list::configured_keys;
 use crate::{
     Machines, Pacing, Result,
-    cloud::version::Version,
+    cloud::{machines::topology_keys, version::Version},
     config::{self, checked_pacing},
+    model::labels::TopologyKeys,
 };
 
 pub(crate) struct Setup {
     version: Arc<Version>,
     pub(super) pacing: Pacing,
+    pub(super) topology_keys: TopologyKeys,
     /// The label keys that can be declared with no account to ask.
     pub(super) configured_keys: BTreeSet<String>,
     /// The zones that the file names, each once. A type with no offerings is sold in these.
@@ -52,7 +54,8 @@ impl Setup {
         );
         Ok(Self {
             configured_zones: zones.filter(|zone| seen.insert(*zone)).cloned().collect(),
-            configured_keys: configured_keys(config),
+            configured_keys: configured_keys(config, topology_keys::<M>()),
+            topology_keys: topology_keys::<M>(),
             pacing: checked_pacing(config, M::pacing())?,
             version: version.clone(),
         })

@@ -35,6 +35,10 @@ impl Tasks {
             .shared()
     }
 
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.killed.clone().run_until_cancelled_owned(work));
+    }
+
     /// Like a read, but shutdown waits for it.
     fn write<T>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T>
     where

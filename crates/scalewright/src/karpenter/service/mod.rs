@@ -13,7 +13,7 @@ use scalewright_proto::karpenter::{
 use tonic::{Request, Response, Status, service::Routes};
 
 use self::replies::{class_error, create_error, not_found, plain_error};
-use super::claims::{Claims, Class, Deletion, Found, Setup};
+use super::claims::{Claims, Class, Deletion, Found, Listing, Setup};
 use crate::{
     Error, ErrorKind, Machines, Result, cloud::version::Version, cluster::Call, config::Reloader,
 };
@@ -72,7 +72,8 @@ impl<M: Machines> Karpenter for Claims<M> {
                 "Karpenter: each class brings its own account, so none was checked\n".into(),
             );
         }
-        Ok(report::offerings(&*self.own_catalog().await?))
+        let catalog = self.own_catalog().await?;
+        Ok(report::offerings(&catalog) + &self.report_idle_patterns(&catalog))
     }
 
     async fn finish(&self) {
@@ -146,6 +147,8 @@ impl<M: Machines> Provider for Service<M> {
                 version,
                 name: own_crate.unwrap_or_default().replace('_', "-"),
                 label_keys: self.0.label_keys().await?.into_iter().collect(),
+                zone_label_keys: M::ZONE_LABELS.iter().map(ToString::to_string).collect(),
+                region_label_keys: M::REGION_LABELS.iter().map(ToString::to_string).collect(),
             })
         })
     }
@@ -206,12 +209,21 @@ impl<M: Machines> Provider for Service<M> {
     async fn list(&self, request: Request<pb::ListRequest>) -> Reply<pb::ListResponse> {
         let _call = self.begin().await?;
         reply!(ListResponse, plain_error, {
-            let class = self.class(request.into_inner().class)?;
-            let (account, reports) = self.0.list(&class).await?;
+            let pb::ListRequest { class, allow_gap } = request.into_inner();
+            let Listing {
+                account,
+                reports,
+                gap,
+            } = self.0.list(&self.class(class)?).await?;
+            let gap = match gap {
+                Some(gap) if !allow_gap => return Err(gap),
+                gap => gap.map(|gap| gap.to_string()).unwrap_or_default(),
+            };
             Ok(pb::ListResponse {
                 error: None,
                 machines: reports.iter().map(replies::machine).collect(),
                 account: account.to_string(),
+                gap,
             })
         })
     }

@@ -100,6 +100,10 @@ pub(super) fn machine(report: &ClaimedMachine) -> pb::Machine {
         labels: choice.map(Choice::labels).unwrap_or_default(),
         capacity: shape.map(|it| written(&it.capacity)).unwrap_or_default(),
         allocatable: shape.map(|it| written(&it.allocatable)).unwrap_or_default(),
+        failure: match entry.state() {
+            State::Failed(error) => Some(create_error(error)),
+            _ => None,
+        },
     }
 }
 

@@ -47,10 +47,12 @@ pub(super) fn class(class: Option<pb::Class>) -> Result<Class> {
 
 pub(super) fn check_machine(id: &str, claim_uid: &str) -> Result<()> {
     let checked = match id.len() {
+        // It names no machine, whoever asks.
+        0 => Ok(()),
         1..=LONGEST_ID => {
             check_mark(claim_uid).map_err(|problem| format!("the claim's UID: {problem}"))
         }
-        _ => Err(format!("a provider ID has 1 to {LONGEST_ID} bytes")),
+        _ => Err(format!("a provider ID has at most {LONGEST_ID} bytes")),
     };
     checked.map_err(|problem| Error::new(ErrorKind::Invalid, problem))
 }

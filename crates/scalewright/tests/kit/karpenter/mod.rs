@@ -5,6 +5,8 @@ mod catalog;
 mod choosing;
 mod idempotence;
 mod lookups;
+mod outages;
+mod refusals;
 mod storms;
 
 use std::time::Duration;
@@ -14,7 +16,10 @@ use scalewright::{
     testing::{Karpenter, claim},
 };
 
-use crate::{clouds::Farm, support::wait};
+use crate::{
+    clouds::{Farm, Zoned},
+    support::wait,
+};
 
 const TYPE: &str = "node.kubernetes.io/instance-type";
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -47,6 +52,20 @@ async fn start_lagging() -> Karpenter<Farm> {
     wait(60).await;
     karpenter.cloud().faults().lag = Duration::from_secs(29);
     karpenter
+}
+
+async fn start_zoned(parameters: &str) -> Karpenter<Zoned> {
+    Karpenter::start("cluster: demo", parameters).await.unwrap()
+}
+
+/// The type and zone of each offering that Karpenter may use.
+async fn available(karpenter: &Karpenter<Zoned>) -> Vec<String> {
+    let mut all = Vec::new();
+    for sold in karpenter.catalog().await.unwrap() {
+        let offerings = sold.offerings.iter().filter(|it| it.available);
+        all.extend(offerings.map(|it| format!("{} {}", sold.name, it.zone)));
+    }
+    all
 }
 
 /// Key, operator and values.

@@ -16,7 +16,7 @@ use crate::{
 
 /// One list may be false, and no read can find a machine that we have never heard of.
 const SETTLED_LISTS: u32 = 2;
-/// For a launch that waits for a delete to make room.
+/// For a launch that waits for a delete to make room, or for a list of its zone.
 const ROOM_RETRY: Duration = Duration::from_secs(1);
 
 impl Ledger {
@@ -59,8 +59,13 @@ impl Ledger {
     }
 
     pub(super) fn count_list(&mut self, began: Instant) {
-        if self.awaited_list().is_some_and(|at| began >= at) {
-            self.settled_lists += 1;
+        match self.awaited_list() {
+            Some(at) if began < at => {}
+            Some(_) => {
+                self.settled_lists += 1;
+                self.unseen.missed(&self.gaps);
+            }
+            None => self.unseen.made_up(&self.gaps),
         }
     }
 
@@ -72,6 +77,10 @@ impl Ledger {
     /// Takes a place under the maximum for a launch that is due. Without one, the launch is
     /// cancelled or put off.
     pub(super) fn take_room(&mut self, key: Key, group: &str, now: Instant) -> bool {
+        if self.unseen.has_group(group, self.zone_of(group)) {
+            self.launches.set(key, now + ROOM_RETRY);
+            return false;
+        }
         let room = match self.room.get(group) {
             Some(room @ 1..) => *room,
             _ => {

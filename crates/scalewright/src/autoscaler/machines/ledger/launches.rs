@@ -92,7 +92,9 @@ impl Ledger {
         while self.knows_every_machine() {
             let key = self.launches.pop_due(now)?;
             let group = self.members.get(&key)?.group.clone();
-            if self.take_room(key, &group, now) {
+            if let Some(gap) = self.gap_of(&group) {
+                self.fail(key, gap.clone(), now);
+            } else if self.take_room(key, &group, now) {
                 let member = self.members.get_mut(&key)?;
                 member.phase = Phase::Sending;
                 let name = member.name().to_owned();
@@ -102,7 +104,13 @@ impl Ledger {
         None
     }
 
-    pub fn create_answered(&mut self, key: Key, answer: Result<Machine>, now: Instant) {
+    pub fn create_answered(
+        &mut self,
+        key: Key,
+        zone: String,
+        answer: Result<Machine>,
+        now: Instant,
+    ) {
         let error = match answer {
             Ok(machine) => return self.attach(key, machine, now),
             Err(error) => error,
@@ -115,7 +123,12 @@ impl Ledger {
                 group = %member.group, name = %member.name(),
                 "a create may have worked, so looking for its name before another is sent: {error}"
             );
-            member.phase = Phase::Uncertain { since: now, error };
+            member.phase = Phase::Uncertain {
+                since: now,
+                error,
+                zone,
+                gap: None,
+            };
         }
     }
 
@@ -134,6 +147,12 @@ impl Ledger {
             member.phase = Phase::Queued;
             self.launches.set(key, now + backoff(member.failures));
         } else {
+            self.fail(key, error, now);
+        }
+    }
+
+    fn fail(&mut self, key: Key, error: Error, now: Instant) {
+        if let Some(member) = self.members.get_mut(&key) {
             warn!(group = %member.group, name = %member.name(), code = error.kind().code(), "a launch failed: {error}");
             member.phase = Phase::Failed { since: now, error };
             self.show(key);

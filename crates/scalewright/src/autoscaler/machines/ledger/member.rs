@@ -30,6 +30,9 @@ pub(super) enum Phase {
     Uncertain {
         since: Instant,
         error: Error,
+        zone: String,
+        /// Why that list could not say, if it lacked the zone.
+        gap: Option<Error>,
     },
     /// There will be no machine. It is listed with its error until the autoscaler deletes it.
     Failed {
@@ -98,6 +101,8 @@ impl Member {
         };
         let status = match &self.phase {
             _ if self.removal.is_some() => Status::Deleting,
+            // The autoscaler should turn to another zone now. If a machine turns up and runs, it stays.
+            Phase::Uncertain { gap: Some(gap), .. } => Status::Failed(gap.clone()),
             Phase::Queued | Phase::Sending | Phase::Uncertain { .. } => Status::Creating,
             Phase::Failed { error, .. } => Status::Failed(error.clone()),
             Phase::Exists(existing) => existing.status(),

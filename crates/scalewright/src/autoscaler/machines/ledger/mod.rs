@@ -26,12 +26,17 @@ pub(super) use self::{launches::Order, removals::Verdict};
 use crate::{
     Error, ErrorKind, State,
     autoscaler::{Snapshot, group::Bounds, snapshot::Key},
+    cloud::parts::{Gaps, Unseen},
     cluster::Term,
 };
 
 pub(super) struct Ledger {
     pub snapshot: Snapshot,
     pub list_lag: Duration,
+    /// Of the groups in the configuration.
+    pub zones: HashMap<String, String>,
+    /// What the last list lacked.
+    pub gaps: Gaps,
     cluster: String,
     members: BTreeMap<Key, Member>,
     next_key: Key,
@@ -55,6 +60,7 @@ pub(super) struct Ledger {
     term: Option<Term>,
     /// The lists of this term that must show all of the last writer's machines.
     settled_lists: u32,
+    unseen: Unseen,
 }
 
 struct Departed {
@@ -68,6 +74,8 @@ impl Ledger {
         Self {
             snapshot: Snapshot::default(),
             list_lag,
+            zones: HashMap::new(),
+            gaps: Gaps::default(),
             cluster: cluster.to_owned(),
             members: BTreeMap::new(),
             next_key: 0,
@@ -82,6 +90,7 @@ impl Ledger {
             room: HashMap::new(),
             term: None,
             settled_lists: 0,
+            unseen: Unseen::default(),
         }
     }
 
@@ -90,7 +99,7 @@ impl Ledger {
         if std::mem::replace(&mut self.term, term) == term {
             return;
         }
-        self.settled_lists = 0;
+        (self.settled_lists, self.unseen) = Default::default();
         let why = "the provider lost its Lease";
         for key in Vec::from_iter(self.members.keys().copied()) {
             if self.launches.contains(key) {
@@ -98,6 +107,14 @@ impl Ledger {
             }
             self.take_back_removal(key, Error::new(ErrorKind::Unavailable, why));
         }
+    }
+
+    pub fn zone_of(&self, group: &str) -> Option<&str> {
+        self.zones.get(group).map(String::as_str)
+    }
+
+    fn gap_of(&self, group: &str) -> Option<&Error> {
+        self.gaps.of_group(group, self.zone_of(group))
     }
 
     pub fn has_machine(&self, id: &str) -> bool {

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Machine, State,
     autoscaler::{Reason, snapshot::Key},
+    cloud::parts::Partial,
     model::pacing::RAISE_LIST_LAG,
 };
 
@@ -24,11 +25,12 @@ const MEMORY: Duration = Duration::from_secs(10 * 60);
 const GONE: &str = "the cloud no longer has it";
 
 impl Ledger {
-    /// Takes in a complete list that began at `began`. Returns the IDs that only a read can settle.
-    pub fn listed(&mut self, began: Instant, machines: Vec<Machine>, now: Instant) -> Vec<String> {
+    /// Takes in a list that began at `began`. Returns the IDs that only a read can settle.
+    pub fn listed(&mut self, began: Instant, list: Partial<Machine>, now: Instant) -> Vec<String> {
+        self.gaps.update(list.gaps);
         let mut doubts = Vec::new();
         let mut seen = HashSet::new();
-        for machine in machines {
+        for machine in list.items {
             if machine.id.is_empty() || machine.marks.group_in(&self.cluster).is_none() {
                 continue;
             }
@@ -44,13 +46,28 @@ impl Ledger {
         self.count_list(began);
 
         let mut lost_creates = Vec::new();
-        for (key, member) in self.members.iter().filter(|(key, _)| !seen.contains(*key)) {
-            match &member.phase {
+        for (key, member) in self
+            .members
+            .iter_mut()
+            .filter(|(key, _)| !seen.contains(*key))
+        {
+            match &mut member.phase {
                 Phase::Exists(existing) if now >= existing.since + self.list_lag => {
-                    doubts.push(existing.machine.id.clone());
+                    let zone = self.zones.get(&member.group).map(String::as_str);
+                    if self.gaps.of_group(&member.group, zone).is_none() {
+                        doubts.push(existing.machine.id.clone());
+                    }
                 }
-                Phase::Uncertain { since, error } if began > *since + self.list_lag => {
-                    lost_creates.push((*key, error.clone()));
+                Phase::Uncertain {
+                    since,
+                    error,
+                    zone,
+                    gap,
+                } if began > *since + self.list_lag => {
+                    *gap = self.gaps.of_group(&member.group, Some(zone)).cloned();
+                    if gap.is_none() {
+                        lost_creates.push((*key, error.clone()));
+                    }
                 }
                 _ => {}
             }
