@@ -1,6 +1,7 @@
 //! Requests, replies and routes as plain data, so that the clouds need no I/O.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, Uri};
@@ -142,6 +143,8 @@ pub(crate) struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Body,
+    /// How long to hold it back.
+    pub delay: Duration,
 }
 
 pub(crate) enum Body {
@@ -160,6 +163,7 @@ impl Reply {
         Self {
             status,
             headers: Vec::new(),
+            delay: Duration::ZERO,
             body,
         }
     }

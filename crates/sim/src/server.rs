@@ -128,6 +128,7 @@ async fn cloud_api(
         Err(refusal) => Err(refusal),
     };
     let reply = world.now().finish(&request, reply);
+    let delay = delay + reply.delay;
     if !delay.is_zero() {
         sleep(delay).await;
     }

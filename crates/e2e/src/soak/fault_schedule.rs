@@ -77,6 +77,8 @@ fn setting(switch: &Switch, rng: &mut Rng) -> Setting {
         "missing-scope" => json!(rng.choice(SCOPES)),
         "outage" => json!(rng.choice(["unavailable", "hang-up"])),
         "last-page" => json!(rng.choice(["no-links", "empty-links", "empty-pages"])),
+        // A zone that the provider uses would keep it waiting for minutes.
+        "zone-hangs" => json!("europe-west4-a"),
         "throttle" | "token-lifetime" => switch.sample_value(),
         _ if switch.sample_value().is_f64() => {
             json!(f64::from(rng.u32(20..=LONGEST_LAG_MILLISECONDS)) / 1000.0)

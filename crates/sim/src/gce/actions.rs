@@ -184,6 +184,7 @@ impl Gce {
                 let member = Member {
                     id,
                     action: NONE,
+                    is_queued: false,
                     template_link,
                     listed_from: now,
                     last_failure: None,

@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::switches::{LENGTH_REQUIRED, MINUTE_LIMIT, NOT_READY, TOKEN_LIFETIME, ZONE_DOWN};
+use super::switches::{
+    LENGTH_REQUIRED, MINUTE_LIMIT, NOT_READY, TOKEN_LIFETIME, ZONE_DOWN, ZONE_HANGS,
+};
 use super::{errors, ok};
 use crate::clock::Time;
 use crate::http::{Answer, Body, Reply};
 use crate::world::{Call, Context, Refusal};
 
 const USUAL_LIFETIME: Duration = Duration::from_secs(3600);
+/// Longer than any client waits.
+const HANG: Duration = Duration::from_secs(600);
 const PER_MINUTE: u64 = 1500;
 
 #[derive(Default)]
@@ -70,6 +74,17 @@ impl Gate {
             .is_some()
         {
             return Err(errors::refuse(Refusal::Unavailable));
+        }
+        if context
+            .switches
+            .take_if(ZONE_HANGS, is_within_zone)
+            .is_some()
+        {
+            let refusal = errors::refuse(Refusal::Unavailable);
+            return Err(Reply {
+                delay: HANG,
+                ..refusal
+            });
         }
         if context
             .strikes(NOT_READY, call.route, call.route.kind.writes())

@@ -104,7 +104,15 @@ fn is_arm(name: &str) -> bool {
     name.starts_with("t2a-")
 }
 
+pub fn architecture(name: &str) -> &'static str {
+    if is_arm(name) { "ARM64" } else { "X86_64" }
+}
+
 impl Shape {
+    pub fn gpu_model(self) -> Option<&'static str> {
+        self.built_in_gpus.map(|(model, _)| model)
+    }
+
     const fn with_gpus(mut self, model: &'static str, count: u32) -> Self {
         self.built_in_gpus = Some((model, count));
         self
@@ -129,7 +137,7 @@ impl Shape {
         });
         // The field is optional, so one family goes without.
         if !name.starts_with("n1-") {
-            body["architecture"] = json!(if is_arm(name) { "ARM64" } else { "X86_64" });
+            body["architecture"] = json!(architecture(name));
         }
         body
     }

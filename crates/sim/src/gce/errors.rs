@@ -109,14 +109,23 @@ impl Failure {
         }
     }
 
-    pub fn quota(zone: &str, limit: u64) -> Self {
-        let info = json!({ "metricName": "compute.googleapis.com/instances", "limitName": "INSTANCES-per-project-region", "limit": limit });
+    pub fn quota(quota: &str, zone: &str, limit: u64) -> Self {
+        let (place, per) = if quota.ends_with("_ALL_REGIONS") {
+            ("globally".to_owned(), "project")
+        } else {
+            (
+                format!("in region {}", catalog::region_of(zone)),
+                "project-region",
+            )
+        };
+        let info = json!({
+            "metricName": format!("compute.googleapis.com/{}", quota.to_lowercase()),
+            "limitName": format!("{}-per-{per}", quota.replace('_', "-")),
+            "limit": limit,
+        });
         Self {
             code: "QUOTA_EXCEEDED".into(),
-            message: format!(
-                "Quota 'INSTANCES' exceeded. Limit: {limit}.0 in region {}.",
-                catalog::region_of(zone)
-            ),
+            message: format!("Quota '{quota}' exceeded. Limit: {limit}.0 {place}."),
             http_status: 403,
             details: vec![json!({ "quotaInfo": info })],
         }

@@ -33,6 +33,8 @@ pub struct Member {
     /// Tells this member from a later one of the same name.
     pub id: u64,
     pub action: &'static str,
+    /// It has no URL until its instance is made.
+    pub is_queued: bool,
     pub template_link: String,
     pub listed_from: Time,
     pub last_failure: Option<Failure>,
@@ -92,10 +94,12 @@ impl ManagedGroup {
     pub fn member_json(&self, name: &str, member: &Member, instance: Option<&Instance>) -> Value {
         let mut body = json!({
             "name": name,
-            "instance": self.instance_link(name),
             "currentAction": member.action,
             "version": { "instanceTemplate": member.template_link },
         });
+        if !member.is_queued {
+            body["instance"] = json!(self.instance_link(name));
+        }
         if let Some(instance) = instance {
             body["id"] = json!(instance.id.to_string());
             body["instanceStatus"] = json!(instance.status);

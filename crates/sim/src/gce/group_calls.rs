@@ -153,14 +153,16 @@ impl Gce {
         let group = self.group(call, zone)?;
         let body: DeleteInstances = errors::parse_body(call)?;
         check_batch(body.instances.len())?;
+        let by_url = body.instances.iter().any(|entry| entry.contains('/'));
         let mut names = Vec::new();
         for url in &body.instances {
-            let name = spec::name_in(url, zone, "instances").map_err(errors::invalid)?;
-            if group
-                .members
-                .get(name)
-                .is_some_and(|member| member.action != DELETING)
-            {
+            let name = if by_url {
+                spec::name_in(url, zone, "instances").map_err(errors::invalid)?
+            } else {
+                url
+            };
+            let member = group.members.get(name);
+            if member.is_some_and(|it| it.action != DELETING && !(by_url && it.is_queued)) {
                 names.push(name.to_owned());
             } else if !body.skip_instances_on_validation_error {
                 return Err(errors::invalid(format!(

@@ -7,7 +7,7 @@ use super::lifecycle::{self, Event};
 use super::operation::Plan;
 use super::spec::{self, Spec};
 use super::switches::{FAILED_INSERT_VISIBLE, ZONE_DOWN};
-use super::{Gce, catalog, errors, link, ok, paging};
+use super::{Gce, catalog, errors, images, link, ok, paging};
 use crate::http::{Answer, Reply};
 use crate::world::{Call, Context};
 use crate::{Actor, faults};
@@ -23,6 +23,7 @@ impl Gce {
         let name = body["name"].as_str().unwrap_or_default();
         spec::check_name(name).map_err(errors::invalid)?;
         let spec = Spec::from_instance(zone, &body).map_err(errors::invalid)?;
+        images::check_boots(&spec)?;
         if self.is_taken(zone, name) {
             return Err(errors::already_exists(zone, name));
         }

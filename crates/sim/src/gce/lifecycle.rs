@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::errors::Failure;
 use super::group::{CREATING, DELETING, Member, NONE, RECREATING};
 use super::instance::Instance;
 use super::spec::Spec;
-use super::switches::{LAUNCH_ERROR, REPAIR_RENAMES};
-use super::{Gce, Key, catalog};
+use super::switches::{LAUNCH_ERROR, QUEUED_MEMBERS, REPAIR_RENAMES, SPENT_QUOTA};
+use super::{Gce, Key, catalog, quotas};
 use crate::clock::{Time, rfc3339_pacific};
 use crate::world::Context;
 use crate::{Actor, State, faults};
@@ -84,7 +84,13 @@ impl Gce {
             .filter(|instance| !instance.doomed)
             .count();
         if let Some(limit) = faults::exceeded_quota(switches, existing + 1) {
-            return Some(Failure::quota(zone, limit));
+            return Some(Failure::quota("INSTANCES", zone, limit));
+        }
+        let value = switches.peek(SPENT_QUOTA).and_then(Value::as_str);
+        if let Some(quota) = value.and_then(|value| quotas::spent(value, zone, spec)) {
+            let failure = Failure::quota(quota, zone, 0);
+            switches.take(SPENT_QUOTA);
+            return Some(failure);
         }
         let traits = [
             spec.machine_type.as_str(),
@@ -190,6 +196,7 @@ impl Gce {
         let member = Member {
             id,
             action: CREATING,
+            is_queued: context.switches.take_flag(QUEUED_MEMBERS),
             template_link: managed.template_link.clone(),
             listed_from: context.now + lag.unwrap_or_default(),
             last_failure: None,
@@ -332,6 +339,7 @@ impl Gce {
         member.template_link.clone_from(&managed.template_link);
         member.last_failure.clone_from(&failure);
         let Some(failure) = failure else {
+            member.is_queued = false;
             let usual = Instance::running(new_id, (zone, name), spec, context.now);
             let instance = Instance {
                 group: Some(group),

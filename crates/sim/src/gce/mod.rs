@@ -7,12 +7,14 @@ mod errors;
 mod filter;
 mod group;
 mod group_calls;
+mod images;
 mod instance;
 mod instance_calls;
 mod lifecycle;
 mod operation;
 mod paging;
 mod places;
+mod quotas;
 mod spec;
 mod switches;
 mod template;
@@ -65,6 +67,10 @@ pub(crate) const ROUTES: &[Route] = &[
     in_project!("instances.delete", Delete, "DELETE", "zones/{}/instances/{}"),
     in_project!("instanceTemplates.get", Get, "GET", "global/instanceTemplates/{}"),
     in_project!("regionInstanceTemplates.get", Get, "GET", "regions/{}/instanceTemplates/{}"),
+    in_project!("instanceTemplates.list", List, "GET", "global/instanceTemplates"),
+    in_project!("regionInstanceTemplates.list", List, "GET", "regions/{}/instanceTemplates"),
+    in_project!("images.get", Get, "GET", "global/images/{}"),
+    in_project!("images.getFromFamily", Get, "GET", "global/images/family/{}"),
     in_project!("machineTypes.list", List, "GET", "zones/{}/machineTypes"),
     in_project!("machineTypes.get", Get, "GET", "zones/{}/machineTypes/{}"),
     in_project!("acceleratorTypes.list", List, "GET", "zones/{}/acceleratorTypes"),
@@ -151,9 +157,13 @@ impl Api for Gce {
         match call.route.name {
             "token.metadata" => self.gate.metadata_token(context, call),
             "token.exchange" => self.gate.exchange_token(context, call),
+            "images.get" | "images.getFromFamily" => images::get(call),
             _ if call.segment(0) != PROJECT => Err(errors::not_found(call)),
             "instances.aggregatedList" => self.aggregate_instances(context, call),
             "instanceTemplates.get" | "regionInstanceTemplates.get" => self.get_template(call),
+            "instanceTemplates.list" | "regionInstanceTemplates.list" => {
+                self.list_templates(context, call)
+            }
             "zones.list" => places::list_zones(context, call),
             "regions.get" => places::get_region(context, call, self.instances.len()),
             _ => self.serve_in_zone(context, call),

@@ -28,10 +28,15 @@ switches! {
         "Shows an instance whose insert will fail as `PROVISIONING`, until it does.");
     REPAIR_RENAMES = Switch::new("repair-renames", Quirk, Nothing,
         "Replaces a group's lost member under a new name. Normally the name stays.");
+    QUEUED_MEMBERS = Switch::new("queued-members", Quirk, Nothing,
+        "Gives a group's new member no URL until its instance is made, so only its name deletes it.");
     MINUTE_LIMIT = Switch::new("minute-limit", Quirk, Count { sample: 1000, least: 0 },
         "Allows this many requests until the next full minute. Normally 1,500.");
     LAUNCH_ERROR = Switch::new("launch-error", Refusal, Text("IP_SPACE_EXHAUSTED"),
         "Fails each launch with this error code.");
+    SPENT_QUOTA = Switch::new("spent-quota", Refusal, Text("CPUS"),
+        "Fails each launch that needs this quota, such as `CPUS_ALL_REGIONS`, `N2_CPUS`, \
+         `PREEMPTIBLE_CPUS` or `NVIDIA_L4_GPUS`. `QUOTA@REGION` confines it to a region.");
     FAILED_OPERATION = Switch::new("failed-operation", Fault, Nothing,
         "Accepts a write and does nothing. Its operation ends with `INTERNAL_ERROR` inside a 200.").by_route();
     NOT_READY = Switch::new("not-ready", Fault, Nothing,
@@ -39,4 +44,6 @@ switches! {
     ZONE_DOWN = Switch::new("zone-down", Fault, Text("us-central1-a"),
         "Shows this zone as `DOWN`, answers 503 within it, and moves it to the aggregated \
          list's `unreachables`.");
+    ZONE_HANGS = Switch::new("zone-hangs", Fault, Text("us-central1-a"),
+        "Does nothing for a request within this zone, and holds its 503 back for ten minutes.");
 }

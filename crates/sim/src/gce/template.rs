@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::spec::{self, Spec};
-use super::{Gce, errors, link, ok};
+use super::{Gce, errors, link, ok, paging};
 use crate::http::Answer;
-use crate::world::Call;
+use crate::world::{Call, Context};
 
 pub struct Template {
     pub id: u64,
@@ -20,6 +20,20 @@ impl Template {
             Some(region) => format!("regions/{region}/instanceTemplates/{}", self.name),
             None => format!("global/instanceTemplates/{}", self.name),
         }
+    }
+
+    fn json(&self) -> Value {
+        let mut body = json!({
+            "kind": "compute#instanceTemplate",
+            "id": self.id.to_string(),
+            "name": self.name,
+            "properties": self.properties,
+            "selfLink": link(self.path()),
+        });
+        if let Some(region) = self.region {
+            body["region"] = json!(link(format_args!("regions/{region}")));
+        }
+        body
     }
 
     pub fn spec(&self, zone: &str) -> Result<Spec, String> {
@@ -38,17 +52,16 @@ impl Gce {
         let template = self
             .template_at(&call.request.path)
             .ok_or_else(|| errors::not_found(call))?;
-        let mut body = json!({
-            "kind": "compute#instanceTemplate",
-            "id": template.id.to_string(),
-            "name": template.name,
-            "properties": template.properties,
-            "selfLink": link(template.path()),
-        });
-        if let Some(region) = template.region {
-            body["region"] = json!(link(format_args!("regions/{region}")));
-        }
-        Ok(ok(body))
+        Ok(ok(template.json()))
+    }
+
+    pub(super) fn list_templates(&self, context: &mut Context, call: &Call) -> Answer {
+        let all = self.templates.values();
+        let entries = all
+            .filter(|template| template.region.unwrap_or_default() == call.segment(1))
+            .map(|template| (template.name.clone(), template.id, template));
+        let page = paging::page(context, call, entries, |template| template.json())?;
+        Ok(page.into_list("compute#instanceTemplateList"))
     }
 
     pub(super) fn add_first_templates(&mut self) {
@@ -62,10 +75,12 @@ impl Gce {
             "guestAccelerators": [{ "acceleratorType": "nvidia-tesla-t4", "acceleratorCount": 1 }],
             "scheduling": { "onHostMaintenance": "TERMINATE" },
         });
+        let arm = json!({ "disks": [boot_disk("cos-arm64-stable")] });
         for (name, region, machine_type, changes) in [
             ("demo-web", None, "e2-standard-2", Value::Null),
             ("demo-spot", Some("us-central1"), "e2-standard-4", spot),
             ("demo-gpu", None, "n1-standard-4", gpu),
+            ("demo-arm", None, "t2a-standard-2", arm),
             ("demo-node", None, "e2-medium", Value::Null),
             (
                 "other-batch",
@@ -95,18 +110,22 @@ impl Gce {
 pub fn usual_properties(machine_type: &str) -> Value {
     json!({
         "machineType": machine_type,
-        "disks": [{
-            "boot": true,
-            "autoDelete": true,
-            "initializeParams": {
-                "sourceImage": "projects/cos-cloud/global/images/family/cos-stable",
-                "diskSizeGb": "100",
-                "diskType": "pd-balanced",
-            },
-        }],
+        "disks": [boot_disk("cos-stable")],
         "networkInterfaces": [{ "network": link("global/networks/default") }],
         "labels": { "team": "platform" },
         "metadata": { "items": [{ "key": "startup-script", "value": "#!/bin/sh\necho started\n" }] },
         "scheduling": { "provisioningModel": "STANDARD", "onHostMaintenance": "MIGRATE", "automaticRestart": true },
+    })
+}
+
+fn boot_disk(family: &str) -> Value {
+    json!({
+        "boot": true,
+        "autoDelete": true,
+        "initializeParams": {
+            "sourceImage": format!("projects/cos-cloud/global/images/family/{family}"),
+            "diskSizeGb": "100",
+            "diskType": "pd-balanced",
+        },
     })
 }

@@ -284,7 +284,7 @@ async fn a_resize_takes_a_running_member_and_deletes_are_validated() {
         ("zones/us-central1-a/instances/database", false, 400),
         ("zones/us-central1-a/instances/database", true, 200),
         ("zones/us-central1-b/instances/idle", true, 400),
-        ("idle", true, 400),
+        ("instances/idle", true, 400),
     ] {
         assert_eq!(sim.remove(url, skip).await.status, status, "{url}");
     }
@@ -500,4 +500,126 @@ async fn stopped_instances_stay_listed_and_others_change_the_groups() {
         ),
         (4, 2)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_member_is_deleted_only_by_name() {
+    let sim = start().await;
+    sim.on("queued-members", true);
+    sim.on("sold-out", "*");
+    sim.wait(&sim.add(&["a"]).await).await;
+    assert_eq!(sim.members().await[0].get("instance"), None);
+
+    let url = "zones/us-central1-a/instances/a";
+    let mixed = json!({ "instances": [url, "a"] });
+    let mixed = sim.post(&format!("{WEB}/deleteInstances"), mixed).await;
+    assert_eq!(mixed.status, 400);
+    for (entry, target) in [(url, 1), ("a", 0)] {
+        assert_eq!(sim.remove(entry, true).await.status, 200);
+        assert_eq!(sim.inventory().targets["demo-web"], target, "{entry}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_quota_fails_only_the_launches_that_need_it() {
+    let sim = start().await;
+    let cases = [
+        ("CPUS", "e2-small", Some("in region us-central1.")),
+        ("CPUS@us-east1", "e2-small", None),
+        ("CPUS_ALL_REGIONS", "e2-small", Some("globally.")),
+        ("N2_CPUS", "e2-small", None),
+        ("N2_CPUS", "n2-standard-2", Some("in region us-central1.")),
+        ("PREEMPTIBLE_CPUS", "e2-small", None),
+        ("GPUS_ALL_REGIONS", "e2-small", None),
+        ("GPUS_ALL_REGIONS", "g2-standard-4", Some("globally.")),
+        ("NVIDIA_A100_GPUS", "g2-standard-4", None),
+        (
+            "NVIDIA_A100_GPUS",
+            "a2-highgpu-1g",
+            Some("in region us-central1."),
+        ),
+    ];
+    for (number, (quota, name, place)) in cases.into_iter().enumerate() {
+        sim.on("spent-quota", quota);
+        let link = format!("zones/us-central1-a/machineTypes/{name}");
+        let body = json!({ "name": format!("a{number}"), "machineType": link });
+        let done = sim.wait(&sim.insert("", body).await).await.body;
+        let expected = place.map(|place| format!("Quota '{quota}' exceeded. Limit: 0.0 {place}"));
+        let said = done["error"]["errors"][0]["message"].as_str();
+        assert_eq!(said, expected.as_deref(), "{quota} {name}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_image_needs_its_architecture_and_room() {
+    let sim = start().await;
+    for (path, architecture) in [
+        (
+            "cos-cloud/global/images/family/cos-arm64-stable",
+            json!("ARM64"),
+        ),
+        ("demo/global/images/large-v1", json!("X86_64")),
+        ("demo/global/images/family/cos-stable", Value::Null),
+    ] {
+        let image = sim.get(&format!("/compute/v1/projects/{path}")).await;
+        assert_eq!(image.body["architecture"], architecture, "{path}");
+    }
+    let source = json!({ "sourceImage": "global/images/family/large", "diskSizeGb": "100" });
+    for (field, value, complaint) in [
+        (
+            "machineType",
+            json!("zones/us-central1-a/machineTypes/t2a-standard-2"),
+            "not compatible",
+        ),
+        (
+            "disks",
+            json!([{ "boot": true, "initializeParams": source }]),
+            "(200 GB)",
+        ),
+    ] {
+        let reply = sim.insert("", json!({ "name": "a", field: value })).await;
+        let message = reply.body["error"]["message"].as_str().unwrap();
+        assert!(
+            reply.status == 400 && message.contains(complaint),
+            "{reply:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_hangs_does_nothing_and_holds_up_no_other() {
+    let sim = start().await;
+    sim.on("zone-hangs", "us-central1-a");
+    let minute = std::time::Duration::from_secs(60);
+    assert!(tokio::time::timeout(minute, sim.create("a")).await.is_err());
+    assert_eq!(sim.inventory().created, 0);
+    let elsewhere = sim
+        .get(&format!("{PROJECT}/zones/us-central1-b/instances"))
+        .await;
+    assert_eq!(elsewhere.status, 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_of_templates_holds_those_of_its_own_place() {
+    let sim = start().await;
+    let list = async |place| {
+        sim.get(&format!("{PROJECT}/{place}/instanceTemplates"))
+            .await
+    };
+    assert_eq!(list("regions/us-central1").await.names(), ["demo-spot"]);
+    let global = list("global").await;
+    assert_eq!(
+        global.names(),
+        [
+            "demo-arm",
+            "demo-gpu",
+            "demo-node",
+            "demo-web",
+            "other-batch"
+        ]
+    );
+    let one = sim
+        .get(&format!("{PROJECT}/global/instanceTemplates/demo-arm"))
+        .await;
+    assert_eq!(global.body["items"][0], one.body);
 }
