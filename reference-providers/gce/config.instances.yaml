@@ -37,7 +37,8 @@ nodeGroups:
     zone: us-central1-a
     capacityType: spot
     maxSize: 30
-    provider: *node
+    provider:
+      template: global/instanceTemplates/demo-arm
   - id: gpu
     instanceType: g2-standard-4
     zone: us-central1-a

@@ -11,7 +11,8 @@ provider:
   discover:
     - {namePrefix: shop-nodes-, minSize: 0, maxSize: 10}
 
+# Leave this out if the templates' `kube-env` says what the kubelet reserves.
 instanceTypes:
-  - name: e2-standard-4
+  - name: e2-standard-*
     # What the template's kubelet reserves, plus its eviction threshold.
     overhead: {cpu: 100m, memory: 1124Mi}

@@ -4,6 +4,9 @@ use scalewright::{CapacityType, Image, InstanceType, Offering};
 
 use crate::model::{Accelerator, MachineType};
 
+/// Persistent disks are tied to a zone by this label, which their CSI driver puts on Nodes.
+pub const ZONE_LABELS: &[&str] = &["topology.gke.io/zone"];
+
 /// For types that do not state their architecture.
 const ARM_FAMILIES: [&str; 3] = ["c4a-", "n4a-", "t2a-"];
 
@@ -35,10 +38,13 @@ pub fn instance_type(
 
 /// Machine types carry no price. The configuration's `instanceTypes` can give one.
 pub fn offerings(zone: &str) -> [Offering; 2] {
-    let region = zone.rsplit_once('-').map_or(zone, |(region, _)| region);
-    let on_demand = Offering::new(zone).with_region(region);
+    let on_demand = Offering::new(zone).with_region(region_of(zone));
     let spot = on_demand.clone().with_capacity_type(CapacityType::Spot);
     [on_demand, spot]
+}
+
+pub fn region_of(zone: &str) -> &str {
+    zone.rsplit_once('-').map_or(zone, |(region, _)| region)
 }
 
 /// Reads a name such as `n2-custom-4-8192`. No list holds these types.

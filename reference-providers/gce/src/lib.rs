@@ -12,10 +12,12 @@
 //! | `api.rs`, `model.rs` | the client that both use, and its JSON |
 //! | `errors.rs` | what each of the cloud's errors means |
 //! | `catalog.rs` | machine types as instance types |
+//! | `disks.rs` | which disks a template may have |
 
 mod api;
 mod auth;
 mod catalog;
+mod disks;
 mod errors;
 mod instances;
 mod managed_groups;

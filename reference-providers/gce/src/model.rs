@@ -2,7 +2,7 @@
 //!
 //! The API leaves out what is empty, so most fields have defaults. It adds states, so they stay text.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +38,19 @@ pub struct MachineType {
     pub memory_mb: u32,
     pub architecture: String,
     pub accelerators: Vec<Accelerator>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub items: Vec<MetadataItem>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct MetadataItem {
+    pub key: String,
+    pub value: String,
 }
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use scalewright::Result;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::model::Instance;
+use super::model::{BootImage, Instance};
 use crate::{
     api::{Accepted, Compute, Zone, write},
     model::MachineType,
@@ -14,6 +14,11 @@ impl Compute {
     pub(super) async fn machine_types(&self, zone: Zone<'_>) -> Result<Vec<MachineType>> {
         let path = zone.path("machineTypes");
         self.pages(self.api.get(&path)).await
+    }
+
+    /// The link may name a family, which gives its newest image.
+    pub(super) async fn image(&self, link: &str) -> Result<BootImage> {
+        self.api.get(&self.path_of(link)).send().await
     }
 
     /// Lists one zone. The list of all zones succeeds even when it could not reach some.

@@ -1,14 +1,11 @@
 //! A launch's parameters, and the request that they make.
 
-use scalewright::{CapacityType, Error, Launch, ProviderId, Result};
+use scalewright::{CapacityType, Error, ErrorKind, Launch, ProviderId, Result, Scope};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Instances,
-    model::{MetadataItem, Template},
-};
-use crate::api::Zone;
+use super::{Instances, model::Template};
+use crate::{api::Zone, catalog::region_of, model::MetadataItem};
 
 /// How to launch single instances: a node group's block, or a NodeClass's `parameters`.
 #[derive(Clone, Debug, Deserialize)]
@@ -32,6 +29,19 @@ impl Instances {
         zone.ok_or_else(|| Error::invalid(format!("add {} to the provider's `zones`", launch.zone)))
     }
 
+    /// A family's quota is regional, so it must not cost the type in another region.
+    pub(super) fn narrowed(&self, refusal: Error, zone: Zone<'_>) -> Error {
+        let is_elsewhere = |other: Zone| region_of(other.name) != region_of(zone.name);
+        match (refusal.kind(), refusal.scope()) {
+            (ErrorKind::QuotaExceeded, Some(Scope::Type))
+                if self.compute.zones().any(is_elsewhere) =>
+            {
+                refusal.with_scope(Scope::Offering)
+            }
+            _ => refusal,
+        }
+    }
+
     /// The cloud lays this over the template, replacing all of its labels and all of its
     /// metadata. So the template's own are merged in here.
     pub(super) async fn insert_body(
@@ -48,11 +58,8 @@ impl Instances {
                 "the template is for Spot: set `capacityType: spot`",
             ));
         }
-        let boot_disk = template.disks.iter().find(|disk| disk.boot);
-        if boot_disk.is_some_and(|disk| !disk.auto_delete) {
-            return Err(Error::invalid(
-                "the template's boot disk would outlive its VM: set `autoDelete`",
-            ));
+        for (index, disk) in template.disks.iter().enumerate() {
+            disk.attachment.check(index)?;
         }
 
         let (mut labels, mut items) = (template.labels, template.metadata.items);

@@ -4,17 +4,19 @@
 //! |---|---|
 //! | `mod.rs` | the trait |
 //! | `launch.rs` | a launch's parameters, and the request that they make |
+//! | `constraints.rs` | which types and zones suit a template |
 //! | `api.rs`, `model.rs` | the HTTP calls, and their JSON |
 
 mod api;
+mod constraints;
 mod launch;
 mod model;
 
 use std::collections::BTreeMap;
 
 use scalewright::{
-    Context, Error, ErrorKind, Image, InstanceType, Launch, Machine, Machines, Marks, Pacing,
-    Result, State,
+    Constraints, Context, Error, ErrorKind, Image, InstanceType, Launch, Machine, Machines, Marks,
+    Pacing, Part, Result, State, read_parts,
 };
 
 pub use self::launch::Parameters;
@@ -22,7 +24,7 @@ use self::model::Instance;
 use crate::{
     Settings,
     api::{Compute, Zone},
-    catalog::{custom_type, instance_type, offerings},
+    catalog::{ZONE_LABELS, custom_type, instance_type, offerings},
     errors::outcome_unknown,
     model::is_stopped,
 };
@@ -37,6 +39,8 @@ pub struct Instances {
 impl Machines for Instances {
     type Settings = Settings;
     type Parameters = Parameters;
+
+    const ZONE_LABELS: &[&str] = ZONE_LABELS;
 
     async fn connect(settings: Settings, context: &Context) -> Result<Self> {
         let mut custom = settings.custom_types.iter();
@@ -55,9 +59,12 @@ impl Machines for Instances {
     }
 
     async fn catalog(&self) -> Result<Vec<InstanceType>> {
+        let reads = self.compute.zones().map(|zone| {
+            let read = async move { Ok((zone, self.compute.machine_types(zone).await?)) };
+            (Part::zone(zone.name), read)
+        });
         let mut types = BTreeMap::new();
-        for zone in self.compute.zones() {
-            let mut sold = self.compute.machine_types(zone).await?;
+        for (zone, mut sold) in read_parts(reads).await? {
             let custom = &self.compute.settings.custom_types;
             sold.extend(custom.iter().filter_map(|name| custom_type(name)));
             for machine in sold {
@@ -70,14 +77,19 @@ impl Machines for Instances {
         Ok(types.into_values().collect())
     }
 
+    // ANCHOR: list
     async fn list(&self) -> Result<Vec<Machine>> {
+        let reads = self.compute.zones().map(|zone| {
+            let read = async move { Ok((zone, self.compute.instances(zone, &self.filter).await?)) };
+            (Part::zone(zone.name), read)
+        });
         let mut machines = Vec::new();
-        for zone in self.compute.zones() {
-            let instances = self.compute.instances(zone, &self.filter).await?;
+        for (zone, instances) in read_parts(reads).await? {
             machines.extend(instances.into_iter().map(|each| machine(zone, each)));
         }
         Ok(machines)
     }
+    // ANCHOR_END: list
 
     async fn get(&self, id: &str) -> Result<Option<Machine>> {
         let (zone, name) = Zone::of_provider_id(id)?;
@@ -105,7 +117,7 @@ impl Machines for Instances {
                     None => Err(outcome_unknown(error)),
                 }
             }
-            Some(error) => Err(error),
+            Some(error) => Err(self.narrowed(error, zone)),
         }
     }
     // ANCHOR_END: create
@@ -114,6 +126,10 @@ impl Machines for Instances {
         let (zone, name) = Zone::of_provider_id(&machine.id)?;
         let accepted = self.compute.delete(zone, name).await?;
         self.compute.finish(accepted).await?.map_or(Ok(()), Err)
+    }
+
+    async fn constraints(&self, parameters: &Parameters) -> Result<Constraints> {
+        self.constraints_of(&parameters.template).await
     }
 
     async fn account(&self) -> Result<Option<String>> {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::model::{Accelerator, Scheduling};
+use crate::{
+    disks::Attachment,
+    model::{Accelerator, Metadata, Scheduling},
+};
 
 #[derive(Deserialize)]
 pub struct Instance {
@@ -30,18 +33,21 @@ pub struct Template {
 #[serde(default, rename_all = "camelCase")]
 pub struct Disk {
     pub boot: bool,
-    pub auto_delete: bool,
+    pub initialize_params: DiskSource,
+    #[serde(flatten)]
+    pub attachment: Attachment,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Metadata {
-    pub items: Vec<MetadataItem>,
+#[serde(default, rename_all = "camelCase")]
+pub struct DiskSource {
+    pub source_image: String,
+    pub architecture: String,
 }
 
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct MetadataItem {
-    pub key: String,
-    pub value: String,
+#[derive(Deserialize)]
+pub struct BootImage {
+    /// Empty on many custom images.
+    #[serde(default)]
+    pub architecture: String,
 }

@@ -4,8 +4,11 @@ use scalewright::Result;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::model::{Group, ManagedInstance};
+use super::model::{Group, ManagedInstance, NamedTemplate, Vm};
 use crate::api::{Accepted, Compute, Zone, write};
+
+/// VMs and templates come with all of their metadata, so the usual 500 would make a huge page.
+const LARGE_ITEMS_PER_PAGE: usize = 200;
 
 impl Compute {
     pub(super) async fn groups(&self, zone: Zone<'_>) -> Result<Vec<Group>> {
@@ -32,6 +35,19 @@ impl Compute {
         members.sort_by(|a, b| a.name.cmp(&b.name));
         members.dedup_by(|a, b| a.name == b.name);
         Ok(members)
+    }
+
+    pub(super) async fn vms(&self, zone: Zone<'_>) -> Result<Vec<Vm>> {
+        let request = self.api.get(&zone.path("instances"));
+        self.pages(request.query("maxResults", LARGE_ITEMS_PER_PAGE))
+            .await
+    }
+
+    /// `collection` is the path of the global templates, or of one region's.
+    pub(super) async fn templates(&self, collection: &str) -> Result<Vec<NamedTemplate>> {
+        let request = self.api.get(collection);
+        self.pages(request.query("maxResults", LARGE_ITEMS_PER_PAGE))
+            .await
     }
 
     /// Calls one of a group's methods, such as `createInstances`.

@@ -1,5 +1,7 @@
 //! Sends a change to a group, so that a repeat does nothing more.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use scalewright::{Change, Error, ErrorKind, Result};
 use serde_json::Value;
 use uuid::Uuid;
@@ -10,20 +12,22 @@ use crate::{api::Zone, errors::outcome_unknown};
 const MOST_PER_REQUEST: usize = 1000;
 
 impl ManagedGroups {
-    /// Sends a change in batches, and waits until the group has scheduled each.
+    /// Sends a change in batches, and waits until the group has scheduled each. No batch mixes two
+    /// of the `lists`.
     pub(super) async fn send(
         &self,
         zone: Zone<'_>,
         change: &Change,
         method: &str,
-        instances: &[Value],
+        lists: &[Vec<Value>],
         mut body: Value,
     ) -> Result<()> {
         let token =
             Uuid::parse_str(&change.token).map_err(|error| Error::invalid(error.to_string()))?;
-        for (number, batch) in (0..).zip(instances.chunks(MOST_PER_REQUEST)) {
+        let batches = Vec::from_iter(lists.iter().flat_map(|list| list.chunks(MOST_PER_REQUEST)));
+        for (number, batch) in batches.into_iter().enumerate() {
             body["instances"] = batch.into();
-            let id = Uuid::from_u128(token.as_u128() ^ number);
+            let id = request_id(token, batch);
             let sent = self
                 .compute
                 .change_group(zone, &change.group, method, &body, id);
@@ -53,4 +57,12 @@ impl ManagedGroups {
         }
         Ok(())
     }
+}
+
+/// The same for a repeat, and new for a batch whose members have changed since the last try.
+fn request_id(token: Uuid, batch: &[Value]) -> Uuid {
+    let mut hasher = DefaultHasher::new();
+    batch.hash(&mut hasher);
+    // The shift spares the bits that make it a well-formed UUID.
+    Uuid::from_u128(token.as_u128() ^ u128::from(hasher.finish() >> 2))
 }

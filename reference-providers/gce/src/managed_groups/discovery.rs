@@ -1,15 +1,17 @@
 //! Keeps other clusters' groups out of the list.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use scalewright::{Error, Result};
 
 use super::{
-    ManagedGroups,
-    model::Group,
-    ownership::{Found, Owner},
+    Listed, ManagedGroups,
+    ownership::{Found, Neighbours, Owner},
 };
-use crate::{Discovery, api::Zone};
+use crate::Discovery;
+
+/// What is known of each group that a prefix matches, and whose it is.
+pub type Owners = HashMap<String, (Found, Owner)>;
 
 impl Discovery {
     fn matches(&self, name: &str) -> bool {
@@ -26,27 +28,30 @@ impl ManagedGroups {
 
     /// A doubt fails the first list, while someone is watching. A group that turns up later is
     /// left alone, so that another cluster cannot stop this one.
+    ///
+    /// A group that could not be read, but `may_exist`, counts as it last did. It may be what shows
+    /// that the rest are another cluster's.
     pub(super) async fn only_ours<'a>(
         &self,
-        mut groups: Vec<(Zone<'a>, Group)>,
+        mut groups: Vec<Listed<'a>>,
         named: &[String],
-    ) -> Result<Vec<(Zone<'a>, Group)>> {
-        let mut all = Vec::new();
-        for (zone, group) in &groups {
-            if let Some(rule) = self.rule(&group.name) {
-                all.push(Found {
-                    name: &group.name,
-                    prefix: &rule.name_prefix,
-                    labels: self.instance_labels(*zone, group).await?,
-                });
-            }
-        }
+        may_exist: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Listed<'a>>> {
         let mut last = self.owners.lock().await;
-        let mut owners = HashMap::new();
-        for found in &all {
-            let name = found.name.to_owned();
-            let mut owner = found.owner(&self.cluster, &all);
-            let was_ours = last.as_ref().and_then(|last| last.get(&name)) == Some(&Owner::Us);
+        let mut all = HashMap::new();
+        for (name, (found, _)) in last.iter().flatten().filter(|(name, _)| may_exist(name)) {
+            all.insert(name.clone(), found.clone());
+        }
+        let fresh = Vec::from_iter(groups.iter().filter_map(|listed| self.found(listed)));
+        all.extend(fresh.iter().map(|it| (it.name.clone(), it.clone())));
+        let neighbours = Neighbours::among(all.values());
+
+        let mut owners = last.clone().unwrap_or_default();
+        owners.retain(|name, _| all.contains_key(name));
+        for found in fresh {
+            let name = found.name.clone();
+            let mut owner = found.owner(&self.cluster, &neighbours);
+            let was_ours = matches!(owners.get(&name), Some((_, Owner::Us)));
             match owner {
                 _ if named.contains(&name) => owner = Owner::Us,
                 Owner::Us => {}
@@ -61,35 +66,30 @@ impl ManagedGroups {
                     self.warnings.warn(message);
                 }
             }
-            owners.insert(name, owner);
+            owners.insert(name, (found, owner));
         }
-        groups.retain(|(_, group)| {
-            owners
-                .get(&group.name)
-                .is_none_or(|owner| *owner == Owner::Us)
-        });
+        groups.retain(|listed| !is_anothers(&owners, &listed.group.name));
         *last = Some(owners);
         Ok(groups)
     }
 
     pub(super) async fn is_left_alone(&self, name: &str) -> bool {
         let owners = self.owners.lock().await;
-        let owner = owners.as_ref().and_then(|owners| owners.get(name));
-        owner.is_some_and(|owner| *owner != Owner::Us)
+        owners.as_ref().is_some_and(|all| is_anothers(all, name))
     }
 
-    async fn instance_labels(
-        &self,
-        zone: Zone<'_>,
-        group: &Group,
-    ) -> Result<BTreeMap<String, String>> {
-        let mut labels = match self.shape(zone, group).await {
-            Ok(shape) => shape.labels,
-            Err(error) if error.kind().is_retried() => return Err(error),
-            // `describe` reports it.
-            Err(_) => BTreeMap::new(),
-        };
+    fn found(&self, Listed { group, shape, .. }: &Listed<'_>) -> Option<Found> {
+        let rule = self.rule(&group.name)?;
+        let mut labels = shape.labels.clone();
         labels.extend(group.all_instances_config.properties.labels.clone());
-        Ok(labels)
+        Some(Found {
+            name: group.name.clone(),
+            prefix: rule.name_prefix.clone(),
+            labels,
+        })
     }
+}
+
+fn is_anothers(owners: &Owners, name: &str) -> bool {
+    owners.get(name).is_some_and(|(_, it)| *it != Owner::Us)
 }

@@ -15,8 +15,9 @@ pub fn member(zone: Zone, managed: &ManagedInstance) -> Member {
         "RECREATING" => Member::with_machine(id, State::Creating),
         "CREATING" | "CREATING_WITHOUT_RETRIES" => {
             let state = match (status, failure(&managed.last_attempt.errors)) {
-                ("" | "PROVISIONING" | "STAGING", Some(error)) => State::Failed(error),
                 ("RUNNING", _) => State::Running,
+                // A VM that could not be placed may show as stopping, or as stopped.
+                (_, Some(error)) => State::Failed(error),
                 _ => State::Creating,
             };
             match status {

@@ -1,7 +1,7 @@
 //! Whose a discovered group is. The prefix `demo-` also matches the groups of the cluster `demo-2`,
 //! whose machines have no Nodes here, and would be deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 const OWN_LABEL: &str = "scalewright-cluster";
 /// Those of GKE and kOps, and two common ones. Their name for a cluster may differ from the configuration's.
@@ -13,11 +13,28 @@ const OTHER_LABELS: [&str; 4] = [
 ];
 
 /// A group that a prefix matches.
-pub struct Found<'a> {
-    pub name: &'a str,
-    pub prefix: &'a str,
+#[derive(Clone)]
+pub struct Found {
+    pub name: String,
+    pub prefix: String,
     /// The labels that its instances get.
     pub labels: BTreeMap<String, String>,
+}
+
+/// Every group that was found.
+pub struct Neighbours<'a> {
+    names: HashSet<&'a str>,
+    cluster_labels: HashSet<Option<&'a str>>,
+}
+
+impl<'a> Neighbours<'a> {
+    pub fn among(all: impl Iterator<Item = &'a Found>) -> Self {
+        let (names, cluster_labels) = all.map(|one| (&*one.name, one.cluster_label())).unzip();
+        Self {
+            names,
+            cluster_labels,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,9 +44,8 @@ pub enum Owner {
     Unclear,
 }
 
-impl Found<'_> {
-    /// `all` is every group that was found, this one among them.
-    pub fn owner(&self, cluster: &str, all: &[Self]) -> Owner {
+impl Found {
+    pub fn owner(&self, cluster: &str, all: &Neighbours) -> Owner {
         let Some(label) = self.cluster_label() else {
             return if self.has_a_neighbours_name(cluster, all) {
                 Owner::Unclear
@@ -40,11 +56,11 @@ impl Found<'_> {
         if label == cluster {
             return Owner::Us;
         }
-        let knows_our_name = all.iter().any(|one| one.cluster_label() == Some(cluster));
+        let knows_our_name = all.cluster_labels.contains(&Some(cluster));
         if knows_our_name || self.labels.contains_key(OWN_LABEL) {
             return Owner::Another;
         }
-        let is_unanimous = all.iter().all(|one| one.cluster_label() == Some(label));
+        let is_unanimous = all.cluster_labels.len() == 1;
         let extends_prefix = label.len() >= self.prefix.len() && self.name.starts_with(label);
         match (is_unanimous, extends_prefix) {
             (true, false) => Owner::Us,
@@ -69,9 +85,9 @@ impl Found<'_> {
     }
 
     /// For the cluster `demo`: `demo2-web`, `demo-2-web`, or `demo-test-web` beside `demo-web`.
-    fn has_a_neighbours_name(&self, cluster: &str, all: &[Self]) -> bool {
+    fn has_a_neighbours_name(&self, cluster: &str, all: &Neighbours) -> bool {
         // A longer prefix says more than the cluster's name does.
-        if !format!("{cluster}-").starts_with(self.prefix) {
+        if !format!("{cluster}-").starts_with(&self.prefix) {
             return false;
         }
         let Some(rest) = self.name.strip_prefix(cluster) else {
@@ -82,7 +98,7 @@ impl Found<'_> {
         };
         rest.split_once('-').is_some_and(|(word, pool)| {
             let twin = format!("{cluster}-{pool}");
-            word.parse::<u32>().is_ok() || all.iter().any(|one| one.name == twin)
+            word.parse::<u32>().is_ok() || all.names.contains(&*twin)
         })
     }
 }

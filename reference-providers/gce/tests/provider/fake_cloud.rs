@@ -239,6 +239,8 @@ impl Project {
                         member["lastAttempt"] = json!({"errors": sold_out});
                     } else {
                         self.stock -= 1;
+                        let link = format!("{ZONE}instances/{}", name_in(&member));
+                        member["instance"] = json!(link);
                         member["currentAction"] = json!("NONE");
                         member["instanceStatus"] = json!("RUNNING");
                     }
@@ -247,7 +249,7 @@ impl Project {
             }
             ("POST", [_, "web", "deleteInstances"]) => {
                 for link in &batch {
-                    let (_, name) = link.as_str().unwrap().rsplit_once('/').unwrap();
+                    let name = link.as_str().unwrap().rsplit('/').next().unwrap();
                     self.members.remove(name);
                 }
             }

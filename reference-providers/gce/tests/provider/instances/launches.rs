@@ -50,6 +50,16 @@ async fn a_template_that_does_not_suit_the_launch_buys_nothing() {
             "userDataKey",
         ),
         ("disks", json!([{"boot": true}]), "autoDelete"),
+        (
+            "disks",
+            json!([{"boot": true, "autoDelete": true}, {}]),
+            "`disks[1]` would outlive",
+        ),
+        (
+            "disks",
+            json!([{"source": "data", "autoDelete": true}]),
+            "would be deleted",
+        ),
         ("scheduling", json!({"preemptible": true}), "capacityType"),
     ] {
         let cloud = FakeCloud::start().await;
@@ -61,6 +71,20 @@ async fn a_template_that_does_not_suit_the_launch_buys_nothing() {
         assert!(failed.error_message.contains(fix), "{failed}");
         assert!(cloud.project().instances.is_empty());
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn shared_and_scratch_disks_are_no_leak() {
+    let cloud = FakeCloud::start().await;
+    cloud.project().template["disks"] = json!([
+        {"boot": true, "autoDelete": true},
+        {"type": "SCRATCH"},
+        {"source": "models"},
+        {"source": "maps", "mode": "READ_ONLY", "autoDelete": true},
+    ]);
+    let provider = single_instances(&cloud).await.cloud();
+    provider.create(&launch()).await.unwrap();
+    assert_eq!(cloud.project().instances.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

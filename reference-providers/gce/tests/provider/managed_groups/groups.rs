@@ -37,6 +37,24 @@ async fn only_a_member_that_never_ran_can_fail_or_be_cancelled() {
             "QUOTA_EXCEEDED",
             ("QUOTA_EXCEEDED", true),
         ),
+        (
+            "CREATING",
+            "PENDING",
+            "QUOTA_EXCEEDED",
+            ("QUOTA_EXCEEDED", true),
+        ),
+        (
+            "CREATING",
+            "STOPPING",
+            "RESOURCE_POOL_EXHAUSTED",
+            ("OUT_OF_STOCK", true),
+        ),
+        (
+            "CREATING",
+            "TERMINATED",
+            "RESOURCE_POOL_EXHAUSTED",
+            ("OUT_OF_STOCK", true),
+        ),
         ("CREATING", "RUNNING", "QUOTA_EXCEEDED", ("Running", true)),
         ("RECREATING", "", "QUOTA_EXCEEDED", ("Creating", true)),
         ("NONE", "TERMINATED", "QUOTA_EXCEEDED", ("Stopped", true)),
@@ -76,7 +94,8 @@ async fn a_large_grow_acts_once_even_if_the_cloud_forgets_its_token() {
     let provider = managed_groups(&cloud).await.cloud();
     let change = Change::new("web", 1001, 1001, Vec::new());
     provider.grow(&change).await.unwrap();
-    assert!(cloud.project().operations.contains_key(&change.token));
+    provider.grow(&change).await.unwrap();
+    assert_eq!(cloud.project().operations.len(), 2, "one for each batch");
 
     for remaining in [1001, 1000] {
         // With 1,000 left, the second batch never arrived.

@@ -2,6 +2,7 @@
 
 mod faults;
 mod groups;
+mod kube_env;
 mod sign_in;
 
 use std::error::Error;
