@@ -1,6 +1,6 @@
 //! What really exists and what was asked for, whatever the API shows. Tests judge a provider by these.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -19,6 +19,8 @@ pub struct Inventory {
     pub deleted: Vec<Machine>,
     /// The target size of each managed instance group. Empty on DigitalOcean.
     pub targets: BTreeMap<String, usize>,
+    /// The tags of all accounts, whether or not a droplet carries them. Empty on Compute Engine.
+    pub tags: BTreeSet<String>,
 }
 
 impl Inventory {
@@ -35,6 +37,7 @@ impl Inventory {
             machines,
             deleted,
             targets,
+            tags: BTreeSet::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::json;
 
 use super::droplet::Droplet;
-use super::{errors, reads};
+use super::{errors, images, reads};
 use crate::clock::Time;
 use crate::http::{Answer, Reply};
 use crate::world::{Call, Context};
@@ -51,12 +51,17 @@ impl Account {
             "droplets.delete" => self.delete(context, call),
             "droplets.deleteByTag" => self.delete_by_tag(context, call),
             "droplets.actions" => self.list_actions(context, call),
+            "actions.list" => self.list_all_actions(context, call),
             "actions.get" => self.get_action(context, call),
             "sizes.list" => reads::sizes(context, call),
             "regions.list" => reads::regions(context, call),
+            "images.get" => images::get_image(call),
+            "vpcs.get" => Ok(images::get_network(call)),
             "account.get" => Ok(self.describe(context)),
+            "tags.list" => self.list_tags(context, call),
             "tags.create" => self.create_tag(context, call),
             "tags.get" => self.get_tag(context, call),
+            "tags.delete" => self.delete_tag(context, call),
             "tags.assign" => self.retag(context, call, true),
             "tags.unassign" => self.retag(context, call, false),
             _ => Err(errors::not_found()),

@@ -1,4 +1,4 @@
-//! Sizes, regions and images. The prices are plausible, not current.
+//! Sizes and regions. The prices are plausible, not current.
 
 use serde_json::{Value, json};
 
@@ -23,14 +23,6 @@ pub struct Region {
     name: &'static str,
     pub available: bool,
 }
-
-pub const IMAGES: &[&str] = &[
-    "ubuntu-24-04-x64",
-    "ubuntu-22-04-x64",
-    "debian-12-x64",
-    "debian-13-x64",
-    "gpu-h100x1-base",
-];
 
 pub const NYC3: Region = Region {
     slug: "nyc3",

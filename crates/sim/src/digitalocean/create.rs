@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::catalog::{self, Region, Size};
 use super::droplet::{ACTION_OFFSET, Boot, Deletion, Droplet};
-use super::switches::{CREATE_ERRORS, CREATE_VANISHES, PENDING_EVENT, STALE_TAGS};
+use super::images::{self, Image};
+use super::switches::{CREATE_ERRORS, CREATE_VANISHES, GPU_QUOTA, PENDING_EVENT, STALE_TAGS};
 use super::{Account, errors, paging};
 use crate::http::{Answer, Reply};
 use crate::world::{Call, Context};
@@ -35,7 +36,7 @@ impl Account {
         let names = body
             .validate()
             .map_err(|message| errors::invalid(context, &message))?;
-        let (size, region) = body.offering()?;
+        let (size, region, image) = body.offering()?;
         self.check_capacity(context, size, region, names.len())?;
 
         let tags = self.register_tags(body.tags.as_deref().unwrap_or_default());
@@ -43,7 +44,7 @@ impl Account {
         for name in names {
             let usual = Droplet::running(self.next_id(), name.clone(), size, region, context.now);
             let mut droplet = Droplet {
-                image: body.image.clone(),
+                image,
                 tags: tags.clone(),
                 user_data: body.user_data.clone(),
                 vpc_uuid: body.vpc_uuid.clone().unwrap_or(usual.vpc_uuid),
@@ -79,14 +80,20 @@ impl Account {
         region: &Region,
         wanted: usize,
     ) -> Result<(), Reply> {
-        let existing = self
-            .droplets
-            .values()
-            .filter(|droplet| droplet.exists(context.now))
-            .count();
-        if faults::exceeded_quota(&mut context.switches, existing + wanted).is_some() {
+        let now = context.now;
+        let existing = || self.droplets.values().filter(|it| it.exists(now));
+        if faults::exceeded_quota(&mut context.switches, existing().count() + wanted).is_some() {
             return Err(errors::unprocessable(
                 "creating this/these droplet(s) will exceed your droplet limit",
+            ));
+        }
+        let is_exceeded = |limit: &Value| {
+            let gpus = existing().filter(|it| it.size.gpus.is_some()).count() + wanted;
+            size.gpus.is_some() && limit.as_u64() < Some(gpus as u64)
+        };
+        if context.switches.take_if(GPU_QUOTA, is_exceeded).is_some() {
+            return Err(errors::unprocessable(
+                "creating this/these droplet(s) will exceed your GPU limit",
             ));
         }
         let covers = |value: &Value| faults::is_sold_out(value, &[size.slug, region.slug]);
@@ -142,16 +149,14 @@ impl Create {
         Ok(names)
     }
 
-    fn offering(&self) -> Result<(&'static Size, &'static Region), Reply> {
+    fn offering(&self) -> Result<(&'static Size, &'static Region, Image), Reply> {
         let size = self.size.as_deref().and_then(catalog::find_size);
         let size = size.ok_or_else(|| {
             errors::unprocessable("You specified an invalid size for Droplet creation.")
         })?;
-        if !self.image.is_u64() && !catalog::IMAGES.iter().any(|slug| self.image == *slug) {
-            return Err(errors::unprocessable(
-                "You specified an invalid image for Droplet creation.",
-            ));
-        }
+        let image = Image::find(&self.image).ok_or_else(|| {
+            errors::unprocessable("You specified an invalid image for Droplet creation.")
+        })?;
         // A prefix such as `nyc`, or no region at all, lets the cloud choose.
         let prefix = self.region.as_deref().unwrap_or_default();
         let mut open = catalog::REGIONS
@@ -162,7 +167,11 @@ impl Create {
         let region = open
             .find(|region| size.is_sold_in(region))
             .ok_or_else(size_unavailable)?;
-        Ok((size, region))
+        image.check_boots(size, region)?;
+        if self.vpc_uuid.is_some() {
+            images::check_has_networks(region)?;
+        }
+        Ok((size, region, image))
     }
 }
 

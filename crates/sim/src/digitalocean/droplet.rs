@@ -4,7 +4,8 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::catalog::{IMAGES, Region, Size};
+use super::catalog::{Region, Size};
+use super::images::Image;
 use super::switches::MISSING_SCOPE;
 use crate::clock::{Time, rfc3339};
 use crate::world::Context;
@@ -18,7 +19,7 @@ pub struct Droplet {
     pub name: String,
     pub size: &'static Size,
     pub region: &'static Region,
-    pub image: Value,
+    pub image: Image,
     pub tags: Vec<String>,
     pub user_data: Option<String>,
     pub vpc_uuid: String,
@@ -75,7 +76,7 @@ impl Droplet {
             name,
             size,
             region,
-            image: json!(IMAGES.first()),
+            image: Image::USUAL,
             tags: Vec::new(),
             user_data: None,
             vpc_uuid: "5a4981aa-9653-4bd1-bef5-d6bff52042e4".into(),
@@ -182,7 +183,7 @@ impl Droplet {
             "size_slug": self.size.slug,
             "size": self.size.json(&Size::is_sold_in),
             "region": self.region.json(&Size::is_sold_in),
-            "image": self.image_json(),
+            "image": self.image.json(),
             "tags": self.tags,
             "vpc_uuid": self.vpc_uuid,
             "networks": self.networks(now),
@@ -218,17 +219,6 @@ impl Droplet {
             "region": self.region.json(&Size::is_sold_in),
             "region_slug": self.region.slug,
         })
-    }
-
-    fn image_json(&self) -> Value {
-        match self.image.as_str() {
-            Some(slug) => {
-                json!({ "id": 160_000_001, "slug": slug, "name": slug, "type": "base", "public": true })
-            }
-            None => {
-                json!({ "id": self.image, "slug": null, "name": "snapshot", "type": "snapshot", "public": false })
-            }
-        }
     }
 
     fn networks(&self, now: Time) -> Value {

@@ -6,10 +6,12 @@ mod catalog;
 mod create;
 mod droplet;
 mod errors;
+mod images;
 mod limits;
 mod paging;
 mod reads;
 mod switches;
+mod tags;
 mod writes;
 
 use std::collections::BTreeMap;
@@ -34,12 +36,17 @@ pub(crate) const ROUTES: &[Route] = &[
     Route::new("droplets.delete", Delete, "DELETE", "/v2/droplets/{}"),
     Route::new("droplets.deleteByTag", Delete, "DELETE", "/v2/droplets"),
     Route::new("droplets.actions", List, "GET", "/v2/droplets/{}/actions"),
+    Route::new("actions.list", List, "GET", "/v2/actions"),
     Route::new("actions.get", Get, "GET", "/v2/actions/{}"),
     Route::new("sizes.list", List, "GET", "/v2/sizes"),
     Route::new("regions.list", List, "GET", "/v2/regions"),
+    Route::new("images.get", Get, "GET", "/v2/images/{}"),
+    Route::new("vpcs.get", Get, "GET", "/v2/vpcs/{}"),
     Route::new("account.get", Get, "GET", "/v2/account"),
+    Route::new("tags.list", List, "GET", "/v2/tags"),
     Route::new("tags.create", Update, "POST", "/v2/tags"),
     Route::new("tags.get", Get, "GET", "/v2/tags/{}"),
+    Route::new("tags.delete", Update, "DELETE", "/v2/tags/{}"),
     Route::new("tags.assign", Update, "POST", "/v2/tags/{}/resources"),
     Route::new("tags.unassign", Update, "DELETE", "/v2/tags/{}/resources"),
 ];
@@ -123,7 +130,11 @@ impl Api for DigitalOcean {
     fn inventory(&self, now: Time) -> Inventory {
         let all = self.accounts.values().flat_map(|each| each.records(now));
         let by_age: BTreeMap<_, _> = all.collect();
-        Inventory::new(by_age.into_values().collect(), BTreeMap::new())
+        let tags = self.accounts.values().flat_map(|each| each.tags.values());
+        Inventory {
+            tags: tags.cloned().collect(),
+            ..Inventory::new(by_age.into_values().collect(), BTreeMap::new())
+        }
     }
 
     fn describe(&self) -> Vec<String> {
@@ -138,7 +149,7 @@ impl Api for DigitalOcean {
                 "Sizes: {}, such as s-2vcpu-4gb, s-8vcpu-16gb and gpu-h100x1-80gb",
                 catalog::SIZES.len()
             ),
-            format!("Images: {}, or any numeric ID", catalog::IMAGES.join(", ")),
+            format!("Images: {}, or any numeric ID", images::SLUGS.join(", ")),
         ]
     }
 }

@@ -1,10 +1,10 @@
 //! The calls that change nothing.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::catalog::{REGIONS, Region, SIZES, Size};
 use super::droplet::{ACTION_OFFSET, Droplet};
-use super::switches::{CATALOG_SHOWS_STOCK, GPUS_UNTAGGED};
+use super::switches::{CATALOG_SHOWS_STOCK, GPUS_UNTAGGED, OLDEST_ACTIONS_FIRST};
 use super::{Account, errors, paging};
 use crate::faults;
 use crate::http::{Answer, Reply};
@@ -64,6 +64,18 @@ impl Account {
         })
     }
 
+    /// Newest first, as users report. Only creates are recorded.
+    pub(super) fn list_all_actions(&self, context: &mut Context, call: &Call) -> Answer {
+        let mut droplets = Vec::from_iter(self.droplets.values().chain(self.forgotten.values()));
+        droplets.sort_by_key(|droplet| droplet.id);
+        if !context.switches.take_flag(OLDEST_ACTIONS_FIRST) {
+            droplets.reverse();
+        }
+        paging::page(context, call, "actions", &droplets, |droplet, context| {
+            droplet.create_action(context.now)
+        })
+    }
+
     pub(super) fn get_action(&self, context: &Context, call: &Call) -> Answer {
         let id = call
             .segment(0)
@@ -77,29 +89,6 @@ impl Account {
             200,
             json!({ "action": droplet.create_action(context.now) }),
         ))
-    }
-
-    pub(super) fn get_tag(&self, context: &Context, call: &Call) -> Answer {
-        Ok(Reply::json(
-            200,
-            self.tag_json(context, &self.known_tag(call)?),
-        ))
-    }
-
-    pub(super) fn known_tag(&self, call: &Call) -> Result<String, Reply> {
-        self.tags
-            .get(&call.segment(0).to_lowercase())
-            .cloned()
-            .ok_or_else(errors::not_found)
-    }
-
-    pub(super) fn tag_json(&self, context: &Context, tag: &str) -> Value {
-        let count = self
-            .droplets
-            .values()
-            .filter(|d| d.exists(context.now) && d.has_tag(tag))
-            .count();
-        json!({ "tag": { "name": tag, "resources": { "count": count, "droplets": { "count": count } } } })
     }
 
     fn readable(&self, context: &Context, call: &Call) -> Result<&Droplet, Reply> {

@@ -30,6 +30,10 @@ switches! {
         "Accepts a create, then turns its action `errored`. The droplet stays `new`.");
     CREATE_VANISHES = Switch::new("create-vanishes", Refusal, Nothing,
         "Accepts a create, then turns its action `errored`. The droplet disappears.");
+    OLDEST_ACTIONS_FIRST = Switch::new("oldest-actions-first", Quirk, Nothing,
+        "Lists the account's actions oldest first. Normally the newest come first.");
+    GPU_QUOTA = Switch::new("gpu-quota", Refusal, Count { sample: 0, least: 0 },
+        "Limits the account to this many GPU droplets. Normally only `quota` limits them.");
     CATALOG_SHOWS_STOCK = Switch::new("catalog-shows-stock", Quirk, Nothing,
         "Takes what is `sold-out` off the size and region lists, which otherwise still offer it.");
     ARCHIVE = Switch::new("archive", Quirk, Seconds(2.0),

@@ -1,30 +1,11 @@
-//! Deleting droplets, and changing tags.
-
-use serde::Deserialize;
-use serde_json::json;
+//! Deleting droplets.
 
 use super::droplet::{Deletion, Droplet};
 use super::switches::ARCHIVE;
-use super::{Account, create, errors};
+use super::{Account, errors};
 use crate::http::{Answer, Body, Reply};
 use crate::world::{Call, Context};
 use crate::{Actor, State, faults};
-
-#[derive(Deserialize)]
-struct NewTag {
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct Resources {
-    resources: Vec<Resource>,
-}
-
-#[derive(Deserialize)]
-struct Resource {
-    resource_id: String,
-    resource_type: String,
-}
 
 impl Account {
     pub(super) fn delete(&mut self, context: &mut Context, call: &Call) -> Answer {
@@ -58,48 +39,6 @@ impl Account {
             .filter(|droplet| droplet.exists(now) && droplet.has_tag(tag))
         {
             begin_deletion(context, droplet);
-        }
-        Ok(Reply::new(204, Body::Empty))
-    }
-
-    pub(super) fn create_tag(&mut self, context: &Context, call: &Call) -> Answer {
-        // This one call has an error body of its own.
-        let refuse = |error: String| {
-            Reply::json(
-                400,
-                json!({ "error": error, "messages": null, "root_causes": [] }),
-            )
-        };
-        let NewTag { name } = serde_json::from_slice(&call.request.body)
-            .map_err(|error| refuse(error.to_string()))?;
-        create::check_tag(&name).map_err(refuse)?;
-        let name = self.register_tags(&[name]).concat();
-        Ok(Reply::json(201, self.tag_json(context, &name)))
-    }
-
-    pub(super) fn retag(&mut self, context: &Context, call: &Call, assign: bool) -> Answer {
-        let tag = self.known_tag(call)?;
-        let Resources { resources } = errors::parse_body(call)?;
-        let find = |resource: &Resource| {
-            let droplet = self.droplets.get(&resource.resource_id.parse().ok()?)?;
-            (resource.resource_type == "droplet" && droplet.exists(context.now))
-                .then_some(droplet.id)
-        };
-        let ids: Vec<u64> = resources
-            .iter()
-            .map(find)
-            .collect::<Option<_>>()
-            .ok_or_else(errors::not_found)?;
-        for droplet in self
-            .droplets
-            .values_mut()
-            .filter(|droplet| ids.contains(&droplet.id))
-        {
-            droplet.writes += 1;
-            droplet.tags.retain(|own| *own != tag);
-            if assign {
-                droplet.tags.push(tag.clone());
-            }
         }
         Ok(Reply::new(204, Body::Empty))
     }

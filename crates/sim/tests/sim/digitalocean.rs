@@ -1,7 +1,7 @@
 //! What DigitalOcean does.
 
 use scalewright_sim::{Cloud, Plant};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::{Client, droplet};
 
@@ -140,6 +140,70 @@ async fn quota_and_stock_differ_only_in_their_text() {
             first_region
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gpu_limit_an_image_and_a_network_each_refuse_only_some_creates() {
+    let sim = start().await;
+    sim.on("gpu-quota", 1);
+    let gpu = "gpu-4000adax1-20gb";
+    for (mut fields, refusal) in [
+        (json!({ "size": gpu }), ""),
+        (json!({ "size": gpu }), "will exceed your GPU limit"),
+        (json!({ "image": 80 }), ""),
+        (json!({ "image": 80, "size": "c-2" }), "smaller disk"),
+        (json!({ "image": 80, "region": "fra1" }), "image is not"),
+        (json!({ "image": 81, "region": "fra1" }), ""),
+        (json!({ "vpc_uuid": "mine" }), ""),
+        (json!({ "vpc_uuid": "mine", "region": "fra1" }), "VPC"),
+    ] {
+        fields["name"] = json!("a");
+        let reply = sim.post(DROPLETS, droplet(fields)).await;
+        assert_eq!(reply.status, if refusal.is_empty() { 202 } else { 422 });
+        let message = reply.body["message"].as_str().unwrap_or_default();
+        assert!(message.contains(refusal), "{message}");
+    }
+    let image = &sim.get("/v2/images/80").await.body["image"];
+    assert_eq!(image["min_disk_size"], 80);
+    assert_eq!(image["regions"], json!(["nyc3"]));
+    assert_eq!(sim.get("/v2/images/ubunto").await.status, 404);
+    assert_eq!(sim.get("/v2/vpcs/mine").await.body["vpc"]["region"], "nyc3");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_accounts_actions_come_in_either_order() {
+    let sim = start().await;
+    let newest = sim.create("a").await.body["droplet"]["id"].take();
+    for (oldest_first, place) in [(false, 0), (true, 3)] {
+        sim.on("oldest-actions-first", oldest_first);
+        let actions = &sim.get("/v2/actions").await.body["actions"];
+        assert_eq!(actions[place]["resource_id"], newest);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tag_outlives_its_droplets_and_deleting_it_strips_them() {
+    let sim = start().await;
+    sim.create("a").await;
+    sim.destroy("a").unwrap();
+    let counts = async || {
+        let body = sim.get("/v2/tags").await.body;
+        let count = |tag: &Value| json!([tag["name"], tag["resources"]["count"]]);
+        Value::from_iter(body["tags"].as_array().unwrap().iter().map(count))
+    };
+    let all = json!([["k8s", 2], ["k8s:other-cluster", 2], ["mine", 0]]);
+    assert_eq!(counts().await, all);
+
+    for (path, status) in [("mine", 204), ("mine", 404), ("k8s:other-cluster", 204)] {
+        assert_eq!(sim.delete(&format!("/v2/tags/{path}")).await.status, status);
+    }
+    assert_eq!(sim.list().await.body["droplets"][1]["tags"], json!(["k8s"]));
+    assert_eq!(Vec::from_iter(sim.inventory().tags), ["k8s"]);
+
+    sim.on("missing-scope", "droplet:read");
+    assert_eq!(counts().await, json!([["k8s", 0]]));
+    sim.on("missing-scope", "tag:delete");
+    assert_eq!(sim.delete("/v2/tags/k8s").await.status, 403);
 }
 
 #[tokio::test(start_paused = true)]

@@ -118,10 +118,32 @@ async fn digitalocean_replies_fit_the_openapi_document() {
         }
         sim.pass(100);
     }
+    // A trimmed document may lack these three calls, but it describes what they return.
+    for (path, list, one, template) in [
+        (
+            "/v2/actions",
+            "actions",
+            "action",
+            "/v2/actions/{action_id}",
+        ),
+        ("/v2/tags", "tags", "tag", "/v2/tags/{tag_id}"),
+    ] {
+        let mut reply = sim.get(path).await;
+        let item = reply.body[list][0].take();
+        assert!(item.is_object(), "{path}");
+        reply.body = json!({ one: item });
+        assert_eq!(check("GET", template, &reply), Ok(()), "{path}");
+    }
+    for image in ["80", "debian-13-x64"] {
+        let mut reply = sim.list().await;
+        let found = sim.get(&format!("/v2/images/{image}")).await;
+        reply.body["droplets"][0]["image"] = found.body["image"].clone();
+        assert_eq!(check("GET", "/v2/droplets", &reply), Ok(()), "{image}");
+    }
     assert_eq!(
         uncalled(&sim),
-        ["droplets.deleteByTag", "unknown"],
-        "the schema has neither"
+        ["droplets.deleteByTag", "tags.delete", "unknown", "vpcs.get"],
+        "the schema has none of these"
     );
 
     for (field, wrong) in [
@@ -297,7 +319,15 @@ async fn gce_replies_fit_the_discovery_document() {
     }
     assert_eq!(
         uncalled(&sim),
-        ["token.exchange", "token.metadata", "unknown"],
+        [
+            "images.get",
+            "images.getFromFamily",
+            "instanceTemplates.list",
+            "regionInstanceTemplates.list",
+            "token.exchange",
+            "token.metadata",
+            "unknown"
+        ],
         "the schema has none of these"
     );
 
