@@ -1,20 +1,22 @@
 //! The cloud's HTTP calls. The call that deletes every droplet with a tag is left out on purpose.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{hash::Hash, time::Duration};
 
 use scalewright::{
-    Credential, Error, ErrorKind, Result,
-    http::{Api, Request, all_pages},
+    Credential, ErrorKind, Result,
+    http::{Api, NumberedPage, Request, numbered_pages},
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use crate::{
     Settings, map_error,
-    model::{Account, Action, Droplet, Page, Region, Size},
+    model::{Account, Action, Droplet, Image, Page, Region, Size, Tag, Vpc},
 };
 
-const LARGEST_PAGE: u32 = 200;
+const LARGEST_PAGE: usize = 200;
+/// A list of droplets waits for their actions, and is good without them.
+const ACTIONS_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Client {
@@ -32,11 +34,21 @@ impl Client {
     // ANCHOR_END: client
 
     pub async fn sizes(&self) -> Result<Vec<Size>> {
-        self.items("v2/sizes").await
+        pages(self.api.get("v2/sizes"), |it: &Size| it.slug.clone()).await
     }
 
     pub async fn regions(&self) -> Result<Vec<Region>> {
-        self.items("v2/regions").await
+        pages(self.api.get("v2/regions"), |it: &Region| it.slug.clone()).await
+    }
+
+    pub async fn image(&self, id_or_slug: &str) -> Result<Image> {
+        let request = self.api.get(&format!("v2/images/{id_or_slug}"));
+        request.field("image").send().await
+    }
+
+    pub async fn vpc(&self, id: &str) -> Result<Vpc> {
+        let request = self.api.get(&format!("v2/vpcs/{id}"));
+        request.field("vpc").send().await
     }
 
     /// `None` if the token works, but lacks `account:read`.
@@ -50,25 +62,21 @@ impl Client {
         }
     }
 
-    pub async fn actions(&self, id: u64) -> Result<Vec<Action>> {
-        self.items(&format!("v2/droplets/{id}/actions")).await
+    /// The first page of the whole team's actions, which users report to be the newest.
+    pub async fn recent_actions(&self) -> Result<Vec<Action>> {
+        self.first_actions("v2/actions").await
     }
 
-    // ANCHOR: droplets
-    /// Every droplet that matches one filter, by ID.
-    pub async fn droplets(&self, key: &'static str, value: &str) -> Result<BTreeMap<u64, Droplet>> {
-        let pages = pages::<Droplet>(&self.api.get("v2/droplets").query(key, value)).await?;
-        let totals: Vec<_> = pages.iter().map(|page| page.meta.total).collect();
-        let droplets = pages.into_iter().flat_map(|page| page.items);
-        let by_id: BTreeMap<_, _> = droplets.map(|droplet| (droplet.id, droplet)).collect();
-        // Pages are offsets into live data: a delete between two of them hides a live droplet.
-        if totals.iter().any(|total| *total != by_id.len()) {
-            let problem = "the list of droplets changed while it was being read";
-            return Err(Error::new(ErrorKind::Unavailable, problem));
-        }
-        Ok(by_id)
+    pub async fn actions(&self, id: u64) -> Result<Vec<Action>> {
+        self.first_actions(&format!("v2/droplets/{id}/actions"))
+            .await
     }
-    // ANCHOR_END: droplets
+
+    /// Every droplet that matches one filter.
+    pub async fn droplets(&self, key: &'static str, value: &str) -> Result<Vec<Droplet>> {
+        let list = self.api.get("v2/droplets").query(key, value);
+        pages(list, |droplet: &Droplet| droplet.id).await
+    }
 
     pub async fn droplet(&self, id: u64) -> Result<Option<Droplet>> {
         let request = self.api.get(&format!("v2/droplets/{id}"));
@@ -89,10 +97,25 @@ impl Client {
         self.api.delete(&format!("v2/droplets/{id}")).send().await
     }
 
+    pub async fn tags(&self) -> Result<Vec<Tag>> {
+        // A tag's count leaves out whatever the token may not read.
+        self.check_droplets_are_visible().await?;
+        pages(self.api.get("v2/tags"), |tag: &Tag| tag.name.clone()).await
+    }
+
+    pub async fn tag(&self, name: &str) -> Result<Option<Tag>> {
+        let request = self.api.get(&format!("v2/tags/{name}"));
+        request.field("tag").send_optional().await
+    }
+
+    pub async fn delete_tag(&self, name: &str) -> Result<()> {
+        let request = self.api.delete(&format!("v2/tags/{name}"));
+        request.send_optional::<()>().await.map(drop)
+    }
+
     /// Fails unless the token has `tag:read`. Without it the cloud hides tags and reports no error.
     pub async fn check_tags_are_visible(&self, tag: &str) -> Result<()> {
-        let request = self.api.get(&format!("v2/tags/{tag}"));
-        request.send_optional::<IgnoredAny>().await.map(drop)
+        self.tag(tag).await.map(drop)
     }
 
     async fn check_droplets_are_visible(&self) -> Result<()> {
@@ -100,21 +123,27 @@ impl Client {
         request.send::<Page<IgnoredAny>>().await.map(drop)
     }
 
-    async fn items<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let pages = pages(&self.api.get(path)).await?;
-        Ok(pages.into_iter().flat_map(|page| page.items).collect())
+    async fn first_actions(&self, path: &str) -> Result<Vec<Action>> {
+        let request = self.api.get(path).query("per_page", LARGEST_PAGE);
+        let request = request.timeout(ACTIONS_TIMEOUT);
+        request.field("actions").send().await
     }
 }
 
 // ANCHOR: pages
-async fn pages<T: DeserializeOwned>(list: &Request<'_>) -> Result<Vec<Page<T>>> {
-    all_pages(|number: Option<u32>| async move {
-        let number = number.unwrap_or(1);
-        let request = list.clone().query("per_page", LARGEST_PAGE);
-        let page: Page<T> = request.query("page", number).send().await?;
-        // The link only says that there is more. Fetching it could send the token anywhere.
-        let more = page.links["pages"]["next"].is_string();
-        Ok((vec![page], more.then_some(number + 1)))
+async fn pages<T, K>(list: Request<'_>, key: fn(&T) -> K) -> Result<Vec<T>>
+where
+    T: DeserializeOwned,
+    K: Eq + Hash,
+{
+    // Each page links to the next, but fetching that link could send the token anywhere.
+    numbered_pages(LARGEST_PAGE, key, |number, size| {
+        let request = list.clone().query("per_page", size).query("page", number);
+        async move {
+            let Page { items, meta } = request.send().await?;
+            let total = meta.total;
+            Ok(NumberedPage { items, total })
+        }
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! Sizes as instance types.
 
-use scalewright::{Image, InstanceType, Offering, Quantity};
+use scalewright::{Image, InstanceType, Offering};
 
 use crate::model::{Region, Size};
 
@@ -8,11 +8,6 @@ use crate::model::{Region, Size};
 pub fn instance_type(size: &Size, regions: &[Region]) -> InstanceType {
     let mut sold = Image::Ubuntu.instance_type(&size.slug, "amd64", size.vcpus, size.memory);
     Image::Ubuntu.add_disk(&mut sold, size.disk);
-
-    // Room for the system's daemons, on top of the kubelet's eviction threshold of 100 MiB.
-    let memory = 256 + u64::from(size.memory) / 50 + 100;
-    sold.overhead.insert("cpu", Quantity::milli(100));
-    sold.overhead.insert("memory", Quantity::mebibytes(memory));
 
     if let Some(gpus) = &size.gpu_info
         && let Some((maker @ ("nvidia" | "amd"), _)) = gpus.model.split_once('_')

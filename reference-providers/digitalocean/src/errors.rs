@@ -1,6 +1,6 @@
 //! What each of the cloud's refusals means.
 
-use scalewright::{Error, ErrorKind, http::Rejection};
+use scalewright::{Error, ErrorKind, Scope, http::Rejection};
 
 use crate::model::ErrorBody;
 
@@ -19,25 +19,31 @@ use crate::model::ErrorBody;
 /// ```
 // ANCHOR: map-error
 pub fn map_error(rejection: &Rejection) -> Error {
+    use {ErrorKind::*, Scope::*};
+
     let Some(body) = rejection.json::<ErrorBody>() else {
         return rejection.usual_error();
     };
-    let text = body.message.to_lowercase();
-    let kind = match rejection.status() {
-        404 if body.id == "not_found" => ErrorKind::NotFound,
-        // These share a status and an ID with a mistyped image. Only the text tells them apart.
-        422 if text.contains("will exceed your droplet limit") => ErrorKind::QuotaExceeded,
-        422 if text.contains("size is not available") => ErrorKind::OutOfStock,
-        422 if text.contains("region is not available") => ErrorKind::OutOfStock,
-        422 if text.contains("pending event") => ErrorKind::Unavailable,
-        _ => rejection.usual_kind(),
-    };
+    let says = |words| body.message.to_lowercase().contains(words);
     let message = format!("HTTP {}: {}", rejection.status(), body.message);
-    let error = Error::new(kind, message);
-    // The hourly limit sends only this header. The kit prefers `retry-after` when there is one.
-    match rejection.time_until("ratelimit-reset") {
-        Some(wait) if kind == ErrorKind::RateLimited => error.with_retry_after(wait),
-        _ => error,
+    let error = |kind| Error::new(kind, &message);
+    match rejection.status() {
+        404 if body.id == "not_found" => error(NotFound),
+        // These share a status and an ID with a mistyped image. Only the text tells them apart.
+        422 if says("exceed your droplet limit") => error(QuotaExceeded).with_scope(Account),
+        422 if says("exceed your gpu limit") => error(QuotaExceeded).with_scope(Type),
+        422 if says("size is not available") => error(OutOfStock).with_scope(Offering),
+        422 if says("region is not available") => error(OutOfStock).with_scope(Region),
+        422 if says("smaller disk than the image") => error(Invalid).with_scope(Type),
+        // Such as an image or a network that is in another region.
+        422 if says("region") => error(Invalid).with_scope(Region),
+        422 if says("pending event") => error(Unavailable),
+        // The hourly limit sends only this header. The kit prefers `retry-after` when there is one.
+        429 => match rejection.time_until("ratelimit-reset") {
+            Some(wait) => error(RateLimited).with_retry_after(wait),
+            None => error(RateLimited),
+        },
+        _ => error(rejection.usual_kind()),
     }
 }
 // ANCHOR_END: map-error

@@ -7,7 +7,9 @@
 //! | `model.rs` | their JSON types |
 //! | `errors.rs` | [`map_error`], which says what each refusal means |
 //! | `catalog.rs` | sizes as instance types |
+//! | `constraints.rs` | the sizes and regions that an image and a network allow |
 //! | `boots.rs` | the watch for creates that fail after they were accepted |
+//! | `leftovers.rs` | the tags that a claim's droplet leaves behind |
 //! | `machines.rs` | the kit's `Machines` trait |
 //!
 //! Connecting checks the settings, and sends nothing:
@@ -31,7 +33,9 @@
 mod api;
 mod boots;
 mod catalog;
+mod constraints;
 mod errors;
+mod leftovers;
 mod machines;
 mod model;
 mod settings;

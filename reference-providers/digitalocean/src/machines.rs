@@ -1,8 +1,8 @@
 //! Droplets, behind the kit's `Machines` trait.
 
 use scalewright::{
-    Context, Error, ErrorKind, InstanceType, Launch, Machine, Machines, Marks, ProviderId, Result,
-    Secret, State,
+    Constraints, Context, Error, ErrorKind, InstanceType, Launch, Leftover, Machine, Machines,
+    Marks, ProviderId, Result, Secret, State,
 };
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use crate::{
     api::Client,
     boots::Boots,
     catalog::instance_type,
+    constraints, leftovers,
     model::{Droplet, Status},
 };
 
@@ -28,6 +29,11 @@ pub struct DigitalOcean {
 }
 
 impl Machines for DigitalOcean {
+    // ANCHOR: region-label
+    /// DigitalOcean's storage driver pins each volume to its region with this label.
+    const REGION_LABELS: &[&str] = &["region"];
+    // ANCHOR_END: region-label
+
     // ANCHOR: connect
     type Settings = Settings;
     type Parameters = Parameters;
@@ -47,21 +53,30 @@ impl Machines for DigitalOcean {
         Ok(types.collect())
     }
 
+    async fn constraints(&self, parameters: &Parameters) -> Result<Constraints> {
+        constraints::read(&self.client, parameters).await
+    }
+
     // ANCHOR: list
     async fn list(&self) -> Result<Vec<Machine>> {
         let tag = self.cluster_tag.as_str();
-        self.client.check_tags_are_visible(tag).await?;
         let mut droplets = self.client.droplets("tag_name", tag).await?;
+        // A token without `tag:read` gets one of these two answers, and no error.
+        if droplets.is_empty() || droplets.iter().any(|droplet| droplet.tags.is_empty()) {
+            self.client.check_tags_are_visible(tag).await?;
+        }
         // The API does not promise GPU droplets in that list, and cannot combine the two filters.
         droplets.extend(self.client.droplets("type", "gpus").await?);
-        droplets.retain(|_, droplet| droplet.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
+        droplets.retain(|droplet| droplet.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
+        droplets.sort_by_key(|droplet| droplet.id);
+        droplets.dedup_by_key(|droplet| droplet.id);
 
-        let new = droplets.values().filter(|it| it.status == Status::New);
+        let new = droplets.iter().filter(|it| it.status == Status::New);
         let new: Vec<_> = new.map(|droplet| droplet.id).collect();
         self.boots.watch(&self.client, &new).await;
 
         let mut machines = Vec::new();
-        for droplet in droplets.into_values() {
+        for droplet in droplets {
             machines.extend(self.describe(droplet).await);
         }
         Ok(machines)
@@ -88,6 +103,7 @@ impl Machines for DigitalOcean {
         let user_data = launch.user_data(own_id).await?;
         let group = &launch.parameters;
         let mut tags = launch.marks.tags();
+        tags.extend(leftovers::launch_tag(&launch.name, &launch.marks));
         tags.extend(group.tags.iter().map(|tag| tag.0.clone()));
 
         let order = json!({
@@ -111,6 +127,14 @@ impl Machines for DigitalOcean {
 
     async fn delete(&self, machine: &Machine) -> Result<()> {
         self.client.delete(droplet_id(&machine.id)?).await
+    }
+
+    async fn leftovers(&self) -> Result<Vec<Leftover>> {
+        leftovers::list(&self.client).await
+    }
+
+    async fn delete_leftover(&self, leftover: &Leftover) -> Result<()> {
+        leftovers::delete(&self.client, leftover).await
     }
 
     // ANCHOR: account

@@ -1,5 +1,7 @@
 //! The API's JSON, cut down to the fields in use. A field that nobody reads cannot break a list.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,8 +30,44 @@ pub enum Status {
 #[derive(Deserialize)]
 pub struct Action {
     #[serde(rename = "type")]
-    pub kind: String,
+    kind: String,
     pub status: String,
+    resource_type: Option<String>,
+    resource_id: Option<u64>,
+}
+
+impl Action {
+    pub fn creates(&self, droplet_id: u64) -> bool {
+        self.kind == "create"
+            && self.resource_type.as_deref() == Some("droplet")
+            && self.resource_id == Some(droplet_id)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Tag {
+    pub name: String,
+    #[serde(default)]
+    resources: Value,
+}
+
+impl Tag {
+    /// True unless the cloud says that it is on nothing.
+    pub fn is_in_use(&self) -> bool {
+        self.resources["count"] != 0
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Image {
+    /// In GiB.
+    pub min_disk_size: Option<u32>,
+    pub regions: Option<BTreeSet<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct Vpc {
+    pub region: String,
 }
 
 #[derive(Deserialize)]
@@ -75,15 +113,8 @@ pub struct Team {
 #[derive(Deserialize)]
 pub struct Page<T> {
     /// It has no default, so that a stranger's `{}` is an error and not an empty list.
-    #[serde(
-        alias = "droplets",
-        alias = "actions",
-        alias = "sizes",
-        alias = "regions"
-    )]
+    #[serde(alias = "droplets", alias = "tags", alias = "sizes", alias = "regions")]
     pub items: Vec<T>,
-    #[serde(default)]
-    pub links: Value,
     pub meta: Meta,
 }
 

@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use scalewright::{Error, Marks};
 use serde::Deserialize;
 
+pub(crate) const LONGEST_TAG: usize = 255;
+
 // ANCHOR: settings
 /// The top-level block: how to reach the account.
 #[derive(Debug, Deserialize)]
@@ -61,7 +63,7 @@ impl TryFrom<String> for Tag {
 
     fn try_from(tag: String) -> Result<Self, Error> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_-:".contains(c);
-        if !(1..=255).contains(&tag.len()) || !tag.chars().all(allowed) {
+        if !(1..=LONGEST_TAG).contains(&tag.len()) || !tag.chars().all(allowed) {
             let rule = "a tag is 1 to 255 letters, digits, `_`, `-` and `:`";
             return Err(Error::invalid(rule));
         }

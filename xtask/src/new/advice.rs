@@ -40,6 +40,14 @@ const ROLES: &[(&str, &str)] = &[
         "src/boots.rs",
         "delete it if a machine's own status shows that its create failed",
     ),
+    (
+        "src/constraints.rs",
+        "the types and zones that an image allows. Delete it if every image boots everywhere",
+    ),
+    (
+        "src/leftovers.rs",
+        "the tags, ports or disks that outlast a machine. Delete it if none do",
+    ),
     ("src/price.rs", "your cloud's rates"),
     ("config.yaml", "the settings that you have changed"),
     (

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use digitalocean_provider::{DigitalOcean, map_error};
-use scalewright::{ErrorKind, Machines, http::Rejection, testing::Autoscaler};
+use scalewright::{ErrorKind, Machines, Scope, http::Rejection, testing::Autoscaler};
 use serde_json::{Value, json};
 
 use crate::{FakeCloud, start};
@@ -20,6 +20,7 @@ fn each_refusal_has_its_kind() {
         (404, "not_found", "No such droplet.", NotFound),
         (404, "no_route", "No such path.", Other),
         unprocessable("This will exceed your droplet limit", QuotaExceeded),
+        unprocessable("This will exceed your GPU limit", QuotaExceeded),
         unprocessable("Size is not available in this region.", OutOfStock),
         unprocessable("Region is not available", OutOfStock),
         unprocessable("Droplet already has a pending event.", Unavailable),
@@ -36,6 +37,25 @@ fn each_refusal_has_its_kind() {
     for (status, kind) in [(403, Denied), (404, Other), (502, OutcomeUnknown)] {
         let error = map_error(&Rejection::new(status, "<h1>A proxy's page</h1>"));
         assert_eq!(error.kind(), kind, "a proxy's {status}");
+    }
+}
+
+/// A scope that is too narrow has Karpenter try ever more expensive sizes.
+#[test]
+fn each_refusal_has_its_scope() {
+    use Scope::*;
+    for (message, scope) in [
+        ("This will exceed your droplet limit", Some(Account)),
+        ("This will exceed your GPU limit", Some(Type)),
+        ("Size is not available in this region.", Some(Offering)),
+        ("Region is not available", Some(Region)),
+        ("It has a smaller disk than the image.", Some(Type)),
+        ("The image is not available in this region.", Some(Region)),
+        ("You specified an invalid image.", None),
+    ] {
+        let body = json!({"id": "unprocessable_entity", "message": message}).to_string();
+        let error = map_error(&Rejection::new(422, body));
+        assert_eq!(error.scope(), scope, "{message}");
     }
 }
 

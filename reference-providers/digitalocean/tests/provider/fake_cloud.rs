@@ -1,7 +1,7 @@
 //! Just enough of the cloud's API for the tests. Edit it as you edit `src/api.rs`.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -19,7 +19,7 @@ use tempfile::NamedTempFile;
 use tokio::{net::TcpListener, time::Instant};
 
 /// Lists have several pages even in a small test.
-const PAGE_SIZE: usize = 2;
+const LARGEST_PAGE: usize = 3;
 
 pub struct FakeCloud {
     cloud: Shared,
@@ -34,9 +34,11 @@ pub struct FakeCloud {
 pub struct Cloud {
     /// By ID. Each is its create request, with an `id` and a `status`.
     pub droplets: BTreeMap<u64, Value>,
+    /// Every tag that a create has named, until it is deleted.
+    pub tags: BTreeSet<String>,
     /// The answer to every create, with a 422.
     pub refusal: Option<&'static str>,
-    /// Keeps new droplets `new`, with this one action.
+    /// Keeps new droplets `new`, each with one action like this.
     pub stuck_with: Option<Value>,
     /// Deletes this droplet once the first page of a list has been sent.
     pub delete_between_pages: Option<u64>,
@@ -62,8 +64,11 @@ impl FakeCloud {
             .route("/v2/regions", get(regions))
             .route("/v2/droplets", get(list).post(create))
             .route("/v2/droplets/{id}", get(read).delete(delete))
+            .route("/v2/actions", get(actions))
             .route("/v2/droplets/{id}/actions", get(actions))
-            .route("/v2/tags/{name}", get(Json(json!({"tag": {}}))))
+            .route("/v2/images/{id}", get(image))
+            .route("/v2/tags", get(tags))
+            .route("/v2/tags/{name}", get(read_tag).delete(delete_tag))
             .layer(from_fn(check_token))
             .with_state(cloud.clone());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -123,12 +128,16 @@ async fn regions(query: Params) -> Response {
     page("regions", &[&nyc3], &query)
 }
 
+async fn image() -> Json<Value> {
+    Json(json!({"image": {"min_disk_size": 20, "regions": ["nyc3"]}}))
+}
+
 async fn list(State(cloud): State<Shared>, query: Params) -> Response {
     let mut cloud = cloud.lock().unwrap();
     let Some(tag) = query.get("tag_name") else {
         return page("droplets", &[], &query);
     };
-    let tagged = |droplet: &&Value| droplet["tags"].as_array().unwrap().contains(&json!(tag));
+    let tagged = |droplet: &&Value| has_tag(droplet, tag);
     let is_late = |id| cloud.listed_from.get(id) > Some(&Instant::now());
     let listed = cloud.droplets.iter().filter(|(id, _)| !is_late(*id));
     let droplets: Vec<_> = listed.map(|(_, droplet)| droplet).filter(tagged).collect();
@@ -153,6 +162,8 @@ async fn create(State(cloud): State<Shared>, Json(mut droplet): Json<Value>) -> 
     droplet["id"] = json!(id);
     droplet["status"] = json!(cloud.stuck_with.as_ref().map_or("active", |_| "new"));
     cloud.droplets.insert(id, droplet.clone());
+    let tags: Vec<String> = serde_json::from_value(droplet["tags"].clone()).unwrap();
+    cloud.tags.extend(tags);
     let listed_from = Instant::now() + cloud.list_lag;
     cloud.listed_from.insert(id, listed_from);
     if let Some(status) = cloud.fail_after_create.take() {
@@ -183,19 +194,46 @@ async fn delete(State(cloud): State<Shared>, Path(id): Path<u64>) -> Response {
     }
 }
 
-async fn actions(State(cloud): State<Shared>, query: Params) -> Response {
+async fn actions(State(cloud): State<Shared>) -> Json<Value> {
     let cloud = cloud.lock().unwrap();
-    page("actions", &Vec::from_iter(&cloud.stuck_with), &query)
+    let action = |id: &u64| {
+        let mut action = cloud.stuck_with.clone()?;
+        action["resource_type"] = json!("droplet");
+        action["resource_id"] = json!(id);
+        Some(action)
+    };
+    Json(json!({"actions": Vec::from_iter(cloud.droplets.keys().filter_map(action))}))
+}
+
+async fn tags(State(cloud): State<Shared>, query: Params) -> Response {
+    let cloud = cloud.lock().unwrap();
+    let tags = Vec::from_iter(cloud.tags.iter().map(|name| tag(&cloud, name)));
+    page("tags", &Vec::from_iter(&tags), &query)
+}
+
+async fn read_tag(State(cloud): State<Shared>, Path(name): Path<String>) -> Json<Value> {
+    Json(json!({"tag": tag(&cloud.lock().unwrap(), &name)}))
+}
+
+async fn delete_tag(State(cloud): State<Shared>, Path(name): Path<String>) -> StatusCode {
+    cloud.lock().unwrap().tags.remove(&name);
+    StatusCode::NO_CONTENT
+}
+
+fn tag(cloud: &Cloud, name: &str) -> Value {
+    let carriers = cloud.droplets.values().filter(|it| has_tag(it, name));
+    json!({"name": name, "resources": {"count": carriers.count()}})
+}
+
+fn has_tag(droplet: &Value, tag: &str) -> bool {
+    droplet["tags"].as_array().unwrap().contains(&json!(tag))
 }
 
 fn page(key: &str, items: &[&Value], query: &Params) -> Response {
-    let number: usize = query.get("page").map_or(1, |page| page.parse().unwrap());
-    let shown = items.chunks(PAGE_SIZE).nth(number - 1).unwrap_or_default();
-    let mut body = json!({key: shown, "meta": {"total": items.len()}});
-    if number * PAGE_SIZE < items.len() {
-        body["links"] = json!({"pages": {"next": "never fetched"}});
-    }
-    Json(body).into_response()
+    let number = |name| query.get(name).map_or(1, |text| text.parse().unwrap());
+    let size = LARGEST_PAGE.min(number("per_page"));
+    let shown = items.chunks(size).nth(number("page") - 1);
+    Json(json!({key: shown.unwrap_or_default(), "meta": {"total": items.len()}})).into_response()
 }
 
 /// In the cloud's own shape, so that it reaches the rules of `map_error`.

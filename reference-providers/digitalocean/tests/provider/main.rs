@@ -3,11 +3,12 @@
 mod contract;
 mod errors;
 mod fake_cloud;
+mod leftovers;
 
 use digitalocean_provider::{DigitalOcean, Parameters, Settings};
 use fake_cloud::FakeCloud;
 use scalewright::{
-    ErrorKind, Machines, State,
+    Machines, State,
     testing::{Autoscaler, Launches, parse_config},
 };
 use serde_json::{Value, json};
@@ -113,7 +114,7 @@ async fn only_an_archived_droplet_is_gone() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_whose_pages_shift_fails_rather_than_miss_a_droplet() {
+async fn a_list_whose_pages_shift_misses_no_droplet() {
     let (fake, autoscaler) = start().await;
     autoscaler.increase("web", 5).await.unwrap();
     autoscaler.settle("web").await.unwrap();
@@ -121,10 +122,8 @@ async fn a_list_whose_pages_shift_fails_rather_than_miss_a_droplet() {
     autoscaler.shut_down().await;
 
     fake.cloud().delete_between_pages = Some(1);
-    assert_eq!(
-        cloud.list().await.unwrap_err().kind(),
-        ErrorKind::Unavailable
-    );
+    // The first page still had the droplet that was deleted.
+    assert_eq!(cloud.list().await.unwrap().len(), 5);
     assert_eq!(cloud.list().await.unwrap().len(), 4);
 }
 

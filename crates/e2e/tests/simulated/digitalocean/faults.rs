@@ -9,7 +9,7 @@ use scalewright::{
     testing::{Autoscaler, InstanceState},
 };
 use scalewright_e2e::sandbox::members;
-use scalewright_sim::{Cloud, Setting, Simulator};
+use scalewright_sim::{Cloud, Plant, Setting, Simulator};
 use serde_json::json;
 
 use super::{GPU_SIZE, LIST_LAG, grow, requests, sandbox, sandbox_with_default_pacing, start};
@@ -160,8 +160,38 @@ async fn droplets_that_never_boot_cost_few_requests_and_are_not_called_failed() 
     let instances = autoscaler.instances("web").await.unwrap();
     let states: Vec<_> = instances.iter().map(|instance| instance.state).collect();
     assert_eq!(states, [InstanceState::Creating; 2]);
-    // Each after one, two and four minutes, or at the next list.
-    assert!((4..=6).contains(&requests(&sandbox, "droplets.actions")));
+    // One request for both, beside a list's own two.
+    assert!(requests(&sandbox, "actions.list") * 2 <= requests(&sandbox, "droplets.list"));
+    assert_eq!(requests(&sandbox, "droplets.actions"), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_fails_late_shows_with_its_cause_within_seconds() {
+    const FAILS_AFTER: u64 = 40;
+    for (switch, is_oldest_first, cause) in [
+        ("create-errors", false, "create action errored"),
+        ("create-errors", true, "create action errored"),
+        ("create-vanishes", false, "lost before it ran"),
+    ] {
+        let sandbox = sandbox_with_default_pacing().await;
+        // More than a page of older actions.
+        sandbox.sim.plant(Plant::new(200)).unwrap();
+        if is_oldest_first {
+            sandbox.set(Setting::new("oldest-actions-first"));
+        }
+        sandbox.set(Setting::new(switch));
+        sandbox.set(Setting::new("boot-time").value(FAILS_AFTER));
+        let autoscaler = start(&sandbox).await;
+        autoscaler.increase("web", 2).await.unwrap();
+        seconds(FAILS_AFTER + 15).await;
+
+        autoscaler.refresh().await.unwrap();
+        let instances = autoscaler.instances("web").await.unwrap();
+        let failed = instances
+            .iter()
+            .filter(|it| it.error_message.contains(cause));
+        assert_eq!(failed.count(), 2, "{switch}: {instances:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,9 @@
 //! The `digitalocean` provider: what its tests share, and the things that it does on a good day.
 
+mod claims;
 mod faults;
+mod large;
+mod leftovers;
 mod switches;
 
 use std::time::Duration;
@@ -14,8 +17,6 @@ use scalewright_e2e::{Sandbox, sandbox::members};
 use scalewright_sim::{Cloud, Plant, Setting};
 use serde_json::{Value, json};
 use tokio::time::Instant;
-
-use crate::seconds;
 
 const LIST_LAG: Duration = Duration::from_secs(4);
 const GPU_SIZE: &str = "gpu-h100x1-80gb";
@@ -100,9 +101,9 @@ async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
     assert_eq!(small.resources.get("cpu"), Some(Quantity::whole(2)));
     assert_eq!(
         small.resources.get("memory"),
-        Some(Quantity::bytes(4_123_873_248))
+        Some(Quantity::bytes(4_107_096_032))
     );
-    assert_eq!(small.overhead.get("memory"), Some(Quantity::mebibytes(437)));
+    assert_eq!(small.overhead.get("memory"), Some(Quantity::mebibytes(434)));
     assert!(
         small
             .offerings
@@ -122,6 +123,16 @@ async fn sizes_become_types_with_gpus_prices_and_less_than_nominal_memory() {
     let offerings = find(GPU_SIZE).offerings.iter().filter(|it| it.available);
     let offerings: Vec<_> = offerings.map(|it| (&*it.zone, it.price_per_hour)).collect();
     assert_eq!(offerings, [("tor1", Some(6.74))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_template_has_the_storage_drivers_region_label() {
+    let sandbox = sandbox().await;
+    let autoscaler = start(&sandbox).await;
+    for (group, region) in [("web", "nyc3"), ("train", "tor1")] {
+        let template = autoscaler.template(group).await.unwrap();
+        assert_eq!(template.metadata.unwrap().labels["region"], region);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -145,6 +156,7 @@ async fn user_data_carries_the_labels_and_taints_of_the_template() {
         "example.com/tier=batch",
         "scalewright.dev/gpu=nvidia_h100",
         "topology.kubernetes.io/region=tor1",
+        ",region=tor1",
         "gpu=only:NoSchedule",
         "digitalocean://",
         "/metadata/v1/id",
@@ -188,37 +200,4 @@ async fn foreign_machines_are_never_counted_or_touched() {
     let deleted: Vec<_> = inventory.deleted.iter().map(|it| &it.provider_id).collect();
     assert_eq!(deleted, [&ours[1].id]);
     assert!(inventory.machines.iter().all(|machine| machine.writes == 0));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_thousand_idle_nodes_use_under_a_fifth_of_the_hourly_allowance() {
-    let mut sandbox = sandbox_with_default_pacing().await;
-    let ids: Vec<_> = (0..10).map(|number| format!("pool-{number}")).collect();
-    let mut groups = Vec::new();
-    for id in &ids {
-        let size = if *id == ids[0] {
-            GPU_SIZE
-        } else {
-            "s-2vcpu-4gb"
-        };
-        groups.push(group(id, size, "tor1"));
-        let machines = members(100, "demo", id).machine_type(size).zone("tor1");
-        sandbox.sim.plant(machines).unwrap();
-    }
-    sandbox.config["nodeGroups"] = groups.into();
-    let autoscaler = start(&sandbox).await;
-
-    for _ in 0..360 {
-        seconds(10).await;
-        autoscaler.refresh().await.unwrap();
-        for id in &ids {
-            assert_eq!(autoscaler.target(id).await.unwrap(), 100);
-        }
-    }
-    let counters = sandbox.sim.counters();
-    println!(
-        "{} requests in the hour: {:?}",
-        counters.total, counters.by_route
-    );
-    assert!(counters.total < 5000 / 5);
 }

@@ -26,10 +26,24 @@ fn case(switch: &str) -> Case {
         with: None,
     };
     match switch {
-        "slow" | "boot-time" | "stale-list" | "stale-get" | "stale-tags" | "delete-time"
-        | "archive" | "page-size" | "last-page" | "unknown-fields" | "pending-event"
-        | "invalid-as-400" | "minute-limit" | "hour-limit" | "lost-reply"
-        | "error-after-commit" => {}
+        "slow"
+        | "boot-time"
+        | "stale-list"
+        | "stale-get"
+        | "stale-tags"
+        | "delete-time"
+        | "archive"
+        | "page-size"
+        | "last-page"
+        | "unknown-fields"
+        | "pending-event"
+        | "invalid-as-400"
+        | "minute-limit"
+        | "hour-limit"
+        | "lost-reply"
+        | "error-after-commit"
+        | "oldest-actions-first" => {}
+        "gpu-quota" => (case.group, case.launches) = ("train", Launches::RunOut),
         "gpus-not-by-tag" => case.group = "train",
         "throttle" | "server-error" | "html-error" | "outage" | "failed-delete" => {
             case.lifted = true;

@@ -181,19 +181,6 @@ async fn a_digitalocean_token_need_not_name_its_account_but_must_work() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_droplet_whose_create_errors_later_is_listed_as_failed() {
-    let (sandbox, karpenter) = setup::<DigitalOcean>().await;
-    sandbox.set(Setting::new("create-errors"));
-    let machine = karpenter.create(&small::<DigitalOcean>("a")).await.unwrap();
-    seconds(NEXT_LIST).await;
-    karpenter.list().await.unwrap();
-    seconds(61).await;
-    let listed = karpenter.list().await.unwrap();
-    assert_eq!(listed[0].state(), pb::machine::State::Failed);
-    delete(&sandbox, &karpenter, &machine).await;
-}
-
-#[tokio::test(start_paused = true)]
 async fn gce_chooses_spot_by_estimate_and_a_preempted_machine_is_gone() {
     let (sandbox, karpenter) = setup::<Instances>().await;
     let machine = karpenter.create(&claim("a", &[("memory", "3Gi")])).await;
