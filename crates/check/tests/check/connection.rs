@@ -3,7 +3,10 @@
 use std::{convert::Infallible, fs, time::Duration};
 
 use http_body_util::BodyExt;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    date_time_ymd,
+};
 use scalewright_check::{Check, CloudConfig, Status, Target};
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener};
@@ -198,6 +201,37 @@ async fn each_tls_mistake_is_named() {
     expect_cause(pki.target(&secure), "refused the client certificate").await;
     pki.write("key", &pki.issue(false).1);
     expect_cause(pki.target(&secure), "key does not belong").await;
+}
+
+/// A server whose certificate is marked as a CA, and a client that trusts only that certificate.
+async fn self_signed_server(change: fn(&mut CertificateParams)) -> Target {
+    let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    change(&mut params);
+    let (pki, key) = (Pki::new(), KeyPair::generate().unwrap());
+    let cert = params.self_signed(&key).unwrap().pem();
+    pki.write("ca", &cert);
+    pki.write_client((cert.clone(), key.serialize_pem()));
+    let tls = ServerTlsConfig::new().identity(Identity::from_pem(cert, key.serialize_pem()));
+    pki.target(&Provider::start_with_tls(&[], Some(tls)).await.address)
+}
+
+#[tokio::test]
+async fn a_server_may_show_the_trusted_certificate_itself_if_that_is_valid_for_it() {
+    use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+    let target = self_signed_server(|_| {}).await;
+    Check::new(target.clone()).run().await.unwrap();
+    let for_servers = self_signed_server(|it| it.extended_key_usages = vec![ServerAuth]).await;
+    Check::new(for_servers.clone()).run().await.unwrap();
+
+    expect_cause(target.clone().server_name("elsewhere"), "not for the name").await;
+    expect_cause(target.via(for_servers.address()), "TLS failed").await;
+    let expired = self_signed_server(|it| it.not_after = date_time_ymd(2001, 1, 1));
+    expect_cause(expired.await, "has expired").await;
+    let early = self_signed_server(|it| it.not_before = date_time_ymd(2999, 1, 1));
+    expect_cause(early.await, "not valid yet").await;
+    let for_clients = self_signed_server(|it| it.extended_key_usages = vec![ClientAuth]);
+    expect_cause(for_clients.await, "lacks serverAuth").await;
 }
 
 #[tokio::test]

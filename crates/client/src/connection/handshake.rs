@@ -234,6 +234,10 @@ fn explain(error: &io::Error, target: &Target) -> ConnectError {
         Some(InvalidCertificate(UnknownIssuer | BadSignature)) => {
             "the server's certificate was not signed by the given CA".to_owned()
         }
+        Some(InvalidCertificate(InvalidPurpose | InvalidPurposeContext { .. })) => {
+            "the server's certificate is not for servers: its extended key usage lacks serverAuth"
+                .to_owned()
+        }
         Some(InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => {
             return ConnectError::WrongName {
                 expected: target.expected_name().to_owned(),

@@ -51,19 +51,16 @@ impl ServerCertVerifier for Trust {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let parsed = ParsedCertificate::try_from(own)?;
-        let chain = verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.roots,
-            intermediates,
-            now,
-            self.algorithms.all,
-        );
-        match chain {
-            // The dates are checked before either of these can arise.
-            Err(Error::InvalidCertificate(
-                CertificateError::Other(_) | CertificateError::UnknownIssuer,
-            )) if self.certificates.contains(own) => {}
-            other => other?,
+        if self.certificates.contains(own) {
+            check_dates_and_purpose(own, now)?;
+        } else {
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
         }
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
@@ -89,5 +86,23 @@ impl ServerCertVerifier for Trust {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+fn check_dates_and_purpose(server: &CertificateDer, now: UnixTime) -> Result<(), CertificateError> {
+    let (_, server) =
+        x509_parser::parse_x509_certificate(server).map_err(|_| CertificateError::BadEncoding)?;
+    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
+    if now < server.validity().not_before.timestamp() {
+        return Err(CertificateError::NotValidYet);
+    }
+    if now > server.validity().not_after.timestamp() {
+        return Err(CertificateError::Expired);
+    }
+    match server.extended_key_usage() {
+        Ok(None) => Ok(()),
+        Ok(Some(purposes)) if purposes.value.server_auth || purposes.value.any => Ok(()),
+        Ok(Some(_)) => Err(CertificateError::InvalidPurpose),
+        Err(_) => Err(CertificateError::BadEncoding),
     }
 }

@@ -9,13 +9,13 @@ use std::{
 
 use humantime::format_rfc3339_seconds;
 use rustls::{
-    RootCertStore, ServerConfig,
+    ServerConfig,
     crypto::CryptoProvider,
     server::{NoServerSessionStorage, WebPkiClientVerifier, danger::ClientCertVerifier},
 };
 use rustls_pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject};
 
-use super::expiry::not_after;
+use super::{client_trust::ClientTrust, expiry::not_after};
 use crate::{Error, ErrorKind, Result};
 
 const BEGIN: &[u8] = b"-----BEGIN";
@@ -123,16 +123,12 @@ impl Certificates {
     }
 }
 
-fn verifier(path: &Path, authorities: Vec<CertificateDer>) -> Result<Arc<dyn ClientCertVerifier>> {
-    let mut roots = RootCertStore::empty();
-    for authority in authorities {
-        roots.add(authority).map_err(|error| invalid(path, error))?;
-    }
-    // Without hints, a client sends the certificate that it has, and the log can say what is wrong.
-    WebPkiClientVerifier::builder_with_provider(Arc::new(roots), ring())
-        .clear_root_hint_subjects()
-        .build()
-        .map_err(|error| invalid(path, error))
+fn verifier(
+    path: &Path,
+    authorities: Vec<CertificateDer<'static>>,
+) -> Result<Arc<dyn ClientCertVerifier>> {
+    let trust = ClientTrust::new(authorities, ring()).map_err(|error| invalid(path, error))?;
+    Ok(Arc::new(trust))
 }
 
 /// Every certificate in a file, and when each ends.

@@ -4,6 +4,7 @@ mod access;
 pub(crate) mod bounded_tasks;
 mod calls;
 mod certificates;
+mod client_trust;
 mod connections;
 mod expiry;
 mod fields;

@@ -18,6 +18,8 @@ impl Security {
     /// Mutual TLS, from PEM files: the provider's certificate chain, its key, and the authorities
     /// whose clients are let in. Cluster Autoscaler has no mode with a server certificate alone.
     ///
+    /// One self-signed certificate may be the provider's, the client's and the authority at once.
+    ///
     /// A server follows changes to the files, and keeps the old ones while the new cannot be used.
     ///
     /// # Errors

@@ -1,14 +1,28 @@
 //! The provider on a real socket: readiness, TLS, reflection, a mounted ConfigMap, and shutdown.
 
-use std::{fs, net::SocketAddr, path::Path, time::Duration};
+use std::{fs, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, CustomExtension, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, date_time_ymd,
+};
+use rustls::{
+    ClientConfig, RootCertStore, SupportedProtocolVersion,
+    pki_types::PrivateKeyDer,
+    sign::{CertifiedKey, SingleCertAndKey},
+};
 use scalewright::{
     Provider, Security,
     proto::externalgrpc::{self as pb, cloud_provider_client::CloudProviderClient},
 };
 use tempfile::{TempDir, tempdir};
-use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
+use tokio::{
+    io::AsyncReadExt,
+    net::{TcpListener, TcpStream},
+    sync::oneshot,
+    task::JoinHandle,
+};
+use tokio_rustls::TlsConnector;
 use tonic::{
     Code,
     transport::{Certificate, Channel, ClientTlsConfig, Identity},
@@ -296,4 +310,146 @@ async fn mutual_tls_lets_in_only_the_named_authority() {
     let channel = server.channel(signed_by(&ours));
     until_ready(&channel).await;
     assert_eq!(max_sizes(&channel).await.unwrap(), [30, 30]);
+}
+
+type SelfSigned = CertifiedIssuer<'static, KeyPair>;
+
+/// A certificate that is marked as a CA, as `openssl req -x509` makes it, with one change.
+fn self_signed(change: impl FnOnce(&mut CertificateParams)) -> SelfSigned {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    change(&mut params);
+    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+}
+
+/// A provider whose file of client authorities holds these certificates.
+struct Trusting {
+    server: Running,
+    issuer: SelfSigned,
+    _folders: [TempDir; 2],
+}
+
+impl Trusting {
+    async fn start(clients: &[&SelfSigned]) -> Self {
+        let (issuer, files) = (authority("servers"), tempdir().unwrap());
+        let (cert, key) = issue(&issuer);
+        let authorities: String = clients.iter().map(|client| client.pem()).collect();
+        let [cert, key, ca] =
+            [("cert", cert), ("key", key), ("ca", authorities)].map(|(name, pem)| {
+                fs::write(files.path().join(name), pem).unwrap();
+                files.path().join(name)
+            });
+        let security = Security::mutual_tls(cert, key, ca).unwrap();
+        let (server, folder) = start(Provider::machines::<Farm>(), CONFIG, security).await;
+        Self {
+            server,
+            issuer,
+            _folders: [files, folder],
+        }
+    }
+
+    fn channel(&self, client: &SelfSigned) -> Channel {
+        let tls = ClientTlsConfig::new()
+            .ca_certificate(Certificate::from_pem(self.issuer.pem()))
+            .identity(Identity::from_pem(
+                client.pem(),
+                client.key().serialize_pem(),
+            ));
+        self.server.channel(Some(tls))
+    }
+
+    /// Whether the server speaks to a client that shows this certificate and signs with this key.
+    /// tonic would not pair a certificate with another's key, so this uses rustls itself.
+    #[allow(deprecated, reason = "the server uses ring too")]
+    async fn greets(
+        &self,
+        shown: &SelfSigned,
+        key: &KeyPair,
+        version: &'static SupportedProtocolVersion,
+    ) -> bool {
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
+        let key = crypto.key_provider.load_private_key(key).unwrap();
+        let identity = CertifiedKey::new(vec![shown.der().clone()], key);
+        let mut roots = RootCertStore::empty();
+        roots.add(self.issuer.der().clone()).unwrap();
+        let config = ClientConfig::builder_with_provider(crypto)
+            .with_protocol_versions(&[version])
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+        let address = self.server.address;
+        let socket = TcpStream::connect(address).await.unwrap();
+        let connector = TlsConnector::from(Arc::new(config));
+        match connector.connect(address.ip().into(), socket).await {
+            // In TLS 1.3, a refusal arrives with the first read.
+            Ok(mut stream) => stream.read_u8().await.is_ok(),
+            Err(_) => false,
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_client_may_show_the_trusted_certificate_itself_if_that_is_valid_for_a_client() {
+    use ExtendedKeyUsagePurpose::{Any, ClientAuth, ServerAuth};
+    let only_for = |purpose| self_signed(|it| it.extended_key_usages = vec![purpose]);
+    let mut unknown = CustomExtension::from_oid_content(&[1, 2, 3, 4], vec![5, 0]);
+    unknown.set_criticality(true);
+    let cases = [
+        ("a CA", self_signed(|_| {}), true),
+        ("no CA", self_signed(|it| it.is_ca = IsCa::NoCa), true),
+        ("for clients", only_for(ClientAuth), true),
+        ("for anything", only_for(Any), true),
+        ("for servers", only_for(ServerAuth), false),
+        (
+            "expired",
+            self_signed(|it| it.not_after = date_time_ymd(2001, 1, 1)),
+            false,
+        ),
+        (
+            "not valid yet",
+            self_signed(|it| it.not_before = date_time_ymd(2999, 1, 1)),
+            false,
+        ),
+        (
+            "with an unknown critical extension",
+            self_signed(|it| it.custom_extensions = vec![unknown]),
+            false,
+        ),
+    ];
+    let trusted = Vec::from_iter(cases.iter().map(|(_, client, _)| client));
+    let provider = Trusting::start(&trusted).await;
+    for (case, client, is_let_in) in &cases {
+        for version in rustls::ALL_VERSIONS {
+            let is_greeted = provider.greets(client, client.key(), version).await;
+            assert_eq!(is_greeted, *is_let_in, "{case}, {version:?}");
+        }
+    }
+    let look_alike = self_signed(|_| {});
+    health(&provider.channel(&look_alike)).await.unwrap_err();
+}
+
+#[tokio::test]
+async fn the_trusted_certificate_is_worth_nothing_without_its_key() {
+    let (shared, other_key) = (self_signed(|_| {}), KeyPair::generate().unwrap());
+    let provider = Trusting::start(&[&shared]).await;
+    for version in rustls::ALL_VERSIONS {
+        assert!(provider.greets(&shared, shared.key(), version).await);
+        assert!(!provider.greets(&shared, &other_key, version).await);
+    }
+}
+
+#[tokio::test]
+async fn a_trusted_certificate_that_names_a_service_may_call_no_other() {
+    let [autoscaler, karpenter] = ["cluster-autoscaler", "karpenter"].map(|service| {
+        let name = format!("{service}.client.scalewright.dev");
+        let names = CertificateParams::new([name]).unwrap().subject_alt_names;
+        self_signed(|it| it.subject_alt_names = names)
+    });
+    let provider = Trusting::start(&[&autoscaler, &karpenter]).await;
+    let channel = provider.channel(&autoscaler);
+    until_ready(&channel).await;
+    assert_eq!(max_sizes(&channel).await.unwrap(), [30, 30]);
+    let refusal = max_sizes(&provider.channel(&karpenter)).await.unwrap_err();
+    assert_eq!(refusal.code(), Code::PermissionDenied);
 }
