@@ -1,6 +1,7 @@
 //! A Cluster Autoscaler expander that chooses the cheapest option, with priorities and vetoes.
 //!
-//! `settings.rs` has the configuration file, and `policy.rs` the choice.
+//! `settings.rs` has the configuration file, `patterns.rs` its names for groups, and `policy.rs`
+//! the choice.
 //!
 //! ```
 //! use expander_provider::Cheapest;
@@ -14,6 +15,7 @@
 //! # Ok::<(), scalewright::Error>(())
 //! ```
 
+mod patterns;
 mod policy;
 mod settings;
 

@@ -1,7 +1,7 @@
 //! The choice: vetoes, then priority, then price.
 
 use scalewright::{
-    Error, Result,
+    Error, Result, Warnings,
     expander::{Candidate, Expander, Pod, Template, Verdict},
 };
 
@@ -27,9 +27,13 @@ impl Expander for Cheapest {
     type Settings = Settings;
 
     fn new(settings: Settings) -> Result<Self> {
+        let warnings = Warnings::default();
         for (index, rule) in settings.rules.iter().enumerate() {
             if let Some(problem) = rule.problem() {
                 return Err(Error::invalid(format!("rules[{index}]: {problem}")));
+            }
+            for doubt in rule.groups.iter().filter_map(|glob| glob.doubt()) {
+                warnings.warn(format!("rules[{index}]: {doubt}"));
             }
         }
         Ok(Self(settings))
@@ -109,10 +113,9 @@ impl Bid<'_> {
 
 fn applies(rule: &Rule, option: &Candidate, template: Option<&Template>) -> bool {
     let has_label = |(key, value)| template.and_then(|node| node.labels.get(key)) == Some(value);
-    let is_named = rule.groups.iter().any(|id| id.0.matches(option.group()));
     let is_excused = |resource: &String| is_requested(resource, option);
     // The pods come last, so that they are decoded only for an option that the rest matches.
-    (is_named || rule.groups.is_empty())
+    rule.covers(option.group())
         && rule.labels.iter().all(has_label)
         && !rule.unless_requested.as_ref().is_some_and(is_excused)
 }

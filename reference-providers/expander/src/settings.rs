@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::patterns::{Glob, Regex};
+
 /// The whole configuration file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -39,7 +41,8 @@ impl TryFrom<f64> for Price {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
-    pub groups: Vec<Pattern>,
+    pub groups: Vec<Glob>,
+    pub group_regexes: Vec<Regex>,
     pub labels: BTreeMap<String, String>,
     pub unless_requested: Option<String>,
     pub priority: Option<i32>,
@@ -47,27 +50,25 @@ pub struct Rule {
 }
 
 impl Rule {
+    fn names_groups(&self) -> bool {
+        !self.groups.is_empty() || !self.group_regexes.is_empty()
+    }
+
+    /// A rule that names no groups covers them all.
+    pub fn covers(&self, group: &str) -> bool {
+        !self.names_groups()
+            || self.groups.iter().any(|glob| glob.matches(group))
+            || self.group_regexes.iter().any(|regex| regex.matches(group))
+    }
+
     /// Why the rule cannot be what its author meant, as when a line of it is lost.
     pub fn problem(&self) -> Option<&'static str> {
-        if self.groups.is_empty() && self.labels.is_empty() {
-            Some(r#"give `groups` or `labels`; `groups: ["*"]` is every group"#)
+        if !self.names_groups() && self.labels.is_empty() {
+            Some(r#"give `groups`, `groupRegexes` or `labels`; `groups: ["*"]` is every group"#)
         } else if self.veto == self.priority.is_some() {
             Some("give exactly one of `priority` and `veto: true`")
         } else {
             None
         }
-    }
-}
-
-/// A group's ID, in which `*` stands for any text.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub glob::Pattern);
-
-impl TryFrom<String> for Pattern {
-    type Error = glob::PatternError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self)
     }
 }

@@ -109,6 +109,28 @@ fn a_rule_needs_both_its_groups_and_its_labels() {
 }
 
 #[test]
+fn a_glob_matches_a_whole_id_and_a_regular_expression_any_part() {
+    let ids = ["spot", "web-spot-1", "web.spot", "gpu-2", "no-gpu-2", "a|b"];
+    let cases: [(_, &[_]); 7] = [
+        ("groups: [spot]", &["spot"]),
+        ("groups: ['web.*']", &["web.spot"]),
+        ("groups: ['a[|]b']", &["a|b"]),
+        ("groupRegexes: [spot]", &["spot", "web-spot-1", "web.spot"]),
+        ("groupRegexes: ['web.*']", &["web-spot-1", "web.spot"]),
+        (r"groupRegexes: ['^gpu-\d+$']", &["gpu-2"]),
+        (
+            "groups: [spot], groupRegexes: ['^no']",
+            &["spot", "no-gpu-2"],
+        ),
+    ];
+    for (names, expected) in cases {
+        let caller = caller(&format!("rules: [{{{names}, priority: 1}}]"));
+        let answer = caller.ask(&ids.map(|id| offer(id, 1, ""))).unwrap();
+        assert_eq!(answer.groups, expected, "{names}");
+    }
+}
+
+#[test]
 fn unpriced_options_lose_to_priced_ones_and_otherwise_all_stay() {
     let offers = [
         offer("a", 1, "x"),
