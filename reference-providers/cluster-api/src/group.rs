@@ -66,17 +66,31 @@ fn try_describe(
         sources.default_architecture,
         notes,
     );
-    if group.instance_type.is_none() && replicas == 0 && !sources.is_named {
-        let cause = match &sources.template_status {
-            Ok(_) => "its infrastructure template does not say".to_owned(),
-            Err(error) => error.to_string(),
-        };
-        return Err(format!(
-            "it is empty, and the size of a new Node is unknown ({cause}): annotate it with \
-             `{CAPACITY}/cpu` and `{CAPACITY}/memory`"
-        ));
+    if group.instance_type.is_none() && !sources.is_named {
+        let unknown = unknown_size(&sources.template_status);
+        if replicas == 0 {
+            return Err(format!("it is empty, and {unknown}"));
+        }
+        // The autoscaler copies a group's Nodes, and has nothing to copy once the last has gone.
+        if let Some((min @ 0, _)) = &mut group.bounds {
+            *min = 1;
+            notes.push(format!(
+                "its minimum is 1 and not 0, because it could never grow from zero: {unknown}"
+            ));
+        }
     }
     Ok(Some(group))
+}
+
+fn unknown_size(template_status: &Result<Value>) -> String {
+    let cause = match template_status {
+        Ok(_) => "its infrastructure template does not say".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    format!(
+        "the size of a new Node is unknown ({cause}): annotate it with `{CAPACITY}/cpu` and \
+         `{CAPACITY}/memory`"
+    )
 }
 
 fn missing_id(place: &Place) -> Option<String> {

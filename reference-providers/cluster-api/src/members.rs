@@ -56,17 +56,14 @@ fn member(machine: &Object, provider_id: Option<&str>) -> Member {
         .map(|state| placeholder(state, namespace(machine), &machine.name_any()));
     let joined = node_name(machine).is_some();
     // Once a Node may have pods, a message alone is not enough: some of them pass.
-    let failure = text(machine, "/status/failureMessage").filter(|_| {
+    let failure = failure(machine).filter(|_| {
         !joined || is_deleting(machine) || text(machine, "/status/phase") == Some("Failed")
     });
 
     let (id, state) = match failure {
         Some(_) if is_deleting(machine) => (&*failed, State::Deleting),
         Some(_) if joined => (&*failed, State::Stopped),
-        Some(message) => (
-            &*failed,
-            State::Failed(Error::new(ErrorKind::Other, message)),
-        ),
+        Some(error) => (&*failed, State::Failed(error)),
         None if is_deleting(machine) => (&*deleting, State::Deleting),
         None if !joined => (&*pending, State::Creating),
         // An empty ID is counted but not listed. A made-up one would get a healthy Node deleted.
@@ -82,6 +79,21 @@ fn member(machine: &Object, provider_id: Option<&str>) -> Member {
     member
 }
 // ANCHOR_END: member
+
+/// v1beta2 has moved both fields. Infrastructure providers that follow v1beta1 still fill them in.
+fn failure(machine: &Object) -> Option<Error> {
+    let [reason, message] = ["failureReason", "failureMessage"].map(|field| {
+        let mut places = ["/status", "/status/deprecated/v1beta1"].into_iter();
+        places.find_map(|place| text(machine, &format!("{place}/{field}")))
+    });
+    let kind = match reason {
+        Some("InsufficientResources") => ErrorKind::OutOfStock,
+        Some("InvalidConfiguration") => ErrorKind::Invalid,
+        _ => ErrorKind::Other,
+    };
+    let words = Vec::from_iter(reason.into_iter().chain(message));
+    (!words.is_empty()).then(|| Error::new(kind, words.join(": ")))
+}
 
 fn pool_places(family: &Family) -> Vec<Place<'_>> {
     let machines: HashMap<_, _> = (family.machines.iter())

@@ -1,6 +1,6 @@
 //! A group's objects, tied together by their owners.
 //!
-//! Objects stay untyped. The few fields that are read have the same paths in v1beta1 and
+//! Objects stay untyped. Nearly all fields that are read have the same paths in v1beta1 and
 //! v1beta2, and one odd object cannot fail the list that it is in.
 
 use std::{

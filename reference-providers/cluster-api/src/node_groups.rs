@@ -12,7 +12,9 @@ use std::{
 
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
-use scalewright::{Change, Context, Error, NodeGroup, NodeGroups, Pacing, Result, Warnings};
+use scalewright::{
+    Change, Context, Error, NodeGroup, NodeGroups, Pacing, Part, Result, Warnings, read_parts,
+};
 
 use crate::{
     api::Management,
@@ -99,24 +101,17 @@ impl NodeGroups for ClusterApi {
             return Err(error);
         }
         let other_clusters = self.find_home(&session.watches)?;
-        let mut families = Vec::new();
-        for family in self.stored_families(&session.watches) {
-            // A store that trails our own write would make the autoscaler repeat it.
-            if self.trails_a_write(&family) {
-                families.extend(self.read(&session, &family.id).await?);
-            } else {
-                families.push(family);
-            }
-        }
-        self.infrastructure.keep_only(&families);
+        let stored = self.stored_families(&session.watches);
+        self.infrastructure.keep_only(&stored);
+        let hints = stored.is_empty().then(|| self.hints(&session.watches));
+        let reads = stored.into_iter().map(|family| {
+            let part = Part::group(&family.id);
+            (part, self.unless_trailing(&session, family))
+        });
+        let families = Vec::from_iter(read_parts(reads).await?.into_iter().flatten());
         let (groups, mut notes) = self.describe(&session, &families).await;
         notes.extend(other_clusters);
-        if families.is_empty() {
-            notes.insert(format!(
-                "nothing within `provider.discover` has the annotations {} and {}",
-                self.keys.min_size, self.keys.max_size
-            ));
-        }
+        notes.extend(hints.into_iter().flatten());
         self.log_once(notes);
         Ok(groups)
     }

@@ -9,6 +9,8 @@ use crate::{keys::CAPACITY, model::Family};
 
 const ARCHITECTURE: &str = "kubernetes.io/arch";
 const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+/// The kubelet's default eviction threshold is 10% of the disk, and the file system takes some.
+const DISK_OVERHEAD: f64 = 0.15;
 
 /// Fills in a group's labels, taints and, if its size is known, instance type. `status` is that
 /// of the infrastructure template.
@@ -21,15 +23,15 @@ pub fn describe(
 ) {
     group.labels = labels(family, status, notes);
     group.taints = taints(family, notes);
-    let resources = match resources(family, status) {
-        Ok(resources) => resources,
+    let mut sold = match size(family, status) {
+        Ok(sold) => sold,
         Err(problem) => return notes.push(problem),
     };
-    if resources.get("cpu").is_none() || resources.get("memory").is_none() {
+    if sold.resources.get("cpu").is_none() || sold.resources.get("memory").is_none() {
         return;
     }
     let label = |key| group.labels.get(key).map(String::as_str);
-    let mut sold = InstanceType::new(label(INSTANCE_TYPE).unwrap_or_default(), resources);
+    sold.name = label(INSTANCE_TYPE).unwrap_or_default().to_owned();
     sold.architecture = label(ARCHITECTURE)
         .unwrap_or(default_architecture)
         .to_owned();
@@ -42,7 +44,7 @@ fn capacity<'a>(family: &'a Family, key: &str) -> Option<&'a str> {
 }
 
 // ANCHOR: resources
-fn resources(family: &Family, status: &Value) -> Result<Resources, String> {
+fn size(family: &Family, status: &Value) -> Result<InstanceType, String> {
     let mut resources = Resources::new();
     for (name, amount) in status["capacity"].as_object().into_iter().flatten() {
         // A quantity may be a bare number, as in `cpu: 4`.
@@ -57,6 +59,14 @@ fn resources(family: &Family, status: &Value) -> Result<Resources, String> {
             resources.insert(name, amount);
         }
     }
+    // The status describes the whole machine, of which pods get only a part.
+    let mut sold = InstanceType::new("", resources);
+    sold.reserve_for_kubelet();
+    if let Some(disk) = sold.resources.get("ephemeral-storage") {
+        let kept = Quantity::bytes((disk.as_f64() * DISK_OVERHEAD) as u64);
+        sold.overhead.insert("ephemeral-storage", kept);
+    }
+
     let annotations = [
         ("cpu", Some("cpu")),
         ("memory", Some("memory")),
@@ -70,11 +80,17 @@ fn resources(family: &Family, status: &Value) -> Result<Resources, String> {
         };
         match text.parse::<Quantity>() {
             Ok(amount) if amount.is_zero() => {}
-            Ok(amount) => resources.insert(resource, amount),
+            // An annotation states what is left for pods, so nothing more comes off it.
+            Ok(amount) => {
+                sold.resources.insert(resource, amount);
+                if sold.overhead.get(resource).is_some() {
+                    sold.overhead.insert(resource, Quantity::default());
+                }
+            }
             Err(error) => return Err(format!("`{CAPACITY}/{key}`: {error}")),
         }
     }
-    Ok(resources)
+    Ok(sold)
 }
 // ANCHOR_END: resources
 

@@ -13,6 +13,7 @@ use kube::{
     },
 };
 use scalewright::{Error, ErrorKind, Result};
+use serde_json::Value;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -138,11 +139,9 @@ fn watch_error(kind: Kind, error: &watcher::Error) -> Error {
 /// Drops the bulk of an object, which nothing here reads.
 fn slim(object: &mut DynamicObject) {
     object.metadata.managed_fields = None;
-    if let Some(status) = object
-        .data
-        .get_mut("status")
-        .and_then(|status| status.as_object_mut())
-    {
-        status.retain(|key, _| !["conditions", "deprecated", "v1beta2"].contains(&key.as_str()));
+    for place in ["/status", "/status/deprecated/v1beta1"] {
+        if let Some(Value::Object(status)) = object.data.pointer_mut(place) {
+            status.retain(|key, _| !["conditions", "v1beta2"].contains(&key.as_str()));
+        }
     }
 }

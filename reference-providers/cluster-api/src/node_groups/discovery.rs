@@ -10,6 +10,9 @@ use crate::{
     watches::Watches,
 };
 
+/// A management cluster may hold hundreds of other Clusters' groups.
+const MOST_HINTS: usize = 5;
+
 impl ClusterApi {
     /// Decides which Cluster is ours, and says which others have groups that are left alone.
     pub(super) fn find_home(&self, watches: &Watches) -> Result<Vec<String>> {
@@ -43,6 +46,34 @@ impl ClusterApi {
         Ok(notes.collect())
     }
 
+    /// For when no group is found: says so, and names the first that `discover` just misses.
+    pub(super) fn hints(&self, watches: &Watches) -> Vec<String> {
+        let mut missed = Vec::new();
+        for kind in Kind::SCALABLE {
+            for object in watches.all(kind) {
+                let cluster = model::cluster_name(&object, &self.keys);
+                if self.has_bounds(&object)
+                    && model::is_scalable(kind, &object)
+                    && !self.scope.contains(&object, cluster)
+                {
+                    missed.push(format!(
+                        "{} has size annotations, and `provider.discover` does not match it: if \
+                         it is this cluster's, write `{}`",
+                        model::group_id(kind, &object),
+                        Home::of(&object, cluster).spec()
+                    ));
+                }
+            }
+        }
+        missed.sort_unstable();
+        missed.truncate(MOST_HINTS);
+        missed.push(format!(
+            "nothing within `provider.discover` has the annotations {} and {}",
+            self.keys.min_size, self.keys.max_size
+        ));
+        missed
+    }
+
     /// Whether an object is wanted, is our Cluster's, and can be scaled.
     pub(super) fn is_group(&self, kind: Kind, object: &Object) -> bool {
         let cluster = model::cluster_name(object, &self.keys);
@@ -53,11 +84,15 @@ impl ClusterApi {
 
     /// Whether an object is in scope, and has bounds from somewhere.
     fn is_wanted(&self, kind: Kind, object: &Object) -> bool {
-        let annotated = [&self.keys.min_size, &self.keys.max_size]
-            .iter()
-            .any(|key| object.annotations().contains_key(*key));
         self.scope
             .contains(object, model::cluster_name(object, &self.keys))
-            && (annotated || self.memory().named.contains(&model::group_id(kind, object)))
+            && (self.has_bounds(object)
+                || self.memory().named.contains(&model::group_id(kind, object)))
+    }
+
+    fn has_bounds(&self, object: &Object) -> bool {
+        let keys = [&self.keys.min_size, &self.keys.max_size];
+        keys.iter()
+            .any(|key| object.annotations().contains_key(*key))
     }
 }

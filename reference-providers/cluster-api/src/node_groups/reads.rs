@@ -1,8 +1,9 @@
 //! Gathers what describes a group, from the stores or from the server.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use scalewright::{NodeGroup, Result};
+use tokio::time::{Instant, timeout_at};
 
 use super::{ClusterApi, Session};
 use crate::{
@@ -12,6 +13,9 @@ use crate::{
     model::{self, Family, Kind, Relatives, uid},
     watches::Watches,
 };
+
+/// How long a list waits for the workload cluster, which only some groups need.
+const TIME_FOR_NODES: Duration = Duration::from_secs(10);
 
 impl ClusterApi {
     pub(super) fn stored_families(&self, watches: &Watches) -> Vec<Family> {
@@ -34,7 +38,19 @@ impl ClusterApi {
         families
     }
 
-    pub(super) fn trails_a_write(&self, stored: &Family) -> bool {
+    /// A store that trails our own write would make the autoscaler repeat it, so ask the server.
+    pub(super) async fn unless_trailing(
+        &self,
+        session: &Session,
+        stored: Family,
+    ) -> Result<Option<Family>> {
+        if self.trails_a_write(&stored) {
+            return self.read(session, &stored.id).await;
+        }
+        Ok(Some(stored))
+    }
+
+    fn trails_a_write(&self, stored: &Family) -> bool {
         self.memory()
             .written
             .get(&stored.id)
@@ -77,10 +93,13 @@ impl ClusterApi {
             .refresh(&session.management.client, families)
             .await;
         let (mut groups, mut all_notes) = (Vec::new(), HashSet::new());
+        let deadline = Instant::now() + TIME_FOR_NODES;
         for family in families {
             let mut notes = Vec::new();
-            if let Err(error) = self.learn_node_ids(session, family).await {
-                notes.push(error.to_string());
+            match timeout_at(deadline, self.learn_node_ids(session, family)).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => notes.push(error.to_string()),
+                Err(_) => notes.push("its Nodes could not be read in time".to_owned()),
             }
             let memory = self.memory();
             let sources = Sources {

@@ -47,6 +47,8 @@ pub struct World {
     /// What the next deletions of Machines fail with.
     pub delete_faults: Vec<StatusCode>,
     pub controller_is_down: bool,
+    /// The name of an object that can be listed and watched, and not read by itself.
+    pub unreadable: &'static str,
     /// The Machines that the controller removed though nobody had marked them.
     pub bystanders: Vec<String>,
 }
@@ -137,6 +139,13 @@ impl World {
 
     pub fn annotation(&self, key: &str) -> Value {
         self.all("machinesets")[0]["metadata"]["annotations"][key].clone()
+    }
+
+    /// Adds an empty MachineSet like `web`, which no controller serves.
+    pub fn add_group(&mut self, name: &str) {
+        let mut set = self.all("machinesets")[0].clone();
+        set["spec"]["replicas"] = json!(0);
+        self.store("machinesets", name, set);
     }
 
     pub fn is_marked(&self, machine: &str) -> bool {
@@ -282,6 +291,9 @@ async fn one(
     body: Bytes,
 ) -> Response {
     let mut world = world.lock().unwrap();
+    if name == world.unreadable {
+        return failure(StatusCode::INTERNAL_SERVER_ERROR);
+    }
     let Some(mut object) = world.objects.get(&(plural.clone(), name.clone())).cloned() else {
         return failure(StatusCode::NOT_FOUND);
     };

@@ -42,6 +42,27 @@ async fn capi_9_a_list_shows_our_write_while_the_watches_lag() {
 }
 
 #[tokio::test]
+async fn a_group_that_cannot_be_read_does_not_stop_the_news_of_another() {
+    let (cloud, autoscaler) = start(1).await;
+    let has_group = async |id: &str| {
+        autoscaler.refresh().await.unwrap();
+        let groups = autoscaler.groups().await.unwrap();
+        groups.iter().any(|group| group.id == id)
+    };
+    // A write that is never stored leaves the store looking as if it trailed.
+    cloud.world().scale_faults = vec![(StatusCode::FORBIDDEN, false)];
+    let change = Change::new(WEB, 1, 2, Vec::new());
+    autoscaler.cloud().grow(&change).await.unwrap_err();
+    cloud.world().unreadable = "web";
+    autoscaler.cloud().list(&[]).await.unwrap_err();
+
+    cloud.world().add_group("workers");
+    eventually(async || has_group("MachineSet/default/workers").await).await;
+    assert!(has_group(WEB).await);
+    assert_eq!(autoscaler.instances(WEB).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
 async fn capi_13_a_timeout_moves_the_replicas_once_whether_or_not_the_write_was_stored() {
     for fault in [STORED, NOT_STORED] {
         let (cloud, autoscaler) = start(2).await;

@@ -89,3 +89,19 @@ async fn the_in_tree_providers_variables_are_read() {
     );
     assert!(validate("v1beta1").await.contains("not `v1beta1`"));
 }
+
+#[tokio::test]
+async fn validate_names_the_spec_that_would_find_a_group_which_it_misses() {
+    let cloud = FakeCloud::start().await;
+    let (file, mut config) = (cloud.folder.path().join("config.yaml"), cloud.config());
+    config["provider"]["discover"] = json!(["clusterapi:namespace=default,clusterName=dmeo"]);
+    fs::write(&file, config.to_string()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cluster-api-provider"));
+    command.arg("--validate").arg("--config").arg(&file);
+    let output = tokio::task::spawn_blocking(move || command.output());
+    let output = output.await.unwrap().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    for expected in [WEB, "`clusterapi:namespace=default,clusterName=demo`"] {
+        assert!(said.contains(expected), "{said}");
+    }
+}

@@ -41,7 +41,7 @@ pub async fn install_once(api: &KubeApi) {
     INSTALLED.get_or_init(install).await;
 }
 
-fn definitions() -> Vec<Value> {
+pub fn definitions() -> Vec<Value> {
     let mut definitions = vec![
         // The preferred version of this group lacks the kind, whose plural is irregular.
         crd(

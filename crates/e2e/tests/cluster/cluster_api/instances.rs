@@ -11,7 +11,7 @@ use crate::support::control_plane;
 
 #[tokio::test]
 async fn capi_6_each_machine_is_one_instance_in_its_state() {
-    // Only v1beta1 has a failure message.
+    // Only v1beta1 has the phase `Failed`.
     let capi = Namespace::new(OLD).await;
     let web = capi.group("MachineDeployment", "web", 8, json!({})).await;
     capi.make_and_delete_machines().await;
@@ -67,6 +67,41 @@ async fn capi_6_each_machine_is_one_instance_in_its_state() {
         .map(|instance| (instance.id.clone(), instance.state));
     assert_eq!(found.collect::<Vec<_>>(), expected);
     assert_eq!(instances[1].error_message, "no quota");
+}
+
+#[tokio::test]
+async fn a_failure_is_read_where_each_version_keeps_it() {
+    on_both_versions(async |capi| {
+        let web = capi.group("MachineDeployment", "web", 4, json!({})).await;
+        capi.make_and_delete_machines().await;
+        capi.join("web-04").await;
+        let failures = [
+            json!({"failureMessage": "no such image"}),
+            json!({"failureReason": "CreateError"}),
+            json!({"failureReason": "InsufficientResources", "failureMessage": "no hosts"}),
+            json!({"failureMessage": "it may pass"}),
+        ];
+        for (number, mut status) in (1..).zip(failures) {
+            if capi.flavour == CURRENT {
+                status = json!({"deprecated": {"v1beta1": status}});
+            }
+            let machine = format!("web-0{number}");
+            capi.patch("Machine", &machine, json!({"status": status}))
+                .await;
+        }
+        let instances = capi.provider().await.instances(&web).await.unwrap();
+        let found = instances
+            .iter()
+            .map(|it| (it.state, it.error_class, &*it.error_message));
+        let expected = [
+            (Failed, 99, "no such image"),
+            (Failed, 99, "CreateError"),
+            (Failed, 1, "InsufficientResources: no hosts"),
+            (Running, 0, ""),
+        ];
+        assert_eq!(Vec::from_iter(found), expected);
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -4,10 +4,10 @@
 //! minimal ones here.
 
 mod controller;
-mod crds;
+pub mod crds;
 mod discovery;
 mod instances;
-mod namespace;
+pub mod namespace;
 mod provider;
 mod real_autoscaler;
 mod scaling;

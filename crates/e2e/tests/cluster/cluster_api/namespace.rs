@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    path::Path,
     sync::atomic::{AtomicU32, Ordering},
 };
 
@@ -77,10 +78,15 @@ pub struct Namespace {
 
 impl Namespace {
     pub async fn new(flavour: Flavour) -> Self {
-        static COUNT: AtomicU32 = AtomicU32::new(1);
         let admin = control_plane::shared().await;
-        let api = KubeApi::connect(&admin).await;
-        crds::install_once(&api).await;
+        crds::install_once(&KubeApi::connect(&admin).await).await;
+        Self::in_cluster(&admin, flavour).await
+    }
+
+    /// `admin` is the kubeconfig of a cluster that has the CRDs.
+    pub async fn in_cluster(admin: &Path, flavour: Flavour) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(1);
+        let api = KubeApi::connect(admin).await;
         let capi = Self {
             flavour,
             namespace: format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)),
@@ -92,7 +98,7 @@ impl Namespace {
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": capi.namespace}});
         capi.create(namespace).await;
         capi.apply_shipped_role().await;
-        let kubeconfig = capi.api.kubeconfig_for(&admin, &capi.namespace, ACCOUNT);
+        let kubeconfig = capi.api.kubeconfig_for(admin, &capi.namespace, ACCOUNT);
         let file = capi.folder.path().join("management.kubeconfig");
         fs::write(file, kubeconfig.await).unwrap();
         capi

@@ -75,17 +75,66 @@ async fn capi_18_annotations_overlay_the_status_and_an_unknown_empty_group_is_le
         let node = provider.template(&annotated).await.unwrap();
         assert_eq!(allocatable(&node), json!({"cpu": "2", "memory": "4Gi", "pods": "110"}));
         let node = provider.template(&from_status).await.unwrap();
-        assert_eq!(allocatable(&node), json!({"cpu": "8", "memory": "16Gi", "pods": "110"}));
+        assert_eq!(allocatable(&node), json!({"cpu": "7900m", "memory": "15701Mi", "pods": "110"}));
         assert_eq!(labels(&node)["kubernetes.io/arch"], "arm64");
 
         let node = provider.template(&both).await.unwrap();
-        let expected = json!({"cpu": "7500m", "memory": "16Gi", "ephemeral-storage": "50Gi", "pods": "20", "nvidia.com/gpu": "2"});
+        let expected = json!({"cpu": "7500m", "memory": "15701Mi", "ephemeral-storage": "50Gi", "pods": "20", "nvidia.com/gpu": "2"});
         assert_eq!(allocatable(&node), expected);
         let expected = json!({"cluster-api/accelerator": "t4", "kubernetes.io/arch": "s390x", "kubernetes.io/os": "linux"});
         assert_eq!(json!(labels(&node)), expected);
         let taints = node.spec.unwrap().taints.into_iter();
         let taints: Vec<_> = taints.map(|taint| [taint.key, taint.value, taint.effect]).collect();
         assert_eq!(taints, [["gpu", "t4", "NoSchedule"], ["spot", "", "NoExecute"]]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn room_for_the_kubelet_comes_off_the_status_alone_and_the_file_can_change_it() {
+    let capi = Namespace::new(CURRENT).await;
+    let status = json!({"capacity": {"cpu": 2, "memory": "5000Mi", "ephemeral-storage": "100Gi"}});
+    let annotations = json!({"cpu": "1950m", "memory": "4700Mi", "ephemeral-disk": "90Gi"});
+    let cases = [
+        ("default", json!({}), ["1900m", "4544Mi", "85Gi"]),
+        ("annotated", annotations, ["1950m", "4700Mi", "90Gi"]),
+        ("corrected", json!({}), ["1900m", "4900Mi", "85Gi"]),
+    ];
+    for (name, annotations, _) in &cases {
+        capi.recipe(INFRASTRUCTURE, name, status.clone()).await;
+        capi.unsized_group(name, 0, capacity(annotations.clone()))
+            .await;
+    }
+    let edits = json!({
+        "instanceTypes": [{"name": "lean", "overhead": {"memory": "100Mi"}}],
+        "nodeGroups": [{"id": capi.id("MachineDeployment", "corrected"), "maxSize": 9, "instanceType": "lean"}],
+    });
+    let provider = capi.provider_with(edits).await;
+    for (name, _, [cpu, memory, disk]) in cases {
+        let node = provider.template(&capi.id("MachineDeployment", name)).await;
+        let expected =
+            json!({"cpu": cpu, "memory": memory, "ephemeral-storage": disk, "pods": "110"});
+        assert_eq!(allocatable(&node.unwrap()), expected, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_group_keeps_its_last_machine_until_something_says_what_a_new_one_would_be() {
+    on_both_versions(async |capi| {
+        let web = capi.unsized_group("web", 1, json!({})).await;
+        capi.reconcile().await;
+        let provider = capi.provider().await;
+        let minimum = async || provider.groups().await.unwrap()[0].min_size;
+        let last = provider.instances(&web).await.unwrap();
+        assert_eq!(minimum().await, 1);
+        provider.delete(&web, &last).await.unwrap_err();
+        assert_eq!(capi.replicas("MachineDeployment", "web").await, 1);
+
+        let size = capacity(json!({"cpu": "2", "memory": "4Gi"}));
+        capi.patch("MachineDeployment", "web", size).await;
+        shows(&provider, "a minimum of 0", async || minimum().await == 0).await;
+        provider.delete(&web, &last).await.unwrap();
+        assert_eq!(capi.replicas("MachineDeployment", "web").await, 0);
     })
     .await;
 }
@@ -129,7 +178,7 @@ async fn capi_19_none_of_the_five_template_defects() {
 
         let provider = capi.provider().await;
         let node = provider.template(&web).await.unwrap();
-        assert_eq!(allocatable(&node), json!({"cpu": "4", "memory": "8Gi", "pods": "30"}));
+        assert_eq!(allocatable(&node), json!({"cpu": "3900m", "memory": "7673Mi", "pods": "30"}));
         let expected = json!({
             "a.node.cluster.x-k8s.io/b": "c",
             "kubernetes.io/arch": "amd64",
