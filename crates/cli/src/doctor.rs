@@ -11,7 +11,7 @@ const EXAMPLES: &str = "Examples:
   scalewright doctor --address 127.0.0.1:8086
   scalewright doctor --cloud-config cloud-config.yaml --context production --strict
 
-It lists Nodes, makes read calls to the provider, and changes nothing.
+It lists Nodes and makes read calls to the provider. Without --refresh it changes nothing.
 Exit status: 0 if they agree, 1 if a MUST is broken, 2 if they could not be compared.";
 
 /// Compare a provider with the Nodes of a live cluster
@@ -24,6 +24,9 @@ pub struct Args {
     /// The kubeconfig's context [default: the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// Send Refresh first, which may change answers that a live autoscaler is using
+    #[arg(long)]
+    refresh: bool,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -31,7 +34,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut doctor = Doctor::new(args.connection.target()?).strict(args.reporting.strict);
+    let mut doctor = Doctor::new(args.connection.target()?)
+        .refresh(args.refresh)
+        .strict(args.reporting.strict);
     if let Some(path) = args.kubeconfig {
         doctor = doctor.kubeconfig(path);
     }

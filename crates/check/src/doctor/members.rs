@@ -216,6 +216,11 @@ impl Inventory {
             Ok(None) if !node.ready && self.shares_cloud_with(node) => {
                 "no group, for a Node of this cloud that is not Ready".to_owned()
             }
+            Ok(None) if !node.ready && !self.shows_its_cloud() => {
+                "no group, for a Node that is not Ready; no machine runs to show whether it is of \
+                this cloud"
+                    .to_owned()
+            }
             Ok(None) => return None,
             Err(failure) => {
                 session.blame(FORNODE_1, &failure).await;
@@ -223,6 +228,12 @@ impl Inventory {
             }
         };
         Some((CLUSTER_2, sent, got))
+    }
+
+    /// A launch that has no machine yet has a made-up ID, which says nothing of the cloud's.
+    fn shows_its_cloud(&self) -> bool {
+        let mut instances = self.instances.values();
+        instances.any(|(_, instance)| instance.seems_to_run())
     }
 
     fn shares_cloud_with(&self, node: &Node) -> bool {

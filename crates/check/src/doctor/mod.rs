@@ -1,7 +1,9 @@
-//! A provider compared with the Nodes of a live cluster. It only reads, and sends no Refresh.
+//! A provider compared with the Nodes of a live cluster. It only reads, unless told to send Refresh.
 
 mod certificates;
 mod cluster;
+mod freshness;
+mod growth;
 mod members;
 mod templates;
 
@@ -24,6 +26,7 @@ pub struct Doctor {
     policy: Policy,
     kubeconfig: Option<PathBuf>,
     context: Option<String>,
+    refresh: bool,
 }
 
 impl Doctor {
@@ -34,6 +37,7 @@ impl Doctor {
             policy: Policy::default(),
             kubeconfig: None,
             context: None,
+            refresh: false,
         }
     }
 
@@ -46,6 +50,12 @@ impl Doctor {
     /// Uses this context of the kubeconfig.
     pub fn context(mut self, name: impl Into<String>) -> Self {
         self.context = Some(name.into());
+        self
+    }
+
+    /// Sends Refresh first, which may change answers that a live autoscaler is using.
+    pub fn refresh(mut self, refresh: bool) -> Self {
+        self.refresh = refresh;
         self
     }
 
@@ -69,12 +79,19 @@ impl Doctor {
     pub async fn run(self) -> Result<Report, Error> {
         let findings = Findings::new(rules::DOCTOR, self.policy)?;
         let mut session = Session::open(&self.target, findings).await?;
-        let groups = session.require_groups(session.first_groups(START_UP).await, "")?;
+        let mut groups = session.first_groups(START_UP).await;
+        if self.refresh {
+            freshness::refresh(&mut session).await;
+            groups = session.client.groups().await;
+        }
+        let groups = session.require_groups(groups, "")?;
         let cluster = cluster::Cluster::connect(self.kubeconfig, self.context).await?;
 
         certificates::check(&mut session);
+        freshness::check(&mut session, self.refresh).await;
         let inventory = members::check(&mut session, &cluster, &groups).await?;
         for group in &groups {
+            growth::check(&mut session, group).await;
             templates::check(&mut session, &group.id, &inventory.nodes_of(&group.id)).await;
         }
         // A hang or garbage breaks a rule that this report does not list.

@@ -1,8 +1,9 @@
-//! A group's template against its Ready Nodes. Only what all of them share counts, since people
-//! label and taint single Nodes by hand.
+//! A group's template against its Ready Nodes. Of labels and taints, only what all of them share
+//! counts, since people label and taint single Nodes by hand.
 
 use std::collections::BTreeSet;
 
+use scalewright_client::quantity;
 use scalewright_proto::kubernetes as k8s;
 
 use super::cluster::{self, Node};
@@ -11,8 +12,9 @@ use crate::{
     rules::TEMPLATE_4,
 };
 
-/// Kernels and firmware take a little memory, which differs from machine to machine.
-const TOLERANCE: f64 = 0.02;
+/// The share of a Node's room that a careful template may leave out. None may promise more than a
+/// Node has: a pod that fits only the template gets a machine, and stays pending.
+const MARGIN: f64 = 0.1;
 /// Taints that Kubernetes or the autoscaler adds for a while.
 const PASSING_TAINTS: [&str; 7] = [
     "node.kubernetes.io/",
@@ -123,12 +125,17 @@ fn resources(template: &k8s::NodeStatus, nodes: &[&Node]) -> Vec<String> {
         let promised = template::amount(&template.allocatable, name);
         let real = nodes
             .iter()
-            .map(|node| node.allocatable.get(name).copied().unwrap_or(0.0));
-        let nearest = real.min_by(|a, b| (a - promised).abs().total_cmp(&(b - promised).abs()))?;
-        let is_off = (promised - nearest).abs() > TOLERANCE * promised.max(nearest);
-        is_off.then(|| {
-            format!("{promised} of allocatable {name}, where the nearest Node has {nearest}")
-        })
+            .map(|node| (node.allocatable.get(name).copied().unwrap_or(0.0), node));
+        let (least, node) = real.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let promise = format!("{promised} of allocatable {name}");
+        if quantity::exceeds(promised, least) {
+            return Some(format!(
+                "{promise}, where Node {} has only {least}",
+                node.name
+            ));
+        }
+        quantity::exceeds(least * (1.0 - MARGIN), promised)
+            .then(|| format!("{promise}, where every Node has {least} or more"))
     };
     // Volume limits show in allocatable on some clouds, and no pod requests them.
     names

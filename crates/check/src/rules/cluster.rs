@@ -44,3 +44,31 @@ pub const CLUSTER_3: &Rule = &Rule {
     needs: Needs::Cluster,
     page: "ship/testing.md",
 };
+
+pub const CLUSTER_4: &Rule = &Rule {
+    id: "CLUSTER-4",
+    level: Level::Should,
+    basis: Basis::Advice,
+    releases: Releases::ALL,
+    summary: "The provider answers from a recent list of the cloud.",
+    harm: "Nothing scales while Refresh fails or is not called. Any other finding may only be \
+        the difference between an old list and today's Nodes.",
+    fix: "If the provider cannot list its cloud, fix the cause that it gives. If it is waiting \
+        for a Refresh, see that the autoscaler runs and can reach it.",
+    needs: Needs::Cluster,
+    page: "concepts/refresh.md",
+};
+
+pub const CLUSTER_5: &Rule = &Rule {
+    id: "CLUSTER-5",
+    level: Level::Should,
+    basis: Basis::Advice,
+    releases: Releases::ALL,
+    summary: "Every group can grow, and one that may become empty has a template.",
+    harm: "Pods that only this group could hold stay pending, while the autoscaler reports \
+        itself healthy.",
+    fix: "Fix the cause that the provider gives, such as a retired instance type. Give a group \
+        a template, or a minimum of 1.",
+    needs: Needs::Cluster,
+    page: "concepts/scale-from-zero.md",
+};

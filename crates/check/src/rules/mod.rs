@@ -108,7 +108,7 @@ pub const AUTOSCALER: &Suite = &Suite {
 pub const DOCTOR: &Suite = &Suite {
     name: "doctor",
     rules: &[
-        GROUPS_2, NODES_1, TEMPLATE_4, CLUSTER_1, CLUSTER_2, CLUSTER_3,
+        GROUPS_2, NODES_1, TEMPLATE_4, CLUSTER_1, CLUSTER_2, CLUSTER_3, CLUSTER_4, CLUSTER_5,
     ],
 };
 
@@ -146,6 +146,7 @@ pub const KARPENTER: &Suite = &Suite {
         KARP_TYPES_3,
         KARP_TYPES_4,
         KARP_TYPES_5,
+        KARP_TYPES_6,
         KARP_NODE_1,
         KARP_NODE_2,
         KARP_DRIFT_1,

@@ -1,5 +1,6 @@
 //! `scalewright doctor`.
 
+mod freshness;
 mod recording;
 
 use std::fs;
@@ -8,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use scalewright_e2e::certificates::{Authority, CLIENT, SERVER};
-use scalewright_e2e::{Caller, nodes, process, workspace};
+use scalewright_e2e::{Caller, Sandbox, nodes, process, workspace};
 use serde_json::{Value, json};
 use tonic::transport::ServerTlsConfig;
 
@@ -32,7 +33,13 @@ async fn a_healthy_cluster_passes_and_is_only_read() {
     let api = RecordedApi::start(lab.cluster()).await;
     let (code, report) = doctor(&api, &["--address", &address, "--strict"]).await;
     assert_eq!(code, 0, "{report:#}");
-    for rule in ["NODES-1", "TEMPLATE-4", "CLUSTER-1", "CLUSTER-2"] {
+    for rule in [
+        "NODES-1",
+        "TEMPLATE-4",
+        "CLUSTER-1",
+        "CLUSTER-2",
+        "CLUSTER-5",
+    ] {
         assert_eq!(outcome(&report, rule)["status"], "passed", "{report:#}");
     }
     assert_eq!(api.calls.distinct(), ["GET /api/v1/nodes"]);
@@ -111,6 +118,84 @@ async fn each_disagreement_is_reported() {
     assert_eq!(bare.calls.distinct(), reads);
 }
 
+#[tokio::test]
+async fn a_template_may_promise_a_little_less_than_each_node_has_and_never_more() {
+    const PROMISED: u64 = 3584 << 20;
+    let (bare, cluster) = (Bare::start(None).await, control_plane::start().await);
+    let (kube, api) = (
+        KubeApi(cluster.client()),
+        RecordedApi::start(&cluster).await,
+    );
+    let names = ["first", "second"];
+    for (name, provider_id) in names.into_iter().zip(bare.add(2).await) {
+        kube.post(NODES, nodes::node(name, &provider_id, "True"))
+            .await;
+    }
+    let cases = [
+        ([PROMISED, PROMISED], None),
+        ([PROMISED, PROMISED - 1], Some("Node second has only")),
+        ([PROMISED / 20 * 21, PROMISED * 2], None),
+        ([PROMISED / 5 * 6, PROMISED * 2], Some("every Node has")),
+    ];
+    for (memories, expected) in cases {
+        for (name, memory) in names.into_iter().zip(memories) {
+            let status = json!({"status": {"allocatable": {"memory": memory.to_string()}}});
+            kube.patch(&format!("{NODES}/{name}/status"), status).await;
+        }
+        let (_, report) = doctor(&api, &["--address", &bare.address]).await;
+        let found = evidence(&report, "TEMPLATE-4");
+        let is_flagged = found.contains("of allocatable memory");
+        assert_eq!(is_flagged, expected.is_some(), "{memories:?}: {found}");
+        let finding = found.lines().find(|line| line.contains("memory"));
+        assert!(
+            finding
+                .zip(expected)
+                .is_none_or(|(line, it)| line.contains(it)),
+            "{found}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn dead_nodes_are_found_when_every_group_is_empty() {
+    let (bare, cluster) = (Bare::start(None).await, control_plane::start().await);
+    for (name, provider_id, ready) in [
+        ("ghost", "bare://machine/gone", "Unknown"),
+        ("control-plane", "bare://machine/unmanaged", "True"),
+        ("unnamed", "", "False"),
+    ] {
+        let node = nodes::node(name, provider_id, ready);
+        KubeApi(cluster.client()).post(NODES, node).await;
+    }
+    let api = RecordedApi::start(&cluster).await;
+    let (_, report) = doctor(&api, &["--address", &bare.address]).await;
+    let found = evidence(&report, "CLUSTER-2");
+    assert!(
+        found.lines().count() == 1 && found.contains("ghost"),
+        "{report:#}"
+    );
+}
+
+#[tokio::test]
+async fn a_group_that_cannot_grow_is_reported_with_its_cause() {
+    let mut sandbox = Sandbox::for_program().await;
+    let groups = sandbox.config["nodeGroups"].as_array_mut().unwrap();
+    groups.push(Sandbox::group("legacy", "s-retired"));
+    sandbox.save();
+    let (program, cluster) = (
+        sandbox.start("--insecure").await,
+        control_plane::start().await,
+    );
+    let api = RecordedApi::start(&cluster).await;
+    let (_, report) = doctor(&api, &["--address", &program.address]).await;
+    let found = evidence(&report, "CLUSTER-5");
+    assert_eq!(found.lines().count(), 1, "{report:#}");
+    assert!(
+        found.contains("legacy") && found.contains("`s-retired`"),
+        "{found}"
+    );
+}
+
 /// The server's settings, with a certificate that ends at `expiry`, and the client's flags.
 fn certificates(folder: &Path, expiry: SystemTime) -> (ServerTlsConfig, Vec<String>) {
     let authority = Authority::new("ours");
@@ -145,4 +230,10 @@ async fn doctor(api: &RecordedApi, args: &[&str]) -> (i32, Value) {
 fn outcome<'a>(report: &'a Value, id: &str) -> &'a Value {
     let rules = report["rules"].as_array().unwrap();
     rules.iter().find(|rule| rule["id"] == id).unwrap()
+}
+
+/// One line for each finding against a rule.
+fn evidence(report: &Value, id: &str) -> String {
+    let findings = outcome(report, id)["evidence"].as_array().unwrap();
+    findings.iter().map(|found| format!("{found}\n")).collect()
 }
