@@ -14,7 +14,7 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const REGION: &str = "topology.kubernetes.io/region";
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 pub const SPOT: &str = "spot";
-const WELL_KNOWN: [&str; 7] = [
+pub const WELL_KNOWN: [&str; 7] = [
     INSTANCE_TYPE,
     ARCH,
     OS,
@@ -166,7 +166,7 @@ pub fn allocatable(kind: &pb::InstanceType) -> Amounts {
     left
 }
 
-fn is_label_value(text: &str) -> bool {
+pub fn is_label_value(text: &str) -> bool {
     let is_edge = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 63
         && text.starts_with(is_edge)

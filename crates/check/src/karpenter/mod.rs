@@ -1,5 +1,6 @@
 //! The check of the service that the Karpenter bridge calls.
 
+mod aliases;
 mod calls;
 mod catalog;
 mod claims;

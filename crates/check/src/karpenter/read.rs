@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use scalewright_proto::karpenter::{error::Kind, provider_server::SERVICE_NAME};
+use scalewright_proto::karpenter::{self as pb, error::Kind, provider_server::SERVICE_NAME};
 
 use super::{
+    aliases::Aliases,
     calls::{self, Problem, VERSION},
     catalog::Catalog,
     class::Class,
@@ -19,18 +20,23 @@ use crate::{
 /// What the mutating probes build on.
 pub struct Known {
     pub catalog: Catalog,
+    pub aliases: Aliases,
     /// The classes that ValidateClass refused, and that Create must refuse too.
     pub refused: Vec<Class>,
 }
 
 pub async fn run(session: &mut Session, start_up: Duration) -> Result<Known, Error> {
     let classes = session.classes.clone();
-    let declared = shake_hands(session, start_up).await?;
+    let handshake = shake_hands(session, start_up).await?;
+    let aliases = Aliases::of(&handshake);
+    let mut declared = handshake.label_keys;
+    declared.extend(aliases.keys().cloned());
     for class in [&classes.good].into_iter().chain(&classes.changed) {
         require_ready(session, class, start_up).await?;
     }
     let catalog = first_catalog(session, start_up).await?;
     catalog.check(&mut session.findings, &declared);
+    aliases.check(&mut session.findings, &catalog);
     check_catalog_again(session, &catalog).await;
     check_speed(session, &catalog).await;
     let refused = check_bad_classes(session).await;
@@ -41,16 +47,22 @@ pub async fn run(session: &mut Session, start_up: Duration) -> Result<Known, Err
         let got = format!("{:?}", machine.provider_id);
         session.findings.broken(KARP_LIST_3, sent, got);
     }
-    Ok(Known { catalog, refused })
+    Ok(Known {
+        catalog,
+        aliases,
+        refused,
+    })
 }
 
-/// Returns the label keys that the provider declares.
-async fn shake_hands(session: &mut Session, patience: Duration) -> Result<Vec<String>, Error> {
+async fn shake_hands(
+    session: &mut Session,
+    patience: Duration,
+) -> Result<pb::HandshakeResponse, Error> {
     let cause = match session
         .insist(&calls::handshake(), session.pace(patience))
         .await
     {
-        Ok(reply) if reply.version == VERSION => return Ok(reply.label_keys),
+        Ok(reply) if reply.version == VERSION => return Ok(reply),
         Ok(reply) => format!(
             "Handshake offered version {VERSION}, and got {}",
             reply.version

@@ -104,7 +104,9 @@ impl Run<'_> {
             );
             return findings.broken(KARP_CREATE_4, sent, got);
         };
-        for (key, value) in offer.labels() {
+        let mut expected = offer.labels();
+        expected.extend(self.aliases.labels_for(&expected));
+        for (key, value) in expected {
             let got = match machine.labels.get(&key) {
                 Some(own) if *own == value => continue,
                 Some(own) => format!("{own:?} for {key}, where the catalogue has {value:?}"),

@@ -14,6 +14,7 @@ use crate::{
     Mutation,
     findings::Findings,
     karpenter::{
+        aliases::Aliases,
         calls::{Answer, Call, Problem, Request},
         catalog::Catalog,
         claims::Claim,
@@ -53,6 +54,7 @@ pub struct Run<'a> {
     pub settings: &'a Mutation,
     pub classes: Arc<Classes>,
     pub catalog: Catalog,
+    pub aliases: Aliases,
     pub refused_classes: Vec<Class>,
     pub sold_out: Option<&'a str>,
     /// By claim UID.
@@ -80,6 +82,7 @@ impl<'a> Run<'a> {
             session,
             settings,
             catalog: known.catalog,
+            aliases: known.aliases,
             refused_classes: known.refused,
             sold_out,
             fates: BTreeMap::new(),
@@ -270,6 +273,11 @@ impl<'a> Run<'a> {
     pub async fn list_machines(&mut self) -> Result<Vec<pb::Machine>, Halt> {
         let answer = self.insist(&self.classes.good.list()).await?;
         let list = answer.map_err(|problem| Halt(format!("List() got {problem}")))?;
+        if !list.gap.is_empty() {
+            let got = format!("a list with the gap {:?}, and no error", list.gap);
+            self.findings()
+                .broken(KARP_LIST_1, "List(), without allow_gap", got);
+        }
         self.account_for(&list.machines);
         Ok(list.machines)
     }

@@ -57,7 +57,7 @@ pub const KARP_CREATE_4: &Rule = &Rule {
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
     summary: "Return the machine with every label of its type, and the zone, region and \
-        capacity type of its offering.",
+        capacity type of its offering, under every key that Handshake declares for them.",
     harm: "Karpenter adds none of these itself. A claim that lacks a label which its pool \
         requires is replaced in a loop, and one with no known offering is priced at zero.",
     fix: "Copy the labels from the catalogue entries that you chose.",

@@ -67,7 +67,8 @@ pub const KARP_LIST_1: &Rule = &Rule {
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
     summary: "A list holds all of the cluster's machines, from the moment of their launch. \
-        If part of it cannot be read, return an error and no list.",
+        If part of it cannot be read, name that part in `gap` where the request has \
+        `allow_gap`, and otherwise return an error and no list.",
     harm: "Karpenter deletes the claim of an unlisted machine whose Node is not Ready. One such \
         list is enough.",
     fix: "Follow every page and zone, add the launches that the cloud does not show yet, and \

@@ -10,8 +10,10 @@ pub const KARP_TYPES_1: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "Return the whole catalogue or an error, and keep what is sold out in it.",
-    harm: "Karpenter replaces every Node over an hour old whose type or offering is missing.",
+    summary: "Keep an offering in the catalogue while it is sold out, and while the cloud fails.",
+    harm: "Karpenter's core replaces every Node over an hour old whose offering is missing. The \
+        bridge prevents that, but cannot know the price, so such a Node is never replaced with a \
+        cheaper one.",
     fix: "Set `available` to false in place of removing an offering. Keep the last whole \
         catalogue when the cloud fails, and give each one its own revision.",
     needs: Needs::Reads,
@@ -70,6 +72,21 @@ pub const KARP_TYPES_5: &Rule = &Rule {
         idle. The cloud's rate limit runs out.",
     fix: "Keep the catalogue for some minutes, and answer `unchanged` to a caller that has its \
         revision.",
+    needs: Needs::Reads,
+    page: "karpenter/offerings.md",
+};
+
+pub const KARP_TYPES_6: &Rule = &Rule {
+    id: "KARP-TYPES-6",
+    level: Level::Must,
+    basis: Basis::UpstreamCode,
+    releases: Releases::NONE,
+    summary: "As another key for the zone or the region, declare only a valid label key that \
+        has no other meaning.",
+    harm: "Karpenter would read every requirement on that key as one on the zone or the region. \
+        The bridge refuses to start, or refuses the catalogue.",
+    fix: "List your storage driver's topology key in `zone_label_keys` or in \
+        `region_label_keys`, and keep it out of the types' labels.",
     needs: Needs::Reads,
     page: "karpenter/offerings.md",
 };

@@ -26,7 +26,7 @@ const FAULTS: &[(&str, &[Quirk])] = &[
         "KARP-CREATE-3",
         &[FirstEntryOnly, GtMeansGte, LtMeansLte, RefusesGte],
     ),
-    ("KARP-CREATE-4", &[ForgetsArch]),
+    ("KARP-CREATE-4", &[ForgetsArch, ForgetsAlias]),
     ("KARP-CREATE-5", &[FitsByCapacity, OverstatesAllocatable]),
     ("KARP-CREATE-6", &[UntypedStockOut]),
     ("KARP-CREATE-7", &[LaunchesThenRefuses]),
@@ -50,13 +50,17 @@ const FAULTS: &[(&str, &[Quirk])] = &[
         &[DeletesSiblings, IgnoresClaimOnDelete, ReplacesDeleted],
     ),
     ("KARP-GET-1", &[GetTakesDenialForAbsence, GetLags]),
-    ("KARP-LIST-1", &[HidesBooting, EmptyListOnDenial]),
+    (
+        "KARP-LIST-1",
+        &[HidesBooting, EmptyListOnDenial, GapUnasked],
+    ),
     ("KARP-LIST-2", &[RespellsIds, ListsTheDead]),
     ("KARP-LIST-3", &[ListsEveryCluster]),
     ("KARP-TYPES-1", &[DropsSoldOut]),
     ("KARP-TYPES-2", &[NoPods]),
     ("KARP-TYPES-3", &[NanPrice]),
     ("KARP-TYPES-4", &[UndeclaredLabel]),
+    ("KARP-TYPES-6", &[AliasForBoth, AliasOnType]),
     ("KARP-DRIFT-1", &[HashesRawText, NeverDrifts]),
     ("KARP-CLASS-1", &[TrustsAnyToken, CreateSkipsValidation]),
     ("KARP-CLASS-2", &[DeleteParsesParameters]),
@@ -64,7 +68,7 @@ const FAULTS: &[(&str, &[Quirk])] = &[
 
 #[test]
 fn every_rule_that_is_checked_has_a_faulty_provider() {
-    assert_eq!(rules::KARPENTER.rules.len(), 32);
+    assert_eq!(rules::KARPENTER.rules.len(), 33);
     crate::faults::assert_each_checked_rule_is_among(rules::KARPENTER, FAULTS);
 }
 

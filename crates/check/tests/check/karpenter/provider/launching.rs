@@ -11,6 +11,7 @@ use super::{Provider, Quirk::*, Record, SOLD_OUT_ZONE, TOKEN};
 
 pub const ACCOUNT: &str = "acme";
 pub const CORES: &str = "example.com/cores";
+pub const ZONE_ALIAS: &str = "disks.example.com/zone";
 const TYPE: &str = "node.kubernetes.io/instance-type";
 
 type Map = BTreeMap<String, String>;
@@ -97,6 +98,9 @@ impl Provider {
         ];
         let mut types = types.map(|(name, cores, price)| self.instance_type(name, cores, price));
         for kind in &mut types {
+            if self.has(AliasOnType) {
+                kind.labels.insert(ZONE_ALIAS.into(), "zone-a".into());
+            }
             let whole = kind.clone();
             for offering in &mut kind.offerings {
                 offering.available = !self.cloud().marked.contains(&key(&whole, offering));
@@ -184,6 +188,7 @@ impl Provider {
                 let mut labels = kind.labels.clone();
                 labels.extend(map([
                     ("topology.kubernetes.io/zone", offering.zone.clone()),
+                    (ZONE_ALIAS, offering.zone.clone()),
                     ("topology.kubernetes.io/region", offering.region.clone()),
                     ("karpenter.sh/capacity-type", offering.capacity_type.clone()),
                 ]));
@@ -237,6 +242,9 @@ impl Provider {
             machine.labels = labels;
             if self.has(ForgetsArch) {
                 machine.labels.remove("kubernetes.io/arch");
+            }
+            if self.has(ForgetsAlias) {
+                machine.labels.remove(ZONE_ALIAS);
             }
             machine.allocatable = if self.has(OverstatesAllocatable) {
                 kind.capacity.clone()

@@ -10,7 +10,7 @@ use super::{
     Provider,
     Quirk::*,
     Record,
-    launching::{ACCOUNT, CORES},
+    launching::{ACCOUNT, CORES, ZONE_ALIAS},
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -216,6 +216,8 @@ impl provider_server::Provider for Provider {
             version: 1,
             name: "test".into(),
             label_keys: Vec::from_iter((!self.has(UndeclaredLabel)).then(|| CORES.into())),
+            zone_label_keys: vec![ZONE_ALIAS.into()],
+            region_label_keys: Vec::from_iter(self.has(AliasForBoth).then(|| ZONE_ALIAS.into())),
             ..Default::default()
         }))
     }
@@ -298,7 +300,12 @@ impl provider_server::Provider for Provider {
             },
             account: account.clone().unwrap_or_default().into(),
             error: account.err().filter(|_| !self.has(EmptyListOnDenial)),
-            gap: String::new(),
+            gap: if self.has(GapUnasked) {
+                "zone-c is down"
+            } else {
+                ""
+            }
+            .into(),
         }))
     }
 
