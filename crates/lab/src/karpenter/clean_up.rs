@@ -1,6 +1,7 @@
 //! Karpenter's side of the clean-up.
 
 use super::machines::take_in;
+use super::provider::require_whole;
 use crate::Lab;
 use crate::clean_up::Round;
 
@@ -14,6 +15,7 @@ impl Lab {
             let Some(list) = round.note(listed) else {
                 continue;
             };
+            round.note(require_whole(&list));
             let mut ours = list.machines.clone();
             take_in(vec![list], &self.shared);
             ours.retain(|it| {

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 
 use super::Seen;
 use super::objects::Kind;
+use super::provider::require_whole;
 use crate::Provider;
 use crate::kubelets::Nodes;
 use crate::state::{Shared, TICK};
@@ -33,7 +34,12 @@ pub async fn follow_provider(provider: Provider, client: Client, shared: Arc<Sha
         if listed_at.is_none_or(|at| at.elapsed() >= pause(&shared.state.lock().karpenter)) {
             let mut lists = Vec::new();
             for (class, list) in list_accounts(&provider, &shared).await {
-                lists.extend(shared.report(&format!("list the machines of class {class}"), list));
+                let outcome = list.and_then(|list| {
+                    let is_whole = require_whole(&list);
+                    lists.push(list);
+                    is_whole
+                });
+                shared.report(&format!("list the machines of class {class}"), outcome);
             }
             listed_at = Some(Instant::now());
             let machines = take_in(lists, &shared);
@@ -85,7 +91,10 @@ pub async fn leftovers(provider: &Provider, shared: &Shared) -> Result<Vec<Strin
     let lists = list_accounts(provider, shared).await;
     let lists = lists
         .into_iter()
-        .map(|(class, list)| list.with_context(|| format!("class {class}")))
+        .map(|(class, list)| {
+            let whole = list.and_then(|list| require_whole(&list).map(|()| list));
+            whole.with_context(|| format!("class {class}"))
+        })
         .collect::<Result<_>>()?;
     Ok(take_in(lists, shared).values().map(describe).collect())
 }
@@ -127,7 +136,9 @@ pub(super) fn take_in(lists: Vec<ListResponse>, shared: &Shared) -> BTreeMap<Str
             group: machine.class_name.clone(),
             id: machine.provider_id.clone(),
             state,
-            error: None,
+            error: (machine.failure.as_ref())
+                .filter(|_| state == MachineState::Failed)
+                .map(|it| format!("{}: {}", it.reason, it.message)),
         });
     };
     for (id, machine) in &before {
@@ -144,13 +155,15 @@ pub(super) fn take_in(lists: Vec<ListResponse>, shared: &Shared) -> BTreeMap<Str
     now
 }
 
-/// A machine is gone only when the account that it was last seen in is listed without it.
+/// A machine is gone only when the account that it was last seen in is listed whole without it.
 fn merge(
     before: &BTreeMap<String, Machine>,
     lists: Vec<ListResponse>,
 ) -> BTreeMap<String, Machine> {
     let mut now = before.clone();
-    now.retain(|_, machine| lists.iter().all(|list| list.account != machine.account));
+    for whole in lists.iter().filter(|list| list.gap.is_empty()) {
+        now.retain(|_, machine| machine.account != whole.account);
+    }
     for list in lists {
         for mut machine in list.machines {
             machine.account.clone_from(&list.account);
@@ -249,6 +262,20 @@ mod tests {
             .unwrap()
             .set_state(Phase::Creating);
         assert_eq!(pause(&seen), BUSY_PAUSE);
+    }
+
+    #[test]
+    fn a_list_with_a_gap_adds_machines_and_removes_none() {
+        let before = merge(&BTreeMap::new(), vec![list("a", &["1"])]);
+        let partial = ListResponse {
+            gap: "zone-a is down".to_owned(),
+            ..list("a", &["2"])
+        };
+        assert!(crate::karpenter::may_pass(
+            &require_whole(&partial).unwrap_err()
+        ));
+        let now = merge(&before, vec![partial]);
+        assert_eq!(now.into_keys().collect::<Vec<_>>(), ["1", "2"]);
     }
 
     #[test]

@@ -71,14 +71,21 @@ impl Provider {
         Ok(())
     }
 
+    /// The list may have a gap: see [`require_whole`].
     pub(super) async fn machines(&self, class: &Class) -> Result<ListResponse> {
         let request = wire::ListRequest {
             class: Some(class.clone()),
-            allow_gap: false,
+            allow_gap: true,
         };
         let listed = answer("List", self.karpenter().list(request)).await;
         let mut listed = listed.map_err(|error| hidden(&error, class))?;
         refusal("List", listed.error.take(), class)?;
+        let secrets = Secrets::of(class);
+        listed.gap = printable(&secrets.hide(&listed.gap));
+        for failure in listed.machines.iter_mut().flat_map(|it| &mut it.failure) {
+            failure.reason = printable(&secrets.hide(&failure.reason));
+            failure.message = printable(&secrets.hide(&failure.message));
+        }
         Ok(listed)
     }
 
@@ -116,7 +123,8 @@ impl Provider {
     async fn first_list(&self, class: &Class) -> Result<ListResponse> {
         let start = Instant::now();
         loop {
-            match self.machines(class).await {
+            let listed = self.machines(class).await;
+            match listed.and_then(|list| require_whole(&list).map(|()| list)) {
                 Err(error) if may_pass(&error) && start.elapsed() < FIRST_LIST_GRACE => {
                     sleep(Duration::from_millis(500)).await;
                 }
@@ -154,6 +162,14 @@ fn refusal(method: &str, error: Option<wire::Error>, class: &Class) -> Result<()
         kind: error.kind(),
         text
     }))
+}
+
+/// Fails if the list may lack a machine.
+pub(super) fn require_whole(list: &ListResponse) -> Result<()> {
+    let text = format!("List is incomplete: {}", list.gap);
+    let kind = Kind::Unspecified;
+    ensure!(list.gap.is_empty(), Refusal { kind, text });
+    Ok(())
 }
 
 pub fn may_pass(error: &anyhow::Error) -> bool {

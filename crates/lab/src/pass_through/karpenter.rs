@@ -86,7 +86,11 @@ pub fn answer(method: &str, body: &[u8]) -> String {
         "List" => say(body, |answer: ListResponse| {
             let ids = answer.machines.into_iter().map(|each| each.provider_id);
             // A provider may list in any order, which is no news.
-            list(ids.collect::<std::collections::BTreeSet<_>>())
+            let ids = list(ids.collect::<std::collections::BTreeSet<_>>());
+            match answer.gap.as_str() {
+                "" => ids,
+                _ => format!("{ids}, and a gap"),
+            }
         }),
         "CheckDrift" => say(body, |answer: CheckDriftResponse| {
             or_else(answer.reason, "no drift")
@@ -114,11 +118,42 @@ fn class_in(method: &str, body: &[u8]) -> Option<Class> {
     if method == "Handshake" {
         return None;
     }
-    decode::<ListRequest>(body)?.class
+    decode::<WithClass>(body)?.class
+}
+
+#[derive(prost::Message)]
+struct WithClass {
+    #[prost(message, optional, tag = "1")]
+    class: Option<Class>,
 }
 
 #[derive(prost::Message)]
 struct WithError {
     #[prost(message, optional, tag = "1")]
     error: Option<Error>,
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+
+    #[test]
+    fn the_class_is_read_whatever_else_a_request_holds() {
+        let class = Some(Class {
+            name: "lab".to_owned(),
+            ..Default::default()
+        });
+        let create = CreateRequest {
+            class: class.clone(),
+            claim: Some(Claim::default()),
+        };
+        let list = ListRequest {
+            class: class.clone(),
+            allow_gap: true,
+        };
+        assert_eq!(class_in("Create", &create.encode_to_vec()), class);
+        assert_eq!(class_in("List", &list.encode_to_vec()), class);
+    }
 }
