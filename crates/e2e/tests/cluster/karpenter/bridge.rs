@@ -99,6 +99,10 @@ impl Karpenter {
             .unwrap();
     }
 
+    pub fn log(&self) -> String {
+        self.logs.text()
+    }
+
     pub async fn apply(&self, objects: impl IntoIterator<Item = Value>) {
         let items: Vec<_> = objects.into_iter().collect();
         let workload = Workload::parse(&json!({"kind": "List", "items": items}).to_string());

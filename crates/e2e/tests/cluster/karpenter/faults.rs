@@ -1,8 +1,8 @@
-//! Lost replies, restarts and outages, with the simulator's inventory as the judge.
+//! Lost replies, restarts, outages and late failures, with the simulator's inventory as the judge.
 //!
 //! One claim that has not launched holds up all of Karpenter, so these scenarios take turns.
 
-use scalewright_e2e::{Process, sandbox::members};
+use scalewright_e2e::{Process, assert_has, sandbox::members};
 use scalewright_proto::karpenter::provider_client::ProviderClient;
 use scalewright_proto::karpenter::{Claim, Class, CreateRequest, Machine};
 use scalewright_sim::{Cloud, Setting, Simulator};
@@ -62,8 +62,19 @@ async fn karp_bridge_1_and_3_lost_replies_restarts_orphans_and_outages() {
             .find(|each| each.provider_id == id);
         assert_eq!(machine.unwrap().writes, 0);
     }
+    fixture.a_late_failure_is_reported_with_its_cause().await;
     let (_, leftovers) = fixture.karpenter.finish(&[&fixture.cloud.token()]).await;
     assert_eq!(leftovers, [""; 0]);
+}
+
+/// A claim of no pool, which nothing replaces.
+fn lone_claim(name: &str) -> Value {
+    json!({
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodeClaim",
+        "metadata": {"name": name},
+        "spec": {"nodeClassRef": class_ref("lab"), "requirements": []},
+    })
 }
 
 impl Fixture {
@@ -106,13 +117,7 @@ impl Fixture {
 
     /// KARP-BRIDGE-3. The orphan is the younger, so the pass that takes it has seen the other.
     async fn an_orphan_goes_and_a_launching_machine_stays(&self, launching: &Machine) -> Machine {
-        let claim = json!({
-            "apiVersion": "karpenter.sh/v1",
-            "kind": "NodeClaim",
-            "metadata": {"name": "abandoned"},
-            "spec": {"nodeClassRef": class_ref("lab"), "requirements": []},
-        });
-        self.karpenter.apply([claim]).await;
+        self.karpenter.apply([lone_claim("abandoned")]).await;
         let orphan = self
             .next_lost_reply(|each| each.claim_uid != launching.claim_uid)
             .await;
@@ -168,6 +173,21 @@ impl Fixture {
         self.start_provider().await;
         self.karpenter.until_removed(claim).await;
         assert!(droplet(&self.cloud, claim).is_none());
+    }
+
+    /// Karpenter alone would wait for the Node for longer than this test does.
+    async fn a_late_failure_is_reported_with_its_cause(&self) {
+        self.cloud.set(Setting::new("create-errors")).unwrap();
+        self.karpenter.apply([lone_claim("doomed")]).await;
+        let reported = async || {
+            let mut events = self.karpenter.list(EVENTS).await.into_iter();
+            events.find(|event| event["reason"] == "MachineFailed")
+        };
+        let event = self.karpenter.until("the failure's Event", reported).await;
+        assert_eq!(event["involvedObject"]["name"], "doomed");
+        assert_has(text(&event["message"]), "create action errored");
+        assert_has(&self.karpenter.log(), "create action errored");
+        self.karpenter.until_gone(CLAIMS, "doomed").await;
     }
 
     async fn assert_held_after_two_deletes(&self, claim: &Value) {

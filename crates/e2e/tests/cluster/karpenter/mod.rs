@@ -10,3 +10,4 @@ mod gce;
 mod in_memory;
 pub mod objects;
 mod proxy;
+mod zones;
