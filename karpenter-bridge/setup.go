@@ -6,15 +6,12 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/awslabs/operatorpkg/object"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/operator"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
@@ -46,6 +43,10 @@ func newOperator(address netip.Addr) (context.Context, *operator.Operator, *elec
 			// Karpenter would panic, over a port that is taken for one.
 			fail(1, err)
 		}
+		// No later: Karpenter adds its indexes next, and goes on without those whose CRD is missing.
+		if err := api.AwaitCRDs(context.Background(), mgr.GetRESTMapper()); err != nil {
+			fail(1, err)
+		}
 		return mgr, nil
 	}
 	ctx, op := operator.NewOperator()
@@ -65,9 +66,6 @@ func leaseClient(config *rest.Config) (client.Client, error) {
 // newCloudProvider gathers what must be known before any controller starts. The manager's cached
 // client does not work yet.
 func newCloudProvider(ctx context.Context, op *operator.Operator, lock *election.Lock, client *remote.Client, opts options.Options) (*provider.CloudProvider, error) {
-	if err := requireCRDs(op.GetRESTMapper()); err != nil {
-		return nil, err
-	}
 	if err := checkElection(ctx, op, lock); err != nil {
 		return nil, err
 	}
@@ -102,21 +100,6 @@ func checkElection(ctx context.Context, op *operator.Operator, lock *election.Lo
 		return election.RequireNoLeader(ctx, op.GetAPIReader(), op.Clock.Now())
 	}
 	return lock.CheckPermissions(ctx)
-}
-
-// requireCRDs says at once what the manager would take two minutes to find out.
-func requireCRDs(mapper meta.RESTMapper) error {
-	for _, required := range []client.Object{&karpv1.NodePool{}, &karpv1.NodeClaim{}, &api.NodeClass{}} {
-		kind := object.GVK(required)
-		_, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-		if meta.IsNoMatchError(err) {
-			return fmt.Errorf("the cluster has no CRD for %s: run `karpenter-bridge --print-crds | kubectl apply --server-side -f -`", kind.GroupKind())
-		}
-		if err != nil {
-			return fmt.Errorf("looking for the CRD of %s, %w", kind.GroupKind(), err)
-		}
-	}
-	return nil
 }
 
 // clusterUID tells this cluster from any other, even one with the same name.

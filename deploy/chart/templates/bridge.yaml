@@ -59,7 +59,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
-          # It answers no probe until it has reached the provider.
+          # It answers no probe until its CRDs exist and it has reached the provider.
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 5

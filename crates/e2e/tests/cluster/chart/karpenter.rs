@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::process::Command;
-use std::sync::Arc;
 
 use rcgen::{DnType, KeyPair};
 use scalewright_e2e::certificates::{Authority, CLIENT, start_of_year};
@@ -17,13 +16,11 @@ use crate::karpenter::objects::class;
 use crate::support::api::{CLAIMS, CLASSES, POOLS};
 use crate::support::objects::holds;
 
-async fn cluster_with_crds() -> Arc<TestCluster> {
-    let cluster = TestCluster::start().await;
+async fn apply_crds(cluster: &TestCluster) {
     let mut bridge = Command::new(workspace::bridge());
     bridge.env_clear().arg("--print-crds");
     let crds = process::run(bridge).await;
     cluster.apply(&crds.unwrap()).await;
-    cluster
 }
 
 /// It dials loopback here, and must still find the Service's name in the certificate.
@@ -41,7 +38,7 @@ async fn consolidate_after(cluster: &TestCluster, wait: &str) {
 
 #[tokio::test]
 async fn the_bridge_scales_up_and_down_with_the_charts_permissions() {
-    let cluster = cluster_with_crds().await;
+    let cluster = TestCluster::start().await;
     cert_manager::install(&cluster).await;
     let hurry = "--set karpenter.extraArgs={--batch-max-duration=2s}";
     cluster
@@ -56,6 +53,11 @@ async fn the_bridge_scales_up_and_down_with_the_charts_permissions() {
     let bridge = Container::of(&cluster, "demo-bridge", "bridge").await;
     start(&bridge).await;
     provider.until_passes("readiness").await;
+
+    // The CRDs come last, and the same process must then do all that follows.
+    let waits = async || cluster.log("bridge").contains("waiting for the CRDs");
+    cluster.until("the bridge to miss its CRDs", waits).await;
+    apply_crds(&cluster).await;
     for probe in ["startup", "liveness", "readiness"] {
         bridge.until_passes(probe).await;
     }
@@ -96,7 +98,8 @@ async fn the_bridge_scales_up_and_down_with_the_charts_permissions() {
 
 #[tokio::test]
 async fn a_file_with_node_groups_and_one_client_secret_serve_until_a_renewal_and_after() {
-    let cluster = cluster_with_crds().await;
+    let cluster = TestCluster::start().await;
+    apply_crds(&cluster).await;
     cluster.make_certificates("certs", &[]).await;
     leave_one_client_secret_for_both_services(&cluster).await;
     let mode = "mode=karpenter,clusterAutoscaler.image=,karpenter.image=example.com/bridge:1";
