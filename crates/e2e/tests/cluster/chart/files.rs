@@ -43,6 +43,21 @@ fn the_bridges_recipe_has_the_go_of_its_module() {
     assert!(read("deploy/images/bridge.Dockerfile").contains(&from));
 }
 
+/// A program that was built on a newer Debian than it runs on may not find its libc.
+#[test]
+fn every_stage_of_every_recipe_is_on_debian_13() {
+    for recipe in [
+        "deploy/images/bridge.Dockerfile",
+        "xtask/src/new/templates/Dockerfile",
+    ] {
+        let recipe = read(recipe);
+        let bases = Vec::from_iter(recipe.lines().filter(|line| line.starts_with("FROM ")));
+        let [builds, runs] = bases.try_into().unwrap();
+        assert!(builds.ends_with("-trixie AS build"), "{builds}");
+        assert!(runs.ends_with("-debian13:nonroot"), "{runs}");
+    }
+}
+
 #[test]
 fn a_providers_recipe_is_the_template_filled_in() {
     let dockerfile = |args: &str| {
