@@ -81,6 +81,12 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8085}
+          # On a busy node, it may take longer to listen than the liveness probe allows.
+          startupProbe:
+            httpGet: {path: /health-check, port: 8085}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 60
           livenessProbe:
             httpGet: {path: /health-check, port: 8085}
             timeoutSeconds: 5

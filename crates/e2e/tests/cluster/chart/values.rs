@@ -60,6 +60,19 @@ async fn each_mistake_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
+async fn the_autoscaler_and_the_bridge_have_five_minutes_to_start() {
+    for (values, name) in [(AUTOSCALER, "demo-autoscaler"), (KARPENTER, "demo-bridge")] {
+        let objects = render(values).await;
+        let pod = &named(&objects, "Deployment", name)["spec"]["template"]["spec"];
+        let container = &pod["containers"][0];
+        let probe = &container["startupProbe"];
+        assert_eq!(probe["httpGet"], container["livenessProbe"]["httpGet"]);
+        let number = |key: &str| probe[key].as_u64().unwrap();
+        assert!(number("periodSeconds") * number("failureThreshold") >= 300);
+    }
+}
+
+#[tokio::test]
 async fn every_container_is_read_only_and_probed() {
     let mut containers = 0;
     for values in [KARPENTER, "-f cluster-autoscaler.yaml -f expander.yaml"] {

@@ -148,7 +148,9 @@ async fn a_renewal_fails_the_probe_until_a_restart(
     autoscaler: &Container<'_>,
 ) {
     let sidecar = start_sidecar(cluster, "demo-autoscaler").await;
+    assert!(!autoscaler.passes("startup").await);
     let mut port = HealthPort::open(cluster, autoscaler, "200 OK").await;
+    assert!(autoscaler.passes("startup").await);
     assert!(autoscaler.passes("liveness").await);
     // The same content in new files is no reason to restart.
     sidecar.mount().await;
