@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io::ErrorKind, net::TcpListener};
 
 use gce_provider::{Instances, ManagedGroups};
 use scalewright::{
-    NodeGroups, Quantity,
+    Change, NodeGroups, Quantity,
     testing::{Autoscaler, InstanceState},
 };
 use scalewright_sim::{Group, Setting};
@@ -14,13 +14,13 @@ use super::{Mode, catch_up, grow, ids, sample_config, sandbox, setup};
 
 const WEB: &str = ManagedGroups::GROUP;
 
-async fn served<M>(autoscaler: &Autoscaler<M>) -> Vec<(String, i32)> {
+pub async fn served<M>(autoscaler: &Autoscaler<M>) -> Vec<(String, i32)> {
     let groups = autoscaler.groups().await.unwrap().into_iter();
     groups.map(|group| (group.id, group.max_size)).collect()
 }
 
 /// A template's labels and capacity, in one map.
-async fn template<M>(autoscaler: &Autoscaler<M>, group: &str) -> BTreeMap<String, String> {
+pub async fn template<M>(autoscaler: &Autoscaler<M>, group: &str) -> BTreeMap<String, String> {
     let node = autoscaler.template(group).await.unwrap();
     let capacity = node.status.unwrap().capacity.into_iter();
     let capacity = capacity.map(|(name, amount)| (name, amount.string));
@@ -49,7 +49,7 @@ async fn groups_that_cannot_be_scaled_do_not_hide_the_others() {
     );
 }
 
-fn labelled(name: &str, key: &str, cluster: &str) -> Group {
+pub fn labelled(name: &str, key: &str, cluster: &str) -> Group {
     let config = json!({"properties": {"labels": {key: cluster}}});
     Group::new(name).field("allInstancesConfig", config)
 }
@@ -277,4 +277,46 @@ async fn a_link_to_another_host_gets_no_request() {
         other_host.accept().unwrap_err().kind(),
         ErrorKind::WouldBlock
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_with_numbered_names_grows() {
+    for base in ["web-###", "web-#[7]"] {
+        let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
+        let group = Group::new("demo-numbered").field("baseInstanceName", base);
+        sandbox.sim.add_group(group).unwrap();
+        catch_up(&autoscaler).await;
+        autoscaler.increase("demo-numbered", 1).await.unwrap();
+        let made = autoscaler.settle("demo-numbered").await.unwrap();
+        assert!(made[0].id.starts_with("gce://demo/us-central1-a/web-"));
+        assert_eq!(ids(&made), sandbox.launched());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_change_removes_a_queued_member_and_a_running_one() {
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
+    grow(&autoscaler, 1).await;
+    sandbox.set(Setting::new("queued-members"));
+    sandbox.set(Setting::new("sold-out"));
+    let both = ids(&grow(&autoscaler, 1).await);
+    let change = Change::new(WEB, 2, 0, both);
+    autoscaler.cloud().remove(&change).await.unwrap();
+    assert_eq!(sandbox.sim.inventory().targets[WEB], 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_groups_own_kube_env_replaces_its_templates() {
+    let (sandbox, autoscaler) = setup::<ManagedGroups>().await;
+    let overrides = json!({"properties": {"metadata": {"kube-env": "NODE_LABELS: pool=own"}}});
+    let group = Group::new("demo-own").field("allInstancesConfig", overrides);
+    sandbox.sim.add_group(group).unwrap();
+    let item = json!({"key": "kube-env", "value": "NODE_LABELS: pool=usual"});
+    for name in [WEB, "demo-own"] {
+        let change = json!({"metadata": {"items": [item]}});
+        sandbox.sim.change_template(name, change).unwrap();
+    }
+    catch_up(&autoscaler).await;
+    assert_eq!(template(&autoscaler, WEB).await["pool"], "usual");
+    assert_eq!(template(&autoscaler, "demo-own").await["pool"], "own");
 }

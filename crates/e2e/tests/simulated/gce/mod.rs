@@ -1,7 +1,11 @@
 //! Compute Engine: the set-up, and what must hold for both of its traits.
 
+mod disks;
 mod groups;
+mod karpenter;
+mod many_groups;
 mod switches;
+mod zones;
 
 use std::time::Duration;
 
@@ -190,21 +194,25 @@ async fn a_failed_list_never_reads_as_no_machines<M: Mode>() {
     let config = sample_config::<M>(&sandbox) + "maxStaleness: 15s\n";
     let autoscaler = M::start(&config).await.unwrap();
     let made = grow(&autoscaler, 3).await;
-    for fault in [
-        Setting::new("failed-page").route(M::LIST),
-        Setting::new("revoked-token"),
-        Setting::new("outage"),
-        Setting::new("outage").value("hang-up"),
-        Setting::new("zone-down"),
+    for (fault, stops_all) in [
+        // One managed group's members are only a part of the list.
+        (
+            Setting::new("failed-page").route(M::LIST),
+            !M::NATIVE_GROUPS,
+        ),
+        (Setting::new("revoked-token"), true),
+        (Setting::new("outage"), true),
+        (Setting::new("outage").value("hang-up"), true),
+        (Setting::new("zone-down"), true),
     ] {
         sandbox.set(Setting::new("paginated"));
         sandbox.set(Setting::new("page-size").value(2));
         sandbox.set(fault.clone());
         sleep(Duration::from_secs(20)).await;
-        assert!(autoscaler.refresh().await.is_err(), "{fault:?}");
+        assert_eq!(autoscaler.refresh().await.is_err(), stops_all, "{fault:?}");
         assert_eq!(autoscaler.instances(M::GROUP).await.unwrap(), made);
         assert_eq!(autoscaler.target(M::GROUP).await.unwrap(), 3);
-        assert!(M::start(&config).await.is_err(), "{fault:?}");
+        assert_eq!(M::start(&config).await.is_err(), stops_all, "{fault:?}");
 
         sandbox.sim.clear_all();
         catch_up(&autoscaler).await;

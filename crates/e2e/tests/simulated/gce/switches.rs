@@ -22,10 +22,10 @@ for_both!(
 fn plan(switch: &Switch) -> (Launches, Vec<Setting>) {
     let on = |name: &str| Setting::new(name);
     let (launches, mut settings) = match switch.name {
-        "sold-out" | "quota" => (Launches::RunOut, vec![]),
+        "sold-out" | "quota" | "spent-quota" => (Launches::RunOut, vec![]),
         "launch-error" => (Launches::Fail, vec![]),
         "never-boots" => (Launches::NeverBoot, vec![]),
-        "failed-insert-visible" => (Launches::RunOut, vec![on("sold-out")]),
+        "failed-insert-visible" | "queued-members" => (Launches::RunOut, vec![on("sold-out")]),
         "failed-page" | "paginated" => (Launches::Run, vec![on("page-size").value(2)]),
         "operation-expiry" => (Launches::Run, vec![on("early-wait")]),
         "slow" | "lost-reply" | "error-after-commit" | "throttle" | "server-error"
@@ -33,7 +33,7 @@ fn plan(switch: &Switch) -> (Launches, Vec<Setting>) {
         | "boot-time" | "stale-list" | "stale-get" | "delete-time" | "page-size"
         | "unknown-fields" | "token-lifetime" | "length-required" | "empty-lists"
         | "empty-pages" | "other-link-host" | "operation-time" | "early-wait"
-        | "repair-renames" | "failed-operation" | "not-ready" | "zone-down" => {
+        | "repair-renames" | "failed-operation" | "not-ready" | "zone-down" | "zone-hangs" => {
             (Launches::Run, vec![])
         }
         "minute-limit" => return (Launches::Run, vec![on(switch.name).value(40)]),

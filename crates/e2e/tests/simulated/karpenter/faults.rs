@@ -139,7 +139,10 @@ async fn karp_create_6_7_a_quota_is_a_lack_of_capacity<V: Vendor>() {
     sandbox.set(Setting::new("quota"));
     let refusal = kind(karpenter.create(&small::<V>("a")).await);
     assert_eq!(refusal, Some(Kind::InsufficientCapacity));
-    assert_eq!(offerings(&karpenter).await.1, V::ZONES, "KARP-CREATE-8");
+    // Where there is Spot, the quota covers that too.
+    let (_, mut unavailable) = offerings(&karpenter).await;
+    unavailable.dedup();
+    assert_eq!(unavailable, V::ZONES, "KARP-CREATE-8");
     assert_eq!(sandbox.sim.inventory().created, 0);
 }
 
