@@ -69,7 +69,7 @@ pub use cloud::{
 #[doc(hidden)]
 pub use config::configuration_table;
 pub use error::{Error, ErrorKind, Result, Scope};
-pub use join::ProviderId;
+pub use join::{NodeAddress, ProviderId};
 #[doc(hidden)]
 pub use metrics::metrics_table;
 pub use model::{

@@ -17,3 +17,12 @@ leases:
 # Only where it removes dead Nodes.
 deadNodes:
   - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}
+
+# ANCHOR: join
+# In kube-system, where a `join` block has no `tokenFile`.
+joinTokens:
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+# In kube-public, where there is a `join` block.
+clusterInfo:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info, kube-root-ca.crt], verbs: [get]}
+# ANCHOR_END: join

@@ -9,6 +9,22 @@
 {{ (include "scalewright.text" .Values.provider.config | fromYaml).cluster }}
 {{- end }}
 
+{{/* Every `join` block, as a list in JSON. */}}
+{{- define "scalewright.joinBlocks" -}}
+{{- $config := include "scalewright.text" .Values.provider.config | fromYaml }}
+{{- $all := append (values ($config.joins | default dict)) $config.join }}
+{{- range $config.nodeGroups }}
+  {{- $all = append $all .join }}
+{{- end }}
+{{- $blocks := list }}
+{{- range $all }}
+  {{- if kindIs "map" . }}
+    {{- $blocks = append $blocks . }}
+  {{- end }}
+{{- end }}
+{{- toJson $blocks }}
+{{- end }}
+
 {{/* Empty for no. Karpenter removes its own Nodes, and a cloud's own group gives no proof of death. */}}
 {{- define "scalewright.removesDeadNodes" -}}
 {{- $provider := .Values.provider }}

@@ -13,7 +13,7 @@ use crate::{
         template::{NodeTemplate, TemplateBuilder},
     },
     config::{Config, GroupEntry, MAX_GROUP_SIZE},
-    join::Join,
+    join::{self, CloudRules, Join, Joins, Subject},
     model::labels::TopologyKeys,
     text::suggest,
     yaml::ConfigError,
@@ -22,7 +22,8 @@ use crate::{
 /// The groups of a `Machines` cloud, which are exactly those in the file.
 pub(super) fn machine_groups<P>(
     config: &Config<P>,
-    join: Option<&Join>,
+    joins: &Joins,
+    rules: &CloudRules,
     types: &KnownTypes,
     topology_keys: TopologyKeys,
 ) -> Groups {
@@ -48,8 +49,8 @@ pub(super) fn machine_groups<P>(
             topology_keys,
         };
         let mut template = (builder.finish(config)).map_err(|(key, text)| mistake(key, text))?;
-        if let Some(join) = join {
-            template.shape = Arc::new(join.fit(config, entry, &template.shape)?);
+        if let Some(join) = joins.of_group(entry) {
+            fit(&mut template, config, entry, join, rules)?;
         }
         Ok(template)
     };
@@ -63,6 +64,31 @@ pub(super) fn machine_groups<P>(
         groups.by_id.insert(entry.id.clone(), Arc::new(group));
     }
     groups
+}
+
+/// Gives a template the shape that its Nodes have once they join this way. Fails if they could not.
+fn fit<P>(
+    template: &mut NodeTemplate,
+    config: &Config<P>,
+    entry: &GroupEntry<P>,
+    join: &Join,
+    rules: &CloudRules,
+) -> Result<(), ConfigError> {
+    let mistake = |key: &str, problem: String| entry.mistake(&config.path, key, problem);
+    for key in template.shape.labels.keys() {
+        join::check_label(key).map_err(|problem| mistake("labels", problem))?;
+    }
+    let shape = join::with_least_overhead(&template.shape);
+    template.shape = Arc::new(shape.map_err(|problem| mistake("instanceType", problem))?);
+    let subject = Subject {
+        name: &entry.id,
+        instance_type: &template.instance_type,
+        zone: template.zone.as_deref().unwrap_or_default(),
+        capacity_type: template.capacity_type,
+        shape: &template.shape,
+        parameters: &entry.parameters,
+    };
+    join.try_on(subject, rules)
 }
 
 /// The first mistake in a changed file. A group that was at fault before must not hold up a change

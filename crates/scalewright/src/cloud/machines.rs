@@ -7,7 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     CapacityType, Context, Error, ErrorKind, InstanceType, Leftover, Machine, Marks, Pacing,
     ProviderId, Result, Secret, State,
-    join::Join,
+    join::{CloudRules, Joining, Subject},
     model::{labels::TopologyKeys, shape::NodeShape},
 };
 
@@ -29,6 +29,9 @@ pub trait Machines: Send + Sync + Sized + 'static {
     const ZONE_LABELS: &[&str] = &[];
     /// Likewise, for its region.
     const REGION_LABELS: &[&str] = &[];
+
+    /// The most bytes of user data that the cloud takes, before any encoding.
+    const MAX_USER_DATA: usize = usize::MAX;
 
     /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
     fn connect(
@@ -104,9 +107,22 @@ pub trait Machines: Send + Sync + Sized + 'static {
         std::future::ready(Err(Error::new(ErrorKind::Other, problem)))
     }
 
+    /// An ID like those that `create` passes to [`Launch::user_data`], with which the kit tries
+    /// each join template before any launch. Override it if a machine looks its ID up at boot.
+    fn sample_provider_id() -> ProviderId {
+        ProviderId::known("trial://1")
+    }
+
     /// The timings that suit this cloud, where the configuration gives none.
     fn pacing() -> Pacing {
         Pacing::default()
+    }
+}
+
+pub(crate) fn cloud_rules<M: Machines>() -> CloudRules {
+    CloudRules {
+        most_bytes: M::MAX_USER_DATA,
+        sample_id: M::sample_provider_id(),
     }
 }
 
@@ -165,7 +181,7 @@ pub struct Launch<P> {
     /// The node group's `provider` block, or the NodeClass's `parameters`.
     pub parameters: P,
     pub(crate) shape: Arc<NodeShape>,
-    pub(crate) join: Option<Arc<Join>>,
+    pub(crate) join: Option<Joining>,
 }
 
 impl<P> Launch<P> {
@@ -205,7 +221,7 @@ impl<P> Launch<P> {
     /// The script that joins this machine to the cluster, to be sent as its user data. `None`
     /// when the configuration has no `join` block.
     ///
-    /// It holds the join token, which is read afresh from its file.
+    /// It holds the join token, which each call makes anew or reads afresh from its file.
     ///
     /// ```
     /// use scalewright::{Launch, ProviderId};
@@ -221,19 +237,36 @@ impl<P> Launch<P> {
     ///
     /// # Errors
     ///
-    /// Fails with [`Denied`](crate::ErrorKind::Denied) when the token cannot be read, and with
+    /// Fails with [`Denied`](crate::ErrorKind::Denied) when the token cannot be made or read, and with
     /// [`Invalid`](crate::ErrorKind::Invalid) when no machine could join with this token or ID.
     pub fn user_data(
         &self,
         provider_id: ProviderId,
     ) -> impl Future<Output = Result<Option<Secret>>> + Send {
         // Borrowed one by one, so that the future is `Send` whatever `P` is.
-        let (join, name, shape) = (&self.join, &self.name, &self.shape);
+        let Self {
+            join,
+            name,
+            instance_type,
+            zone,
+            shape,
+            ..
+        } = self;
+        let capacity_type = self.capacity_type;
         async move {
-            match join {
-                Some(join) => join.user_data(name, shape, &provider_id).await.map(Some),
-                None => Ok(None),
-            }
+            let Some(join) = join else {
+                return Ok(None);
+            };
+            let parameters = &join.parameters;
+            let subject = Subject {
+                name,
+                instance_type,
+                zone,
+                capacity_type,
+                shape,
+                parameters,
+            };
+            join.user_data(subject, &provider_id).await.map(Some)
         }
     }
 }

@@ -12,7 +12,7 @@ use super::budget::Budgets;
 use crate::{
     Result,
     config::{self, Config, Source},
-    join::Join,
+    join::Joins,
     yaml::ConfigError,
 };
 
@@ -20,7 +20,7 @@ pub(crate) struct Version {
     /// Without the provider's own blocks, which each part reads from `bytes` in its own types.
     pub config: Config<IgnoredAny>,
     pub bytes: Vec<u8>,
-    pub join: Option<Arc<Join>>,
+    pub joins: Joins,
     /// Rises with each reload.
     pub number: u64,
     /// The same in every version, since the cloud does not count afresh after a reload.
@@ -35,7 +35,7 @@ impl Version {
     pub async fn load(path: &Path, bytes: &[u8], old: Option<&Self>) -> Result<Arc<Self>> {
         let (config, IgnoredAny) = config::parse_managed(path, bytes)?;
         Ok(Arc::new(Self {
-            join: Join::load(&config).await?,
+            joins: Joins::load(&config).await?,
             config,
             bytes: bytes.to_vec(),
             number: old.map_or(0, |old| old.number + 1),
@@ -47,26 +47,11 @@ impl Version {
         &self.config.path
     }
 
-    /// Fails if a launch would fail now for want of the token, which no read of the cloud shows.
-    pub async fn check_join_token(&self) -> Result<()> {
-        let Some(join) = &self.join else {
-            return Ok(());
-        };
-        let token = join.token().await;
-        token
-            .map(drop)
-            .map_err(|error| error.during("every launch would fail"))
-    }
-
     /// Changes with the file, with the join token and with `launch`.
     pub async fn join_revision(&self, launch: &str) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self.number, launch).hash(&mut hasher);
-        if let Some(join) = &self.join
-            && let Ok(token) = join.token().await
-        {
-            token.expose().hash(&mut hasher);
-        }
+        self.joins.hash_tokens(&mut hasher).await;
         hasher.finish()
     }
 

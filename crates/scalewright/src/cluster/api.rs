@@ -17,6 +17,14 @@ pub(crate) trait Api: Send + Sync {
     /// Creates a Lease that has no version. Returns false if someone else wrote first.
     async fn write_lease(&self, name: &str, lease: &Lease) -> Result<bool>;
 
+    /// The data of a ConfigMap in `kube-public`.
+    async fn public_config_map(&self, name: &str) -> Result<Option<BTreeMap<String, String>>>;
+    async fn create_bootstrap_token(
+        &self,
+        name: &str,
+        data: BTreeMap<String, String>,
+    ) -> Result<()>;
+
     /// Starts with [`NodeEvent::All`], and goes on after an error.
     fn watch_nodes(&self) -> BoxStream<'static, Result<NodeEvent>>;
     async fn nodes(&self) -> Result<Vec<Node>>;

@@ -1,6 +1,7 @@
 //! A real API server.
 
 use std::{
+    collections::BTreeMap,
     path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -150,6 +151,30 @@ impl Api for Server {
             })
         };
         ask("writing the Lease", write).await
+    }
+
+    async fn public_config_map(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+        let maps = kube::Api::<core::ConfigMap>::namespaced(self.0.clone(), "kube-public");
+        let found = ask(&format!("reading kube-public/{name}"), maps.get_opt(name)).await?;
+        Ok(found.map(|map| map.data.unwrap_or_default()))
+    }
+
+    async fn create_bootstrap_token(
+        &self,
+        name: &str,
+        data: BTreeMap<String, String>,
+    ) -> Result<()> {
+        let mut secret = core::Secret {
+            type_: Some("bootstrap.kubernetes.io/token".to_owned()),
+            string_data: Some(data),
+            ..Default::default()
+        };
+        secret.metadata.name = Some(name.to_owned());
+        let secrets = kube::Api::namespaced(self.0.clone(), SYSTEM_NAMESPACE);
+        let params = PostParams::default();
+        ask("making a join token", secrets.create(&params, &secret))
+            .await
+            .map(drop)
     }
 
     fn watch_nodes(&self) -> BoxStream<'static, Result<NodeEvent>> {

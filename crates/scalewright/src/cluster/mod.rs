@@ -4,6 +4,7 @@
 
 pub(crate) mod api;
 mod attach;
+pub(crate) mod bootstrap;
 mod deletes;
 mod election;
 mod joins;

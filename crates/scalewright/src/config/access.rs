@@ -1,35 +1,15 @@
-//! The `credentials` and `join` sections. No message here quotes a value: it may be a secret.
+//! The `credentials` section. No message here quotes a value: it may be a secret.
 
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
-
 use super::keys;
 use crate::{
     Credential,
     yaml::{error::Mistake, field::Field, tree::Value},
 };
-
-/// How a new machine joins the cluster.
-#[derive(Clone, Debug)]
-pub(crate) struct JoinEntry {
-    pub line: Option<u64>,
-    pub method: JoinMethod,
-    pub server: String,
-    pub token: Credential,
-    pub ca_cert_hash: Option<String>,
-    pub template_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum JoinMethod {
-    Kubeadm,
-    K3s,
-}
 
 pub(super) fn credentials(
     map: &Field,
@@ -60,33 +40,11 @@ fn credential(field: &Field, folder: &Path) -> Result<Credential, Mistake> {
     }
 }
 
-pub(super) fn join(field: &Field, folder: &Path) -> Result<JoinEntry, Mistake> {
-    if let Some((_, token)) = field.entries()?.iter().find(|(key, _)| &**key == "token") {
-        let problem = "a secret does not belong in this file; move it, and write `tokenFile: PATH`";
-        return Err(token.mistake(problem));
-    }
-    let block = field.block(&keys::JOIN)?;
-    let join = JoinEntry {
-        line: Some(field.line),
-        method: block.required("method")?.read()?,
-        server: block.required("server")?.text(check_server)?,
-        token: secret_file(block.required("tokenFile")?, folder)?,
-        ca_cert_hash: block.optional("caCertHash", |hash| hash.text(check_hash))?,
-        template_file: block.optional("templateFile", |file| path(file, folder))?,
-    };
-    if join.method == JoinMethod::Kubeadm && join.ca_cert_hash.is_none() {
-        return Err(field.mistake(
-            "kubeadm needs `caCertHash`; copy it from `kubeadm token create --print-join-command`",
-        ));
-    }
-    Ok(join)
-}
-
-fn path(field: &Field, folder: &Path) -> Result<PathBuf, Mistake> {
+pub(super) fn path(field: &Field, folder: &Path) -> Result<PathBuf, Mistake> {
     Ok(folder.join(field.text(|_| Ok(()))?))
 }
 
-fn secret_file(field: &Field, folder: &Path) -> Result<Credential, Mistake> {
+pub(super) fn secret_file(field: &Field, folder: &Path) -> Result<Credential, Mistake> {
     Ok(Credential::file(path(field, folder)?).set_by(&field.path))
 }
 
@@ -95,21 +53,4 @@ fn check_variable(name: &str) -> Result<(), String> {
         return Ok(());
     }
     Err("write the variable's name, such as `CLOUD_TOKEN`, with no `$`, and not its value".into())
-}
-
-fn check_server(server: &str) -> Result<(), String> {
-    if server
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-._:/[]".contains(c))
-    {
-        return Ok(());
-    }
-    Err("write the API server's address, such as `10.0.0.1:6443` or `https://10.0.0.1:6443`".into())
-}
-
-fn check_hash(hash: &str) -> Result<(), String> {
-    match hash.strip_prefix("sha256:") {
-        Some(hex) if hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()) => Ok(()),
-        _ => Err("write `sha256:` and 64 hexadecimal digits".to_owned()),
-    }
 }

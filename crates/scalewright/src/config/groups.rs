@@ -1,10 +1,17 @@
 //! The `nodeGroups` section.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
-use super::{MAX_GROUP_SIZE, MAX_GROUPS, Taken, block::Block, keys, read_labels};
+use super::{
+    MAX_GROUP_SIZE, MAX_GROUPS, Taken,
+    block::Block,
+    join::{self, GroupJoin, Surroundings},
+    keys,
+    opaque::as_written,
+    read_labels,
+};
 use crate::{
     CapacityType, GroupOptions, Taint,
     model::labels,
@@ -12,7 +19,7 @@ use crate::{
 };
 
 /// A node group as written. A cloud that has groups of its own supplies the type and the zone.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct GroupEntry<P> {
     pub line: Option<u64>,
     /// The entry's position in the file's list.
@@ -28,7 +35,10 @@ pub(crate) struct GroupEntry<P> {
     pub labels: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
     pub options: GroupOptions,
+    pub join: Option<GroupJoin>,
     pub provider: P,
+    /// The `provider` block again, for a join template.
+    pub parameters: Arc<serde_json::Value>,
 }
 
 impl<P> GroupEntry<P> {
@@ -53,6 +63,7 @@ pub(super) fn check_managed_id(id: &str) -> Result<(), String> {
 pub(super) fn read<P: DeserializeOwned>(
     list: &Field,
     id_rule: IdRule,
+    around: &Surroundings<'_>,
 ) -> Result<Vec<GroupEntry<P>>, Mistake> {
     let items = list.items()?;
     let check_count = |count: usize| match count {
@@ -68,7 +79,7 @@ pub(super) fn read<P: DeserializeOwned>(
         let places = places(&block, id_rule, &mut ids)?;
         check_count(entries.len() + places.len())?;
         for place in places {
-            entries.push(entry(&block, item.line, index, place)?);
+            entries.push(entry(&block, item.line, index, place, around)?);
         }
     }
     Ok(entries)
@@ -124,6 +135,7 @@ fn entry<P: DeserializeOwned>(
     line: u64,
     index: usize,
     place: Place,
+    around: &Surroundings<'_>,
 ) -> Result<GroupEntry<P>, Mistake> {
     let max_size = size(block.required("maxSize")?)?;
     let min_size = block.optional("minSize", |field| match size(field)? {
@@ -146,7 +158,9 @@ fn entry<P: DeserializeOwned>(
         labels: block.optional("labels", read_labels)?.unwrap_or_default(),
         taints: block.optional("taints", taints)?.unwrap_or_default(),
         options: block.optional("options", options)?.unwrap_or_default(),
+        join: block.optional("join", |field| join::of_group(field, around))?,
         provider: block.provider()?,
+        parameters: Arc::new(as_written(block.get("provider").map(|it| &it.value))),
     })
 }
 

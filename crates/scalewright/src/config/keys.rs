@@ -75,6 +75,7 @@ pub(super) const TOP_LEVEL: Section = Section {
         key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
         key("credentials", "map", NONE, "Where to find each secret that the provider asks for, by name."),
         key("join", "map", NONE, "How a new machine joins the cluster."),
+        key("joins", "map", NONE, "More such blocks, each under a name that a group or a NodeClass can choose."),
         key("karpenter", "map", NONE, "Turns on the service for Karpenter. Without it, that service is on only if the file describes no node group."),
         key("provider", "map", NONE, "The provider's own settings."),
         key("listInterval", "duration", Paced(|pacing| duration::format(pacing.list_interval)), "The time between lists of the cloud while nothing happens."),
@@ -112,6 +113,7 @@ pub(super) const NODE_GROUP: Section = Section {
         key("maxSize", "whole number", Refused, "The group does not grow above this. It is at least `minSize`."),
         key("labels", "map of labels", NONE, "Labels on the group's Nodes."),
         key("taints", "list", NONE, "Taints on the group's Nodes. No two may share both key and effect."),
+        key("join", "map or name", Described("the top-level `join`"), "How this group's machines join: a block of its own, or a name from `joins`."),
         key("options", "map", NONE, "Overrides the autoscaler's settings for this group."),
         key("provider", "map", NONE, "The provider's own settings for this group."),
     ],
@@ -155,11 +157,14 @@ pub(super) const CREDENTIAL: Section = Section {
 pub(super) const JOIN: Section = Section {
     name: "join",
     keys: &[
-        key("method", "`kubeadm` or `k3s`", Refused, "The program that joins the machine."),
-        key("server", "text", Refused, "The API server's address, as a new machine reaches it."),
-        key("tokenFile", "path", Refused, "A file that holds the join token."),
-        key("caCertHash", "`sha256:` and 64 hex digits", NONE, "The hash of the cluster authority's public key. `kubeadm` needs it."),
-        key("templateFile", "path", Described("the method's script"), "Your own template for the user data."),
+        key("method", "`kubeadm`, `k3s`, `rke2` or `custom`", Refused, "The program that joins the machine. `custom` is any user data of your own."),
+        key("server", "text", Described("that of `cluster-info`"), "The server's address, as a new machine reaches it. `k3s` and `rke2` need it."),
+        key("caCertHash", "`sha256:` and 64 hex digits", Described("the cluster's"), "The hash by which a machine knows the cluster's certificate authority."),
+        key("tokenFile", "path", Described("a new token for each launch"), "A file that holds a join token of your own."),
+        key("tokenLifetime", "`1m` to `24h`", Literal("30m"), "How long a token that the provider makes is valid."),
+        key("tokenGroup", "text", Described("the method's, and kubeadm's for `custom`"), "The RBAC group that such a token belongs to."),
+        key("privateAddress", "boolean", Literal("true"), "Whether the Node takes the machine's private address, where the provider knows one."),
+        key("templateFile", "path", Described("the method's script"), "Your own template for the user data. `custom` needs it."),
     ],
 };
 
@@ -212,6 +217,7 @@ fn limits() -> String {
         ),
         ("Levels of nesting", MAX_DEPTH.to_string()),
         ("Node groups", MAX_GROUPS.to_string()),
+        ("`join` blocks", super::join::MAX_JOINS.to_string()),
         ("Patterns in `instanceTypes`", MAX_PATTERNS.to_string()),
         ("`minSize` and `maxSize`", format!("0 to {MAX_GROUP_SIZE}")),
         ("`maxConcurrency`", format!("1 to {MAX_CONCURRENCY}")),

@@ -6,6 +6,7 @@
 mod access;
 mod block;
 mod groups;
+mod join;
 mod karpenter;
 mod keys;
 mod opaque;
@@ -26,8 +27,8 @@ use serde::de::DeserializeOwned;
 pub use self::keys::configuration_table;
 use self::pacing::PacingKeys;
 pub(crate) use self::{
-    access::{JoinEntry, JoinMethod},
     groups::GroupEntry,
+    join::{GroupJoin, JoinEntry, JoinMethod},
     karpenter::KarpenterEntry,
     opaque::{parameters, settings},
     pacing::checked_pacing,
@@ -62,6 +63,7 @@ pub(crate) struct Config<P> {
     pub node_groups: Vec<GroupEntry<P>>,
     pub credentials: BTreeMap<String, Credential>,
     pub join: Option<JoinEntry>,
+    joins: BTreeMap<String, JoinEntry>,
     pub karpenter: KarpenterEntry,
     pacing: PacingKeys,
     /// Positions in the two lists, which may have thousands of entries.
@@ -94,6 +96,18 @@ impl<P> Config<P> {
             .filter(is_idle)
             .map(line)
             .collect()
+    }
+
+    pub fn join_blocks(&self) -> impl Iterator<Item = &JoinEntry> {
+        // The groups that `zones` makes share one.
+        let entries = self
+            .node_groups
+            .chunk_by(|one, other| one.index == other.index);
+        let of_groups = entries.filter_map(|groups| match groups.first()?.join.as_ref()? {
+            GroupJoin::Own(entry) => Some(&**entry),
+            GroupJoin::Named(_) => None,
+        });
+        self.join.iter().chain(self.joins.values()).chain(of_groups)
     }
 
     pub fn group(&self, id: &str) -> Option<&GroupEntry<P>> {
@@ -140,6 +154,14 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
     // Not canonicalised: a ConfigMap's real folder is deleted at its next update.
     let folder = path.parent().unwrap_or(Path::new(""));
 
+    let joins = top
+        .optional("joins", |map| join::named(map, folder))?
+        .unwrap_or_default();
+    let around = join::Surroundings {
+        folder,
+        joins: &joins,
+    };
+
     let mut config = Config {
         path: path.to_owned(),
         cluster: top.required("cluster")?.text(check_mark)?,
@@ -152,12 +174,13 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
             .unwrap_or_default(),
         type_patterns: Vec::new(),
         node_groups: top
-            .optional("nodeGroups", |list| groups::read(list, id_rule))?
+            .optional("nodeGroups", |list| groups::read(list, id_rule, &around))?
             .unwrap_or_default(),
         credentials: top
             .optional("credentials", |field| access::credentials(field, folder))?
             .unwrap_or_default(),
-        join: top.optional("join", |field| access::join(field, folder))?,
+        join: top.optional("join", |field| join::read(field, folder))?,
+        joins,
         karpenter: top
             .optional("karpenter", karpenter::read)?
             .unwrap_or_default(),
@@ -165,6 +188,13 @@ fn top_level<S: DeserializeOwned, P: DeserializeOwned>(
         types_by_name: BTreeMap::new(),
         groups_by_id: BTreeMap::new(),
     };
+    if let Some(extra) = config.join_blocks().nth(join::MAX_JOINS) {
+        let problem = format!(
+            "over {} `join` blocks; name the shared ones under `joins`",
+            join::MAX_JOINS
+        );
+        return Err(Mistake::new(problem).at(extra.line.unwrap_or(1), &extra.key));
+    }
     let patterns = (config.instance_types).extract_if(.., |it| it.pattern.is_some());
     config.type_patterns.extend(patterns);
     let names = config.instance_types.iter().map(|it| it.name.clone());

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt::Write, path::Path, rc::Rc};
 
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
 use super::keys;
 use crate::yaml::{
@@ -19,8 +20,22 @@ pub(crate) struct Opaque<T> {
     pub canonical: String,
 }
 
-/// Reads a NodeClass's `parameters`. An error is the key at fault, and the problem.
-pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, String> {
+/// A NodeClass's `parameters`.
+pub(crate) struct Parameters<P> {
+    pub value: P,
+    /// As in [`Opaque`], and with the key `join`.
+    pub canonical: String,
+    pub written: Json,
+    /// The name of one of the file's `joins`.
+    pub join: Option<String>,
+}
+
+/// The key `join` is the kit's only if the file `has_joins`. An error is the key at fault, and the
+/// problem.
+pub(crate) fn parameters<P: DeserializeOwned>(
+    json: &str,
+    has_joins: bool,
+) -> Result<Parameters<P>, String> {
     let read = || {
         file::check_size(json.as_bytes())?;
         // A tenant may have written it, so it gets less room than the operator's file.
@@ -31,8 +46,22 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
             value: Value::Map(Rc::default()),
         }));
         "parameters".clone_into(&mut field.path);
-        field.entries()?;
-        opaque(&field)
+        let (mut canonical, mut entries) = (String::new(), field.entries()?);
+        write_canonical(&field.value, &mut canonical);
+        let join = entries
+            .extract_if(.., |(key, _)| has_joins && &**key == "join")
+            .next();
+        let join = join
+            .map(|(_, name)| name.read::<Option<String>>())
+            .transpose()?;
+        let entry = |(key, Field { line, value, .. })| Entry { line, key, value };
+        field.value = Value::Map(entries.into_iter().map(entry).collect());
+        Ok(Parameters {
+            value: field.read()?,
+            canonical,
+            written: as_written(Some(&field.value)),
+            join: join.flatten(),
+        })
     };
     read().map_err(|mistake: Mistake| {
         let ConfigError { key, problem, .. } = mistake.in_file(Path::new(""));
@@ -43,13 +72,16 @@ pub(crate) fn parameters<P: DeserializeOwned>(json: &str) -> Result<Opaque<P>, S
 
 /// JSON is YAML, but for these characters, which YAML takes only as escapes.
 fn escape_unprintable(json: &str) -> String {
-    let escape = |character: char| match character {
-        '\u{7f}'..='\u{84}' | '\u{86}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", u32::from(character))
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{84}' | '\u{86}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
+                escaped += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => escaped.push(character),
         }
-        _ => character.to_string(),
-    };
-    json.chars().map(escape).collect()
+    }
+    escaped
 }
 
 /// Reads a file's top-level `provider` block, with some of its keys set from elsewhere.
@@ -83,6 +115,33 @@ pub(crate) fn settings<S: DeserializeOwned>(
         })
     };
     read().map_err(|mistake: Mistake| mistake.in_file(path))
+}
+
+/// For a join template. Text such as `1.10` stays as it is, and an absent block is an empty map.
+pub(super) fn as_written(block: Option<&Value>) -> Json {
+    let Some(value) = block else {
+        return Json::Object(serde_json::Map::new());
+    };
+    match value {
+        _ if value.is_null() => Json::Null,
+        Value::List(items) => items.iter().map(|it| as_written(Some(&it.value))).collect(),
+        Value::Map(entries) => {
+            let entry = |it: &Entry| (it.key.to_string(), as_written(Some(&it.value)));
+            entries.iter().map(entry).collect()
+        }
+        Value::Scalar { text, plain } => {
+            let number = text
+                .parse::<i64>()
+                .ok()
+                .filter(|it| it.to_string() == **text);
+            let typed = number
+                .map(Json::from)
+                .or_else(|| text.parse().ok().map(Json::Bool));
+            typed
+                .filter(|_| *plain)
+                .unwrap_or_else(|| Json::from(&**text))
+        }
+    }
 }
 
 fn opaque<T: DeserializeOwned>(field: &Field) -> Result<Opaque<T>, Mistake> {

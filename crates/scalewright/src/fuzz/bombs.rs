@@ -44,7 +44,7 @@ impl Bomb {
         let class = self.text();
         let file = format!("{{cluster: demo, provider: {class}}}");
         // Whoever writes a NodeClass may be a tenant, so it gets less than the operator's file.
-        within(64 * MIB, || parameters::<Value>(&class).err())?;
+        within(64 * MIB, || parameters::<Value>(&class, false).err())?;
         within(256 * MIB, || {
             let loaded = parse::<Value, Value>(Path::new("c.yaml"), file.as_bytes());
             loaded.err().map(|error| error.to_string())

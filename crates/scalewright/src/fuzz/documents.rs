@@ -124,7 +124,7 @@ proptest! {
         let compact = value.to_string();
         let mut canonical = None;
         for text in [format!("{value:#}"), escaped(&compact), compact] {
-            let read = parameters::<Value>(&text).map_err(TestCaseError::fail)?;
+            let read = parameters::<Value>(&text, false).map_err(TestCaseError::fail)?;
             prop_assert_eq!(&read.value, &value);
             prop_assert_eq!(canonical.get_or_insert(read.canonical.clone()), &read.canonical);
         }
@@ -134,7 +134,7 @@ proptest! {
     fn damaged_parameters_mean_what_they_mean_in_json_or_are_refused(
         text in damaged_text(any_json().prop_map(|value| value.to_string()), TOKENS),
     ) {
-        match (parameters::<Value>(&text), serde_json::from_str::<Value>(&text)) {
+        match (parameters::<Value>(&text, false), serde_json::from_str::<Value>(&text)) {
             (Ok(read), Ok(json @ Value::Object(_))) => prop_assert!(
                 are_alike(&read.value, &json), "{} is not {json}", read.value
             ),
@@ -147,7 +147,7 @@ proptest! {
 #[test]
 fn parameters_may_hold_the_control_characters_that_json_leaves_unescaped() {
     let value = json!({"a\u{7f}": "\\\u{84}\"\u{ffff} \u{85} \u{2028} \u{feff}"});
-    let read = parameters::<Value>(&value.to_string()).unwrap();
+    let read = parameters::<Value>(&value.to_string(), false).unwrap();
     assert_eq!(read.value, value);
 }
 

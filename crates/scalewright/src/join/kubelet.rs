@@ -87,6 +87,8 @@ pub(super) struct Settings {
     pub memory: u64,
     /// Likewise, if the type states its disk.
     pub disk: Option<u64>,
+    /// What to reserve on a machine that has exactly the type's capacity.
+    pub reserved: Vec<(&'static str, Quantity)>,
 }
 
 impl Settings {
@@ -94,7 +96,17 @@ impl Settings {
         let allocatable = |name| whole(shape.allocatable.get(name).unwrap_or_default());
         let threshold = disk_threshold(shape);
         let nodefs = threshold.map_or("10%".to_owned(), |threshold| threshold.to_string());
+        let reserved = |(name, threshold): (_, Quantity)| {
+            let overhead = shape.overhead.get(name).unwrap_or_default();
+            (name, overhead.checked_sub(threshold).unwrap_or_default())
+        };
+        let thresholds = [
+            ("cpu", Quantity::default()),
+            ("memory", unreserved_memory(shape)),
+        ];
+        let thresholds = thresholds.into_iter().chain(threshold.map(|it| (DISK, it)));
         Self {
+            reserved: thresholds.map(reserved).collect(),
             max_pods: allocatable("pods"),
             eviction_hard: format!(
                 "memory.available<{MEMORY_THRESHOLD},nodefs.available<{nodefs},{OTHER_THRESHOLDS}"

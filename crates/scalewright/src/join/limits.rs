@@ -6,10 +6,11 @@
 use std::thread;
 
 use minijinja::{
-    Error, ErrorKind,
     machinery::{Token, tokenize},
     syntax::SyntaxConfig,
 };
+
+use super::fault::Fault;
 
 const MOST_TOKENS: usize = 20_000;
 const MOST_TOKENS_IN_A_TAG: usize = 1_000;
@@ -18,13 +19,7 @@ const MOST_OUTPUT: usize = 1 << 20;
 /// Only the part that is used takes memory.
 const STACK: usize = 64 << 20;
 
-/// Why a template is too large, and the line at which it became so.
-pub(super) struct Excess {
-    pub line: u64,
-    pub problem: String,
-}
-
-pub(super) fn check_size(source: &str, syntax: SyntaxConfig) -> Result<(), Excess> {
+pub(super) fn check_size(source: &str, syntax: SyntaxConfig) -> Result<(), Fault> {
     let mut in_tag = 0;
     // They stop at a syntax error, which the parser then reports.
     let tokens = tokenize(source, false, syntax).map_while(Result::ok);
@@ -42,25 +37,24 @@ pub(super) fn check_size(source: &str, syntax: SyntaxConfig) -> Result<(), Exces
         } else {
             continue;
         };
-        let line = span.start_line.into();
-        return Err(Excess { line, problem });
+        return Err(Fault::new(Some(span.start_line.into()), problem));
     }
     Ok(())
 }
 
-pub(super) fn check_output(output: &str, source: &str) -> Result<(), Error> {
-    if output.len() <= source.len() + MOST_OUTPUT {
+pub(super) fn check_output(printed: usize) -> Result<(), Fault> {
+    if printed <= MOST_OUTPUT {
         return Ok(());
     }
     let problem = format!("it prints more than {} MiB", MOST_OUTPUT >> 20);
-    Err(Error::new(ErrorKind::InvalidOperation, problem))
+    Err(Fault::new(None, problem))
 }
 
 /// Runs work on a template where there is room for its recursion.
 pub(super) fn on_a_large_stack<T: Send>(
-    work: impl FnOnce() -> Result<T, Error> + Send,
-) -> Result<T, Error> {
-    let failed = |problem: String| Error::new(ErrorKind::InvalidOperation, problem);
+    work: impl FnOnce() -> Result<T, Fault> + Send,
+) -> Result<T, Fault> {
+    let failed = |problem: String| Fault::new(None, problem);
     thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(STACK);
         let started = builder.spawn_scoped(scope, work);

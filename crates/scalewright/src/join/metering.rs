@@ -4,13 +4,15 @@
 //! a value that takes days to compare, and a namespace that holds itself overflows the stack. So
 //! the compiled template gets a call to a filter wherever a value is made, read or stored.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use minijinja::{
     Environment, Error, ErrorKind, State, Template, Value,
     machinery::{Instruction, Instructions, eval, get_compiled_template, make_string_output},
     value::ValueKind,
 };
+
+use super::printing::Printer;
 
 /// One unit pays for an instruction, an item or 64 bytes. The kit's scripts use about a thousand.
 const FUEL: u64 = 500_000;
@@ -33,12 +35,13 @@ pub(super) fn render(
     environment: &Environment,
     template: &Template,
     variables: Value,
+    printer: &Arc<Printer>,
 ) -> Result<String, Error> {
     let compiled = get_compiled_template(template);
     let mut output = String::new();
     eval(
         environment,
-        &metered(&compiled.instructions),
+        &metered(&compiled.instructions, printer),
         variables,
         &BTreeMap::new(),
         &mut make_string_output(&mut output),
@@ -48,7 +51,7 @@ pub(super) fn render(
 }
 
 /// Each longer form goes after the end and is jumped to, so that no other jump's target moves.
-fn metered<'a>(original: &Instructions<'a>) -> Instructions<'a> {
+fn metered<'a>(original: &Instructions<'a>, printer: &Arc<Printer>) -> Instructions<'a> {
     let steps = Vec::from_iter((0..).map_while(|at| original.get(at)));
     let line = |at| original.get_line(at).unwrap_or_default() as u16;
     let mut metered = Instructions::new(original.name(), original.source());
@@ -57,11 +60,14 @@ fn metered<'a>(original: &Instructions<'a>) -> Instructions<'a> {
     }
     metered.add(Instruction::Jump(u32::MAX));
     for (at, step) in (0..).zip(steps) {
-        let Some((first, rest)) = longer_form(step) else {
+        let previous = u32::checked_sub(at, 1).and_then(|before| original.get(before));
+        let longer = (printer.longer_form(step, previous, line(at))).or_else(|| longer_form(step));
+        let mut longer = longer.into_iter().flatten();
+        let Some(first) = longer.next() else {
             continue;
         };
         let start = metered.add_with_line(first, line(at));
-        for step in rest.into_iter().chain([Instruction::Jump(at + 1)]) {
+        for step in longer.chain([Instruction::Jump(at + 1)]) {
             metered.add_with_line(step, line(at));
         }
         if let Some(step) = metered.get_mut(at) {
@@ -71,14 +77,14 @@ fn metered<'a>(original: &Instructions<'a>) -> Instructions<'a> {
     metered
 }
 
-fn longer_form<'a>(step: &Instruction<'a>) -> Option<(Instruction<'a>, Vec<Instruction<'a>>)> {
+fn longer_form<'a>(step: &Instruction<'a>) -> Option<Vec<Instruction<'a>>> {
     use Instruction::*;
     let apply = |filter| ApplyFilter(filter, Some(1), !0);
     match step {
         LoadConst(value) if value.as_object().is_none() || value.is_kwargs() => None,
         LoadConst(_) | Lookup(_) | BuildList(_) | BuildTuple(_) | BuildMap(_) | Add | Mul
-        | ApplyFilter(..) | CallFunction(..) => Some((step.clone(), vec![apply(WEIGH)])),
-        SetAttr(_) => Some((Swap, vec![apply(COPY), Swap, step.clone()])),
+        | ApplyFilter(..) | CallFunction(..) => Some(vec![step.clone(), apply(WEIGH)]),
+        SetAttr(_) => Some(vec![Swap, apply(COPY), Swap, step.clone()]),
         _ => None,
     }
 }

@@ -1,116 +1,128 @@
-//! User data: the script with which a new machine joins the cluster.
+//! User data: what a new machine runs or reads to join the cluster.
 //!
-//! `kubelet` turns a group's shape into the kubelet's settings, and `template` prints them.
+//! `choice` says which `join` block a launch gets. `access` finds the cluster and a token, `kubelet`
+//! turns a group's shape into the kubelet's settings, `template` prints them, and `escape` makes
+//! each value arrive intact.
 
+mod access;
+mod choice;
 mod escape;
+mod fault;
 mod kubelet;
+mod launch;
 mod limits;
 mod metering;
+mod printing;
 mod provider_id;
 mod template;
 #[cfg(all(test, unix))]
 mod tests;
+mod variables;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
-use minijinja::{Value, context};
-
-pub(crate) use self::kubelet::{check_label, with_least_overhead};
-pub use self::provider_id::ProviderId;
+pub use self::provider_id::{NodeAddress, ProviderId};
 use self::{
+    access::{Access, host_and_port},
+    escape::Language,
+    fault::Fault,
     limits::on_a_large_stack,
-    template::{Language, Template},
+    template::Template,
+};
+pub(crate) use self::{
+    choice::Joins,
+    kubelet::{check_label, with_least_overhead},
+    launch::{CloudRules, Joining},
+    variables::Subject,
 };
 use crate::{
-    Error, ErrorKind, Result, Secret,
-    config::{self, Config, JoinEntry, JoinMethod, Source},
-    model::shape::NodeShape,
-    text::{
-        redaction::{Origin, remember},
-        suggest,
-    },
+    Result,
+    config::{JoinEntry, JoinMethod, Source},
+    text::suggest,
     yaml::ConfigError,
 };
 
 const KUBEADM: &str = include_str!("templates/kubeadm.sh.j2");
-const K3S: &str = include_str!("templates/k3s.sh.j2");
-const SET_PROVIDER_ID: &str = include_str!("templates/provider-id.sh.j2");
-const SET_KUBE_RESERVED: &str = include_str!("templates/kube-reserved.sh.j2");
-
-const VARIABLES: [&str; 10] = [
-    "ca_cert_hash",
-    "eviction_hard",
-    "labels",
-    "max_pods",
-    "name",
-    "server",
-    "set_kube_reserved",
-    "set_provider_id",
-    "taints",
-    "token",
-];
+const K3S_AND_RKE2: &str = include_str!("templates/k3s-and-rke2.sh.j2");
 
 /// A `join` block, with its template read and checked.
 #[derive(Debug)]
 pub(crate) struct Join {
     entry: JoinEntry,
     /// As `HOST:PORT`.
-    server: String,
+    server: Option<String>,
     /// The file to blame for the template's mistakes.
     path: PathBuf,
     source: String,
     template: Template,
+    /// The variables that the template reads.
+    used: Vec<String>,
 }
 
 impl Join {
-    pub async fn load<P>(config: &Config<P>) -> Result<Option<Arc<Self>>> {
-        let Some(entry) = config.join.clone() else {
-            return Ok(None);
-        };
-        let server = host_and_port(&entry.server).ok_or_else(|| {
+    async fn load(config_path: &Path, entry: &JoinEntry) -> Result<Self> {
+        let server = entry.server.as_deref().map(|server| {
             let fix = "write `HOST:PORT` or `https://HOST:PORT`, such as `10.0.0.1:6443`";
-            ConfigError::new(&config.path, entry.line, "join.server", fix)
-        })?;
+            let mistake = || {
+                ConfigError::new(
+                    config_path,
+                    entry.line,
+                    format!("{}.server", entry.key),
+                    fix,
+                )
+            };
+            host_and_port(server).ok_or_else(mistake)
+        });
         let (path, source) = match (&entry.template_file, entry.method) {
             (Some(path), _) => (path.clone(), read(path).await?),
-            (None, JoinMethod::Kubeadm) => (config.path.clone(), KUBEADM.to_owned()),
-            (None, JoinMethod::K3s) => (config.path.clone(), K3S.to_owned()),
+            (None, JoinMethod::Kubeadm) => (config_path.to_owned(), KUBEADM.to_owned()),
+            (None, _) => (config_path.to_owned(), K3S_AND_RKE2.to_owned()),
         };
-        let language = Language::of(&source).ok_or_else(|| {
-            let fix = "start with `#!/bin/sh`, `#!/bin/bash` or `#cloud-config`, which says how \
-                       to escape values";
-            ConfigError::new(&path, Some(1), "", fix)
-        })?;
-        // A failed machine from before a restart may quote the token, so the kit must know it now.
-        let _ = entry.token.read().await;
+        let (template, used) = compile(&source, entry.method).map_err(|it| it.in_file(&path))?;
         let join = Self {
-            template: compile(&path, &source, language)?,
-            entry,
-            server,
+            entry: entry.clone(),
+            server: server.transpose()?,
             path,
             source,
+            template,
+            used,
         };
         join.check_variables()?;
-        Ok(Some(Arc::new(join)))
+        // A failed machine from before a restart may quote the token, so the kit must know it now.
+        let token = join.file_token().await.ok().flatten();
+        join.check_values_arrive(token)?;
+        Ok(join)
     }
 
     /// Whether the user's template no longer reads as it did.
-    pub async fn is_outdated(&self) -> bool {
+    async fn is_outdated(&self) -> bool {
         match &self.entry.template_file {
             Some(path) => read(path).await.ok().as_ref() != Some(&self.source),
             None => false,
         }
     }
 
+    fn uses(&self, variable: &str) -> bool {
+        self.used.iter().any(|name| name == variable)
+    }
+
+    fn sets_provider_id(&self) -> bool {
+        self.uses("set_provider_id") || self.uses("provider_id")
+    }
+
     fn check_variables(&self) -> Result<(), ConfigError> {
-        let used = on_a_large_stack(|| self.template.variables());
-        let used = used.map_err(|error| blame(&self.path, &error))?;
-        let problem = match used.iter().find(|name| !VARIABLES.contains(&name.as_str())) {
-            Some(name) => format!("unknown variable `{name}`; {}", suggest(name, VARIABLES)),
-            None if used.iter().any(|name| name == "set_provider_id") => return Ok(()),
+        let is_custom = self.entry.method == JoinMethod::Custom
+            || matches!(self.template.language, Language::Yaml | Language::Json);
+        let problem = match self
+            .used
+            .iter()
+            .find(|it| !variables::NAMES.contains(&it.as_str()))
+        {
+            Some(name) => format!(
+                "unknown variable `{name}`; {}",
+                suggest(name, variables::NAMES)
+            ),
+            None if is_custom || self.sets_provider_id() => return Ok(()),
             None => "machines that join with no provider ID get deleted; write \
                      `{{ set_provider_id }}`, and pass `$provider_id` to the kubelet"
                 .to_owned(),
@@ -118,95 +130,24 @@ impl Join {
         Err(ConfigError::new(&self.path, None, "", problem))
     }
 
-    /// The shape that a group's Nodes have once they join this way. It fails if they could not.
-    pub fn fit<P>(
-        &self,
-        config: &Config<P>,
-        group: &config::GroupEntry<P>,
-        shape: &NodeShape,
-    ) -> Result<NodeShape, ConfigError> {
-        let mistake = |key: &str, problem: String| group.mistake(&config.path, key, problem);
-        for key in shape.labels.keys() {
-            kubelet::check_label(key).map_err(|problem| mistake("labels", problem))?;
-        }
-        let shape = kubelet::with_least_overhead(shape)
-            .map_err(|problem| mistake("instanceType", problem))?;
-        let (id, token) = (ProviderId::known("trial://1"), Secret::new("trial"));
-        self.render(&group.id, &shape, &id, &token)
-            .map_err(|error| blame(&self.path, &error))?;
-        Ok(shape)
-    }
-
-    pub async fn user_data(
-        &self,
-        name: &str,
-        shape: &NodeShape,
-        id: &ProviderId,
-    ) -> Result<Secret> {
-        id.check()?;
-        let token = self.token().await?;
-        remember(token.expose(), Origin::Issued);
-        let rendered = self.render(name, shape, id, &token);
-        rendered.map(Secret::new).map_err(|error| {
-            // The error's detail may quote a value, and this time the token is real.
-            let problem = kind_of(&error);
-            ConfigError::new(&self.path, line_of(&error), "", problem).into()
-        })
-    }
-
-    pub async fn token(&self) -> Result<Secret> {
-        let token = self.entry.token.read().await?;
-        if self.entry.method == JoinMethod::Kubeadm && !is_bootstrap_token(token.expose()) {
-            let problem = "`join.tokenFile` holds no kubeadm token: it must hold only what \
-                           `kubeadm token create` prints";
-            return Err(Error::new(ErrorKind::Invalid, problem));
-        }
-        Ok(token)
-    }
-
     fn render(
         &self,
-        name: &str,
-        shape: &NodeShape,
+        subject: Subject<'_>,
         id: &ProviderId,
-        token: &Secret,
-    ) -> Result<String, minijinja::Error> {
+        access: &Access,
+    ) -> Result<String, Fault> {
+        let mut id = id.clone();
+        id.address.take_if(|_| !self.entry.private_address);
+        if self.uses("provider_id")
+            && !self.uses("set_provider_id")
+            && id.lookup.as_ref().is_some_and(|it| it.known().is_none())
+        {
+            let problem = "on this cloud a machine learns its ID when it boots, so `provider_id` \
+                           has no value: use `set_provider_id` in a script";
+            return Err(Fault::of_result(None, problem));
+        }
         on_a_large_stack(|| {
-            self.template
-                .render(self.variables(name, shape, id, token)?)
-        })
-    }
-
-    fn variables(
-        &self,
-        name: &str,
-        shape: &NodeShape,
-        id: &ProviderId,
-        token: &Secret,
-    ) -> Result<Value, minijinja::Error> {
-        let code = |source, variables| {
-            let code = Template::new(source, Language::Shell)?.render(variables)?;
-            Ok::<_, minijinja::Error>(self.template.code(code))
-        };
-        let kubelet = kubelet::Settings::of(shape);
-
-        let identity = context! { prefix => id.prefix.as_str(), url => id.url.as_deref() };
-        let sizes = context! {
-            cpu => kubelet.reserved_cpu.to_string(),
-            memory => kubelet.memory,
-            disk => kubelet.disk,
-        };
-        Ok(context! {
-            name,
-            server => self.server.as_str(),
-            token => token.expose(),
-            ca_cert_hash => self.entry.ca_cert_hash.as_deref(),
-            labels => Value::from_iter(shape.written_labels()),
-            taints => Value::from_iter(shape.written_taints()),
-            max_pods => kubelet.max_pods,
-            eviction_hard => kubelet.eviction_hard,
-            set_provider_id => code(SET_PROVIDER_ID, identity)?,
-            set_kube_reserved => code(SET_KUBE_RESERVED, sizes)?,
+            variables::render(&self.template, self.entry.method, subject, &id, access)
         })
     }
 }
@@ -219,49 +160,28 @@ async fn read(path: &Path) -> Result<String> {
     Ok(text.replace("\r\n", "\n"))
 }
 
-fn compile(path: &Path, source: &str, language: Language) -> Result<Template, ConfigError> {
-    let syntax = template::syntax().map_err(|error| blame(path, &error))?;
-    limits::check_size(source, syntax)
-        .map_err(|excess| ConfigError::new(path, Some(excess.line), "", excess.problem))?;
-    on_a_large_stack(|| Template::new(source, language)).map_err(|error| blame(path, &error))
-}
-
-fn blame(path: &Path, error: &minijinja::Error) -> ConfigError {
-    let problem = match error.detail() {
-        Some(detail) => format!("{}: {detail}", kind_of(error)),
-        None => kind_of(error),
-    };
-    ConfigError::new(path, line_of(error), "", problem)
-}
-
-fn kind_of(error: &minijinja::Error) -> String {
-    match error.kind() {
-        minijinja::ErrorKind::OutOfFuel => {
-            "the template does too much work: shorten its loops and the text that it builds".into()
-        }
-        kind => kind.to_string(),
+/// Returns the variables that the template reads too.
+fn compile(source: &str, method: JoinMethod) -> Result<(Template, Vec<String>), Fault> {
+    let language = Language::of(after_leading_blocks(source));
+    if source.trim().is_empty() || (language == Language::Unknown && method != JoinMethod::Custom) {
+        let fix = "start with `#!/bin/sh`, `#!/bin/bash` or `#cloud-config`, which says how to \
+                   escape values, or write `method: custom`";
+        return Err(Fault::new(Some(1), fix));
     }
+    limits::check_size(source, template::syntax()?)?;
+    on_a_large_stack(|| {
+        let template = Template::new(source, language)?;
+        let used = template.variables()?;
+        Ok((template, used))
+    })
 }
 
-fn line_of(error: &minijinja::Error) -> Option<u64> {
-    error.line().map(|line| line as u64)
-}
-
-/// kubeadm takes no URL and k3s nothing else, but people write either for both.
-fn host_and_port(server: &str) -> Option<String> {
-    let url = server.strip_prefix("https://");
-    let address = url.unwrap_or(server).trim_end_matches('/');
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) if !address.ends_with(']') => (host, port.parse::<u16>().ok()?),
-        _ => (address, url.map(|_| 443)?),
-    };
-    let is_host = !host.is_empty() && !host.contains('/');
-    (is_host && host.contains(':') == host.starts_with('[')).then(|| format!("{host}:{port}"))
-}
-
-fn is_bootstrap_token(token: &str) -> bool {
-    token.split('.').map(str::len).eq([6, 16])
-        && token
-            .chars()
-            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.'))
+/// A template may begin by setting variables, in other languages than its own.
+fn after_leading_blocks(mut source: &str) -> &str {
+    while source.starts_with("{% set")
+        && let Some((_, rest)) = source.split_once("{% endset %}\n")
+    {
+        source = rest;
+    }
+    source
 }

@@ -178,7 +178,12 @@ async fn run_groups(
         };
         started?;
         // Only a warning: the token may come later, and deletes do not need it.
-        if let Err(error) = services.version().check_join_token().await {
+        if let Err(error) = services
+            .version()
+            .joins
+            .check(&services.cluster, false)
+            .await
+        {
             warn!("{error}");
         }
         ready = "ready";

@@ -226,9 +226,7 @@ impl Reload for Sides {
     }
 
     async fn other_files_changed(&self) -> bool {
-        let Some(join) = self.version.lock().join.clone() else {
-            return false;
-        };
-        join.is_outdated().await
+        let version = self.version.lock().clone();
+        version.joins.is_outdated().await
     }
 }

@@ -20,7 +20,7 @@ pub(super) async fn report(provider: &Provider, services: &Services) -> Result<S
             report += &services.version().config.report_idle_patterns(&names);
         }
     }
-    services.version().check_join_token().await?;
+    report += &joins(services).await?;
     if let Some(karpenter) = &services.karpenter {
         report += &karpenter.report().await?;
     }
@@ -32,6 +32,33 @@ pub(super) async fn report(provider: &Provider, services: &Services) -> Result<S
         strays => report += &strays?,
     }
     Ok(report)
+}
+
+async fn joins(services: &Services) -> Result<String> {
+    let version = services.version();
+    let mut notes = version.joins.check(&services.cluster, true).await?;
+    // A cloud's own groups launch from templates of their own.
+    let groups = version
+        .config
+        .node_groups
+        .iter()
+        .filter(|_| services.group_machines.is_some());
+    let groups = groups.filter(|group| version.joins.of_group(group).is_none());
+    let mut without = Vec::from_iter(groups.map(|group| group.id.as_str()));
+    if services.karpenter.as_ref().is_some_and(|it| it.is_on()) && !version.joins.has_default() {
+        without.push(if version.joins.has_named() {
+            "classes that name none"
+        } else {
+            "Karpenter"
+        });
+    }
+    if !without.is_empty() {
+        notes.push(format!(
+            "no `join` block for {}: machines get no user data, and become Nodes only if their image joins by itself",
+            without.join(", ")
+        ));
+    }
+    Ok(notes.iter().map(|note| shown(note)).collect())
 }
 
 async fn strays(provider: &Provider, services: &Services) -> Result<String> {
@@ -183,6 +210,22 @@ nodeGroups:
         assert_eq!(
             report.matches("never picks this group").count(),
             1,
+            "{report}"
+        );
+    }
+
+    #[tokio::test]
+    async fn a_file_with_no_way_to_join_is_pointed_out() {
+        let report = report_of(CONFIG).await.unwrap();
+        assert!(
+            report.contains("no `join` block for web, spot: "),
+            "{report}"
+        );
+        let report = report_of(&format!("{CONFIG}join: {{method: kubeadm}}"))
+            .await
+            .unwrap();
+        assert!(
+            report.ends_with("`join` needs the cluster: pass --kubeconfig to check it\n"),
             "{report}"
         );
     }

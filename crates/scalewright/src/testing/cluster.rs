@@ -39,6 +39,9 @@ struct Objects {
     /// By Node.
     pods: HashMap<String, String>,
     time_to_list_pods: Option<Duration>,
+    public: HashMap<String, BTreeMap<String, String>>,
+    tokens: Vec<BTreeMap<String, String>>,
+    has_no_signer: bool,
 }
 
 impl Clone for Cluster {
@@ -119,6 +122,21 @@ impl Cluster {
 
     pub fn slow_down_pod_lists(&self, delay: Duration) {
         self.shared.objects.lock().time_to_list_pods = Some(delay);
+    }
+
+    /// Sets one key of a ConfigMap in `kube-public`.
+    pub fn publish(&self, name: &str, key: &str, value: &str) {
+        let public = &mut self.shared.objects.lock().public;
+        (public.entry(name.to_owned()).or_default()).insert(key.to_owned(), value.to_owned());
+    }
+
+    pub fn stop_signing_tokens(&self) {
+        self.shared.objects.lock().has_no_signer = true;
+    }
+
+    /// The data of each bootstrap token's Secret.
+    pub fn tokens(&self) -> Vec<BTreeMap<String, String>> {
+        self.shared.objects.lock().tokens.clone()
     }
 
     pub fn remove_node(&self, node: &str) {
@@ -203,6 +221,23 @@ impl Api for Cluster {
         lease.version = Some(objects.next_version());
         objects.leases.insert(name.to_owned(), lease);
         Ok(true)
+    }
+
+    async fn public_config_map(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+        Ok(self.objects()?.public.get(name).cloned())
+    }
+
+    async fn create_bootstrap_token(
+        &self,
+        name: &str,
+        data: BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.objects()?.tokens.push(data);
+        if !self.objects()?.has_no_signer {
+            let key = name.replace("bootstrap-token", "jws-kubeconfig");
+            self.publish("cluster-info", &key, "signature");
+        }
+        Ok(())
     }
 
     fn watch_nodes(&self) -> BoxStream<'static, Result<NodeEvent>> {

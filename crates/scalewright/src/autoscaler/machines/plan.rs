@@ -10,8 +10,15 @@ use crate::{
         group::Bounds,
         resolve::{machine_groups, new_mistake},
     },
-    cloud::{catalog::KnownTypes, client::Client, machines::topology_keys, version::Version},
+    cloud::{
+        catalog::KnownTypes,
+        client::Client,
+        machines::{cloud_rules, topology_keys},
+        version::Version,
+    },
+    cluster::Cluster,
     config::Config,
+    join::Joining,
 };
 
 pub(super) struct Plan<M: Machines> {
@@ -102,11 +109,7 @@ impl<M: Machines> Plan<M> {
 
     /// What to send for an order, by the group as it is now. `None` once it has left, or
     /// has no template.
-    pub fn launch(
-        &self,
-        order: &Order,
-        cluster_uid: Option<&str>,
-    ) -> Option<Launch<M::Parameters>> {
+    pub fn launch(&self, order: &Order, cluster: &Arc<Cluster>) -> Option<Launch<M::Parameters>> {
         let entry = self.config.group(&order.group)?;
         let template = self
             .groups
@@ -117,13 +120,18 @@ impl<M: Machines> Plan<M> {
             .as_ref()?;
         Some(Launch {
             name: order.name.clone(),
-            marks: Marks::of_group(&self.config.cluster, cluster_uid, &order.group),
+            marks: Marks::of_group(&self.config.cluster, cluster.uid(), &order.group),
             instance_type: template.instance_type.clone(),
             zone: template.zone.clone()?,
             capacity_type: template.capacity_type,
             parameters: entry.provider.clone(),
             shape: template.shape.clone(),
-            join: self.version.join.clone(),
+            join: self.version.joins.of_group(entry).map(|join| Joining {
+                join: join.clone(),
+                cluster: cluster.clone(),
+                parameters: entry.parameters.clone(),
+                most_bytes: M::MAX_USER_DATA,
+            }),
         })
     }
 }
@@ -143,5 +151,11 @@ fn resolve<M: Machines>(
     version: &Version,
     types: &KnownTypes,
 ) -> Groups {
-    machine_groups(config, version.join.as_deref(), types, topology_keys::<M>())
+    machine_groups(
+        config,
+        &version.joins,
+        &cloud_rules::<M>(),
+        types,
+        topology_keys::<M>(),
+    )
 }

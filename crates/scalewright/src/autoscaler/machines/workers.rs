@@ -67,7 +67,7 @@ impl<M: Machines> MachineGroups<M> {
     }
 
     async fn create(&self, order: Order) {
-        let Some(launch) = self.plan.lock().launch(&order, self.writer.cluster.uid()) else {
+        let Some(launch) = self.plan.lock().launch(&order, &self.writer.cluster) else {
             return self
                 .update(|ledger, _| ledger.cancel(order.key, "its group can no longer grow"));
         };

@@ -161,10 +161,10 @@ async fn connect<G: NodeGroups>(
 ) -> Result<(Config<NoParameters>, Arc<Client<G>>)> {
     let path = version.path();
     let (config, settings) = config::parse_managed(path, &version.bytes)?;
-    if let Some(join) = &config.join {
+    if let Some(join) = config.join_blocks().next() {
         let problem =
             "the cloud's own groups launch machines from their own templates: remove this block";
-        return Err(ConfigError::new(path, join.line, "join", problem).into());
+        return Err(ConfigError::new(path, join.line, &join.key, problem).into());
     }
     if let Some(entry) = config.node_groups.iter().find(|it| it.is_from_zones) {
         let problem = "the cloud's own groups each have their zone: give each an entry of its own";

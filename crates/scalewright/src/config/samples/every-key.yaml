@@ -32,6 +32,7 @@ nodeGroups:
       - {key: nvidia.com/gpu, value: present, effect: NoSchedule}
 # ANCHOR_END: groups
     zones: [zone-a]
+    join: talos
     options:
       scaleDownUtilizationThreshold: 0.4
       scaleDownGpuUtilizationThreshold: 0.2
@@ -51,11 +52,22 @@ credentials:
 # ANCHOR: join
 join:
   method: kubeadm
+# ANCHOR_END: join
   server: 10.0.0.1:6443
   tokenFile: /run/secrets/join-token
+  tokenLifetime: 1h
+  tokenGroup: system:bootstrappers:workers
   caCertHash: sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
-# ANCHOR_END: join
+  privateAddress: false
   templateFile: join.sh.j2
+
+# ANCHOR: joins
+joins:
+  talos:
+    method: custom
+    templateFile: talos.yaml.j2
+    tokenGroup: system:bootstrappers:nodes
+# ANCHOR_END: joins
 
 # ANCHOR: karpenter
 karpenter:

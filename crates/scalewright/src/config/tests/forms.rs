@@ -92,7 +92,7 @@ fn every_key_of_the_first_release_reaches_its_own_field() {
 
     let join = config.join.unwrap();
     assert_eq!(
-        (join.method, &*join.server),
+        (join.method, &*join.server.unwrap()),
         (JoinMethod::Kubeadm, "10.0.0.1:6443")
     );
     assert_eq!(
@@ -101,7 +101,7 @@ fn every_key_of_the_first_release_reaches_its_own_field() {
     );
     assert_eq!(join.template_file, Some("etc/join.sh.j2".into()));
     assert_eq!(
-        join.token.source_name(),
+        join.token.unwrap().source_name(),
         "the credential file /run/secrets/join-token"
     );
     assert_eq!(

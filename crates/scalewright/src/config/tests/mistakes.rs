@@ -214,9 +214,18 @@ fn mistakes_at_the_top_level() {
             "credentials: {a: {env: $B}}",
             "2: credentials.a.env: write the variable's name",
         ),
+        ("join: {method: rke2}", "2: join: RKE2 needs `server`"),
         (
-            "join: {method: kubeadm, server: a, tokenFile: b}",
-            "2: join: kubeadm needs `caCertHash`",
+            "joins: {a: {method: custom}}",
+            "2: joins.a: `custom` needs `templateFile`",
+        ),
+        (
+            "join: {method: kubeadm, tokenLifetime: 25h}",
+            "2: join.tokenLifetime: write a time from",
+        ),
+        (
+            "join: {method: kubeadm, tokenGroup: 'system:masters'}",
+            "2: join.tokenGroup: write a group",
         ),
         (
             "join: {method: k3s, server: a b}",
@@ -369,7 +378,7 @@ async fn a_secret_in_place_of_its_path_or_name_is_called_by_its_key() {
         let file = with_top(rest);
         let (config, ()) =
             crate::config::parse::<(), ()>("c.yaml".as_ref(), file.as_bytes()).unwrap();
-        let of_join = config.join.map(|join| join.token);
+        let of_join = config.join.and_then(|join| join.token);
         let credential = of_join.or(config.credentials.into_values().next()).unwrap();
         let shown = format!("{} {credential:?}", credential.read().await.unwrap_err());
         assert!(!shown.contains("s3cret"), "{shown}");

@@ -11,7 +11,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-const REAL_PROGRAMS: [&str; 4] = ["cat", "mkdir", "mktemp", "rm"];
+const REAL_PROGRAMS: [&str; 5] = ["cat", "cut", "mkdir", "mktemp", "rm"];
 
 /// The stubs are shell functions: a program written by one test thread cannot be run while
 /// another thread's child still holds it open.
@@ -20,8 +20,19 @@ intruder() { echo ran >>intruded; }
 sleep() { :; }
 getconf() { case $1 in PAGESIZE) echo 1 ;; _PHYS_PAGES) echo "$MEMORY" ;; *) return 1 ;; esac; }
 stat() { [ "$4" = /var/lib ] && echo "$DISK * 1"; }
-kubeadm() { [ "$1 $2" = "join --config" ] && cat "$3" >kubeadm.yaml; }
-systemctl() { [ "$*" = "enable --now k3s-agent" ] && cat "$K3S_CONFIG_FILE" >k3s.yaml; }
+kubeadm() {
+  echo "$1" >>kubeadm.calls
+  if [ "$FAILURES" -gt 0 ] && [ "$1" = join ]; then FAILURES=$((FAILURES - 1)); return 1; fi
+  [ "$1 $2" != "join --config" ] || { cat "$3" >kubeadm.yaml; cat "$KUBEADM_PATCHES"/kubeletconfiguration* >kubelet.yaml; }
+}
+systemctl() {
+  case $* in
+    'enable --now k3s-agent') file=$K3S_CONFIG_FILE ;;
+    'enable --now rke2-agent') file=$RKE2_CONFIG_FILE ;;
+  esac
+  cat "$file" >k3s.yaml && cat "${file%/*}/kubelet.yaml" >kubelet.yaml
+}
+ip() { echo "3: eth1    inet $5/20 scope global eth1"; }
 acme_join() { printf '%s\0' "$@" >acme.args; }
 curl() {
   read -r calls <calls
@@ -43,6 +54,10 @@ pub struct Host {
     pub answer: String,
     /// How many requests break off half-way first.
     pub outage: u32,
+    /// How many times `kubeadm join` fails first.
+    pub failures: u32,
+    /// More of this machine's programs, for its PATH.
+    pub programs: &'static [&'static str],
 }
 
 impl Default for Host {
@@ -53,6 +68,8 @@ impl Default for Host {
             disk: 40 << 30,
             answer: "1\n".to_owned(),
             outage: 0,
+            failures: 0,
+            programs: &[],
         }
     }
 }
@@ -79,7 +96,7 @@ impl Host {
         for name in ["bin", "tmp"] {
             fs::create_dir(root.join(name)).unwrap();
         }
-        for program in REAL_PROGRAMS {
+        for program in REAL_PROGRAMS.iter().chain(self.programs) {
             symlink(find(program), root.join("bin").join(program)).unwrap();
         }
         fs::write(root.join("calls"), "0\n").unwrap();
@@ -91,6 +108,9 @@ impl Host {
             .env("PATH", root.join("bin"))
             .env("TMPDIR", root.join("tmp"))
             .env("K3S_CONFIG_FILE", root.join("k3s/config.yaml"))
+            .env("RKE2_CONFIG_FILE", root.join("rke2/config.yaml"))
+            .env("KUBEADM_PATCHES", root.join("patches"))
+            .env("FAILURES", self.failures.to_string())
             .env("MEMORY", self.memory.to_string())
             .env("DISK", self.disk.to_string())
             .env("ANSWER", &self.answer)
@@ -123,13 +143,27 @@ impl Booted {
 
     pub fn joined(&self) -> Option<Joined> {
         let kubeadm = self.file("kubeadm.yaml").map(|yaml| kubeadm(&yaml));
-        kubeadm
+        let mut joined = kubeadm
             .or_else(|| self.file("k3s.yaml").map(|yaml| k3s(&yaml)))
-            .or_else(|| self.file("acme.args").map(|args| acme(&args)))
+            .or_else(|| self.file("acme.args").map(|args| acme(&args)))?;
+        joined.flags.extend(
+            self.file("kubelet.yaml")
+                .iter()
+                .flat_map(|yaml| as_flags(yaml)),
+        );
+        Some(joined)
     }
 }
 
 fn find(program: &str) -> PathBuf {
+    if program == "python3" {
+        // The one on the PATH may be a version manager's script.
+        let script = "import sys; print(sys.executable, end='')";
+        let output = Command::new(program).args(["-c", script]).output();
+        return String::from_utf8(output.expect(program).stdout)
+            .unwrap()
+            .into();
+    }
     let folders = env::split_paths(&env::var_os("PATH").unwrap()).collect::<Vec<_>>();
     let mut paths = folders.iter().map(|folder| folder.join(program));
     paths.find(|path| Path::is_file(path)).expect(program)
@@ -148,10 +182,44 @@ fn flag(argument: &str) -> (String, String) {
     (name.trim_start_matches('-').to_owned(), value.to_owned())
 }
 
+/// A kubelet's configuration file, as the flags that would say the same.
+fn as_flags(yaml: &str) -> Vec<(String, String)> {
+    let config: Value = serde_saphyr::from_str(yaml).unwrap();
+    let pairs = |key: &str, between: char| {
+        let pairs = config[key].as_object().unwrap().iter();
+        Vec::from_iter(pairs.map(|(name, it)| format!("{name}{between}{}", text(it)))).join(",")
+    };
+    let taint = |it: &Value| {
+        format!(
+            "{}={}:{}",
+            text(&it["key"]),
+            text(&it["value"]),
+            text(&it["effect"])
+        )
+    };
+    let taints = Vec::from_iter(
+        config["registerWithTaints"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(taint),
+    );
+    let flags = [
+        ("provider-id", text(&config["providerID"])),
+        ("max-pods", config["maxPods"].to_string()),
+        ("kube-reserved", pairs("kubeReserved", '=')),
+        ("eviction-hard", pairs("evictionHard", '<')),
+        ("register-with-taints", taints.join(",")),
+    ];
+    let flags = flags.into_iter().filter(|(_, value)| !value.is_empty());
+    flags
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+}
+
 fn kubeadm(yaml: &str) -> Joined {
     let config: Value = serde_saphyr::from_str(yaml).unwrap();
     let discovery = &config["discovery"]["bootstrapToken"];
-    assert_eq!(texts(&discovery["caCertHashes"]), [super::HASH]);
     let node = &config["nodeRegistration"];
     let extra = node["kubeletExtraArgs"].as_array().unwrap().iter();
     let flags = extra.map(|flag| (text(&flag["name"]), text(&flag["value"])));
@@ -159,7 +227,12 @@ fn kubeadm(yaml: &str) -> Joined {
     Joined {
         server: text(&discovery["apiServerEndpoint"]),
         token: text(&discovery["token"]),
-        flags: flags.chain([name]).collect(),
+        flags: flags
+            .chain([
+                name,
+                ("ca-hash".to_owned(), text(&discovery["caCertHashes"][0])),
+            ])
+            .collect(),
     }
 }
 
@@ -170,8 +243,8 @@ fn k3s(yaml: &str) -> Joined {
         ("hostname-override", text(&config["node-name"])),
         ("node-labels", texts(&config["node-label"]).join(",")),
         (
-            "register-with-taints",
-            texts(&config["node-taint"]).join(","),
+            "node-ip",
+            config["node-ip"].as_str().unwrap_or_default().to_owned(),
         ),
     ];
     let own = own.into_iter().filter(|(_, value)| !value.is_empty());

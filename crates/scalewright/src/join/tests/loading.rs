@@ -1,7 +1,7 @@
 //! What is refused before any machine is bought, and when files are read.
 
 use super::{boot::Host, *};
-use crate::join::host_and_port;
+use crate::join::access::host_and_port;
 
 #[tokio::test(start_paused = true)]
 async fn without_a_join_block_there_is_no_user_data_and_no_rule() {
@@ -96,8 +96,8 @@ async fn a_mistake_in_a_template_is_found_at_load() {
             "own.j2: unknown variable `tokn`; did you mean `token`?",
         ),
         (
-            script("{% if name == 'x' %}{{ zone }}{% endif %}"),
-            "unknown variable `zone`",
+            script("{% if name == 'x' %}{{ rack }}{% endif %}"),
+            "unknown variable `rack`",
         ),
         (script("{{ name.first }}"), "own.j2:3: undefined value"),
         (script("{{ taints[0] }}"), "own.j2:3: undefined value"),
@@ -117,12 +117,6 @@ async fn a_mistake_in_a_template_is_found_at_load() {
 
     let setup = Setup::new("k3s").template("").edit("own.j2", "absent.j2");
     assert!(setup.refusal().await.contains("absent.j2: cannot be read"));
-    let no_hash = Setup::new("k3s").edit(&format!("  caCertHash: {HASH}\n"), "");
-    let refusal = no_hash
-        .template(&script("{{ ca_cert_hash }}"))
-        .refusal()
-        .await;
-    assert!(refusal.contains("own.j2:3: undefined value"), "{refusal}");
 }
 
 #[tokio::test(start_paused = true)]

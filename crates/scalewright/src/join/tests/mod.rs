@@ -1,9 +1,13 @@
 //! Launches machines in a cloud that keeps their user data, and boots that against stubs.
 
 mod boot;
+mod choosing;
+mod formats;
 mod limits;
 mod loading;
+mod places;
 mod scripts;
+mod tokens;
 
 use std::{fs, path::PathBuf};
 
@@ -13,9 +17,8 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::{
-    Context, InstanceType, Launch, Machine, Machines, NoParameters, Pacing, ProviderId, Result,
-    Secret, State,
-    testing::{Autoscaler, Instance},
+    Context, InstanceType, Launch, Machine, Machines, Pacing, ProviderId, Result, Secret, State,
+    testing::{Autoscaler, Cluster, Instance},
 };
 
 const TOKEN: &str = "abcdef.0123456789abcdef";
@@ -42,6 +45,8 @@ struct Settings {
     numbered: bool,
 }
 
+type Parameters = serde_json::Value;
+
 struct Cloud {
     numbered: bool,
     made: Mutex<Vec<Made>>,
@@ -50,7 +55,7 @@ struct Cloud {
 #[derive(Clone)]
 struct Made {
     machine: Machine,
-    launch: Launch<NoParameters>,
+    launch: Launch<Parameters>,
     user_data: Option<Secret>,
 }
 
@@ -61,8 +66,10 @@ impl Made {
 }
 
 impl Machines for Cloud {
+    const MAX_USER_DATA: usize = 512 << 10;
+
     type Settings = Settings;
-    type Parameters = NoParameters;
+    type Parameters = Parameters;
 
     async fn connect(Settings { numbered }: Settings, _: &Context) -> Result<Self> {
         let made = Mutex::default();
@@ -87,7 +94,7 @@ impl Machines for Cloud {
         Ok(self.list().await?.into_iter().find(|found| found.id == id))
     }
 
-    async fn create(&self, launch: &Launch<NoParameters>) -> Result<Machine> {
+    async fn create(&self, launch: &Launch<Parameters>) -> Result<Machine> {
         let (id, provider_id) = if self.numbered {
             let id = format!("acme://{}", self.made.lock().len() + 1);
             (id, ProviderId::from_metadata("acme://", METADATA))
@@ -165,10 +172,27 @@ join:
         setup
     }
 
+    /// With no token, server or hash, unless the method needs it.
+    fn minting(method: &str) -> Self {
+        let mut setup = Self::new(method);
+        let end = if method.starts_with("kubeadm") {
+            "  server:"
+        } else {
+            "  caCertHash:"
+        };
+        setup.config.truncate(setup.config.find(end).unwrap());
+        setup
+    }
+
     /// With each of the kit's scripts, and with one of a user's own.
-    fn all() -> [Self; 3] {
+    fn all() -> [Self; 4] {
         let own = Self::new("k3s").template(OWN_TEMPLATE);
-        [Self::new("kubeadm"), Self::new("k3s"), own]
+        [
+            Self::new("kubeadm"),
+            Self::new("k3s"),
+            Self::new("rke2"),
+            own,
+        ]
     }
 
     fn write(&self, name: &str, text: &str) -> PathBuf {
@@ -192,9 +216,23 @@ join:
         Autoscaler::machines(&self.config).await.unwrap()
     }
 
+    async fn start_in(&self, cluster: &Cluster) -> Autoscaler<Cloud> {
+        let autoscaler = Autoscaler::machines_in(&self.config, Some(cluster)).await;
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        autoscaler.unwrap()
+    }
+
+    /// Why the provider does not start, or else why one of its groups cannot grow.
     async fn refusal(&self) -> String {
-        let started = Autoscaler::<Cloud>::machines(&self.config).await;
-        started.err().expect("it started").to_string()
+        let groups = match Autoscaler::<Cloud>::machines(&self.config).await {
+            Ok(autoscaler) => autoscaler.groups().await.unwrap(),
+            Err(error) => return error.to_string(),
+        };
+        let fault = groups
+            .iter()
+            .find_map(|it| it.debug.split_once("(it cannot grow: "));
+        let (_, fault) = fault.expect("every group can grow");
+        fault.trim_end_matches("), with no template").to_owned()
     }
 }
 

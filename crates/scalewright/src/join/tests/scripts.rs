@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use scalewright_proto::kubernetes as k8s;
 
 use super::{boot::Host, *};
-use crate::{ErrorKind, Quantity, Taint, TaintEffect, model::shape::NodeShape};
+use crate::{
+    ErrorKind, NodeAddress, Quantity, Taint, TaintEffect, join::Subject, model::shape::NodeShape,
+};
 
 fn amount(text: &str) -> f64 {
     text.parse::<Quantity>().unwrap().as_f64()
@@ -109,7 +111,7 @@ async fn a_machine_smaller_than_advertised_reserves_less_and_warns_when_it_canno
     host.memory = (3684 << 20) - 5;
     let booted = host.boot(made.script());
     assert!(booted.output.starts_with("memory is 5 bytes short"));
-    assert!(booted.joined().unwrap().flags["kube-reserved"].contains("memory=0,"));
+    assert!(booted.joined().unwrap().flags["kube-reserved"].ends_with("memory=0"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -165,15 +167,29 @@ async fn no_value_can_change_a_script() {
 
     for setup in Setup::all() {
         let (made, _) = launch(&setup.start().await, "web").await;
-        let join = made.launch.join.unwrap();
+        let join = made.launch.join.unwrap().join;
         for (value, shell) in HOSTILE.into_iter().flat_map(|v| [(v, "sh"), (v, "bash")]) {
             let shape = NodeShape {
                 labels: [("key".to_owned(), value.to_owned())].into(),
                 taints: vec![Taint::new("key", value, TaintEffect::NoSchedule)],
                 ..NodeShape::clone(&made.launch.shape)
             };
-            let id = ProviderId::from_metadata("acme://", format!("{METADATA}{value}"));
-            let script = join.render(value, &shape, &id, &Secret::new(value));
+            let url = format!("{METADATA}{value}");
+            let subject = Subject {
+                name: value,
+                instance_type: value,
+                zone: value,
+                capacity_type: made.launch.capacity_type,
+                shape: &shape,
+                parameters: &Parameters::Null,
+            };
+            let mut access = join.trial_access();
+            access.token = Some(Secret::new(value));
+            let script = join.render(
+                subject,
+                &ProviderId::from_metadata("acme://", &url),
+                &access,
+            );
             let host = Host {
                 shell,
                 ..Host::default()
@@ -181,7 +197,7 @@ async fn no_value_can_change_a_script() {
             let booted = host.boot(&script.unwrap());
             assert_eq!((booted.succeeded, booted.output.as_str()), (true, ""));
             assert_eq!(booted.file("intruded"), None);
-            assert_eq!(booted.file("url"), id.url);
+            assert_eq!(booted.file("url"), Some(url));
             let joined = booted.joined().unwrap();
             assert_eq!(joined.token, value);
             assert_eq!(joined.flags["hostname-override"], value);
@@ -193,17 +209,99 @@ async fn no_value_can_change_a_script() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_value_between_double_quotes_or_in_a_here_document_runs_nothing() {
-    let source = "#!/bin/sh\n{{ set_provider_id }}\n: \"{{ token }}\"\n\
-                  cat <<EOF\n{{ token }}\nEOF\necho done\n";
-    let setup = Setup::new("k3s").template(source);
-    let autoscaler = setup.start().await;
-    for value in HOSTILE {
-        setup.write("token", value);
-        let (made, _) = launch(&autoscaler, "web").await;
-        let booted = Host::default().boot(made.script());
-        assert!(booted.output.ends_with("\ndone\n"), "{}", booted.output);
-        assert_eq!(booted.file("intruded"), None);
+async fn kubeadm_is_tried_again_and_then_given_up() {
+    let setup = Setup::new("kubeadm");
+    let (made, _) = launch(&setup.start().await, "web").await;
+    for (failures, has_joined) in [(4, true), (5, false)] {
+        let booted = Host {
+            failures,
+            ..Host::default()
+        }
+        .boot(made.script());
+        assert_eq!(
+            (booted.succeeded, booted.joined().is_some()),
+            (has_joined, has_joined)
+        );
+        assert_eq!(
+            booted.file("kubeadm.calls").unwrap(),
+            "join\nreset\n".repeat(4) + "join\n"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_machine_learns_its_id_and_its_address_from_any_source() {
+    let files = Setup::new("k3s");
+    let [id_file, ip_file] =
+        [("id", "7\n"), ("ip", "fd00::5\n")].map(|(name, text)| files.write(name, text));
+    let json = r#"{"server": {"id": 7}, "nics": [{"ip": "10.1.0.5"}]}"#;
+    let by_file = ProviderId::from_file("acme://", id_file.to_str().unwrap());
+    let known = "10.1.0.5".parse().unwrap();
+    for (id, address, answer, expected) in [
+        (
+            by_file.clone(),
+            NodeAddress::from_metadata(METADATA),
+            "10.1.0.5",
+            "10.1.0.5",
+        ),
+        (by_file.clone(), NodeAddress::known(known), "", "10.1.0.5"),
+        (
+            by_file,
+            NodeAddress::from_file(ip_file.to_str().unwrap()),
+            "",
+            "fd00::5",
+        ),
+        (
+            ProviderId::from_json_metadata("acme://", METADATA, "server.id"),
+            NodeAddress::from_json_metadata(METADATA, "nics.0.ip"),
+            json,
+            "10.1.0.5",
+        ),
+    ] {
+        for method in ["kubeadm", "k3s", "rke2"] {
+            let setup = Setup::new(method);
+            let (made, _) = launch(&setup.start().await, "web").await;
+            let script = made
+                .launch
+                .user_data(id.clone().with_node_address(address.clone()))
+                .await;
+            let host = Host {
+                answer: answer.to_owned(),
+                programs: &["python3"],
+                ..Host::default()
+            };
+            let booted = host.boot(script.unwrap().unwrap().expose());
+            let flags = booted.joined().expect(&booted.output).flags;
+            assert_eq!(
+                [&flags["provider-id"], &flags["node-ip"]],
+                ["acme://7", expected]
+            );
+            let has_interface = booted
+                .file("k3s.yaml")
+                .is_some_and(|it| it.contains("flannel-iface: \"eth1\""));
+            assert_eq!(has_interface, method == "k3s");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_id_can_be_left_to_a_controller_and_the_address_to_the_kubelet() {
+    for method in ["kubeadm", "k3s"] {
+        let setup = Setup::new(method).edit("  server:", "  privateAddress: false\n  server:");
+        let (made, _) = launch(&setup.start().await, "web").await;
+        let id = ProviderId::from_cloud_controller()
+            .with_node_address(NodeAddress::from_metadata(METADATA));
+        let script = made.launch.user_data(id).await.unwrap().unwrap();
+        let flags = Host::default()
+            .boot(script.expose())
+            .joined()
+            .unwrap()
+            .flags;
+        assert_eq!(flags["cloud-provider"], "external");
+        assert_eq!(
+            (flags.get("provider-id"), flags.get("node-ip")),
+            (None, None)
+        );
     }
 }
 

@@ -1,9 +1,9 @@
 //! A NodeClass, as it arrives with each call.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{digest, ledger::ClaimKey};
-use crate::{Error, ErrorKind, Machines, Result, Secret, config};
+use super::{digest, ledger::ClaimKey, setup::Setup};
+use crate::{Error, ErrorKind, Machines, Result, Secret, config, join::Join};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Class {
@@ -24,15 +24,20 @@ pub(crate) struct SecretData {
 pub(super) struct Recipe<P> {
     pub parameters: P,
     pub fingerprint: String,
+    pub join: Option<Arc<Join>>,
+    /// The parameters again, for a join template.
+    pub written: Arc<serde_json::Value>,
 }
 
 impl Class {
-    pub(super) fn launch<M: Machines>(&self) -> Result<Recipe<M::Parameters>> {
-        let read = config::parameters(&self.parameters)
+    pub(super) fn launch<M: Machines>(&self, setup: &Setup) -> Result<Recipe<M::Parameters>> {
+        let parameters = config::parameters(&self.parameters, setup.joins.has_named())
             .map_err(|problem| Error::new(ErrorKind::Invalid, problem))?;
         Ok(Recipe {
-            fingerprint: digest([read.canonical]),
-            parameters: read.value,
+            fingerprint: digest([parameters.canonical]),
+            parameters: parameters.value,
+            join: setup.joins.of_class(parameters.join.as_deref())?.cloned(),
+            written: Arc::new(parameters.written),
         })
     }
 

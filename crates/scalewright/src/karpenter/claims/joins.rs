@@ -1,11 +1,14 @@
-//! Finds out whether the machines that this process launched have become Nodes.
+//! Finds out whether a class's machines could become Nodes, and whether they have.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Claims, Class, Entry, setup::Setup};
-use crate::{Machines, Result, metrics::class_as_group};
+use super::{Claims, Class, Entry, PriceList, class::Recipe, setup::Setup};
+use crate::{
+    Machines, Result, cloud::machines::cloud_rules, join::Subject, metrics::class_as_group,
+    model::shape::NodeShape,
+};
 
 /// A claim that ends sooner was given up for another reason, such as a deleted NodePool.
 const TIME_TO_JOIN: Duration = Duration::from_secs(5 * 60);
@@ -20,6 +23,31 @@ pub(super) struct Joining {
 }
 
 impl<M: Machines> Claims<M> {
+    /// Fails if the class's machines would get no user data, or a token that does not work.
+    pub(super) async fn check_can_join(
+        &self,
+        recipe: &Recipe<M::Parameters>,
+        catalog: &PriceList,
+    ) -> Result<()> {
+        let (Some(join), Some(choice)) = (&recipe.join, catalog.choices().next()) else {
+            return Ok(());
+        };
+        let shape = NodeShape {
+            labels: choice.labels(),
+            ..choice.sold.shape.clone()
+        };
+        let subject = Subject {
+            name: "",
+            instance_type: &choice.sold.name,
+            zone: &choice.offer.zone,
+            capacity_type: choice.offer.capacity_type,
+            shape: &shape,
+            parameters: &recipe.written,
+        };
+        join.try_on_class(subject, &cloud_rules::<M>())?;
+        join.check(&self.writer.cluster).await
+    }
+
     /// Fails while the class is backed off. Returns the revision for `await_join`.
     pub(super) async fn check_joins(
         &self,

@@ -136,7 +136,10 @@ impl<M: Machines> Claims<M> {
         claim: &Claim,
         term: Term,
     ) -> Result<Entry> {
-        let (recipe, key) = (class.launch::<M>()?, &class.key(&claim.uid));
+        let (recipe, key) = (
+            class.launch::<M>(&connection.setup)?,
+            &class.key(&claim.uid),
+        );
         let revision = (self.check_joins(&connection.setup, class, &recipe.fingerprint)).await?;
         self.check_has_seen(connection, claim, term)?;
         let constraints = (self.tasks.unless_stopping(connection.constraints(&recipe))).await??;
@@ -231,7 +234,12 @@ impl<M: Machines> Claims<M> {
             capacity_type: choice.offer.capacity_type,
             parameters: recipe.parameters.clone(),
             shape: Arc::new(joining_shape(choice, claim)),
-            join: setup.join.clone(),
+            join: recipe.join.clone().map(|join| join::Joining {
+                join,
+                cluster: self.writer.cluster.clone(),
+                parameters: recipe.written.clone(),
+                most_bytes: M::MAX_USER_DATA,
+            }),
         };
         let account = self.tasks.unless_stopping(connection.name()).await??;
         connection.account.check_not_held()?;

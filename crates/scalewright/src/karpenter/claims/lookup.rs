@@ -53,6 +53,10 @@ impl<M: Machines> Claims<M> {
     }
 
     pub async fn get(&self, class: &Class, claim_uid: &str, id: &str) -> Result<Found> {
+        if id.is_empty() {
+            let (account, report) = (self.connect(Some(class)).await?.name().await?, None);
+            return Ok(Found { account, report });
+        }
         let connection = self.connect_settled(class).await?;
         let entry = match self.read(&connection, &class.key(claim_uid), id).await? {
             Read::Shown(entry, _) | Read::Assumed(entry) => entry,
@@ -72,9 +76,6 @@ impl<M: Machines> Claims<M> {
         key: &ClaimKey,
         id: &str,
     ) -> Result<Read> {
-        if id.is_empty() {
-            return Ok(Read::Gone(connection.name().await?));
-        }
         let known = || self.ledger.lock().entry(key, id).cloned();
         let (lag, began) = (connection.setup.pacing.list_lag, Instant::now());
         let found = connection.get(id).await?;
@@ -175,6 +176,11 @@ impl<M: Machines> Claims<M> {
         claim_uid: &str,
         id: &str,
     ) -> Result<Deletion> {
+        if id.is_empty() {
+            return Ok(Deletion::Gone(
+                self.get(&class, claim_uid, id).await?.account,
+            ));
+        }
         let (this, key, id) = (self.clone(), class.key(claim_uid), id.to_owned());
         let flight = (key.clone(), id.clone());
         let remove = async move {

@@ -163,7 +163,7 @@ impl<M: Machines> Claims<M> {
 
     /// Returns the class's account.
     pub async fn validate(&self, class: &Class) -> Result<Arc<str>> {
-        let recipe = class.launch::<M>()?;
+        let recipe = class.launch::<M>(&self.setup())?;
         let connection = self.connect(Some(class)).await?;
         let interval = connection.setup.pacing.list_interval;
         // A list is the cheapest proof that the credentials still work.
@@ -184,9 +184,7 @@ impl<M: Machines> Claims<M> {
                 format!("no offering can boot the class's image, which needs {constraints}");
             return Err(Error::new(ErrorKind::Invalid, problem));
         }
-        if let Some(join) = &connection.setup.join {
-            join.token().await?;
-        }
+        self.check_can_join(&recipe, &catalog).await?;
         // Only a class that is not ready stops Karpenter from making claim after claim.
         connection.check_not_refused(&recipe.fingerprint)?;
         self.check_joins(&connection.setup, class, &recipe.fingerprint)
@@ -197,7 +195,7 @@ impl<M: Machines> Claims<M> {
     pub async fn stock(&self, class: &Class) -> Result<Stock> {
         let connection = self.connect(Some(class)).await?;
         // A class that has gone wrong still has Nodes, whose types Karpenter must find.
-        let recipe = class.launch::<M>().ok();
+        let recipe = class.launch::<M>(&self.setup()).ok();
         let constraints = match &recipe {
             Some(recipe) => connection.constraints(recipe).await.unwrap_or_default(),
             None => Constraints::default(),
@@ -216,7 +214,7 @@ impl<M: Machines> Claims<M> {
 
     /// Fails on parameters that could launch no replacement.
     pub fn has_drifted(&self, class: &Class, fingerprint: &str) -> Result<bool> {
-        let now = class.launch::<M>()?.fingerprint;
+        let now = class.launch::<M>(&self.setup())?.fingerprint;
         Ok(!fingerprint.is_empty() && fingerprint != now)
     }
 

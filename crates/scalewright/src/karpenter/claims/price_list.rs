@@ -210,9 +210,10 @@ impl PricedType {
             return Ok(None);
         };
         let named = |problem| format!("type `{}`: {problem}", kind.name);
-        let mut shape = match setup.join {
-            Some(_) => join::with_least_overhead(&shape).map_err(named)?,
-            None => less_huge_pages(&shape).map_err(named)?,
+        let mut shape = if setup.joins.has_default() || setup.joins.has_named() {
+            join::with_least_overhead(&shape).map_err(named)?
+        } else {
+            less_huge_pages(&shape).map_err(named)?
         };
         shape
             .labels

@@ -9,7 +9,10 @@ use std::{
 use super::price_list::configured_keys;
 use crate::{
     Machines, Pacing, Result,
-    cloud::{machines::topology_keys, version::Version},
+    cloud::{
+        machines::{cloud_rules, topology_keys},
+        version::Version,
+    },
     config::{self, checked_pacing},
     model::labels::TopologyKeys,
 };
@@ -47,6 +50,7 @@ impl Setup {
         if must_stand_alone {
             check_settings::<M>(version)?;
         }
+        version.joins.check_suit(&cloud_rules::<M>())?;
         let of_groups = config.node_groups.iter().flat_map(|group| &group.zone);
         let (zones, mut seen) = (
             config.karpenter.zones.iter().chain(of_groups),

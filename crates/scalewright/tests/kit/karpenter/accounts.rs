@@ -236,8 +236,8 @@ async fn a_machine_joins_with_the_claims_labels_and_taints_and_karpenters_own() 
     for expected in [
         "karpenter.sh/nodepool=web",
         "karpenter.sh/capacity-type=spot",
-        "dedicated=web:NoSchedule",
-        "karpenter.sh/unregistered=:NoExecute",
+        r#"{"key": "dedicated", "value": "web", "effect": "NoSchedule"}"#,
+        r#"{"key": "karpenter.sh/unregistered", "value": "", "effect": "NoExecute"}"#,
     ] {
         assert!(script.contains(expected), "{expected} in {script}");
     }
