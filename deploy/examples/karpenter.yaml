@@ -4,6 +4,7 @@ provider:
   image: registry.example.com/digitalocean-provider:1.0.0
   config:
     cluster: production
+    join: {method: kubeadm}
     karpenter: {zones: [nyc3], requireSecret: true}
 
 karpenter:

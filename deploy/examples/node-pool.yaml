@@ -3,7 +3,7 @@ kind: NodeClass
 metadata:
   name: ubuntu
 spec:
-  parameters: {image: ubuntu-24-04-x64}
+  parameters: {image: 123456789} # your snapshot, with kubeadm installed
   secretRef: {namespace: scalewright, name: cloud-token}
 ---
 apiVersion: karpenter.sh/v1

@@ -6,11 +6,8 @@ credentials:
   token: {file: /var/run/secrets/digitalocean/token}
 # ANCHOR_END: credentials
 
-join:
-  method: kubeadm
-  server: 10.108.0.2:6443 # yours
-  tokenFile: /var/run/secrets/join/token
-  caCertHash: sha256:0000000000000000000000000000000000000000000000000000000000000000 # yours
+# The provider asks its cluster for the address, and makes a token for each droplet.
+join: {method: kubeadm}
 
 nodeGroups:
   # ANCHOR: group

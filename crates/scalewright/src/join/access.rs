@@ -23,7 +23,7 @@ pub(super) struct Access {
 }
 
 impl Join {
-    fn makes_tokens(&self) -> bool {
+    pub(super) fn makes_tokens(&self) -> bool {
         self.uses("token") && self.entry.token.is_none()
     }
 

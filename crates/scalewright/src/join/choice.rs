@@ -9,7 +9,7 @@ use std::{
 use super::{CloudRules, Join};
 use crate::{
     Error, ErrorKind, Result,
-    cluster::Cluster,
+    cluster::{Cluster, bootstrap},
     config::{Config, GroupEntry, GroupJoin},
     text::{excerpt, suggest},
     yaml::ConfigError,
@@ -79,6 +79,14 @@ impl Joins {
 
     pub fn check_suit(&self, rules: &CloudRules) -> Result<(), ConfigError> {
         self.0.values().try_for_each(|join| join.check_suits(rules))
+    }
+
+    pub async fn check_permissions(&self, cluster: &Cluster) -> Result<()> {
+        let minting = self.0.values().find(|join| join.makes_tokens());
+        match cluster.api().filter(|_| minting.is_some()) {
+            Some(api) => bootstrap::check_may_make_tokens(api).await,
+            None => Ok(()),
+        }
     }
 
     /// Fails if launches would fail now, which no read of the cloud shows. With `is_trial`, what

@@ -79,6 +79,11 @@ impl Provider {
             return Ok(());
         };
         let watch = watch?;
+        match services.version().joins.check_permissions(cluster).await {
+            // An API server that has just gone down must not stop the provider.
+            Err(error) if error.kind().is_retried() => {}
+            checked => checked?,
+        }
         let dead_nodes = async {
             let parts = services
                 .refresher

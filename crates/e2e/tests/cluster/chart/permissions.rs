@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::cluster::TestCluster;
 use super::container::Container;
+use super::helm::render;
 use crate::support::objects::{items, text};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
@@ -48,7 +49,52 @@ async fn the_provider_needs_each_permission_that_it_is_granted() {
             tried += 1;
         }
     }
-    assert_eq!(tried, 12);
+    assert_eq!(tried, 13);
+}
+
+#[tokio::test]
+async fn only_a_provider_that_makes_join_tokens_may_create_secrets() {
+    let (minting, with_file) = (json!({"method": "kubeadm"}), json!({"tokenFile": "token"}));
+    let tokenless = json!({"method": "custom", "templateFile": "own"});
+    for (config, makes_tokens, reads_cluster_info) in [
+        (json!({}), false, false),
+        (json!({"join": with_file}), false, true),
+        (json!({"join": tokenless}), false, true),
+        (json!({"join": minting}), true, true),
+        (
+            json!({"join": with_file, "joins": {"other": minting}}),
+            true,
+            true,
+        ),
+        (
+            json!({"nodeGroups": [{"join": "other"}, {"join": minting}]}),
+            true,
+            true,
+        ),
+    ] {
+        let values =
+            "--set provider.image=a,clusterAutoscaler.image=a:v1.36.1,provider.files.own=text";
+        let mut text = config.clone();
+        text["cluster"] = json!("demo");
+        let as_text = json!(text.to_string());
+        let objects = render(&format!("{values} --set-json provider.config={as_text}")).await;
+        let roles = objects.iter().filter(|it| it["metadata"]["name"] == ROLE);
+        let rules = Vec::from_iter(roles.flat_map(|role| items(&role["rules"])));
+        let verbs_on = |resource: &str| {
+            let rule = rules.iter().find(|rule| rule["resources"][0] == resource);
+            rule.map(|rule| rule["verbs"].clone())
+        };
+        assert_eq!(
+            verbs_on("secrets"),
+            makes_tokens.then(|| json!(["create"])),
+            "{config}"
+        );
+        assert_eq!(
+            verbs_on("configmaps").is_some(),
+            reads_cluster_info,
+            "{config}"
+        );
+    }
 }
 
 /// The same permissions, with one verb, one resource and at most one name to a rule.
