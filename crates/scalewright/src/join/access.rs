@@ -133,13 +133,16 @@ impl Join {
         Ok(Some(token))
     }
 
-    /// k3s and RKE2 know their server by a hash at the start of the token.
+    /// k3s and RKE2 know their server by a hash at the start of the token: that of the authority's
+    /// file if it holds one certificate, and otherwise that of the chain's root.
     async fn token_prefix(&self, api: &dyn Api) -> Result<String> {
         if !matches!(self.entry.method, JoinMethod::K3s | JoinMethod::Rke2) {
             return Ok(String::new());
         }
         if let Some(hash) = &self.entry.ca_cert_hash {
-            return Ok(format!("K10{}::", hash.trim_start_matches("sha256:")));
+            // The agent compares it as text.
+            let digits = hash.trim_start_matches("sha256:").to_ascii_lowercase();
+            return Ok(format!("K10{digits}::"));
         }
         let authority = bootstrap::authority(api).await?;
         if authority.matches("-----BEGIN CERTIFICATE-----").count() != 1 {

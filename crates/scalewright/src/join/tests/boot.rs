@@ -27,8 +27,8 @@ kubeadm() {
 }
 systemctl() {
   case $* in
-    'enable --now k3s-agent') file=$K3S_CONFIG_FILE ;;
-    'enable --now rke2-agent') file=$RKE2_CONFIG_FILE ;;
+    'enable --now k3s-agent --no-block') file=$K3S_CONFIG_FILE ;;
+    'enable --now rke2-agent --no-block') file=$RKE2_CONFIG_FILE ;;
   esac
   cat "$file" >k3s.yaml && cat "${file%/*}/kubelet.yaml" >kubelet.yaml
 }

@@ -34,10 +34,14 @@ async fn the_cloud_config_joins() {
 #[tokio::test(start_paused = true)]
 async fn the_talos_configuration_has_the_group_s_shape() {
     let setup = Setup::new("custom").template(include_str!("../examples/talos.yaml.j2"));
-    let (made, config) = user_data(&setup).await;
+    let (made, _) = user_data(&setup).await;
+    let documents: Vec<Json> = serde_saphyr::from_multiple(made.script()).unwrap();
+    let [config, host] = documents.as_array().unwrap();
+    assert_eq!(host["hostname"], made.launch.name);
     let kubelet = &config["machine"]["kubelet"]["extraConfig"];
     assert_eq!(kubelet["providerID"], made.machine.id);
     assert_eq!(kubelet["maxPods"], 62);
+    assert_eq!(kubelet["systemReserved"], json!({"pid": "100"}));
     assert_eq!(
         kubelet["kubeReserved"],
         json!({"cpu": "100m", "memory": "412Mi", "ephemeral-storage": "2Gi"})
@@ -69,7 +73,7 @@ async fn the_talos_configuration_has_the_group_s_shape() {
 
 #[tokio::test(start_paused = true)]
 async fn the_ignition_configuration_holds_a_script_that_joins() {
-    let setup = Setup::new("custom").template(include_str!("../examples/ignition.json.j2"));
+    let setup = Setup::new("kubeadm").template(include_str!("../examples/ignition.json.j2"));
     let (made, config) = user_data(&setup).await;
     assert!(
         config["systemd"]["units"][0]["contents"]
@@ -83,19 +87,26 @@ async fn the_ignition_configuration_holds_a_script_that_joins() {
     let script = BASE64_STANDARD
         .decode(source.strip_prefix("data:;base64,").unwrap())
         .unwrap();
-    let script = String::from_utf8(script).unwrap().replace("/etc/", "./");
-    let booted = Host::default().boot(&format!("mkdir default\n{script}"));
+    let script = String::from_utf8(script)
+        .unwrap()
+        .replace("/etc/kubernetes/", "./");
+    let (built_in, _) = user_data(&Setup::new("kubeadm")).await;
+    let built_in = built_in
+        .script()
+        .replace(&built_in.launch.name, &made.launch.name);
     assert_eq!(
-        booted.file("kubeadm.calls").expect(&booted.output),
-        "join\n"
+        Host::default().boot(&script).joined().unwrap(),
+        Host::default().boot(&built_in).joined().unwrap()
     );
-    let patch = booted
-        .file("kubernetes/patches/kubeletconfiguration+merge.yaml")
-        .unwrap();
-    assert_eq!(
-        serde_saphyr::from_str::<Json>(&patch).unwrap()["providerID"],
-        made.machine.id
-    );
+
+    // systemd tries again, and kubeadm refuses a machine that a failed join has left files on.
+    let failing = Host {
+        failures: 1,
+        ..Host::default()
+    };
+    let booted = failing.boot(&script);
+    assert!(!booted.succeeded);
+    assert_eq!(booted.file("kubeadm.calls").unwrap(), "join\nreset\n");
 }
 
 #[tokio::test(start_paused = true)]

@@ -89,13 +89,26 @@ async fn a_token_for_k3s_or_rke2_pins_the_server_s_authority() {
             token,
             format!("K10{}::{}", sha256(pem.as_bytes()), last_token(&cluster))
         );
-        assert!(cluster.tokens()[0]["auth-extra-groups"].contains(method));
+        assert_eq!(
+            cluster.tokens()[0]["auth-extra-groups"],
+            format!("system:bootstrappers:{method}:default-node-token")
+        );
 
         cluster.publish("kube-root-ca.crt", "ca.crt", &pem.repeat(2));
         let failed = grow(&autoscaler, "plain").await.remove(0);
         assert!(
             failed.error_message.contains("`join.caCertHash` is needed"),
             "{failed}"
+        );
+
+        let (cluster, mut setup) = (Cluster::new("uid"), Setup::minting(method));
+        cluster.publish("kube-root-ca.crt", "ca.crt", &pem.repeat(2));
+        setup.config += &format!("  caCertHash: sha256:{}\n", "AB".repeat(32));
+        let (made, _) = launch(&setup.start_in(&cluster).await, "web").await;
+        let token = Host::default().boot(made.script()).joined().unwrap().token;
+        assert_eq!(
+            token,
+            format!("K10{}::{}", "ab".repeat(32), last_token(&cluster))
         );
     }
 }
