@@ -72,8 +72,7 @@ async fn only_a_provider_that_makes_join_tokens_may_create_secrets() {
             true,
         ),
     ] {
-        let values =
-            "--set provider.image=a,clusterAutoscaler.image=a:v1.36.1,provider.files.own=text";
+        let values = "--set provider.image=a:1,clusterAutoscaler.image=a:v1.36.1,provider.files.own=text,placement.nodeSelector.a=b";
         let mut text = config.clone();
         text["cluster"] = json!("demo");
         let as_text = json!(text.to_string());
