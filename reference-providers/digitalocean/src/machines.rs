@@ -2,7 +2,7 @@
 
 use scalewright::{
     Constraints, Context, Error, ErrorKind, InstanceType, Launch, Leftover, Machine, Machines,
-    Marks, ProviderId, Result, Secret, State,
+    Marks, NodeAddress, ProviderId, Result, Secret, State,
 };
 use serde_json::{Value, json};
 
@@ -17,8 +17,8 @@ use crate::{
 
 /// The same form as DigitalOcean's cloud controller manager uses.
 const ID_PREFIX: &str = "digitalocean://";
-/// Where a droplet reads its own ID as it boots. The provider never calls it.
-const OWN_ID_URL: &str = "http://169.254.169.254/metadata/v1/id";
+/// Where a droplet reads about itself as it boots. The provider never calls it.
+const METADATA: &str = "http://169.254.169.254/metadata/v1";
 
 /// One cluster's droplets in one DigitalOcean team.
 #[derive(Debug)]
@@ -33,6 +33,7 @@ impl Machines for DigitalOcean {
     /// DigitalOcean's storage driver pins each volume to its region with this label.
     const REGION_LABELS: &[&str] = &["region"];
     // ANCHOR_END: region-label
+    const MAX_USER_DATA: usize = 64 << 10;
 
     // ANCHOR: connect
     type Settings = Settings;
@@ -99,8 +100,7 @@ impl Machines for DigitalOcean {
 
     // ANCHOR: create
     async fn create(&self, launch: &Launch<Parameters>) -> Result<Machine> {
-        let own_id = ProviderId::from_metadata(ID_PREFIX, OWN_ID_URL);
-        let user_data = launch.user_data(own_id).await?;
+        let user_data = launch.user_data(own_id()).await?;
         let group = &launch.parameters;
         let mut tags = launch.marks.tags();
         tags.extend(leftovers::launch_tag(&launch.name, &launch.marks));
@@ -124,6 +124,10 @@ impl Machines for DigitalOcean {
         Ok(launch.machine(provider_id(droplet.id)))
     }
     // ANCHOR_END: create
+
+    fn sample_provider_id() -> ProviderId {
+        own_id()
+    }
 
     async fn delete(&self, machine: &Machine) -> Result<()> {
         self.client.delete(droplet_id(&machine.id)?).await
@@ -164,6 +168,13 @@ impl DigitalOcean {
         Some(Machine::new(id, droplet.name, state, marks))
     }
     // ANCHOR_END: describe
+}
+
+/// A droplet's default route is its public one, so it must be told its private address.
+fn own_id() -> ProviderId {
+    let address = format!("{METADATA}/interfaces/private/0/ipv4/address");
+    ProviderId::from_metadata(ID_PREFIX, format!("{METADATA}/id"))
+        .with_node_address(NodeAddress::from_metadata(address))
 }
 
 fn provider_id(droplet_id: u64) -> String {

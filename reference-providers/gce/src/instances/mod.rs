@@ -41,6 +41,7 @@ impl Machines for Instances {
     type Parameters = Parameters;
 
     const ZONE_LABELS: &[&str] = ZONE_LABELS;
+    const MAX_USER_DATA: usize = 256 << 10;
 
     async fn connect(settings: Settings, context: &Context) -> Result<Self> {
         let mut custom = settings.custom_types.iter();
