@@ -153,7 +153,12 @@ mod tests {
             class: class.clone(),
             allow_gap: true,
         };
-        assert_eq!(class_in("Create", &create.encode_to_vec()), class);
-        assert_eq!(class_in("List", &list.encode_to_vec()), class);
+        for (method, message) in [
+            ("Create", create.encode_to_vec()),
+            ("List", list.encode_to_vec()),
+        ] {
+            let header = [0, 0, 0, 0, message.len() as u8];
+            assert_eq!(class_in(method, &[&header[..], &message].concat()), class);
+        }
     }
 }
