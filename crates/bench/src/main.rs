@@ -3,6 +3,7 @@
 //! [`replay`] is the autoscaler's loop. [`compare`] runs it on servers side by side and [`remote`]
 //! on one that is already running. The other parts measure the kit alone.
 
+mod allowance;
 mod api_server;
 mod catalog;
 mod chart;
@@ -12,6 +13,7 @@ mod compare;
 mod cycles;
 mod figures;
 mod hang;
+mod managed_groups;
 mod process;
 mod remote;
 mod replay;
@@ -60,6 +62,12 @@ struct Flags {
     /// The machines that `cycles` makes and deletes, for each autoscaler
     #[arg(long, default_value_t = 1_000_000, value_parser = up_to(1_000_000_000))]
     cycles: usize,
+    /// The clusters' sizes in `allowance`
+    #[arg(long, value_delimiter = ',', default_value = "1000,5000", value_parser = up_to(10_000))]
+    droplets: Vec<usize>,
+    /// The simulated time for which each cluster of `allowance` grows
+    #[arg(long, default_value_t = 120, value_parser = up_to(1440))]
+    minutes: usize,
     /// Measure nothing, and print a chart of this saved output of `loop`, as SVG
     #[arg(long, value_name = "FILE", exclusive = true)]
     chart: Option<PathBuf>,
@@ -81,8 +89,12 @@ enum Part {
     Watch,
     /// The kit's reads while the cloud hangs
     Hang,
+    /// The Compute Engine provider's start, with a managed group for each node that `hang` has
+    ManagedGroups,
     /// The kit's memory while machines come and go
     Cycles,
+    /// The DigitalOcean provider's requests in an hour, with two launches a minute
+    Allowance,
 }
 
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
@@ -110,7 +122,8 @@ fn run(flags: &Flags) -> Result<()> {
     let load_before = number(process::load_average());
     measure(flags)?;
     println!();
-    if flags.only != [Part::Cycles] {
+    let is_measured_once = |part| matches!(part, &Part::Cycles | &Part::Allowance);
+    if flags.only.is_empty() || !flags.only.iter().all(is_measured_once) {
         println!(
             "Medians (least-most), with --rounds {} and --starts {}.",
             flags.rounds, flags.starts
@@ -146,8 +159,14 @@ async fn measure(flags: &Flags) -> Result<()> {
     if wanted(Part::Hang) {
         hang::run(small, rounds).await?;
     }
+    if wanted(Part::ManagedGroups) {
+        managed_groups::run(small, flags.starts).await?;
+    }
     if wanted(Part::Cycles) {
         cycles::run(flags.cycles)?;
+    }
+    if wanted(Part::Allowance) {
+        allowance::run(&flags.droplets, flags.minutes)?;
     }
     Ok(())
 }

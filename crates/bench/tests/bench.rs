@@ -8,7 +8,13 @@ use scalewright_proto::externalgrpc::{self as pb, cloud_provider_client::CloudPr
 use tempfile::NamedTempFile;
 use tokio::{net::TcpListener, time::sleep};
 
-const TINY: [&str; 6] = ["--nodes", "20,40", "--rounds", "1", "--starts", "1"];
+const TINY: [&str; 5] = [
+    "--nodes=20,40",
+    "--rounds=1",
+    "--starts=1",
+    "--droplets=30",
+    "--minutes=2",
+];
 
 /// What it printed, or its error.
 fn bench(flags: &[&str]) -> Result<String, String> {
@@ -44,9 +50,13 @@ fn every_part_runs_and_the_kit_asks_its_cloud_only_for_the_list() {
     row(&printed, &["delete", "of", "10,"]);
     row(&printed, &["a", "reload"]);
     row(&printed, &["Watching", "adds"]);
+    row(&printed, &["20", "managed", "groups,"]);
     row(&printed, &["17", "cloud", "requests", "hang"]);
     assert_eq!(row(&printed, &["cluster-autoscaler"]).len(), 6);
     assert_eq!(row(&printed, &["karpenter"]).len(), 6);
+    for caller in ["cluster-autoscaler", "karpenter"] {
+        row(&printed, &["30", caller, "4"]);
+    }
 }
 
 #[test]
