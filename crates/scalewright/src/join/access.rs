@@ -63,6 +63,9 @@ impl Join {
             let api = self.api(cluster)?;
             bootstrap::check_may_make_tokens(api).await?;
             self.token_prefix(api).await?;
+            if self.needs_signature() {
+                ClusterInfo::read(api).await?;
+            }
         }
         Ok(())
     }

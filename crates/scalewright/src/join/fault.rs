@@ -62,6 +62,9 @@ impl From<minijinja::Error> for Fault {
                 "the template does too much work: shorten its loops and the text that it builds"
                     .into()
             }
+            minijinja::ErrorKind::UnknownFilter => {
+                "unknown filter (those that encode are `json`, `shell` and `base64`)".into()
+            }
             kind => kind.to_string(),
         };
         Self {

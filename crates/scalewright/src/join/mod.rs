@@ -12,6 +12,7 @@ mod kubelet;
 mod launch;
 mod limits;
 mod metering;
+mod pitfalls;
 mod printing;
 mod provider_id;
 mod template;
@@ -146,9 +147,17 @@ impl Join {
                            has no value: use `set_provider_id` in a script";
             return Err(Fault::of_result(None, problem));
         }
-        on_a_large_stack(|| {
-            variables::render(&self.template, self.entry.method, subject, &id, access)
-        })
+        let render = || variables::render(&self.template, self.entry.method, subject, &id, access);
+        let user_data = on_a_large_stack(render)?;
+        let needs_header = matches!(
+            self.template.language,
+            Language::Shell | Language::CloudConfig | Language::CloudInitJinja
+        );
+        if needs_header && Language::declared_by(&user_data).is_none() {
+            let problem = "cloud-init runs nothing unless `#!/bin/sh` or `#cloud-config` is the very first line: remove what stands before it";
+            return Err(Fault::of_result(Some(1), problem));
+        }
+        Ok(user_data)
     }
 }
 
@@ -169,6 +178,7 @@ fn compile(source: &str, method: JoinMethod) -> Result<(Template, Vec<String>), 
         return Err(Fault::new(Some(1), fix));
     }
     limits::check_size(source, template::syntax()?)?;
+    pitfalls::check(source, template::syntax()?)?;
     on_a_large_stack(|| {
         let template = Template::new(source, language)?;
         let used = template.variables()?;

@@ -18,20 +18,28 @@ pub(in crate::join) enum Language {
     /// A systemd unit.
     Unit,
     Toml,
+    /// A script for `sed`.
+    Sed,
+    /// A format for `printf`.
+    Printf,
     Unknown,
     /// A string that nothing reads any further, such as a program's argument.
     Data,
 }
 
 impl Language {
-    /// The first line tells, as it tells cloud-init. Otherwise the first that is no comment does.
+    /// A line such as `#cloud-config` tells. Otherwise the first that is no comment does.
     pub fn of(text: &str) -> Self {
-        if let Some(language) = Self::declared_by(text) {
-            return language;
-        }
         let is_content = |line: &&str| {
             !line.is_empty() && !["#", "{#", "{%"].iter().any(|it| line.starts_with(it))
         };
+        let mut head = text
+            .lines()
+            .map(str::trim)
+            .take_while(|line| !is_content(line));
+        if let Some(language) = head.find_map(Self::declared_by) {
+            return language;
+        }
         let line = text
             .lines()
             .map(str::trim)
@@ -51,7 +59,7 @@ impl Language {
         }
     }
 
-    pub(super) fn declared_by(text: &str) -> Option<Self> {
+    pub fn declared_by(text: &str) -> Option<Self> {
         match text.lines().next()?.trim_end() {
             "#cloud-config" => Some(Self::CloudConfig),
             "#cloud-boothook" => Some(Self::Shell),

@@ -3,6 +3,7 @@
 //! A template is rendered with a marker in place of each value. The result is then read in its own
 //! language, and in any language inside that, to see how each value must be written there.
 
+mod arguments;
 mod files;
 mod holes;
 mod language;
@@ -54,15 +55,9 @@ pub(super) fn fill(text: &str, language: Language, holes: &[Hole]) -> Result<Str
 /// Puts the values into the text of a `set` or `filter` block.
 pub(super) fn fill_block(text: &str, outermost: Language, holes: &[Hole]) -> Result<String, Fault> {
     let layer = Layer::outermost(outermost, holes);
-    match (outermost, Language::of(text)) {
-        (Language::Shell, _) | (_, Language::Shell) => layer.fill(text, Language::Shell),
-        (Language::CloudConfig, _) => {
-            let quoted = layer
-                .holes_in(text)
-                .map(|(index, hole)| (index, json(&hole.text)));
-            Ok(replace(text, &quoted.collect()))
-        }
-        (_, language) => layer.fill(text, language),
+    match outermost {
+        Language::Shell => layer.fill(text, Language::Shell),
+        _ => Layer { depth: 1, ..layer }.fill(text, Language::of(text)),
     }
 }
 
@@ -94,6 +89,7 @@ impl<'a> Layer<'a> {
             Language::Unit | Language::Toml | Language::Unknown => {
                 self.spell_file(text, language)?
             }
+            Language::Sed | Language::Printf => self.spell_argument(text, language)?,
             Language::Data => self
                 .holes_in(text)
                 .map(|(at, it)| (at, it.text.clone()))
@@ -105,7 +101,7 @@ impl<'a> Layer<'a> {
                 continue;
             }
             if !hole.is_plain() {
-                return Err(hole.refuse("this value cannot be escaped where it stands: move it"));
+                return Err(hole.refuse("this value cannot be escaped where it stands: give it to a shell variable first, and use that here"));
             }
             spelled.insert(index, hole.text.clone());
         }

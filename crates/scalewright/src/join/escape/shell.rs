@@ -17,6 +17,18 @@ impl Layer<'_> {
                 None => Spelled::new(),
             };
             for (index, hole) in self.holes_in(&piece.text) {
+                let is_echoed = || {
+                    matches!(piece.quoting, Quoting::Single | Quoting::Double)
+                        && known_command(&piece).first() == Some(&"echo")
+                };
+                if hole.form == Form::Value
+                    && hole.text.contains(|c| c == '\\' || is_unprintable(c))
+                    && is_echoed()
+                {
+                    return Err(
+                        hole.refuse("some shells' `echo` would change this value: use `printf %s`")
+                    );
+                }
                 let text = match inner.remove(&index) {
                     Some(text) => self.quoted(hole, &text, &piece.quoting)?,
                     None => self.word(hole, &piece.quoting)?,
@@ -67,23 +79,58 @@ impl Layer<'_> {
 
 /// The language in which a string is read once the shell has passed it on.
 fn reader_of(piece: &Piece<'_>) -> Option<Language> {
-    let words = piece
-        .command
-        .split(|c: char| c.is_whitespace() || "<>|;&\"'".contains(c));
-    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
     let declared = Language::declared_by(&piece.text);
     match piece.quoting {
         Quoting::Bare | Quoting::Backticks | Quoting::Comment => None,
-        Quoting::Single | Quoting::Double if takes_code(&words) => Some(Language::Shell),
-        Quoting::Single | Quoting::Double => declared.or(Some(Language::Data)),
-        Quoting::HereDocument { .. } => declared
-            .or_else(|| words.iter().find_map(|word| Language::of_file(word)))
-            .or_else(|| {
-                words
-                    .iter()
-                    .any(|word| is_shell(word))
-                    .then_some(Language::Shell)
-            })
-            .or_else(|| Some(Language::of(&piece.text))),
+        Quoting::Single | Quoting::Double => {
+            Some(declared.unwrap_or_else(|| reader_of_argument(piece)))
+        }
+        Quoting::HereDocument { .. } => {
+            let language = declared.or_else(|| destination(piece.command));
+            Some(language.unwrap_or_else(|| Language::of(&piece.text)))
+        }
     }
+}
+
+fn reader_of_argument(piece: &Piece<'_>) -> Language {
+    if takes_code(&words(piece.command)) {
+        return Language::Shell;
+    }
+    match known_command(piece)[..] {
+        ["sed", ..] => Language::Sed,
+        ["printf"] => Language::Printf,
+        ["echo"] => destination(piece.rest.split([';', '&']).next().unwrap_or_default())
+            .unwrap_or(Language::Data),
+        _ if piece.text.starts_with("{\"") => Language::Json,
+        _ => Language::Data,
+    }
+}
+
+/// The words before a string, if it is an argument of a program whose reading of it is known.
+fn known_command<'a>(piece: &Piece<'a>) -> Vec<&'a str> {
+    let last = [" | ", "; ", " && ", " || "]
+        .iter()
+        .filter_map(|it| piece.command.rfind(it));
+    let mut command = words(&piece.command[last.max().unwrap_or(0)..]);
+    let start = command
+        .iter()
+        .rposition(|word| ["echo", "printf", "sed"].contains(word));
+    command.split_off(start.unwrap_or(command.len()))
+}
+
+/// The language of the file that a command writes, or of the shell that it feeds.
+fn destination(command: &str) -> Option<Language> {
+    let words = words(command);
+    let of_file = words.iter().find_map(|word| Language::of_file(word));
+    of_file.or_else(|| {
+        words
+            .iter()
+            .any(|word| is_shell(word))
+            .then_some(Language::Shell)
+    })
+}
+
+fn words(command: &str) -> Vec<&str> {
+    let words = command.split(|c: char| c.is_whitespace() || "<>|;&(\"'".contains(c));
+    words.filter(|word| !word.is_empty()).collect()
 }

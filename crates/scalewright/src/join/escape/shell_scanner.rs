@@ -14,6 +14,8 @@ pub(super) struct Piece<'a> {
     pub text: String,
     /// What stands before a string in its line, or the whole line of a here-document.
     pub command: &'a str,
+    /// What stands after a string in its line.
+    pub rest: &'a str,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,10 +66,12 @@ impl<'a> Scanner<'a> {
 
     fn push(&mut self, quoting: Quoting, text: impl Into<String>, command: &'a str) {
         let start = command.ceil_char_boundary(command.len().saturating_sub(LONGEST_COMMAND));
+        let rest = &self.rest[..self.rest.floor_char_boundary(LONGEST_COMMAND)];
         self.pieces.push(Piece {
             quoting,
             text: text.into(),
             command: &command[start..],
+            rest: rest.lines().next().unwrap_or_default(),
         });
     }
 

@@ -43,7 +43,7 @@ impl Layer<'_> {
             let whole =
                 whole.filter(|(at, _)| scalar.style == Style::Plain && scalar.text == marker(*at));
             if let Some((index, hole)) = whole {
-                spelled.insert(index, self.whole_scalar(hole));
+                spelled.insert(index, self.whole_scalar(hole, scalar.language));
                 continue;
             }
             let (mut inner, inner_indents) = (
@@ -66,11 +66,10 @@ impl Layer<'_> {
         Ok(spelled)
     }
 
-    fn whole_scalar(self, hole: &Hole) -> String {
-        // There, JSON is the content of a string, such as a file's.
-        let is_cloud_config = self.outermost == Language::CloudConfig && self.depth == 0;
+    fn whole_scalar(self, hole: &Hole, content: Language) -> String {
         match hole.form {
-            Form::Json if !is_cloud_config => hole.text.clone(),
+            // As the content of a JSON or YAML file, it stays a string.
+            Form::Json if content != Language::Yaml => hole.text.clone(),
             _ if self.outermost == Language::Shell && hole.is_plain() => shell(&hole.text),
             _ => json(&hole.text),
         }

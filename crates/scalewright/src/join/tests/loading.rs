@@ -107,6 +107,26 @@ async fn a_mistake_in_a_template_is_found_at_load() {
         ),
         (script("{{ name | nonsense }}"), "own.j2:3: unknown filter"),
         (script("{% if name %}"), "syntax error"),
+        (
+            script("echo ${#a}\njoin {# b #}"),
+            "own.j2:3: Jinja reads `{#`",
+        ),
+        (
+            script("a {% if name %}b{% endif %}\nc"),
+            "own.j2:3: a tag removes the line break",
+        ),
+        (
+            script("{{ set_kubelet_config }}"),
+            "own.j2:3: `set_kubelet_config` must come after",
+        ),
+        (
+            format!("\n{}", script("")),
+            "own.j2:1: cloud-init runs nothing",
+        ),
+        (
+            "# ours\n#cloud-config\na: {{ set_provider_id }}".to_owned(),
+            "own.j2:1: cloud-init runs nothing",
+        ),
         ("#!/bin/sh\n".to_owned(), "write `{{ set_provider_id }}`"),
         ("#!/usr/bin/python3\n".to_owned(), "own.j2:1: start with"),
         (String::new(), "own.j2:1: start with"),

@@ -5,7 +5,13 @@ use serde_json::Value as Json;
 use super::{boot::Host, *};
 use crate::join::{escape::Language, fault::Fault, template::Template};
 
-const AWKWARD: [&str; 4] = ["abc.123", "pass!word#1", "memory<5%,a b", "x: y #z"];
+const AWKWARD: [&str; 5] = [
+    "abc.123",
+    "pass!word#1",
+    "memory<5%,a b",
+    "x: y #z",
+    "a/b&c",
+];
 
 fn render(source: &str, value: &str) -> Result<String, Fault> {
     let template = Template::new(source, Language::of(source)).unwrap();
@@ -16,7 +22,7 @@ fn render(source: &str, value: &str) -> Result<String, Fault> {
 
 fn run(script: &str) -> String {
     let booted = Host {
-        programs: &["sh"],
+        programs: &["sh", "sed"],
         ..Host::default()
     }
     .boot(script);
@@ -55,10 +61,13 @@ fn refusal(source: &str, value: &str) -> String {
 }
 
 /// Each prints the value and nothing else.
-const COMMANDS: [&str; 14] = [
+const COMMANDS: [&str; 17] = [
     "printf %s {{ v }}",
     "printf %s \"{{ v }}\"",
     "printf %s '{{ v }}'",
+    "a=$(printf \"<{{ v }}\"); printf %s \"${a#<}\"",
+    "printf %s \"$(echo x | sed \"s/x/{{ v }}/\")\"",
+    "echo \"a={{ v }}\" >a.env; . ./a.env; printf %s \"$a\"",
     "a=\"x={{ v }};\"; a=${a#x=}; printf %s \"${a%;}\"",
     "printf %s \"$(printf %s {{ v }})\"",
     "printf %s \"$(printf %s \"{{ v }}\")\"",
@@ -105,6 +114,8 @@ fn anywhere_in_yaml_and_json() {
         "#cloud-config\na: '{{ v }}' # {{ v }}\n",
         "#cloud-config\na: |-\n  {{ v }}\n",
         "#cloud-config\nb: [\n  1,\n]\na: {{ v }}\n",
+        "#cloud-config\na: {{ v | json }}\n",
+        "#cloud-config\n{% set b %}a: \"{{ v }}\"{% endset %}{{ b }}\n",
         "version: v1\na: {{ v }}\n",
         "{\"a\": {{ v }}}",
         "{\"a\": \"{{ v }}\"}",
@@ -265,7 +276,7 @@ fn templates_that_were_right_render_as_they_did() {
             "  - a --b \"x<1\"",
         ),
         (
-            "#cloud-config\ncontent: {{ v | json }}",
+            "#cloud-config\npath: a.json\ncontent: {{ v | json }}",
             "x",
             r#"content: "\"x\"""#,
         ),
