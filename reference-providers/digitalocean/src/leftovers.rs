@@ -5,45 +5,12 @@
 
 use std::collections::HashSet;
 
-use scalewright::{Error, ErrorKind, Leftover, Marks, Result};
+use scalewright::{Error, ErrorKind, Leftover, Result};
 
-use crate::{api::Client, settings::LONGEST_TAG};
-
-/// The tag is a stored format. It has no colon, so that it is not read as a mark.
-const LAUNCH: &str = "scalewright-launch";
-const CLUSTER: &str = "scalewright-cluster";
-const CLUSTER_UID: &str = "scalewright-cluster-uid";
-const CLAIM: &str = "scalewright-claim";
-const OWNER: &str = "scalewright-owner";
-
-/// `None` for a group's droplet, which shares all its tags with others.
-pub fn launch_tag(name: &str, marks: &Marks) -> Option<String> {
-    let mark = |wanted| marks.pairs().find(|(key, _)| *key == wanted).map(|it| it.1);
-    let parts = [
-        LAUNCH,
-        mark(CLUSTER)?,
-        mark(CLUSTER_UID)?,
-        marks.claim()?,
-        name,
-    ];
-    Some(parts.join("_")).filter(|tag| tag.len() <= LONGEST_TAG)
-}
-
-fn from_launch_tag(tag: &str) -> Option<Leftover> {
-    let [LAUNCH, cluster, cluster_uid, claim, name] = Vec::from_iter(tag.split('_'))[..] else {
-        return None;
-    };
-    let marks = [
-        (CLUSTER, cluster),
-        (CLUSTER_UID, cluster_uid),
-        (CLAIM, claim),
-        (OWNER, "karpenter"),
-    ];
-    Some(Leftover::new(tag, name, Marks::from_pairs(marks)))
-}
+use crate::api::Client;
 
 fn claim_tag(leftover: &Leftover) -> String {
-    format!("{CLAIM}:{}", leftover.marks.claim().unwrap_or_default())
+    leftover.marks.claim_tag().unwrap_or_default()
 }
 
 // ANCHOR: leftovers
@@ -51,7 +18,7 @@ pub async fn list(client: &Client) -> Result<Vec<Leftover>> {
     let tags = client.tags().await?;
     let in_use = tags.iter().filter(|tag| tag.is_in_use());
     let in_use: HashSet<_> = in_use.map(|tag| &tag.name).collect();
-    let launches = tags.iter().filter_map(|tag| from_launch_tag(&tag.name));
+    let launches = tags.iter().filter_map(|tag| Leftover::from_tag(&tag.name));
     let is_unused = |it: &Leftover| !in_use.contains(&it.id) && !in_use.contains(&claim_tag(it));
     Ok(launches.filter(is_unused).collect())
 }

@@ -13,6 +13,7 @@ use crate::{
     catalog::instance_type,
     constraints, leftovers,
     model::{Droplet, Status},
+    settings::LONGEST_TAG,
 };
 
 /// The same form as DigitalOcean's cloud controller manager uses.
@@ -103,7 +104,7 @@ impl Machines for DigitalOcean {
         let user_data = launch.user_data(own_id()).await?;
         let group = &launch.parameters;
         let mut tags = launch.marks.tags();
-        tags.extend(leftovers::launch_tag(&launch.name, &launch.marks));
+        tags.extend(Leftover::tag_of(launch).filter(|tag| tag.len() <= LONGEST_TAG));
         tags.extend(group.tags.iter().map(|tag| tag.0.clone()));
 
         let order = json!({

@@ -153,7 +153,7 @@ async fn karpenter_takes_its_class_from_flags_and_files() {
         (
             format!("{good} {thorough}"),
             0,
-            "PASS: 27 passed, 5 not checked",
+            "PASS: 28 passed, 5 not checked",
         ),
         (
             format!("{good} --invalid-parameters @{class}"),

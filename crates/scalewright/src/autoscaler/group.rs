@@ -63,8 +63,10 @@ impl Groups {
         let old_problems = previous.into_iter().flat_map(|it| &it.problems);
         let old_problems: HashSet<_> = old_problems.map(Error::message).collect();
         for problem in &self.problems {
-            if !old_problems.contains(problem.message()) {
-                error!("a group cannot be served as described: {problem}");
+            match problem.kind() {
+                _ if old_problems.contains(problem.message()) => {}
+                ErrorKind::Invalid => error!("a group cannot be served as described: {problem}"),
+                _ => warn!("holding the groups there at their size: {problem}"),
             }
         }
         for (id, group) in &self.by_id {

@@ -12,7 +12,7 @@ use crate::{
         catalog::KnownTypes,
         template::{NodeTemplate, TemplateBuilder},
     },
-    config::{Config, GroupEntry, MAX_GROUP_SIZE},
+    config::{Config, GroupEntry, MAX_GROUP_SIZE, TypeEntry},
     join::{self, CloudRules, Join, Joins, Subject},
     model::labels::TopologyKeys,
     text::suggest,
@@ -214,6 +214,12 @@ fn find_type<P>(
         return Ok(sold.clone());
     }
     if config.type_entry(name).is_some() {
+        let gives_cpu = |entry: &&TypeEntry| entry.resources.get("cpu").is_some();
+        if types.iter().next().is_some() && !config.corrections(name).iter().any(gives_cpu) {
+            return Err(format!(
+                "the cloud has no type `{name}`, and `instanceTypes` only corrects it: choose another type"
+            ));
+        }
         return Ok(InstanceType::new(name, Resources::new()));
     }
     let listed = types.iter().map(|known| known.kind.name.as_str());

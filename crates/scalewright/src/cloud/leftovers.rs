@@ -11,11 +11,11 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::{account::Account, budget};
-use crate::{ErrorKind, Machines, Marks, Result, cluster::Term};
+use crate::{ErrorKind, Launch, Machines, Marks, Result, cluster::Term};
 
-pub(crate) const LISTS_PER_SWEEP: u32 = 10;
+pub(crate) const LISTS_PER_SWEEP: u32 = 15;
 /// In one sweep. Scaling shares the account's rate limit, and comes first.
-const MOST_DELETES: usize = 100;
+const MOST_DELETES: usize = 150;
 
 /// A port, a disk or a tag that was made for one machine, and does not go with it.
 ///
@@ -39,6 +39,20 @@ impl Leftover {
             machine: machine.into(),
             marks,
         }
+    }
+
+    /// For a cloud whose tags outlast their machines: one more tag for a claim's machine, which
+    /// says whose the claim's own tag is. `None` for a group's machine, which shares all its tags.
+    ///
+    /// It is made of the cluster's name, two UIDs and the launch's name, joined by `_`.
+    pub fn tag_of<P>(launch: &Launch<P>) -> Option<String> {
+        launch.marks.launch_tag(&launch.name)
+    }
+
+    /// The leftover that such a tag is. The tag is its `id`.
+    pub fn from_tag(tag: &str) -> Option<Self> {
+        let (machine, marks) = Marks::from_launch_tag(tag)?;
+        Some(Self::new(tag, machine, marks))
     }
 }
 
@@ -70,7 +84,8 @@ pub(crate) struct Sweeper {
 }
 
 impl Sweeper {
-    pub async fn sweep_if_due<M: Machines>(&mut self, account: &Account<M>) {
+    /// `uid` is the cluster's, if anyone has said.
+    pub async fn sweep_if_due<M: Machines>(&mut self, account: &Account<M>, uid: Option<&str>) {
         let (pacing, now) = (account.pacing(), Instant::now());
         let Ok(term) = account.writer.check() else {
             return;
@@ -87,19 +102,19 @@ impl Sweeper {
             return;
         }
         self.last = Some((now, term));
-        if let Err(error) = self.sweep(account).await {
+        if let Err(error) = self.sweep(account, uid).await {
             warn!("not cleaning up after machines this time: {error}");
         }
     }
 
-    async fn sweep<M: Machines>(&mut self, account: &Account<M>) -> Result<()> {
+    async fn sweep<M: Machines>(&mut self, account: &Account<M>, uid: Option<&str>) -> Result<()> {
         let (cloud, began) = (account.cloud(), Instant::now());
         let suspects = std::mem::take(&mut self.suspects);
         let mut leftovers = account
             .read_list("leftovers", cloud.leftovers())
             .await?
             .items;
-        leftovers.retain(|leftover| is_ours(leftover, account));
+        leftovers.retain(|leftover| is_ours(leftover, account, uid));
         if leftovers.is_empty() {
             return Ok(());
         }
@@ -136,11 +151,13 @@ impl Sweeper {
     }
 }
 
-fn is_ours<M>(Leftover { machine, marks, .. }: &Leftover, account: &Account<M>) -> bool {
-    let cluster = &account.writer.cluster;
-    let uids = marks.cluster_uid().zip(cluster.uid());
+fn is_ours<M>(
+    Leftover { machine, marks, .. }: &Leftover,
+    account: &Account<M>,
+    uid: Option<&str>,
+) -> bool {
     !machine.is_empty()
-        && marks.cluster() == Some(&cluster.name)
+        && marks.cluster() == Some(&account.writer.cluster.name)
         && marks.has_owner(account.writer.owner())
-        && uids.is_none_or(|(marked, ours)| marked == ours)
+        && marks.cluster_uid().is_none_or(|marked| Some(marked) == uid)
 }

@@ -19,6 +19,8 @@ const CLASS: &str = "scalewright-class";
 const CLAIM: &str = "scalewright-claim";
 const OFFERING: &str = "scalewright-offering";
 const FINGERPRINT: &str = "scalewright-fingerprint";
+/// The launch tag has no colon, so that it is not read as a mark.
+const LAUNCH: &str = "scalewright-launch";
 const CLUSTER_AUTOSCALER: &str = "cluster-autoscaler";
 const KARPENTER: &str = "karpenter";
 /// The words that thousands of machines have in common, and so need no copy.
@@ -164,6 +166,38 @@ impl Marks {
     /// The UID of the NodeClaim, for a machine of Karpenter's. No other machine has this mark.
     pub fn claim(&self) -> Option<&str> {
         self.get(CLAIM).filter(|uid| !uid.is_empty())
+    }
+
+    /// The claim's own tag, as [`tags`](Self::tags) writes it.
+    pub fn claim_tag(&self) -> Option<String> {
+        self.claim().map(|uid| format!("{CLAIM}:{uid}"))
+    }
+
+    pub(crate) fn launch_tag(&self, name: &str) -> Option<String> {
+        Some(
+            [
+                LAUNCH,
+                self.cluster()?,
+                self.cluster_uid()?,
+                self.claim()?,
+                name,
+            ]
+            .join("_"),
+        )
+    }
+
+    /// Returns the launch's name too.
+    pub(crate) fn from_launch_tag(tag: &str) -> Option<(&str, Self)> {
+        let [LAUNCH, cluster, uid, claim, name] = Vec::from_iter(tag.split('_'))[..] else {
+            return None;
+        };
+        let marks = [
+            (CLUSTER, cluster),
+            (CLUSTER_UID, uid),
+            (CLAIM, claim),
+            (OWNER, KARPENTER),
+        ];
+        Some((name, Self::from_pairs(marks)))
     }
 
     pub(crate) fn has_owner(&self, owner: Owner) -> bool {

@@ -1,7 +1,7 @@
 //! What a machine leaves behind goes once the machine has, and not before.
 
 use scalewright::{
-    Leftover,
+    Leftover, Marks,
     testing::{Karpenter, claim},
 };
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Two sweeps, with time to spare.
-const SWEEPS: u64 = 25 * 60;
+const SWEEPS: u64 = 35 * 60;
 
 fn ports(cloud: &Zoned) -> Vec<String> {
     cloud.world().ports.iter().map(|it| it.id.clone()).collect()
@@ -37,14 +37,17 @@ async fn nobody_else_s_port_is_touched() {
     let autoscaler = zoned().await;
     let cloud = autoscaler.cloud();
     cloud.world().machines.clear();
+    let ours = Farm::marks("demo", "cluster-autoscaler", "web");
+    let namesake = ours.pairs().chain([("scalewright-cluster-uid", "another")]);
     let others = [
         ("cluster", Farm::marks("other", "cluster-autoscaler", "web")),
         ("owner", Farm::marks("demo", "karpenter", "web")),
-        ("unmarked", scalewright::Marks::default()),
+        ("unmarked", Marks::default()),
+        ("namesake", Marks::from_pairs(namesake)),
     ];
     (cloud.world().ports).extend(others.map(|(id, marks)| Leftover::new(id, "gone", marks)));
     wait(SWEEPS).await;
-    assert_eq!(ports(&cloud), ["cluster", "owner", "unmarked"]);
+    assert_eq!(ports(&cloud), ["cluster", "owner", "unmarked", "namesake"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -144,6 +144,22 @@ async fn a_retired_type_stops_only_the_growth_of_its_group() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retired_type_is_named_as_the_cause_even_if_the_file_corrects_it() {
+    let mut autoscaler = zoned().await;
+    autoscaler.set_config(&format!(
+        "{ZONED}instanceTypes: [{{name: t1, overhead: {{memory: 1Gi}}}}]"
+    ));
+    autoscaler.cloud().world().sizes.retain(|size| *size != 1);
+    autoscaler.restart().await.unwrap();
+    assert!(
+        group(&autoscaler, "west")
+            .await
+            .debug
+            .contains("the cloud has no type `t1`")
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_provider_starts_unless_it_could_do_nothing() {
     let wrong = ZONED.replace(": t", ": x");
     let error = Autoscaler::<Zoned>::machines(&wrong).await.err().unwrap();

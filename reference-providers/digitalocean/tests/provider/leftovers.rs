@@ -26,7 +26,7 @@ async fn a_claims_tags_go_once_its_droplet_has() {
     assert_eq!([count("gone"), count("kept")], [2, 2]);
 
     fake.cloud().droplets.remove(&1);
-    for _ in 0..8 {
+    for _ in 0..11 {
         sleep(Duration::from_secs(10)).await;
         karpenter.list().await.unwrap();
     }

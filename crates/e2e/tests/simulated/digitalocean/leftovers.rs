@@ -15,7 +15,7 @@ use crate::{
     seconds,
 };
 
-/// A sweep comes every ten lists, and so every 20 seconds here.
+/// A sweep comes every 15 lists, and so every 30 seconds here.
 async fn quick_setup() -> (Sandbox, Karpenter<DigitalOcean>) {
     let (mut sandbox, _) = setup::<DigitalOcean>().await;
     sandbox.config["listInterval"] = json!("2s");
@@ -25,7 +25,7 @@ async fn quick_setup() -> (Sandbox, Karpenter<DigitalOcean>) {
 
 /// Lists now and then, as the bridge does.
 async fn wait_for_sweeps(karpenter: &Karpenter<DigitalOcean>) {
-    for _ in 0..9 {
+    for _ in 0..12 {
         karpenter.list().await.unwrap();
         seconds(10).await;
     }

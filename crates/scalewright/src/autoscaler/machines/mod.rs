@@ -120,7 +120,9 @@ impl<M: Machines> MachineGroups<M> {
         let mut sweeper = Sweeper::default();
         loop {
             sleep(self.pacing().list_interval).await;
-            sweeper.sweep_if_due(&self.account()).await;
+            sweeper
+                .sweep_if_due(&self.account(), self.writer.cluster.uid())
+                .await;
         }
     }
 

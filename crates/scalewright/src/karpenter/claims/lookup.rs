@@ -122,7 +122,7 @@ impl<M: Machines> Claims<M> {
             |began| began >= settled && next_at(began).max(began + pacing.shortest_pause()) > asked;
         let listed = connection.list(fresh).await?;
         self.note_joins();
-        self.keep_sweeping(&connection);
+        self.keep_sweeping(&connection, class);
         let catalog = connection.catalog().await.ok();
         let entries = || {
             // A new machine may have been made with the class's last token, under another name.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::time::{Instant, sleep};
 
-use super::{Claims, connection::Connection};
+use super::{Claims, Class, connection::Connection};
 use crate::{
     Machines,
     cloud::leftovers::{LISTS_PER_SWEEP, Sweeper},
@@ -14,16 +14,18 @@ use crate::{
 const MORE_SWEEPS: u32 = 3;
 
 impl<M: Machines> Claims<M> {
-    pub(super) fn keep_sweeping(&self, connection: &Arc<Connection<M>>) {
+    pub(super) fn keep_sweeping(&self, connection: &Arc<Connection<M>>, class: &Class) {
         let time = connection.setup.pacing.list_interval * LISTS_PER_SWEEP * MORE_SWEEPS;
         let last_wish = connection.sweep_until.lock().replace(Instant::now() + time);
         if last_wish.is_none() {
-            self.tasks.spawn(sweep(Arc::downgrade(connection)));
+            let uid = self.writer.cluster.uid().unwrap_or(&class.cluster_uid);
+            self.tasks
+                .spawn(sweep(Arc::downgrade(connection), uid.to_owned()));
         }
     }
 }
 
-async fn sweep<M: Machines>(connection: Weak<Connection<M>>) {
+async fn sweep<M: Machines>(connection: Weak<Connection<M>>, cluster_uid: String) {
     let mut sweeper = Sweeper::default();
     while let Some(connection) = connection.upgrade() {
         let is_over = |until: &mut Instant| *until <= Instant::now();
@@ -32,7 +34,7 @@ async fn sweep<M: Machines>(connection: Weak<Connection<M>>) {
         }
         let account = connection.account.clone();
         drop(connection);
-        sweeper.sweep_if_due(&account).await;
+        sweeper.sweep_if_due(&account, Some(&cluster_uid)).await;
         sleep(account.pacing().list_interval).await;
     }
 }
