@@ -1,12 +1,14 @@
 //! `scalewright lab`: a real autoscaler and control plane around a provider.
 
 mod args;
+mod guests;
 
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -16,6 +18,7 @@ use scalewright_lab::timeline::Entry;
 use scalewright_lab::{
     Cluster, Expander, Installer, Lab, Provider, Workload, check_autoscaler, check_karpenter,
 };
+use scalewright_sim::Simulator;
 
 pub use self::args::Args;
 use self::args::{Scenario, read_workload};
@@ -29,6 +32,8 @@ struct Prepared {
     expander: Option<Expander>,
     workload: Option<Workload>,
     installed: Instant,
+    /// It must outlast the guests, for the clean-up.
+    _simulator: Option<Arc<Simulator>>,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -103,12 +108,20 @@ async fn prepare(args: &Args) -> Result<Prepared> {
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
 
+    let simulator = args.guests.serve_simulator().await?;
+
     let downloads = &args.downloads;
     let cache = downloads
         .cache
         .clone()
         .map_or_else(Installer::default_cache, Ok)?;
-    let installer = Installer::new(cache).with_channel(&downloads.conda_channel);
+    let installer = Installer::new(cache)
+        .with_channel(&downloads.conda_channel)
+        .with_debian_mirror(&downloads.debian_mirror);
+    let guests = match &simulator {
+        Some(simulator) => Some(args.guests.prepare(&installer, simulator).await?),
+        None => None,
+    };
     let autoscaler = match &args.autoscaler_version {
         Some(version) => {
             installer
@@ -118,12 +131,17 @@ async fn prepare(args: &Args) -> Result<Prepared> {
         None => (args.autoscaler.clone().or(args.karpenter.clone()))
             .context("give --autoscaler, --autoscaler-version or --karpenter")?,
     };
-    let programs = installer.control_plane().await?;
+    let programs = match guests {
+        // A control plane on PATH might be too old or too new for the guests' kubelet.
+        Some(_) => installer.pinned_control_plane().await?,
+        None => installer.control_plane().await?,
+    };
 
     let installed = Instant::now();
     say("Starting etcd, the API server, the scheduler, the controller manager and the autoscaler.");
     let cluster = Cluster::start(&programs, args.logs.as_deref()).await?;
     if let Some(command) = &args.provider {
+        cluster.accept_joins().await?;
         say(format!(
             "Starting your provider, which must listen at {}.",
             args.address
@@ -140,12 +158,16 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     if args.keep_nodes {
         lab.keep_nodes();
     }
+    if let Some(guests) = guests {
+        lab.boot_guests(guests);
+    }
     Ok(Prepared {
         lab,
         autoscaler,
         expander,
         workload,
         installed,
+        _simulator: simulator,
     })
 }
 
@@ -156,6 +178,7 @@ async fn drive(prepared: &Prepared, args: &Args) -> Result<ExitCode> {
         expander,
         workload,
         installed,
+        ..
     } = prepared;
     if let Some(expander) = expander {
         lab.start_expander(expander).await?;

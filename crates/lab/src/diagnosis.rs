@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::state::describe;
 use crate::timeline::{MachineState, PodState};
-use crate::{Lab, autoscaler, fit, observer};
+use crate::{Lab, autoscaler, fit, guests, observer};
 
 /// How long the API server, or the provider, may take to answer all of the questions.
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -38,6 +38,10 @@ impl Lab {
             )],
             Err(_) => vec!["the API server does not answer".to_owned()],
         };
+        if self.shared.state.lock().guests.is_some() {
+            let waiting = timeout(DEADLINE, guests::waiting_pods(self.cluster().client())).await;
+            lines.splice(0..0, waiting.into_iter().flatten().flatten());
+        }
         let troubles = self.shared.state.lock().troubles.clone();
         lines.extend(
             troubles

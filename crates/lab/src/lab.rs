@@ -150,7 +150,8 @@ impl Lab {
                 return error;
             }
             let pending = self.pods(PodState::Pending);
-            if pending != waiting.0 {
+            // A guest that is starting tells of its own progress.
+            if pending != waiting.0 || self.of_guests(|it| Some(it.is_starting)) == Some(true) {
                 waiting = (pending, Some(Instant::now()));
             } else if !pending.is_empty()
                 && waiting

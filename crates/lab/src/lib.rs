@@ -8,6 +8,7 @@
 //! | [`Lab`] | joins the two: plays the kubelets, records calls, runs the autoscaler |
 //! | [`NodeClass`] | makes it a lab for Karpenter, with [`Provider::for_karpenter`] |
 //! | [`Expander`] | a gRPC expander for Cluster Autoscaler to ask |
+//! | [`Guests`] | emulated machines with real kubelets, in place of those that the lab plays |
 //! | [`timeline`] | what happened, as a stored format |
 //!
 //! ```no_run
@@ -37,6 +38,7 @@ mod diagnosis;
 mod expander;
 mod fit;
 mod flags;
+mod guests;
 mod install;
 mod karpenter;
 mod kubelets;
@@ -53,7 +55,8 @@ mod workload;
 
 pub use cluster::{Cluster, ControlPlane};
 pub use expander::Expander;
-pub use install::Installer;
+pub use guests::Guests;
+pub use install::{GuestImage, Installer, PAUSE_IMAGE};
 pub use karpenter::NodeClass;
 /// The version of the client that [`Cluster`] hands out.
 pub use kube;
@@ -65,6 +68,6 @@ pub use workload::Workload;
 #[doc(hidden)]
 pub use {
     autoscaler::check_autoscaler,
-    install::{AUTOSCALER_REPOSITORY, CONDA_FORGE},
+    install::{AUTOSCALER_REPOSITORY, CONDA_FORGE, DEBIAN_MIRROR},
     karpenter::check_karpenter,
 };

@@ -28,7 +28,9 @@ pub async fn follow_pods(client: Client, shared: Arc<Shared>) {
         let listed = api.list(&ListParams::default()).await.map_err(Into::into);
         if let Some(pods) = shared.report("list pods", listed) {
             record_pods(&pods.items, &shared);
-            shared.report("start or stop a pod", tend(&client, &pods.items).await);
+            if shared.state.lock().guests.is_none() {
+                shared.report("start or stop a pod", tend(&client, &pods.items).await);
+            }
         }
         sleep(TICK).await;
     }

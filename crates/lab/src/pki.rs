@@ -11,13 +11,19 @@ use crate::MutualTls;
 
 /// A new CA, and a certificate from it that suits either end of a loopback connection.
 pub fn loopback_identity() -> Result<MutualTls> {
+    Ok(identity_and_ca_key(&[])?.0)
+}
+
+/// Like [`loopback_identity`], with more names, and with the key that signs further certificates.
+pub fn identity_and_ca_key(more_names: &[&str]) -> Result<(MutualTls, String)> {
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.distinguished_name
         .push(DnType::CommonName, "scalewright lab authority");
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
 
-    let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    let names = ["127.0.0.1", "localhost"].iter().chain(more_names);
+    let mut leaf = CertificateParams::new(Vec::from_iter(names.map(ToString::to_string)))?;
     leaf.distinguished_name
         .push(DnType::CommonName, "scalewright lab");
     leaf.extended_key_usages = vec![
@@ -26,11 +32,8 @@ pub fn loopback_identity() -> Result<MutualTls> {
     ];
     let key = KeyPair::generate()?;
     let certificate = leaf.signed_by(&key, &ca)?;
-    Ok(MutualTls::new(
-        certificate.pem(),
-        key.serialize_pem(),
-        ca.pem(),
-    ))
+    let identity = MutualTls::new(certificate.pem(), key.serialize_pem(), ca.pem());
+    Ok((identity, ca.key().serialize_pem()))
 }
 
 pub fn random_token() -> Result<String> {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::provider::Group;
 use crate::state::State;
 use crate::timeline::PodState;
-use crate::{Lab, Workload};
+use crate::{Lab, PAUSE_IMAGE, Workload};
 
 pub const MOST_PODS: usize = 3;
 
@@ -48,7 +48,8 @@ impl Lab {
     /// group is back at its minimum, or Karpenter has no claim and no machine. Each wait may take `limit`.
     ///
     /// Without a `workload`, it makes up to three pods, each too large to share a machine of the
-    /// provider's plainest group, or under Karpenter of its cheapest type.
+    /// provider's plainest group, or under Karpenter of its cheapest type. With guests it makes
+    /// one pod, and fails as soon as a machine fails to join.
     pub async fn grow_and_shrink(
         &self,
         workload: Option<&Workload>,
@@ -59,11 +60,14 @@ impl Lab {
         let (workload, least_pods) = match workload {
             Some(workload) => (workload.clone(), 1),
             None => {
-                let pods = if is_karpenter {
+                let mut pods = if is_karpenter {
                     self.pods_for_karpenter().await?
                 } else {
                     self.pods_for_a_group().await?
                 };
+                if self.shared.state.lock().guests.is_some() {
+                    pods.count = 1;
+                }
                 note(format!(
                     "creating {} of {}m CPU, sized for {}",
                     count(pods.count, "pod"),
@@ -82,7 +86,10 @@ impl Lab {
             *since = running.then(|| since.unwrap_or_else(Instant::now));
             since.is_some_and(|since| since.elapsed() >= STEADY)
         };
-        self.wait_until("every pod to run", limit, grown).await?;
+        tokio::select! {
+            waited = self.wait_until("every pod to run", limit, grown) => waited?,
+            failure = self.failed_join() => return Err(failure),
+        }
         let settled = || async { self.shared.state.lock().karpenter.is_settled() };
         self.wait_until("every claim to be initialized", limit, settled)
             .await?;
@@ -194,7 +201,7 @@ impl Pods {
         let mut spec = self.placement.clone();
         spec["containers"] = json!([{
             "name": "pause",
-            "image": "registry.k8s.io/pause",
+            "image": PAUSE_IMAGE,
             "resources": {"requests": {"cpu": format!("{}m", self.millicores())}},
         }]);
         let deployment = json!({

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::clean_up::Growth;
+use crate::guests;
 use crate::karpenter::Seen;
 use crate::provider::Group;
 use crate::timeline::{PodState, Recorder};
@@ -27,6 +28,8 @@ pub struct State {
     /// When the last increase or Create began.
     pub launched_at: Option<Instant>,
     pub karpenter: Seen,
+    /// Present if guests run real kubelets, so that the lab plays none.
+    pub guests: Option<guests::Seen>,
     /// What Cluster Autoscaler needs to reach the expander, if there is one.
     pub expander_flags: Vec<String>,
     /// How many Nodes have joined and not left.

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use scalewright_lab::{
-    AUTOSCALER_REPOSITORY, CONDA_FORGE, Expander, MutualTls, NodeClass, Parameters, Workload,
+    AUTOSCALER_REPOSITORY, CONDA_FORGE, DEBIAN_MIRROR, Expander, MutualTls, NodeClass, Parameters,
+    Workload,
 };
 
+use super::guests::GuestFlags;
 use crate::class_flags;
 
 const EXAMPLES: &str = "Examples:
@@ -55,8 +57,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub workload: Option<PathBuf>,
 
-    /// How long a scenario waits for growth, and then for shrinking
+    /// How long a scenario waits for growth, and then for shrinking. With --guests, 20m
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration, requires = "scenario")]
+    #[arg(default_value_if("guests", "true", "20m"))]
     pub timeout: Duration,
 
     /// Leave the Node of a machine that is gone, for your own controller to remove
@@ -84,6 +87,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub expander: ExpanderFlags,
+
+    #[command(flatten)]
+    pub guests: GuestFlags,
 
     #[command(flatten)]
     pub tls: Tls,
@@ -162,6 +168,10 @@ pub struct Downloads {
     /// Where etcd and Kubernetes come from, if they are not on PATH
     #[arg(long, value_name = "URL", default_value = CONDA_FORGE)]
     pub conda_channel: String,
+
+    /// Where the packages of the guests' image come from
+    #[arg(long, value_name = "URL", default_value = DEBIAN_MIRROR)]
+    pub debian_mirror: String,
 
     /// Where --autoscaler-version finds its image
     #[arg(long, value_name = "REPOSITORY", default_value = AUTOSCALER_REPOSITORY)]

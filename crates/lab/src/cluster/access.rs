@@ -11,9 +11,11 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 
+use super::GUESTS_SERVER;
 use crate::pki;
 
 pub const KUBECONFIG: &str = "kubeconfig";
+pub const CA: &str = "ca.crt";
 
 /// The API server's flags for the files that [`grant`] writes into its working folder.
 pub const FLAGS: [&str; 5] = [
@@ -26,7 +28,9 @@ pub const FLAGS: [&str; 5] = [
 
 /// Writes new keys and a kubeconfig into `folder`, and returns an administrator's client.
 pub fn grant(folder: &Path, url: &str) -> Result<kube::Client> {
-    let identity = pki::loopback_identity()?;
+    // The last two are how a guest's pods know the API server.
+    let names = [GUESTS_SERVER.0, "10.96.0.1", "kubernetes.default.svc"];
+    let (identity, ca_key) = pki::identity_and_ca_key(&names)?;
     let token = pki::random_token()?;
     let signing_key = KeyPair::generate()?;
     let name = "scalewright-lab";
@@ -42,6 +46,8 @@ pub fn grant(folder: &Path, url: &str) -> Result<kube::Client> {
         }],
     });
     fs::write(folder.join(KUBECONFIG), format!("{kubeconfig:#}\n"))?;
+    fs::write(folder.join(CA), &identity.ca)?;
+    fs::write(folder.join("ca.key"), ca_key)?;
     fs::write(folder.join("api-server.crt"), &identity.certificate)?;
     fs::write(folder.join("api-server.key"), &identity.key)?;
     fs::write(

@@ -1,6 +1,7 @@
 //! A throw-away control plane.
 
 mod access;
+mod joining;
 mod process;
 
 use std::ffi::OsString;
@@ -18,7 +19,9 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-use self::process::{Process, Watchdog};
+pub use self::joining::GUESTS_SERVER;
+pub use self::process::Process;
+use self::process::Watchdog;
 
 /// How long a program may take to start. It needs seconds, unless the machine is overloaded.
 pub const START_LIMIT: Duration = Duration::from_secs(180);
@@ -58,7 +61,8 @@ impl ControlPlane {
 /// Dropping it ends the programs and removes its folder.
 pub struct Cluster {
     client: kube::Client,
-    logs: PathBuf,
+    pub(crate) api_port: u16,
+    pub(crate) logs: PathBuf,
     // Dropped in this order: the programs first, then the folder that they write to.
     processes: Mutex<Vec<Process>>,
     folder: TempDir,
@@ -205,17 +209,18 @@ impl Cluster {
         let api_port = free_port().context("cannot listen on 127.0.0.1")?;
         let cluster = Self {
             client: access::grant(folder.path(), &format!("https://127.0.0.1:{api_port}"))?,
+            api_port,
             logs,
             processes: Mutex::default(),
             _janitor: Watchdog::removing(folder.path()).context("cannot run /bin/sh")?,
             folder,
         };
-        cluster.start_servers(programs, api_port).await?;
+        cluster.start_servers(programs).await?;
         cluster.start_controllers(programs).await?;
         Ok(cluster)
     }
 
-    async fn start_servers(&self, programs: &ControlPlane, api_port: u16) -> Result<()> {
+    async fn start_servers(&self, programs: &ControlPlane) -> Result<()> {
         let etcd = format!("unix://{ETCD_SOCKET}");
         let etcd_flags = [
             &format!("--listen-client-urls={etcd}"),
@@ -233,11 +238,11 @@ impl Cluster {
 
         let flags = [
             &format!("--etcd-servers={etcd}"),
-            &format!("--secure-port={api_port}"),
+            &format!("--secure-port={}", self.api_port),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
-            "--authorization-mode=RBAC",
+            "--authorization-mode=Node,RBAC",
             "--allow-privileged=true",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
@@ -245,7 +250,10 @@ impl Cluster {
         self.spawn(
             "kube-apiserver",
             &programs.api_server,
-            flags.into_iter().chain(access::FLAGS),
+            flags
+                .into_iter()
+                .chain(access::FLAGS)
+                .chain(joining::API_SERVER_FLAGS),
         )?;
         let ready = || async {
             let Ok(request) = http::Request::get("/readyz").body(Vec::new()) else {
@@ -270,7 +278,10 @@ impl Cluster {
         self.spawn(
             "kube-controller-manager",
             &programs.controller_manager,
-            flags.into_iter().chain(plugins),
+            flags
+                .into_iter()
+                .chain(plugins)
+                .chain(joining::CONTROLLER_MANAGER_FLAGS),
         )?;
         // No pod is admitted until the controller manager has made this.
         let accounts = Api::<ServiceAccount>::default_namespaced(self.client());

@@ -112,6 +112,14 @@ impl Process {
         }
     }
 
+    /// For a program that is meant to end. If it has failed, so does this.
+    pub fn has_succeeded(&mut self) -> Result<bool> {
+        match self.child.try_wait()? {
+            Some(status) if !status.success() => self.check().map(|()| false),
+            status => Ok(status.is_some()),
+        }
+    }
+
     /// The end of what the program has written, as printable lines.
     pub fn recent_log(&self) -> Vec<String> {
         const RECENT_BYTES: u64 = 256 * 1024;

@@ -27,9 +27,19 @@ impl Staging {
                 .iter()
                 .all(|program| is_executable(&entry.join(program)))
         };
+        Self::unless(cache, name, complete).await
+    }
+
+    /// Like [`begin`](Self::begin), for an entry that holds something else than programs.
+    pub async fn unless(
+        cache: &Path,
+        name: &str,
+        complete: impl Fn() -> bool,
+    ) -> Result<Option<Self>> {
         if complete() {
             return Ok(None);
         }
+        let entry = cache.join(name);
         let unwritable = || format!("cannot write to the cache {}", cache.display());
         fs::create_dir_all(cache).with_context(unwritable)?;
         let lock = lock(&cache.join(format!("{name}.lock")))
@@ -57,13 +67,17 @@ impl Staging {
         self.partial.join(name)
     }
 
+    /// A place for a file of the entry.
+    pub fn kept(&self, name: &str) -> PathBuf {
+        self.partial.join("programs").join(name)
+    }
+
     pub fn add_program(&self, name: &str, content: &mut dyn Read) -> io::Result<()> {
-        let path = self.partial.join("programs").join(name);
         let mut file = File::options()
             .write(true)
             .create_new(true)
             .mode(0o755)
-            .open(path)?;
+            .open(self.kept(name))?;
         io::copy(content, &mut file)?;
         file.sync_all()
     }

@@ -30,6 +30,9 @@ pub const ETCD: Package = Package {
     programs: &["etcd"],
 };
 
+/// The version of the next two packages.
+pub const KUBERNETES_VERSION: &str = "1.34.3";
+
 pub const KUBERNETES: Package = Package {
     file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
     sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
@@ -39,6 +42,14 @@ pub const KUBERNETES: Package = Package {
         "kube-controller-manager",
         "kube-scheduler",
     ],
+};
+
+/// These run only in guests.
+pub const KUBERNETES_NODE: Package = Package {
+    file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+    sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+    bytes: 41_702_021,
+    programs: &["kube-proxy", "kubeadm", "kubelet"],
 };
 
 /// The folder that holds the package's programs.

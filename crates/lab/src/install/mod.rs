@@ -2,6 +2,8 @@
 
 mod cache;
 mod conda;
+pub mod debian;
+mod guest_image;
 mod image;
 mod layers;
 
@@ -14,7 +16,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
+pub use self::conda::KUBERNETES_VERSION;
 use self::conda::{ETCD, KUBERNETES, Package};
+pub use self::guest_image::{GuestImage, PAUSE_IMAGE};
 use crate::ControlPlane;
 
 /// Where the control plane's packages come from, unless a mirror is named.
@@ -22,6 +26,9 @@ pub const CONDA_FORGE: &str = "https://conda.anaconda.org/conda-forge";
 
 /// Where Cluster Autoscaler's release images are published.
 pub const AUTOSCALER_REPOSITORY: &str = "registry.k8s.io/autoscaling/cluster-autoscaler";
+
+/// Where the packages of the guests' image come from, unless a mirror is named.
+pub const DEBIAN_MIRROR: &str = "http://deb.debian.org/debian";
 
 /// How long a download may make no progress.
 const STALL: Duration = Duration::from_secs(60);
@@ -33,6 +40,7 @@ const STALL: Duration = Duration::from_secs(60);
 pub struct Installer {
     cache: PathBuf,
     channel: String,
+    debian_mirror: String,
 }
 
 impl Installer {
@@ -41,6 +49,7 @@ impl Installer {
         Self {
             cache: cache.into(),
             channel: CONDA_FORGE.to_owned(),
+            debian_mirror: DEBIAN_MIRROR.to_owned(),
         }
     }
 
@@ -58,6 +67,13 @@ impl Installer {
     #[must_use]
     pub fn with_channel(mut self, url: &str) -> Self {
         url.trim_end_matches('/').clone_into(&mut self.channel);
+        self
+    }
+
+    /// Builds the guests' image from this mirror of Debian. Debian's signatures still apply.
+    #[must_use]
+    pub fn with_debian_mirror(mut self, url: &str) -> Self {
+        url.clone_into(&mut self.debian_mirror);
         self
     }
 

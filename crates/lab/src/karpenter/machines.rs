@@ -79,7 +79,7 @@ async fn match_machines(
     let listed = machines.keys().collect();
     shared.report("remove a Node", nodes.remove_unlisted(&listed).await);
     for (id, machine) in machines {
-        if state_of(machine) == MachineState::Running && !nodes.has(id) {
+        if state_of(machine) == MachineState::Running && nodes.owes(id) {
             let join = async { nodes.join(id, node(machine, client, shared).await?).await };
             shared.report(&format!("make a Node for {id}"), join.await);
         }

@@ -51,7 +51,7 @@ async fn match_machines(groups: &[Group], nodes: &mut Nodes, provider: &Provider
 
 async fn add_running(group: &Group, nodes: &mut Nodes, provider: &Provider) -> anyhow::Result<()> {
     for machine in &group.machines {
-        if machine.state == MachineState::Running && !nodes.has(&machine.id) {
+        if machine.state == MachineState::Running && nodes.owes(&machine.id) {
             let template = provider.template(&group.id).await?;
             nodes.join(&machine.id, template).await?;
         }

@@ -45,8 +45,9 @@ impl Nodes {
         }
     }
 
-    pub fn has(&self, provider_id: &str) -> bool {
-        self.joined.contains_key(provider_id)
+    /// Whether the lab has yet to make that machine's Node. A guest registers its own.
+    pub fn owes(&self, provider_id: &str) -> bool {
+        !self.joined.contains_key(provider_id) && self.shared.state.lock().guests.is_none()
     }
 
     pub async fn renew_leases(&mut self) -> Result<()> {
