@@ -1,5 +1,5 @@
-//! Tests that need something which only the user can supply. They are marked `#[ignore]`, and a
-//! step of their own runs them when a variable says where that thing is.
+//! Tests that are marked `#[ignore]`, and have a step of their own. Most need something which only
+//! the user can supply, and run when a variable says where that thing is.
 
 use std::env;
 
@@ -10,48 +10,68 @@ use crate::workspace::Workspace;
 
 pub struct OptIn {
     pub step: &'static str,
-    variable: &'static str,
-    /// What to set the variable to.
-    value: &'static str,
+    /// A variable that must be set, and what to set it to.
+    variable: Option<(&'static str, &'static str)>,
     suite: Suite,
     /// A part of each test's path.
     filter: &'static str,
+    /// More flags for the test executable.
+    flags: &'static [&'static str],
 }
+
+/// Nothing makes this step skip: without QEMU its tests fail, and say what to install.
+pub const GUESTS: OptIn = OptIn {
+    step: "guests",
+    variable: None,
+    suite: Suite::Cluster,
+    filter: "guests::",
+    flags: &["--test-threads=1"],
+};
 
 pub const REAL_AUTOSCALERS: OptIn = OptIn {
     step: "real-autoscalers",
-    variable: "SCALEWRIGHT_AUTOSCALERS",
-    value: "the paths of Cluster Autoscaler programs, with colons between them",
+    variable: Some((
+        "SCALEWRIGHT_AUTOSCALERS",
+        "the paths of Cluster Autoscaler programs, with colons between them",
+    )),
     suite: Suite::Cluster,
     filter: "real_autoscaler",
+    flags: &[],
 };
 
 pub const UPSTREAM_CHART: OptIn = OptIn {
     step: "upstream-chart",
-    variable: "SCALEWRIGHT_UPSTREAM_CHART",
-    value: "the path of Cluster Autoscaler's own chart, and SCALEWRIGHT_AUTOSCALERS to its program",
+    variable: Some((
+        "SCALEWRIGHT_UPSTREAM_CHART",
+        "the path of Cluster Autoscaler's own chart, and SCALEWRIGHT_AUTOSCALERS to its program",
+    )),
     suite: Suite::Cluster,
     filter: "upstream_chart",
+    flags: &[],
 };
 
 pub const VENDOR_SCHEMAS: OptIn = OptIn {
     step: "vendor-schemas",
-    variable: "SCALEWRIGHT_VENDOR_SCHEMAS",
-    value: "a folder with the vendors' API schemas, as book/src/ship/simulators.md describes",
+    variable: Some((
+        "SCALEWRIGHT_VENDOR_SCHEMAS",
+        "a folder with the vendors' API schemas, as book/src/ship/simulators.md describes",
+    )),
     suite: Suite::Default,
     filter: "vendor_schemas",
+    flags: &[],
 };
 
 impl OptIn {
     pub fn of_step(name: &str) -> Option<Self> {
-        let mut all = [REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS].into_iter();
+        let mut all = [GUESTS, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS].into_iter();
         all.find(|tests| tests.step == name)
     }
 
     /// Why the tests cannot run, if they cannot.
     pub fn obstacle(&self) -> Option<String> {
-        let is_set = env::var_os(self.variable).is_some_and(|value| !value.is_empty());
-        (!is_set).then(|| format!("set {} to {}", self.variable, self.value))
+        let (variable, value) = self.variable?;
+        let is_set = env::var_os(variable).is_some_and(|value| !value.is_empty());
+        (!is_set).then(|| format!("set {variable} to {value}"))
     }
 
     pub fn includes(&self, test: &Ignored) -> bool {
@@ -61,7 +81,10 @@ impl OptIn {
     pub fn run(&self, workspace: &Workspace) -> Result<()> {
         let mut harnesses = test_run::harnesses(workspace, self.suite)?;
         for harness in &mut harnesses {
-            harness.command.args(["--ignored", self.filter]);
+            harness
+                .command
+                .args(["--ignored", self.filter])
+                .args(self.flags);
         }
         test_run::ensure_passed(&test_run::run(workspace, harnesses)?)
             .with_context(|| format!("in the ignored tests named `{}`", self.filter))

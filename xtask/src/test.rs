@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
-use crate::opt_in::{OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS};
+use crate::opt_in::{GUESTS, OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS};
 use crate::outcome::Outcome;
 use crate::process::succeed;
 use crate::test_run::{self, Suite};
@@ -48,11 +48,16 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("workflows", crate::workflows::check),
 ];
 
+/// `--all` runs these when nothing else runs: beside a compiler, an emulated kubelet misses deadlines.
+const LAST_STEPS: &[Step] = &[(GUESTS.step, |it| GUESTS.run(it))];
+
 const LEFT_OUT: &str =
     "Left out: the tests on a real control plane, which download one. `--all` runs them.";
 
 fn every_step() -> impl Iterator<Item = &'static Step> {
-    STEPS.iter().chain(ALL_STEPS).chain(BACKGROUND_STEPS)
+    [STEPS, ALL_STEPS, BACKGROUND_STEPS, LAST_STEPS]
+        .into_iter()
+        .flatten()
 }
 
 pub fn step_names() -> Vec<&'static str> {
@@ -82,6 +87,7 @@ pub fn run(workspace: &Workspace, all: bool, only: &[String]) -> Result<()> {
         let background = Background::start(&workspace.repo.root, names.collect())?;
         outcomes.extend(STEPS.iter().chain(ALL_STEPS).map(run_step));
         outcomes.extend(background.finish()?);
+        outcomes.extend(LAST_STEPS.iter().map(run_step));
         outcomes
     } else {
         STEPS.iter().map(run_step).collect()

@@ -129,4 +129,11 @@ fn cluster_tests_are_built_only_for_their_steps_and_a_real_autoscaler_must_be_gi
     let mut given = step("real-autoscalers");
     run(given.env("SCALEWRIGHT_AUTOSCALERS", "/a/program"), true).has("1 passed");
     assert!(book.path("crates/scalewright/ran").exists());
+
+    run(&mut step("guests"), false).has("no test ran");
+    book.append(
+        "crates/scalewright/tests/cluster.rs",
+        "mod guests { #[test] #[ignore] fn boots() {} }",
+    );
+    run(&mut step("guests"), true).has("1 passed");
 }

@@ -7,6 +7,7 @@ mod attached;
 mod chart;
 mod cluster_api;
 mod doctor;
+mod guests;
 mod karpenter;
 mod lab;
 mod support;
