@@ -46,6 +46,8 @@ pub fn core(rest: &str) -> String {
 impl TestCluster {
     pub async fn start() -> Arc<Self> {
         let control_plane = control_plane::start().await;
+        // The examples make a join token for each launch.
+        control_plane.accept_joins().await.unwrap();
         let cluster = Arc::new(Self {
             api: KubeApi(control_plane.client()),
             control_plane,
