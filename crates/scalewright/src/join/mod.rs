@@ -188,8 +188,11 @@ fn compile(source: &str, method: JoinMethod) -> Result<(Template, Vec<String>), 
 
 /// A template may begin by setting variables, in other languages than its own.
 fn after_leading_blocks(mut source: &str) -> &str {
-    while source.starts_with("{% set")
-        && let Some((_, rest)) = source.split_once("{% endset %}\n")
+    while source
+        .trim_start_matches(['{', '%', '-', ' '])
+        .starts_with("set ")
+        && let Some((_, end)) = source.split_once("endset")
+        && let Some((_, rest)) = end.split_once('\n')
     {
         source = rest;
     }

@@ -57,6 +57,12 @@ pub(super) fn fill_block(text: &str, outermost: Language, holes: &[Hole]) -> Res
     let layer = Layer::outermost(outermost, holes);
     match outermost {
         Language::Shell => layer.fill(text, Language::Shell),
+        // Elsewhere the block may be indented on purpose, or a piece of a longer text.
+        Language::Json if !text.starts_with("#!") && text.trim_start().starts_with("#!") => {
+            let problem =
+                "white space stands before a block's `#!` line, so its script would not run";
+            Err(Fault::of_result(None, problem))
+        }
         _ => Layer { depth: 1, ..layer }.fill(text, Language::of(text)),
     }
 }

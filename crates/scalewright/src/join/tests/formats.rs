@@ -110,6 +110,15 @@ async fn the_ignition_configuration_holds_a_script_that_joins() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_space_after_a_tag_is_harmless_unless_it_comes_before_a_script() {
+    let source = include_str!("../examples/ignition.json.j2");
+    let setup = Setup::new("custom").template(&source.replace("endset %}", "endset %} "));
+    assert_eq!(user_data(&setup).await.1["ignition"]["version"], "3.4.0");
+    let setup = Setup::new("custom").template(&source.replace("script %}", "script %} "));
+    assert!(setup.refusal().await.contains("white space stands before"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_part_of_multipart_user_data_is_escaped_in_its_own_language() {
     let (setup, token) = (Setup::new("k3s").template(MULTIPART), "a\"b$c");
     setup.write("token", token);
