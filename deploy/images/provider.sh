@@ -8,7 +8,7 @@ set -eu
 cd "$(dirname "$0")/../.."
 
 package=${1-}
-if ! grep -qxF "name = \"$package\"" reference-providers/*/Cargo.toml; then
+if ! manifest=$(grep -lxF "name = \"$package\"" reference-providers/*/Cargo.toml); then
     echo "usage: $0 PACKAGE, with a package of reference-providers/" >&2
     exit 2
 fi
@@ -17,9 +17,14 @@ port=8086
 if [ "$package" = expander-provider ]; then
     port=7000
 fi
+# In a pod, a provider that cannot see its cluster refuses to start.
+features=
+if grep -q '^kube = \[' "$manifest"; then
+    features=" --features kube"
+fi
 rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 dockerfile=$(sed \
-    -e "s/--bin @PACKAGE@/--package $package/" \
+    -e "s/--bin @PACKAGE@/--package $package$features/" \
     -e "s/@PACKAGE@/$package/g" \
     -e "s/@PORT@/$port/" \
     -e "s/@RUST@/$rust/" \

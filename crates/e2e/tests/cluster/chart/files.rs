@@ -71,7 +71,10 @@ fn a_providers_recipe_is_the_template_filled_in() {
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };
     let [filled, complaint] = dockerfile("gce-provider");
-    let builds = filled.contains("--package gce-provider\n");
+    let builds = filled.contains("--package gce-provider --features kube\n");
     assert!(builds && !filled.contains('@'), "{filled}{complaint}");
+    // This one has the feature off by default, and the next has no such feature.
+    assert!(dockerfile("in-memory-provider")[0].contains("--features kube\n"));
+    assert!(dockerfile("expander-provider")[0].contains("--package expander-provider\n"));
     assert!(dockerfile("gce")[1].starts_with("usage: "));
 }
