@@ -1,4 +1,4 @@
-# Scalewright has not built this file with a container engine.
+# Scalewright has built this file only on stand-ins for its base images.
 # From the repository's root: docker build -f deploy/images/bridge.Dockerfile karpenter-bridge
 
 FROM golang:1.26.8-trixie AS build

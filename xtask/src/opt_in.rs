@@ -28,6 +28,19 @@ pub const GUESTS: OptIn = OptIn {
     flags: &["--test-threads=1"],
 };
 
+pub const CHART_IN_GUEST: OptIn = OptIn {
+    step: "chart-in-guest",
+    variable: Some((
+        "SCALEWRIGHT_CERT_MANAGER",
+        "a folder with cert-manager's controller, webhook and crds.yaml, \
+         and SCALEWRIGHT_AUTOSCALERS to a Cluster Autoscaler program",
+    )),
+    suite: Suite::Cluster,
+    filter: "chart_in_guest::",
+    // They take many minutes, so they show what they are waiting for.
+    flags: &["--test-threads=1", "--nocapture"],
+};
+
 pub const REAL_AUTOSCALERS: OptIn = OptIn {
     step: "real-autoscalers",
     variable: Some((
@@ -63,8 +76,14 @@ pub const VENDOR_SCHEMAS: OptIn = OptIn {
 
 impl OptIn {
     pub fn of_step(name: &str) -> Option<Self> {
-        let mut all = [GUESTS, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS].into_iter();
-        all.find(|tests| tests.step == name)
+        let all = [
+            GUESTS,
+            CHART_IN_GUEST,
+            REAL_AUTOSCALERS,
+            UPSTREAM_CHART,
+            VENDOR_SCHEMAS,
+        ];
+        all.into_iter().find(|tests| tests.step == name)
     }
 
     /// Why the tests cannot run, if they cannot.

@@ -7,7 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
-use crate::opt_in::{GUESTS, OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS};
+use crate::opt_in::{
+    CHART_IN_GUEST, GUESTS, OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS,
+};
 use crate::outcome::Outcome;
 use crate::process::succeed;
 use crate::test_run::{self, Suite};
@@ -49,7 +51,10 @@ const BACKGROUND_STEPS: &[Step] = &[
 ];
 
 /// `--all` runs these when nothing else runs: beside a compiler, an emulated kubelet misses deadlines.
-const LAST_STEPS: &[Step] = &[(GUESTS.step, |it| GUESTS.run(it))];
+const LAST_STEPS: &[Step] = &[
+    (GUESTS.step, |it| GUESTS.run(it)),
+    (CHART_IN_GUEST.step, |it| CHART_IN_GUEST.run(it)),
+];
 
 const LEFT_OUT: &str =
     "Left out: the tests on a real control plane, which download one. `--all` runs them.";

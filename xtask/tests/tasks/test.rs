@@ -136,4 +136,8 @@ fn cluster_tests_are_built_only_for_their_steps_and_a_real_autoscaler_must_be_gi
         "mod guests { #[test] #[ignore] fn boots() {} }",
     );
     run(&mut step("guests"), true).has("1 passed");
+
+    let mut chart = step("chart-in-guest");
+    run(chart.env_remove("SCALEWRIGHT_CERT_MANAGER"), false)
+        .has("cannot run: set SCALEWRIGHT_CERT_MANAGER");
 }

@@ -5,6 +5,7 @@
 
 mod attached;
 mod chart;
+mod chart_in_guest;
 mod cluster_api;
 mod doctor;
 mod guests;

@@ -1,4 +1,4 @@
-# Scalewright has not built this file with a container engine.
+# Scalewright has built this file only on stand-ins for its base images.
 
 FROM rust:@RUST@-trixie AS build
 WORKDIR /src

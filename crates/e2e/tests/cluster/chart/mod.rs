@@ -5,13 +5,13 @@
 
 mod autoscaler;
 mod cert_manager;
-mod cluster;
+pub mod cluster;
 mod configuration;
 mod container;
 mod files;
-mod helm;
+pub mod helm;
 mod karpenter;
-mod kubelets;
+pub mod kubelets;
 mod one_writer;
 mod options;
 mod permissions;
