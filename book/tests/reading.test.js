@@ -74,7 +74,7 @@ test("a reader", async (t) => {
     }
 
     const copies = async (/** @type {Page} */ page) => {
-        await page.goto(site.url("tutorial/in-memory.html"));
+        await page.goto(site.url("tutorial/smallest.html"));
         const listing = page.locator(".listing-source + pre").first();
         await listing.locator(".clip-button").press("Enter");
         const copied = await page.evaluate(() => navigator.clipboard.readText());
@@ -83,7 +83,7 @@ test("a reader", async (t) => {
     await reader("copies a listing with the keyboard", copies, { permissions: ["clipboard-read", "clipboard-write"] });
 
     const onAPhone = async (/** @type {Page} */ page) => {
-        const url = site.url("tutorial/in-memory.html");
+        const url = site.url("tutorial/smallest.html");
         await page.goto(url);
         await page.locator("pre > code[tabindex]").first().press("ArrowRight");
         await page.waitForFunction(() => (document.activeElement?.scrollLeft ?? 0) > 0);

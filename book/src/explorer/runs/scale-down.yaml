@@ -35,4 +35,4 @@ notes:
     rule: CLUSTER-2
     why: >
       The autoscaler does not delete the Node. Here the lab does. In your cluster it takes a cloud controller manager,
-      or [the provider](../ship/dead-nodes.md).
+      or [the provider](../concepts/joining.md).

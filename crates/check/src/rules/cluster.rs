@@ -70,5 +70,5 @@ pub const CLUSTER_5: &Rule = &Rule {
     fix: "Fix the cause that the provider gives, such as a retired instance type. Give a group \
         a template, or a minimum of 1.",
     needs: Needs::Cluster,
-    page: "concepts/scale-from-zero.md",
+    page: "concepts/resources.md",
 };

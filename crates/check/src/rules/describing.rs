@@ -14,7 +14,7 @@ pub const TEMPLATE_1: &Rule = &Rule {
     fix: "Send the bare `v1.Node` message: no JSON and no `k8s` envelope. Write quantities \
         as Kubernetes does, such as `4Gi`.",
     needs: Needs::Reads,
-    page: "concepts/scale-from-zero.md",
+    page: "concepts/resources.md",
 };
 
 pub const TEMPLATE_2: &Rule = &Rule {
@@ -28,7 +28,7 @@ pub const TEMPLATE_2: &Rule = &Rule {
         zero. Older releases end the loop on the error.",
     fix: "Describe the next machine from the instance type's catalogue entry.",
     needs: Needs::Reads,
-    page: "concepts/scale-from-zero.md",
+    page: "concepts/resources.md",
 };
 
 pub const TEMPLATE_3: &Rule = &Rule {
@@ -57,7 +57,7 @@ pub const TEMPLATE_4: &Rule = &Rule {
     fix: "Make the template and the kubelet's flags from the same values, and subtract what \
         the kubelet reserves.",
     needs: Needs::Reads,
-    page: "concepts/scale-from-zero.md",
+    page: "concepts/resources.md",
 };
 
 pub const TEMPLATE_5: &Rule = &Rule {

@@ -3,7 +3,7 @@
 use super::{Basis, Level, Needs, Rule};
 use crate::Releases;
 
-const PAGE: &str = "expanders/protocol.md";
+const PAGE: &str = "expanders/choosing.md";
 
 pub const EXP_1: &Rule = &Rule {
     id: "EXP-1",

@@ -42,7 +42,7 @@ pub const WIRE_3: &Rule = &Rule {
     fix: "Do slow work in the background, and keep error messages short. The deadline is 5 \
         s unless `grpc_timeout` sets another.",
     needs: Needs::Reads,
-    page: "concepts/loop.md",
+    page: "start/primer.md",
 };
 
 pub const WIRE_4: &Rule = &Rule {
@@ -56,7 +56,7 @@ pub const WIRE_4: &Rule = &Rule {
         each loop. Loops take minutes, and the cloud's rate limit runs out.",
     fix: "List the cloud in the background or at Refresh, and answer from that snapshot.",
     needs: Needs::Reads,
-    page: "concepts/loop.md",
+    page: "start/primer.md",
 };
 
 pub const WIRE_5: &Rule = &Rule {
