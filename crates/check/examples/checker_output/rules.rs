@@ -3,6 +3,26 @@
 use scalewright_check::rules::{self, Needs};
 
 pub fn print() {
+    print_summary();
+    print_details();
+}
+
+fn print_summary() {
+    println!("\n## Summary\n");
+    println!("| Rule | Level | What it requires |");
+    println!("|---|---|---|");
+    for rule in rules::all() {
+        println!(
+            "| [{}](#{}) | {} | {} |",
+            rule.id,
+            rule.id.to_lowercase(),
+            rule.level,
+            rule.summary.replace('<', "&lt;").replace('|', "\\|")
+        );
+    }
+}
+
+fn print_details() {
     let mut last_family = "";
     for rule in rules::all() {
         let family = family(rule.id);
@@ -72,7 +92,7 @@ fn title(family: &str) -> &str {
         "KARP-DELETE" => "Karpenter: Delete",
         "KARP-GET" => "Karpenter: Get",
         "KARP-LIST" => "Karpenter: List",
-        "KARP-TYPES" => "Karpenter: the catalogue",
+        "KARP-TYPES" => "Karpenter: the catalog",
         "KARP-NODE" => "Karpenter: Nodes",
         "KARP-DRIFT" => "Karpenter: drift",
         "KARP-CLASS" => "Karpenter: classes",
