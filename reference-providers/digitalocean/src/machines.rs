@@ -130,9 +130,11 @@ impl Machines for DigitalOcean {
         own_id()
     }
 
+    // ANCHOR: delete
     async fn delete(&self, machine: &Machine) -> Result<()> {
         self.client.delete(droplet_id(&machine.id)?).await
     }
+    // ANCHOR_END: delete
 
     async fn leftovers(&self) -> Result<Vec<Leftover>> {
         leftovers::list(&self.client).await

@@ -17,6 +17,7 @@ use crate::{
 /// Write each method as a plain `async fn` that makes one honest attempt. Retries, timeouts,
 /// counting and ownership checks are the kit's. No method is called while the autoscaler waits
 /// for a read, so a slow cloud is fine.
+// ANCHOR: machines
 pub trait Machines: Send + Sync + Sized + 'static {
     /// The configuration's top-level `provider` block: how to reach the account.
     type Settings: DeserializeOwned + Send;
@@ -118,6 +119,7 @@ pub trait Machines: Send + Sync + Sized + 'static {
         Pacing::default()
     }
 }
+// ANCHOR_END: machines
 
 pub(crate) fn cloud_rules<M: Machines>() -> CloudRules {
     CloudRules {
