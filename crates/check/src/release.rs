@@ -5,6 +5,8 @@ use std::{fmt, str::FromStr};
 use crate::Error;
 
 /// A Cluster Autoscaler release, parsed from text such as `1.36` or `v1.34.2`.
+///
+/// One that is newer than the checker is judged as the newest that the checker knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release {
     minor: u32,
@@ -16,8 +18,9 @@ const fn release(minor: u32, patch: u32) -> Release {
 }
 
 const FIRST: Release = release(25, 0);
-/// The first release that the rules do not describe.
-const END: Release = release(37, 0);
+/// The newest minor release that the rules describe.
+const NEWEST: Release = release(37, 0);
+const END: Release = release(NEWEST.minor + 1, 0);
 /// Every release at which something that the checker sees changes.
 const TURNS: [Release; 6] = [
     FIRST,
@@ -27,6 +30,13 @@ const TURNS: [Release; 6] = [
     release(35, 0),
     END,
 ];
+
+impl Release {
+    /// The release whose rules apply: this one, unless it is newer than the checker.
+    pub fn judged_as(self) -> Self {
+        if self < END { self } else { NEWEST }
+    }
+}
 
 impl FromStr for Release {
     type Err = Error;
@@ -91,9 +101,9 @@ impl Releases {
         Self { first, end }
     }
 
-    /// Whether `release` is one of these.
+    /// Whether `release` is [judged as](Release::judged_as) one of these.
     pub fn contains(self, release: Release) -> bool {
-        (self.first..self.end).contains(&release)
+        (self.first..self.end).contains(&release.judged_as())
     }
 
     /// Whether there are none, as for a rule that concerns only Karpenter.

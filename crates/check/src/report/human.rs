@@ -92,7 +92,15 @@ impl Human<'_> {
 
     fn releases(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(release) = self.report.release {
-            writeln!(f, "Judged for Cluster Autoscaler {release}.")?;
+            let known = release.judged_as();
+            writeln!(f, "Judged for Cluster Autoscaler {known}.")?;
+            if known != release {
+                let note = format!(
+                    "Note: {release} is newer than this checker, so whatever has changed since \
+                     {known} was not checked."
+                );
+                wrapped(f, "", "  ", &note)?;
+            }
         }
         let Some(serves) = &self.report.serves else {
             return Ok(());

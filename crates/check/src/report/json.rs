@@ -21,6 +21,7 @@ pub fn render(report: &Report) -> String {
         "incomplete": report.why_incomplete(),
         "strict": report.strict,
         "autoscalerVersion": report.release.map(|release| release.to_string()),
+        "judgedAs": report.release.map(|release| release.judged_as().to_string()),
         "serves": serves,
         "cannotServe": report.limits.iter().map(limit).collect::<Vec<_>>(),
         "leftBehind": report.left_behind,

@@ -103,11 +103,11 @@ async fn the_report_says_which_releases_can_be_served() {
             .join(", ")
     };
     let cases: [(&[Quirk], _); 5] = [
-        (&[], "1.25 to 1.36"),
+        (&[], "1.25 to 1.37"),
         (&[OldFieldsOnly], "1.25 to 1.34"),
-        (&[NewFieldsOnly], "1.34.2 to 1.36"),
-        (&[NoOptionalCalls], "1.29 to 1.36"),
-        (&[OverridesOptions], "1.25 to 1.26, 1.29 to 1.36"),
+        (&[NewFieldsOnly], "1.34.2 to 1.37"),
+        (&[NoOptionalCalls], "1.29 to 1.37"),
+        (&[OverridesOptions], "1.25 to 1.26, 1.29 to 1.37"),
     ];
     for (quirks, expected) in cases {
         assert_eq!(
@@ -124,6 +124,10 @@ async fn one_release_is_judged_by_what_it_reads() {
         (NewFieldsOnly, "v1.34.2", Verdict::Holds),
         (OldFieldsOnly, "1.34.5", Verdict::Holds),
         (OldFieldsOnly, "1.35", Verdict::Broken),
+        (OldFieldsOnly, "1.37.0", Verdict::Broken),
+        (NewFieldsOnly, "1.37.2", Verdict::Holds),
+        (OldFieldsOnly, "1.99", Verdict::Broken),
+        (NewFieldsOnly, "1.99", Verdict::Holds),
         (NoOptionalCalls, "1.28.7", Verdict::Broken),
         (NoOptionalCalls, "1.29", Verdict::Holds),
         (OverridesOptions, "1.28", Verdict::Holds),
@@ -139,10 +143,27 @@ async fn one_release_is_judged_by_what_it_reads() {
             "{quirk:?} for {release}"
         );
     }
-    for unknown in ["1.24", "1.99", "1.34", "2.0", "latest", ""] {
+    for unknown in ["1.24", "1.34", "2.0", "latest", ""] {
         assert!(
             unknown.parse::<scalewright_check::Release>().is_err(),
             "{unknown}"
         );
+    }
+}
+
+#[tokio::test]
+async fn only_a_release_newer_than_the_checker_gets_a_note() {
+    let provider = Provider::start(&[]).await;
+    for (release, judged_as) in [("1.37.2", "1.37.2"), ("1.38", "1.37")] {
+        let check = provider.check().release(release.parse().unwrap());
+        let report = check.run().await.unwrap();
+        let text = report.to_string();
+        let verdict = format!("Judged for Cluster Autoscaler {judged_as}.");
+        assert!(text.contains(&verdict), "{text}");
+        let has_note = text.contains(&format!("{release} is newer than this checker"));
+        assert_eq!(has_note, release != judged_as, "{text}");
+        let json: serde_json::Value = serde_json::from_str(&report.to_json()).unwrap();
+        assert_eq!(json["autoscalerVersion"], release);
+        assert_eq!(json["judgedAs"], judged_as);
     }
 }

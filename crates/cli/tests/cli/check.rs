@@ -64,7 +64,7 @@ pub async fn expect(args: &str, code: i32, text: &str) {
 async fn each_format_and_exit_status() {
     let check = format!("check --address {}", serve("0s").await.0);
     for (flags, code, text) in [
-        ("", 0, "Can serve Cluster Autoscaler 1.25 to 1.36."),
+        ("", 0, "Can serve Cluster Autoscaler 1.25 to 1.37."),
         (
             "--format json --autoscaler-version 1.36",
             0,
@@ -85,7 +85,7 @@ async fn each_format_and_exit_status() {
         ("--tls-ca ca.pem", 2, "needs all of --tls-cert"),
         ("--group web", 2, "--mutate"),
         ("--skip WIRE-99", 2, "no such rule"),
-        ("--autoscaler-version 1.9", 2, "1.25 to 1.36"),
+        ("--autoscaler-version 1.9", 2, "1.25 to 1.37"),
         ("--cloud-config no-such-file", 2, "cannot read no-such-file"),
     ] {
         expect(&format!("{check} {flags}"), code, text).await;
