@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::storage::v1::CSINode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
@@ -22,6 +23,7 @@ const RENEWAL: Duration = Duration::from_secs(5);
 
 pub struct Nodes {
     nodes: Api<Node>,
+    csi_nodes: Api<CSINode>,
     leases: Api<Lease>,
     shared: Arc<Shared>,
     /// By provider ID.
@@ -39,6 +41,7 @@ impl Nodes {
     pub fn new(client: kube::Client, shared: Arc<Shared>) -> Self {
         Self {
             nodes: Api::all(client.clone()),
+            csi_nodes: Api::all(client.clone()),
             leases: Api::namespaced(client, "kube-node-lease"),
             shared,
             joined: BTreeMap::new(),
@@ -77,6 +80,7 @@ impl Nodes {
         let taken = |name: &str| self.joined.values().any(|node| node.name == name);
         let name = node_name(provider_id, taken);
         let node = serde_json::from_value(node(&name, provider_id, template))?;
+        self.apply_csi_node(&name).await?;
         self.nodes.create(&PostParams::default(), &node).await?;
         let joined = Joined {
             name: name.clone(),
@@ -85,6 +89,20 @@ impl Nodes {
         };
         self.joined.insert(provider_id.to_owned(), joined);
         self.record(&name, provider_id, NodeState::Joined);
+        Ok(())
+    }
+
+    /// Every kubelet makes one. From 1.37, a single Node without one fails the autoscaler's whole
+    /// loop, so the lab makes it before the Node and deletes it afterwards.
+    async fn apply_csi_node(&self, name: &str) -> Result<()> {
+        let csi_node = Patch::Apply(json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSINode",
+            "metadata": {"name": name},
+            "spec": {"drivers": []},
+        }));
+        let params = PatchParams::apply("kubelet").force();
+        self.csi_nodes.patch(name, &params, &csi_node).await?;
         Ok(())
     }
 
@@ -101,6 +119,7 @@ impl Nodes {
             }
             unless_gone(self.leases.delete(&name, &DeleteParams::default()).await)?;
             unless_gone(self.nodes.delete(&name, &DeleteParams::default()).await)?;
+            unless_gone(self.csi_nodes.delete(&name, &DeleteParams::default()).await)?;
             self.joined.remove(&id);
             self.record(&name, &id, NodeState::Left);
         }

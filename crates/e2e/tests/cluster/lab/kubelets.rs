@@ -4,7 +4,7 @@ use scalewright_e2e::{Caller, assert_has, workspace};
 use scalewright_lab::Workload;
 
 use crate::support::{
-    api::{KubeApi, NODES},
+    api::{CSI_NODES, KubeApi, NODES},
     control_plane::{self, wait_in},
     objects::*,
     programs, timeline_text,
@@ -46,6 +46,7 @@ async fn a_machine_joins_keeps_its_lease_runs_a_pod_and_leaves() {
     assert_eq!(label(&node, "kubernetes.io/hostname"), name(&node));
     assert_eq!(node["spec"]["taints"][0]["key"], "nvidia.com/gpu");
     assert_eq!(node["status"]["allocatable"]["example.com/fpga"], "2");
+    assert!(api.find(CSI_NODES, name(&node)).await.is_some());
 
     // These times have one length and zone, so they sort as text.
     let renewed = async || {
@@ -62,6 +63,8 @@ async fn a_machine_joins_keeps_its_lease_runs_a_pod_and_leaves() {
     let has_no_node = async || api.list(NODES).await.is_empty();
     wait_in(&lab, "the Node to go", has_no_node).await;
     assert!(renewed().await.is_none());
+    let has_no_csi_node = async || api.list(CSI_NODES).await.is_empty();
+    wait_in(&lab, "the CSINode to go", has_no_csi_node).await;
 
     let misspelt =
         Workload::parse("{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {contaners: []}}")
