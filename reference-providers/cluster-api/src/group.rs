@@ -43,6 +43,7 @@ fn try_describe(
     let replicas = family.replicas().ok_or("it has no `spec.replicas`")?;
     let places = members::places(family, sources.node_ids);
     notes.extend(places.iter().filter_map(missing_id));
+    notes.extend(family.broken_promise());
 
     // The autoscaler could pick that very node, drain it, and only then be refused.
     let lacks_machine = places.iter().any(|place| place.machine.is_none());

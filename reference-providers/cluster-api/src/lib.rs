@@ -8,6 +8,7 @@
 //! | `api.rs`, `errors.rs` | the calls to the API server, and what each failure means |
 //! | `watches.rs` | the stores that lists are answered from |
 //! | `model.rs` | a group's objects, tied together by their owners |
+//! | `pool.rs` | when a MachinePool can be trusted to remove the chosen Machine |
 //! | `group.rs` | what the kit is told about a group |
 //! | `members.rs` | the instance that each Machine is |
 //! | `options.rs` | bounds and per-group options |
@@ -43,6 +44,7 @@ mod members;
 mod model;
 mod node_groups;
 mod options;
+mod pool;
 mod scale;
 mod scope;
 mod settings;

@@ -41,7 +41,10 @@ pub fn places<'a>(family: &'a Family, node_ids: &NodeIds) -> Vec<Place<'a>> {
             .collect(),
     };
     // The replicas no longer include these, whether or not their deletion has begun.
-    let counted = family.counted();
+    let mut counted = family.counted();
+    for machine in family.passed_over() {
+        counted.remove(uid(machine));
+    }
     for Place { member, machine } in &mut places {
         if machine.is_some_and(|machine| is_deleting(machine) || counted.contains(uid(machine))) {
             member.state = State::Deleting;
@@ -99,8 +102,7 @@ fn pool_places(family: &Family) -> Vec<Place<'_>> {
     let machines: HashMap<_, _> = (family.machines.iter())
         .filter_map(|machine| Some((provider_id(machine)?, machine)))
         .collect();
-    let listed = family.object.data["spec"]["providerIDList"].as_array();
-    let ids = listed.into_iter().flatten().filter_map(|id| id.as_str());
+    let ids = family.pool_ids().into_iter();
     ids.map(|id| {
         let machine = machines.get(id).copied();
         let mut member = Member::with_machine(id, State::Running);

@@ -198,7 +198,6 @@ impl Family {
         })
     }
 
-    // ANCHOR: rollout
     /// Whether a MachineSet other than the newest still has or wants Machines.
     pub fn is_rolling_out(&self) -> bool {
         let revision = |set: &Object| set.annotations().get(keys::REVISION)?.parse::<u64>().ok();
@@ -208,7 +207,6 @@ impl Family {
             count(set, "/spec/replicas") > Some(0) || count(set, "/status/replicas") > Some(0)
         })
     }
-    // ANCHOR_END: rollout
 
     /// Why a decrement would not take the Machine that it is meant for.
     pub fn obstacle(&self) -> Option<&'static str> {
@@ -216,20 +214,6 @@ impl Family {
             return Some("its Cluster is paused");
         }
         self.is_rolling_out().then_some("it is being rolled out")
-    }
-
-    /// Why the cloud may choose a victim of its own. Cluster API leaves that to a MachinePool's
-    /// infrastructure provider, and no field says what that one does.
-    pub fn doubt(&self) -> Option<String> {
-        let is_trusted =
-            self.kind != Kind::Pool || self.annotation(keys::HONORS_DELETE) == Some("true");
-        (!is_trusted).then(|| {
-            format!(
-                "its infrastructure provider may remove another Machine than the one chosen; if \
-                 it honors the `delete-machine` annotation, annotate the MachinePool with `{}=true`",
-                keys::HONORS_DELETE
-            )
-        })
     }
 }
 

@@ -92,7 +92,6 @@ impl NodeGroups for ClusterApi {
         })
     }
 
-    // ANCHOR: list
     async fn list(&self, named: &[String]) -> Result<Vec<NodeGroup>> {
         self.memory().named = named.iter().cloned().collect();
         let session = self.session().await?;
@@ -115,7 +114,6 @@ impl NodeGroups for ClusterApi {
         self.log_once(notes);
         Ok(groups)
     }
-    // ANCHOR_END: list
 
     async fn get(&self, id: &str) -> Result<Option<NodeGroup>> {
         let session = self.session().await?;

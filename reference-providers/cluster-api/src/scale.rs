@@ -11,7 +11,7 @@ use crate::{
     api::Management,
     keys::{self, Keys},
     members::Place,
-    model::{Family, Object, is_deleting, uid},
+    model::{Family, Kind, Object, is_deleting, uid},
 };
 
 /// Cluster API looks only for the delete annotation's presence. Its value tells our marks from
@@ -57,6 +57,11 @@ pub fn plan<'a>(
     let uids = family.machines.iter().map(|machine| uid(machine));
     let mut leaving: HashSet<_> = uids.filter(|uid| counted.contains(uid)).collect();
     if action == Action::Grow {
+        // With more replicas the pool would have no surplus, and would keep the drained Machine.
+        if family.awaits_removal() {
+            let message = format!("{} has yet to remove a drained Machine", family.id);
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
         let replicas = replicas.saturating_add(change.count);
         return match max {
             Some(max) if replicas > max => {
@@ -175,6 +180,10 @@ impl<'a> Scaler<'a> {
     /// A MachineSet removes a marked Machine only while it has too many. If it is short of
     /// Machines, or grows again first, the drained Machine would stay for good.
     pub async fn delete(&self, family: &Family, uids: &HashSet<&str>) -> Result<()> {
+        // A pool may have picked another Machine for the decrement, and would then lose two.
+        if family.kind == Kind::Pool {
+            return Ok(());
+        }
         let is_due = |machine: &&Object| uids.contains(uid(machine)) && !is_deleting(machine);
         for machine in family.machines.iter().filter(is_due) {
             match self.management.delete(machine).await {

@@ -43,7 +43,6 @@ fn capacity<'a>(family: &'a Family, key: &str) -> Option<&'a str> {
     (!value.is_empty()).then_some(value)
 }
 
-// ANCHOR: resources
 fn size(family: &Family, status: &Value) -> Result<InstanceType, String> {
     let mut resources = Resources::new();
     for (name, amount) in status["capacity"].as_object().into_iter().flatten() {
@@ -92,7 +91,6 @@ fn size(family: &Family, status: &Value) -> Result<InstanceType, String> {
     }
     Ok(sold)
 }
-// ANCHOR_END: resources
 
 fn labels(family: &Family, status: &Value, notes: &mut Vec<String>) -> BTreeMap<String, String> {
     let node_info = [

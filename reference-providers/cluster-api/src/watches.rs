@@ -89,7 +89,6 @@ impl Watch {
     }
 }
 
-// ANCHOR: follow
 /// Fills a store until its watch fails. A store whose watch is failing looks like any other, so
 /// the error is reported, and the next list starts afresh.
 async fn follow(
@@ -122,7 +121,6 @@ async fn follow(
         }
     }
 }
-// ANCHOR_END: follow
 
 fn watch_error(kind: Kind, error: &watcher::Error) -> Error {
     use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
