@@ -1,8 +1,6 @@
-//! Cluster API's CRDs, in the shared cluster.
+//! CRDs for the fixtures, in the shared cluster. They take any fields.
 
-use std::{env, fs, path::Path};
-
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::support::api::{KubeApi, crd, plural};
@@ -41,7 +39,7 @@ pub async fn install_once(api: &KubeApi) {
     INSTALLED.get_or_init(install).await;
 }
 
-pub fn definitions() -> Vec<Value> {
+fn definitions() -> Vec<Value> {
     let mut definitions = vec![
         // The preferred version of this group lacks the kind, whose plural is irregular.
         crd(
@@ -64,25 +62,8 @@ pub fn definitions() -> Vec<Value> {
         let kinds = kinds
             .into_iter()
             .filter(|kind| flavour.has_pools || *kind != "MachinePool");
-        definitions.extend(
-            kinds.map(|kind| match env::var_os("SCALEWRIGHT_CAPI_CRDS") {
-                Some(folder) => real_definition(Path::new(&folder), flavour, kind),
-                None => crd(flavour.group, flavour.version, kind, &plural(kind)),
-            }),
-        );
+        let definition = |kind| crd(flavour.group, flavour.version, kind, &plural(kind));
+        definitions.extend(kinds.map(definition));
     }
     definitions
-}
-
-/// Without Cluster API's conversion webhook, a definition can hold only one version.
-fn real_definition(folder: &Path, flavour: Flavour, kind: &str) -> Value {
-    let file = folder.join(format!("cluster.x-k8s.io_{}.yaml", plural(kind)));
-    let text = fs::read_to_string(&file).unwrap_or_else(|error| panic!("{file:?}: {error}"));
-    let mut definition: Value = serde_saphyr::from_str(&text).unwrap();
-    definition["metadata"]["name"] = json!(format!("{}.{}", plural(kind), flavour.group));
-    definition["spec"]["group"] = json!(flavour.group);
-    let versions = definition["spec"]["versions"].as_array_mut().unwrap();
-    versions.retain(|version| version["name"] == flavour.version);
-    versions[0]["storage"] = json!(true);
-    definition
 }

@@ -52,7 +52,7 @@ async fn capi_3_every_spec_is_honoured_and_nothing_else_is_touched() {
         let foreign = capi.group("MachineDeployment", "foreign", 1, other).await;
         // Machines do not inherit this label.
         let batch = capi.group("MachineDeployment", "batch", 1, tier("batch")).await;
-        capi.reconcile().await;
+        capi.add_running_machines().await;
         let unlabelled = second.web(1).await;
 
         let discover = [
@@ -204,7 +204,7 @@ async fn capi_5_every_version_and_group_scales_from_zero_with_or_without_pools()
             .provider_with(json!({"provider": {"apiVersion": flavour.version}}))
             .await;
         provider.increase(&web, 2).await.unwrap();
-        capi.reconcile().await;
+        capi.add_running_machines().await;
         assert_eq!(provider.settle(&web).await.unwrap().len(), 2);
     }
 }

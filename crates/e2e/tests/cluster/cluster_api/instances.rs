@@ -14,7 +14,7 @@ async fn capi_6_each_machine_is_one_instance_in_its_state() {
     // Only v1beta1 has the phase `Failed`.
     let capi = Namespace::new(OLD).await;
     let web = capi.group("MachineDeployment", "web", 8, json!({})).await;
-    capi.make_and_delete_machines().await;
+    capi.add_pending_machines().await;
     for machine in ["web-01", "web-03", "web-04", "web-07", "web-08"] {
         capi.join(machine).await;
     }
@@ -73,7 +73,7 @@ async fn capi_6_each_machine_is_one_instance_in_its_state() {
 async fn a_failure_is_read_where_each_version_keeps_it() {
     on_both_versions(async |capi| {
         let web = capi.group("MachineDeployment", "web", 4, json!({})).await;
-        capi.make_and_delete_machines().await;
+        capi.add_pending_machines().await;
         capi.join("web-04").await;
         let failures = [
             json!({"failureMessage": "no such image"}),
@@ -132,7 +132,7 @@ async fn capi_6_a_machine_with_no_provider_id_takes_its_nodes_or_is_left_alone()
 async fn capi_7_an_id_leads_to_its_group_after_the_machine_has_moved_on() {
     on_both_versions(async |capi| {
         let web = capi.group("MachineDeployment", "web", 1, json!({})).await;
-        capi.make_and_delete_machines().await;
+        capi.add_pending_machines().await;
         let provider = capi.provider().await;
         let pending = instance(&provider, &web, "web-01").await;
         let is_in = async |state| instance(&provider, &web, "web-01").await.state == state;
@@ -167,7 +167,7 @@ async fn capi_8_strangers_have_no_group_and_equal_tails_are_told_apart() {
     on_both_versions(async |capi| {
         let web = capi.web(3).await;
         let east = capi.group("MachineDeployment", "east", 1, json!({})).await;
-        capi.reconcile().await;
+        capi.add_running_machines().await;
         capi.patch("Machine", "east-04", json!({"spec": {"providerID": "test://zone-b/web-01"}})).await;
         let control_plane = json!([{"apiVersion": "controlplane.example.com/v1", "kind": "ControlPlane", "name": "web", "uid": "1"}]);
         for (machine, owners) in [("web-02", json!(null)), ("web-03", control_plane)] {
@@ -211,8 +211,8 @@ async fn a_node_with_no_provider_id_is_found_and_deleted_by_its_annotations() {
             .node_group_delete_nodes(patient(request))
             .await
             .unwrap();
-        capi.reconcile().await;
-        assert_eq!(capi.machine_names().await, ["web-01"]);
+        assert_eq!(capi.marked().await, ["web-02"]);
+        assert_eq!(capi.replicas("MachineDeployment", "web").await, 1);
     })
     .await;
 }

@@ -1,15 +1,15 @@
 //! The Cluster API provider on a real API server, under the role that it ships.
 //!
-//! `SCALEWRIGHT_CAPI_CRDS` may name a folder of Cluster API's own CRDs, to use instead of the
-//! minimal ones here.
+//! The tests in `live` run under Cluster API's own controllers, and check what becomes of a write.
+//! The others check what the provider reads and refuses. Their objects are fixtures, which can be
+//! in any state and under any API group.
 
-mod controller;
-pub mod crds;
+mod crds;
 mod discovery;
+mod fixtures;
 mod instances;
-pub mod namespace;
+pub mod live;
+mod namespace;
 mod provider;
-mod real_autoscaler;
 mod scaling;
-mod server;
 mod templates;

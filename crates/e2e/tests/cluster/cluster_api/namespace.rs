@@ -21,7 +21,7 @@ use crate::support::{
 };
 
 const RBAC: &str = include_str!("../../../../../reference-providers/cluster-api/rbac.yaml");
-const ACCOUNT: &str = "cluster-api-provider";
+pub const ACCOUNT: &str = "cluster-api-provider";
 pub const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
 
 /// Runs a test on v1beta2, and on v1beta1 under another API group.
@@ -70,10 +70,10 @@ pub fn merge(target: &mut Value, patch: Value) {
 pub struct Namespace {
     pub flavour: Flavour,
     pub namespace: String,
-    api: KubeApi,
+    pub api: KubeApi,
     pub folder: TempDir,
-    /// How many Machines the controller has made.
-    pub made: AtomicU32,
+    /// How many Machines have been made as fixtures.
+    pub fixtures: AtomicU32,
 }
 
 impl Namespace {
@@ -92,7 +92,7 @@ impl Namespace {
             namespace: format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)),
             api,
             folder: tempfile::tempdir().unwrap(),
-            made: AtomicU32::new(0),
+            fixtures: AtomicU32::new(0),
         };
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": capi.namespace}});
@@ -203,7 +203,7 @@ impl Namespace {
         self.key(self.flavour.version)
     }
 
-    fn collection(&self, api_version: &str, kind: &str) -> String {
+    pub fn collection(&self, api_version: &str, kind: &str) -> String {
         let base = match api_version {
             "v1" => "/api/v1".to_owned(),
             _ => format!("/apis/{api_version}"),
@@ -305,15 +305,6 @@ impl Namespace {
         self.id(kind, name)
     }
 
-    /// Makes the MachineDeployment `web` with running Machines, `web-01` and so on.
-    pub async fn web(&self, replicas: u32) -> String {
-        let id = self
-            .group("MachineDeployment", "web", replicas, json!({}))
-            .await;
-        self.reconcile().await;
-        id
-    }
-
     pub async fn set_bound(&self, name: &str, bound: &str, value: &str) {
         let key = self.key(&format!("cluster-api-autoscaler-node-group-{bound}-size"));
         self.annotate("MachineDeployment", name, json!({key: value}))
@@ -335,7 +326,7 @@ impl Namespace {
         marked.map(|machine| name(machine).to_owned()).collect()
     }
 
-    pub fn is_marked(&self, machine: &Value) -> bool {
+    fn is_marked(&self, machine: &Value) -> bool {
         machine["metadata"]["annotations"][self.key("delete-machine")].is_string()
     }
 }

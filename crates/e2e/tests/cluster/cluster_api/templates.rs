@@ -122,7 +122,7 @@ async fn room_for_the_kubelet_comes_off_the_status_alone_and_the_file_can_change
 async fn a_group_keeps_its_last_machine_until_something_says_what_a_new_one_would_be() {
     on_both_versions(async |capi| {
         let web = capi.unsized_group("web", 1, json!({})).await;
-        capi.reconcile().await;
+        capi.add_running_machines().await;
         let provider = capi.provider().await;
         let minimum = async || provider.groups().await.unwrap()[0].min_size;
         let last = provider.instances(&web).await.unwrap();

@@ -7,15 +7,15 @@ use scalewright::Security;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{crds::CURRENT, namespace::*};
+use super::Live;
 
-const CONFIG: &str = include_str!("../../../../../reference-providers/cluster-api/config.yaml");
+const CONFIG: &str = include_str!("../../../../../../reference-providers/cluster-api/config.yaml");
 const ANNOTATIONS: &str =
-    include_str!("../../../../../reference-providers/cluster-api/annotations.yaml");
+    include_str!("../../../../../../reference-providers/cluster-api/annotations.yaml");
 
-/// Serves empty MachineDeployments of these names, with the controller running.
-pub async fn serve(names: &[&str], test: impl AsyncFnOnce(&Namespace, SocketAddr)) {
-    let capi = Namespace::new(CURRENT).await;
+/// Serves empty MachineDeployments of these names, with their infrastructure provider running.
+pub async fn serve(names: &[&str], test: impl AsyncFnOnce(&Live, SocketAddr)) {
+    let capi = Live::new().await;
     for name in names {
         capi.group(
             "MachineDeployment",
@@ -40,7 +40,7 @@ pub async fn serve(names: &[&str], test: impl AsyncFnOnce(&Namespace, SocketAddr
     let provider = scalewright::Provider::node_groups::<ClusterApi>();
     tokio::select! {
         ended = provider.serve(&file, listener, Security::insecure(), pending()) => panic!("the provider stopped: {ended:?}"),
-        () = capi.keep_reconciling() => {}
+        () = capi.keep_playing() => {}
         () = test(&capi, address) => {}
     }
 }
