@@ -23,8 +23,8 @@ pub const CLUSTER_2: &Rule = &Rule {
     basis: Basis::Advice,
     releases: Releases::ALL,
     summary: "No Node outlives its machine.",
-    harm: "The autoscaler never deletes a Node object. Leftovers count as unready, and \
-        enough of them make it stop scaling.",
+    harm: "The autoscaler never deletes a Node object. One whose machine died outside a \
+        scale-down counts as unready, and enough of those make the autoscaler stop scaling.",
     fix: "Run a cloud controller manager, or delete the Node when its machine is gone.",
     needs: Needs::Cluster,
     page: "concepts/identity.md",
