@@ -13,6 +13,11 @@ pub fn node(name: &str, provider_id: &str, ready: &str) -> Value {
     })
 }
 
+/// Cluster Autoscaler 1.37 stops at a Node that lacks this.
+pub fn csi_node(name: &str) -> Value {
+    json!({"metadata": {"name": name}, "spec": {"drivers": []}})
+}
+
 /// The status of a Node or a pod whose `Ready` condition has just become `ready`.
 pub fn status(ready: &str) -> Value {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();

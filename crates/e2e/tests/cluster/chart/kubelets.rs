@@ -11,7 +11,7 @@ use scalewright_sim::{Machine, State};
 use serde_json::{Value, json};
 
 use super::cluster::TestCluster;
-use crate::support::api::{CLAIMS, NODES};
+use crate::support::api::{CLAIMS, CSI_NODES, NODES};
 use crate::support::objects::{holds, text};
 
 pub const FIXED_NODE: &str = "fixed";
@@ -25,6 +25,8 @@ pub async fn run(cluster: Weak<TestCluster>) {
     while let Some(cluster) = cluster.upgrade() {
         for node in wanted_nodes(&cluster).await {
             if joined.insert(node["metadata"]["name"].to_string()) {
+                let csi_node = nodes::csi_node(text(&node["metadata"]["name"]));
+                cluster.post(CSI_NODES, csi_node).await;
                 cluster.post(NODES, node).await;
             }
         }

@@ -1,24 +1,19 @@
 //! The Cluster API example under a real Cluster Autoscaler.
 //!
-//! That provider's cloud is the API server, which is all that a guest can reach. The test plays
-//! Cluster API's controllers, and the kubelets of its Machines.
+//! That provider's cloud is the API server, which is all that a guest can reach. Cluster API's
+//! controllers run on the host, and the test plays the infrastructure provider and its kubelets.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
-use scalewright_e2e::{assert_has, nodes, workspace};
-use serde_json::{Value, json};
-use tokio::time::sleep;
+use scalewright_e2e::{assert_has, workspace};
+use serde_json::json;
 
 use super::cert_manager::CertManager;
 use super::images::{AUTOSCALER, Images, PROVIDER};
 use super::release::Release;
-use crate::chart::kubelets::node;
-use crate::cluster_api::crds::{self, CURRENT};
-use crate::cluster_api::namespace::Namespace;
+use crate::cluster_api::live::Live;
 use crate::guests::rig::PODS;
-use crate::support::api::NODES;
-use crate::support::objects::{name, text};
+use crate::support::objects::text;
 
 const NEXT_PROVIDER: &str = "localhost/provider:2";
 
@@ -42,8 +37,7 @@ async fn a_release_scales_through_an_upgrade_a_renewal_and_a_rollback() {
         .with_provider("cluster-api-provider")
         .with_autoscaler(&autoscaler);
     let release = Release::prepare(&images, &cert_manager).await;
-    release.install_crds(&crds::definitions()).await;
-    let capi = Namespace::in_cluster(&release.cluster().kubeconfig(), CURRENT).await;
+    let capi = Live::in_cluster(release.cluster()).await;
     capi.web(0).await;
 
     let life = async {
@@ -60,13 +54,13 @@ async fn a_release_scales_through_an_upgrade_a_renewal_and_a_rollback() {
     };
     tokio::select! {
         () = life => {}
-        () = play_machines(&release, &capi) => {}
+        () = capi.keep_playing() => {}
     }
     assert_eq!(capi.made.load(Ordering::Relaxed), 2);
     assert_eq!(capi.replicas("MachineDeployment", "web").await, 0);
 }
 
-async fn install(release: &Release, capi: &Namespace) {
+async fn install(release: &Release, capi: &Live) {
     let namespace = &capi.namespace;
     let changes = json!({
         "provider": {
@@ -136,7 +130,7 @@ async fn add_pod(release: &Release, name: &str) {
     release.until(&what, is_placed).await;
 }
 
-async fn remove_pod(release: &Release, capi: &Namespace, name: &str) {
+async fn remove_pod(release: &Release, capi: &Live, name: &str) {
     let pod = release.get(&format!("{PODS}/{name}")).await;
     let mut others = capi.machine_names().await;
     others.retain(|machine| pod["spec"]["nodeName"] != *machine);
@@ -144,31 +138,4 @@ async fn remove_pod(release: &Release, capi: &Namespace, name: &str) {
     let is_gone = async || capi.machine_names().await == others;
     let what = format!("only the Machine of the pod {name} to go");
     release.until(&what, is_gone).await;
-}
-
-/// Keeps a Ready Node for each Machine, and for no other.
-async fn play_machines(release: &Release, capi: &Namespace) {
-    let room = json!({"cpu": "2", "memory": "4Gi", "pods": "110"});
-    let mut joined: Vec<Value> = Vec::new();
-    loop {
-        capi.reconcile().await;
-        let machines = capi.list("Machine").await;
-        let is_in = |all: &[Value], one: &Value| all.iter().any(|it| name(it) == name(one));
-        for gone in joined.iter().filter(|it| !is_in(&machines, it)) {
-            release.delete(NODES, name(gone)).await;
-        }
-        for machine in &machines {
-            if is_in(&joined, machine) {
-                let path = format!("{NODES}/{}/status", name(machine));
-                let heartbeat = json!({"status": nodes::status("True")});
-                release.patch(&path, heartbeat).await;
-            } else {
-                let id = text(&machine["spec"]["providerID"]);
-                let node = node(name(machine), id, json!({}), json!([]), &room);
-                release.post(NODES, node).await;
-            }
-        }
-        joined = machines;
-        sleep(Duration::from_secs(2)).await;
-    }
 }

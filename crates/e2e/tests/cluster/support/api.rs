@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::objects::{items, text};
 
 pub const NODES: &str = "/api/v1/nodes";
+pub const CSI_NODES: &str = "/apis/storage.k8s.io/v1/csinodes";
 pub const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
 pub const POOLS: &str = "/apis/karpenter.sh/v1/nodepools";
 pub const CLASSES: &str = "/apis/scalewright.dev/v1/nodeclasses";
