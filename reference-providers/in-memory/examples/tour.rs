@@ -1,4 +1,4 @@
-//! Plays Cluster Autoscaler for one scale-up and one scale-down.
+//! Plays Cluster Autoscaler for a scale-up, a scale-down and a refusal.
 
 // ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
@@ -38,6 +38,14 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let left = autoscaler.settle("web").await?;
     println!("   left: {}", left[0]);
     assert_eq!(left, instances[1..]);
+
+    println!("6. Add two to `train`, although the quota is one.");
+    autoscaler.increase("train", 2).await?;
+    let instances = autoscaler.settle("train").await?;
+    for instance in &instances {
+        println!("   {instance}");
+    }
+    assert_eq!(instances[1].error_code, "QUOTA_EXCEEDED");
     Ok(())
 }
 // ANCHOR_END: program

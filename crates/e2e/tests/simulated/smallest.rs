@@ -3,7 +3,7 @@
 use scalewright::testing::{Autoscaler, Karpenter, claim};
 
 #[expect(dead_code, reason = "its `main` is not called")]
-#[path = "../../../../reference-providers/in-memory/examples/smallest.rs"]
+#[path = "../../../../reference-providers/acme/examples/smallest.rs"]
 mod example;
 
 const CONFIG: &str = "
@@ -14,18 +14,14 @@ nodeGroups: [{id: web, instanceType: small, zone: zone-a, maxSize: 5}]
 
 #[tokio::test(start_paused = true)]
 async fn it_serves_both_autoscalers() {
-    let autoscaler = Autoscaler::<example::Cloud>::machines(CONFIG)
-        .await
-        .unwrap();
+    let autoscaler = Autoscaler::<example::Acme>::machines(CONFIG).await.unwrap();
     autoscaler.increase("web", 2).await.unwrap();
     let instances = autoscaler.settle("web").await.unwrap();
     assert_eq!(instances.len(), 2);
     autoscaler.delete("web", &instances).await.unwrap();
     assert_eq!(autoscaler.settle("web").await.unwrap(), []);
 
-    let karpenter = Karpenter::<example::Cloud>::start(CONFIG, "")
-        .await
-        .unwrap();
+    let karpenter = Karpenter::<example::Acme>::start(CONFIG, "").await.unwrap();
     let machine = karpenter.create(&claim("a", &[])).await.unwrap();
     assert_eq!(karpenter.list().await.unwrap().len(), 1);
     karpenter.delete(&machine).await.unwrap();

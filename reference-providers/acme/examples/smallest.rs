@@ -1,17 +1,19 @@
-//! The least that a provider can be. It takes the same flags and configuration as any other.
+//! The tutorial's first `src/main.rs`: the least that a provider can be.
 
+// ANCHOR: imports
 use std::process::ExitCode;
 
 use scalewright::{
     Context, InstanceType, Launch, Machine, Machines, NoParameters, Provider, Result, State,
 };
 use tokio::sync::Mutex;
+// ANCHOR_END: imports
 
 // ANCHOR: provider
-/// Yours holds a client for your cloud's API.
-pub struct Cloud(Mutex<Vec<Machine>>);
+/// A cloud that is only a list in memory.
+pub struct Acme(Mutex<Vec<Machine>>);
 
-impl Machines for Cloud {
+impl Machines for Acme {
     type Settings = NoParameters;
     type Parameters = NoParameters;
 
@@ -32,7 +34,7 @@ impl Machines for Cloud {
     }
 
     async fn create(&self, launch: &Launch<NoParameters>) -> Result<Machine> {
-        let id = format!("smallest://{}", launch.name);
+        let id = format!("acme://{}", launch.name);
         let machine = Machine::new(id, &launch.name, State::Running, launch.marks.clone());
         self.0.lock().await.push(machine.clone());
         Ok(machine)
@@ -45,6 +47,6 @@ impl Machines for Cloud {
 }
 
 fn main() -> ExitCode {
-    Provider::machines::<Cloud>().run()
+    Provider::machines::<Acme>().run()
 }
 // ANCHOR_END: provider
