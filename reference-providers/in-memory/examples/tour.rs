@@ -1,6 +1,5 @@
 //! Plays Cluster Autoscaler for a scale-up, a scale-down and a refusal.
 
-// ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::testing::Autoscaler;
 
@@ -48,4 +47,3 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(instances[1].error_code, "QUOTA_EXCEEDED");
     Ok(())
 }
-// ANCHOR_END: program
