@@ -29,16 +29,22 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum CloudName {
+pub enum CloudName {
     Digitalocean,
     Gce,
 }
 
+impl CloudName {
+    pub fn with_usual_address(self) -> (Cloud, &'static str) {
+        match self {
+            Self::Digitalocean => (Cloud::DigitalOcean, "127.0.0.1:8091"),
+            Self::Gce => (Cloud::Gce, "127.0.0.1:8092"),
+        }
+    }
+}
+
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (cloud, usual_address) = match args.cloud {
-        CloudName::Digitalocean => (Cloud::DigitalOcean, "127.0.0.1:8091"),
-        CloudName::Gce => (Cloud::Gce, "127.0.0.1:8092"),
-    };
+    let (cloud, usual_address) = args.cloud.with_usual_address();
     let address = args.listen.as_deref().unwrap_or(usual_address);
     let listener = TcpListener::bind(address)
         .await

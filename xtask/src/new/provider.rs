@@ -1,4 +1,4 @@
-//! The reference provider to copy. Any crate under reference-providers/ is one.
+//! The reference provider to copy. Any crate under reference-providers/ is one, but the tutorial's.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -12,6 +12,9 @@ use crate::repo::{PROVIDERS, Repo, has_extension};
 
 /// Examples feed the book's pages, and would break at the first edit to the cloud.
 const LEFT_OUT: [&str; 3] = ["examples", "target", "Cargo.lock"];
+
+/// Readers type this one in. It leaves out what a real cloud needs, so nobody should start from it.
+const TUTORIAL: &str = "acme";
 
 pub struct Provider {
     /// The folder's name.
@@ -29,7 +32,7 @@ impl Provider {
         let mut names = Vec::new();
         for folder in folders.with_context(|| format!("cannot read {PROVIDERS}"))? {
             let folder = folder?;
-            if folder.path().join("Cargo.toml").is_file() {
+            if folder.path().join("Cargo.toml").is_file() && folder.file_name() != TUTORIAL {
                 names.push(folder.file_name().to_string_lossy().into_owned());
             }
         }

@@ -6,20 +6,25 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use scalewright_lab::{Guests, Installer};
-use scalewright_sim::{Cloud, Simulator};
+use scalewright_sim::Simulator;
 use tokio::net::TcpListener;
+
+use crate::sim::CloudName;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Guests")]
 pub struct GuestFlags {
-    /// Serve the Compute Engine simulator, and boot each of its machines in QEMU, with a real kubelet
+    /// Serve a simulated cloud, and boot each of its machines in QEMU, with a real kubelet
     #[arg(long, requires = "provider")]
     guests: bool,
 
-    /// Where that simulator listens
+    /// The cloud to simulate
+    #[arg(long, value_name = "CLOUD", requires = "guests", default_value = "gce")]
+    simulator: CloudName,
+
+    /// Where that simulator listens [default: as for `scalewright sim`]
     #[arg(long, value_name = "IP:PORT", requires = "guests")]
-    #[arg(default_value = "127.0.0.1:8092")]
-    simulator_listen: SocketAddr,
+    simulator_listen: Option<SocketAddr>,
 
     /// Load the images in this archive, such as `docker save` writes, into each guest. May be repeated
     #[arg(long, value_name = "FILE", requires = "guests")]
@@ -35,7 +40,8 @@ impl GuestFlags {
         for archive in &self.load_images {
             Guests::check_images(archive)?;
         }
-        let address = self.simulator_listen;
+        let (cloud, usual_address) = self.simulator.with_usual_address();
+        let address = self.simulator_listen.unwrap_or(usual_address.parse()?);
         ensure!(
             address.ip().is_loopback(),
             "{address} is not on loopback, and whoever reaches the simulator can read its join tokens"
@@ -43,7 +49,7 @@ impl GuestFlags {
         let listener = TcpListener::bind(address).await.with_context(|| {
             format!("--guests serves a simulator of its own, and cannot listen on {address}")
         })?;
-        Ok(Some(Arc::new(Simulator::serve(Cloud::Gce, listener)?)))
+        Ok(Some(Arc::new(Simulator::serve(cloud, listener)?)))
     }
 
     pub async fn prepare(&self, installer: &Installer, cloud: &Arc<Simulator>) -> Result<Guests> {

@@ -12,3 +12,4 @@ mod guests;
 mod karpenter;
 mod lab;
 mod support;
+mod tutorial;

@@ -25,6 +25,7 @@ mod program;
 mod samples;
 mod smallest;
 mod soak;
+mod tutorial;
 
 use std::time::Duration;
 

@@ -25,7 +25,7 @@ pub struct Hypervisor {
     provider: Provider,
     nodes: Nodes,
     shared: Arc<Shared>,
-    /// By provider ID.
+    /// By the simulator's provider ID.
     guests: BTreeMap<String, Guest>,
     /// The provider IDs of the machines that get no guest.
     refused: BTreeSet<String>,
@@ -70,7 +70,11 @@ impl Hypervisor {
             if self.guests.contains_key(id) || self.refused.contains(id) {
                 continue;
             }
-            let Some(promise) = Promise::of(id, &self.provider, &self.shared).await? else {
+            let Some(machine) = &self.as_listed(machine) else {
+                continue;
+            };
+            let promise = Promise::of(&machine.provider_id, &self.provider, &self.shared);
+            let Some(promise) = promise.await? else {
                 continue;
             };
             if self.guests.len() >= MOST_GUESTS {
@@ -87,6 +91,20 @@ impl Hypervisor {
             }
         }
         Ok(())
+    }
+
+    /// The machine under the ID that the provider lists. That may have a scheme of the provider's
+    /// own, such as `acme://`, in place of the simulated cloud's.
+    fn as_listed(&self, machine: &Machine) -> Option<Machine> {
+        let (_, path) = machine.provider_id.split_once("://")?;
+        let state = self.shared.state.lock();
+        let in_groups = state.groups.iter().flat_map(|group| &group.machines);
+        let claimed = state.karpenter.machines().map(|it| &it.provider_id);
+        let mut ids = in_groups.map(|it| &it.id).chain(claimed);
+        let id = ids.find(|id| id.split_once("://").is_some_and(|(_, own)| own == path))?;
+        let mut listed = machine.clone();
+        listed.provider_id.clone_from(id);
+        Some(listed)
     }
 
     fn start_guest(&self, machine: &Machine, promise: &Promise) -> Result<Guest> {
@@ -121,10 +139,12 @@ impl Hypervisor {
     }
 
     fn seen(&self) -> Seen {
-        let folder =
-            |(id, guest): (&String, &Guest)| (id.clone(), guest.emulator.folder.path().to_owned());
+        let folder = |guest: &Guest| {
+            let path = guest.emulator.folder.path();
+            (guest.machine.provider_id.clone(), path.to_owned())
+        };
         Seen {
-            folders: self.guests.iter().map(folder).collect(),
+            folders: self.guests.values().map(folder).collect(),
             is_starting: self.guests.values().any(Guest::is_starting),
             failure: self.first_failure.clone(),
         }

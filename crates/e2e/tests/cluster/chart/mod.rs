@@ -7,7 +7,7 @@ mod autoscaler;
 mod cert_manager;
 pub mod cluster;
 mod configuration;
-mod container;
+pub mod container;
 mod files;
 pub mod helm;
 mod karpenter;
