@@ -4,6 +4,7 @@
 
 mod advice;
 mod destination;
+mod go;
 mod kit;
 mod lock;
 mod manifest;
@@ -21,7 +22,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use self::destination::Destination;
 use self::kit::Kit;
@@ -36,6 +37,9 @@ use crate::repo::{Repo, has_extension};
 type Files = BTreeMap<PathBuf, String>;
 
 pub fn run(repo: &Repo, request: &NewProject) -> Result<()> {
+    if go::is_provider(repo, &request.from) {
+        return run_for_go(repo, request);
+    }
     let provider = Provider::open(repo, &request.from)?;
     let name = Name::new(&request.name, &provider)?;
     let destination = Destination::new(&request.dir)?;
@@ -61,6 +65,23 @@ pub fn run(repo: &Repo, request: &NewProject) -> Result<()> {
             workspace.display()
         );
     }
+    Ok(())
+}
+
+fn run_for_go(repo: &Repo, request: &NewProject) -> Result<()> {
+    let from = &request.from;
+    ensure!(
+        request.kit_path.is_none(),
+        "{from} does not use the kit; leave out --kit-path"
+    );
+    let name = Name::parse(&request.name)?;
+    let files = go::files(repo, from, &name)?;
+    Destination::new(&request.dir)?.write(&files)?;
+
+    let (package, dir) = (name.package(), request.dir.display());
+    println!("Wrote {package} to {dir}, from {from}.");
+    println!("Run `go test ./...` there. Then edit, in this order:\n");
+    println!("{}", go::steps(&files).unwrap_or("See README.md."));
     Ok(())
 }
 

@@ -16,7 +16,8 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 pub struct Name(String);
 
 impl Name {
-    pub fn new(text: &str, provider: &Provider) -> Result<Self> {
+    /// A name that suits any language.
+    pub fn parse(text: &str) -> Result<Self> {
         // Dropping the other characters would suggest a name that nobody meant.
         ensure!(
             text.is_ascii(),
@@ -42,8 +43,12 @@ impl Name {
             text.len() <= LONGEST,
             "the name `{text}` is too long; use at most {LONGEST} characters"
         );
+        Ok(Self(text.to_owned()))
+    }
 
-        let name = Self(text.to_owned());
+    /// A name that also suits this provider's Rust.
+    pub fn new(text: &str, provider: &Provider) -> Result<Self> {
+        let name = Self::parse(text)?;
         let instead = format!("try `{text}-cloud`");
         ensure!(
             !KEYWORDS.split(' ').any(|keyword| keyword == text),

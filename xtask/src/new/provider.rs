@@ -1,4 +1,4 @@
-//! The reference provider to copy. Any crate under reference-providers/ is one.
+//! The reference provider to copy. Any crate or Go module under reference-providers/ is one.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,7 +29,8 @@ impl Provider {
         let mut names = Vec::new();
         for folder in folders.with_context(|| format!("cannot read {PROVIDERS}"))? {
             let folder = folder?;
-            if folder.path().join("Cargo.toml").is_file() {
+            let has = |manifest| folder.path().join(manifest).is_file();
+            if has("Cargo.toml") || has("go.mod") {
                 names.push(folder.file_name().to_string_lossy().into_owned());
             }
         }

@@ -8,6 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
+use super::go;
 use super::kit::Kit;
 use super::name::Name;
 use super::provider::Provider;
@@ -54,6 +55,11 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         .filter(|name| *name != UNTOUCHED)
     {
         attempt(name, &|| {
+            if go::is_provider(repo, name) {
+                let dir = scratch.join(name);
+                Destination::new(&dir)?.write(&go::files(repo, name, &Name::parse("acme")?)?)?;
+                return crate::go::check_copy(repo, &dir);
+            }
             let provider = Provider::open(repo, name)?;
             let dir = copy(repo, &provider, &Kit::Path(repo.root.clone()), &scratch)?;
             sharing.borrow_features(&provider, &dir)?;

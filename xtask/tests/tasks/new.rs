@@ -380,6 +380,35 @@ fn a_copy_inside_another_workspace_builds_and_does_not_break_it() {
 }
 
 #[test]
+fn a_go_provider_is_copied_without_go_and_keeps_its_old_name_only_as_its_origin() {
+    for from in ["go-externalgrpc", "go-karpenter"] {
+        let copy = TempDir::new().unwrap();
+        let new = |flags: &str, succeeds| {
+            let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+            xtask.arg("new").args(flags.split(' ')).env("PATH", "");
+            run(
+                xtask.args(["--from", from, "--dir"]).arg(copy.path()),
+                succeeds,
+            )
+        };
+        new("BigSky", false).has("try `big-sky`");
+        new("big-sky --kit-path", false).has("does not use the kit");
+        new("big-sky", true).has("`cloud.go`");
+        new("big-sky", false).has("is not empty");
+
+        let read = |file: &str| Text(fs::read_to_string(copy.path().join(file)).unwrap());
+        read("go.mod").has("module example.com/big-sky-provider\n");
+        read("memory.go").has("\"big-sky://");
+        read("README.md").has(from).lacks("../").lacks("@");
+        read("Dockerfile").has("FROM golang:1.").lacks("@");
+        read(".github/workflows/ci.yml").has("go test");
+        for file in ["main.go", "cloud.go", "provider.go"] {
+            read(file).lacks(from).lacks("ANCHOR").lacks("\n\n\n");
+        }
+    }
+}
+
+#[test]
 fn a_real_copy_has_the_tested_versions_and_none_of_the_old_name() {
     let copy = TempDir::new().unwrap();
     let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
