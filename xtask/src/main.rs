@@ -31,11 +31,11 @@ mod alerts;
 #[cfg(feature = "checks")]
 mod background;
 #[cfg(feature = "checks")]
-mod bridge;
-#[cfg(feature = "checks")]
 mod browser;
 #[cfg(feature = "checks")]
 mod doctest;
+#[cfg(feature = "checks")]
+mod go;
 #[cfg(feature = "checks")]
 mod javascript;
 #[cfg(feature = "checks")]

@@ -29,7 +29,7 @@ const STEPS: &[Step] = &[
 
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
-    ("bridge", crate::bridge::run),
+    ("bridge", crate::go::build_bridge),
     ("cluster-tests", cluster_tests),
     (REAL_AUTOSCALERS.step, |it| REAL_AUTOSCALERS.run(it)),
     (UPSTREAM_CHART.step, |it| UPSTREAM_CHART.run(it)),
@@ -42,7 +42,7 @@ const ALL_STEPS: &[Step] = &[
 
 /// `--all` runs these beside the others, so none may write what another step reads.
 const BACKGROUND_STEPS: &[Step] = &[
-    ("go-checks", crate::bridge::check),
+    ("go-checks", crate::go::check),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("kit-default-features", kit_with_default_features),

@@ -97,7 +97,8 @@ pub fn harnesses(workspace: &Workspace, suite: Suite) -> Result<Vec<Harness>> {
         }
     }
     if suite == Suite::Cluster {
-        let bridge = crate::bridge::build(workspace.repo)?;
+        let bridge = crate::go::build(workspace.repo, crate::go::BRIDGE)?;
+        crate::go::build_providers(workspace.repo)?;
         for harness in &mut harnesses {
             harness.command.env("SCALEWRIGHT_BRIDGE", &bridge);
         }

@@ -1,4 +1,4 @@
-//! The `workflows` step: actionlint reads this repository's workflows, and the one that copies get.
+//! The `workflows` step: actionlint reads this repository's workflows, and those that copies get.
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
@@ -11,7 +11,10 @@ use crate::process::succeed;
 use crate::workspace::Workspace;
 
 const WORKFLOWS: &str = ".github/workflows";
-const TEMPLATE: &str = "xtask/src/new/templates/ci.yml";
+const TEMPLATES: [&str; 2] = [
+    "xtask/src/new/templates/ci.yml",
+    "xtask/src/new/templates/go/ci.yml",
+];
 
 const PACKAGE: &str = "actionlint-1.7.12-h8bc977c_0";
 const SHA256: &str = "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209";
@@ -29,7 +32,7 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     let repo = workspace.repo;
     let mut files = repo.files(WORKFLOWS)?;
     ensure!(!files.is_empty(), "{WORKFLOWS} has no workflow");
-    files.push(TEMPLATE.into());
+    files.extend(TEMPLATES.map(PathBuf::from));
 
     let mut command = Command::new(actionlint(&repo.path("target/tools"))?);
     succeed(command.args(&files).current_dir(&repo.root))?;

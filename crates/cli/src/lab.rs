@@ -2,6 +2,7 @@
 
 mod args;
 mod guests;
+mod native;
 
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -44,6 +45,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn run_until_stopped(args: &Args) -> Result<ExitCode> {
+    if let (Some(program), [_, ..]) = (&args.karpenter, &*args.native) {
+        return native::run(args, program).await;
+    }
     let mut stops = Stops::listen()?;
     let prepared = tokio::select! {
         prepared = prepare(args) => prepared?,
@@ -90,7 +94,8 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     if expander.is_some() {
         Expander::check_flags(&args.flags)?;
     }
-    let mut provider = Provider::new(&args.address, args.tls.read()?.as_ref())?;
+    let address = args.address.as_deref().context("give --address")?;
+    let mut provider = Provider::new(address, args.tls.read()?.as_ref())?;
     if let Some(program) = &args.karpenter {
         check_karpenter(program, &args.flags)?;
         provider = provider.for_karpenter(args.class.read()?);
@@ -143,8 +148,7 @@ async fn prepare(args: &Args) -> Result<Prepared> {
     if let Some(command) = &args.provider {
         cluster.accept_joins().await?;
         say(format!(
-            "Starting your provider, which must listen at {}.",
-            args.address
+            "Starting your provider, which must listen at {address}."
         ));
         provider.start(command, &cluster).await?;
     }

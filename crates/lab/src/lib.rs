@@ -7,6 +7,7 @@
 //! | [`Provider`] | a connection to the provider under test |
 //! | [`Lab`] | joins the two: plays the kubelets, records calls, runs the autoscaler |
 //! | [`NodeClass`] | makes it a lab for Karpenter, with [`Provider::for_karpenter`] |
+//! | [`NativeLab`] | a lab for a Karpenter program that has its cloud built in |
 //! | [`Expander`] | a gRPC expander for Cluster Autoscaler to ask |
 //! | [`Guests`] | emulated machines with real kubelets, in place of those that the lab plays |
 //! | [`timeline`] | what happened, as a stored format |
@@ -57,7 +58,7 @@ pub use cluster::{Cluster, ControlPlane};
 pub use expander::Expander;
 pub use guests::Guests;
 pub use install::{GuestImage, Installer, PAUSE_IMAGE};
-pub use karpenter::NodeClass;
+pub use karpenter::{NativeLab, NodeClass};
 /// The version of the client that [`Cluster`] hands out.
 pub use kube;
 pub use lab::{Ending, Lab};

@@ -1,7 +1,7 @@
-// Command generate writes the Go code for proto/karpenter.proto into a folder. It stands in for
-// protoc: it parses the file itself, and runs the two plugins that go.mod pins.
+// Command generate writes the Go code for files of proto/ into a folder, as the package pb. It stands
+// in for protoc: it parses the files itself, and runs the two plugins that go.mod pins.
 //
-//	go run ./generate ../internal/pb
+//	go run ./generate ../internal/pb karpenter.proto
 package main
 
 import (
@@ -17,20 +17,17 @@ import (
 	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
-const (
-	protoFolder = "../../proto"
-	protoFile   = "karpenter.proto"
-	goPackage   = "scalewright.dev/karpenter-bridge/internal/pb"
-)
+const protoFolder = "../../proto"
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: generate FOLDER")
+	if len(os.Args) < 3 {
+		log.Fatal("usage: generate FOLDER PROTO_FILE...")
 	}
-	request, err := parse()
+	request, err := parse(os.Args[2:])
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -43,23 +40,32 @@ func main() {
 
 // parse returns what protoc would send to a plugin. It leaves the comments out: the proto is the
 // place to read them, and rewording one then changes no Go.
-func parse() ([]byte, error) {
+func parse(names []string) ([]byte, error) {
 	compiler := protocompile.Compiler{
 		Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{protoFolder}}),
 	}
-	files, err := compiler.Compile(context.Background(), protoFile)
+	files, err := compiler.Compile(context.Background(), names...)
 	if err != nil {
 		return nil, err
 	}
-	request := &pluginpb.CodeGeneratorRequest{
-		FileToGenerate: []string{protoFile},
-		Parameter:      new("paths=source_relative,M" + protoFile + "=" + goPackage),
+	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: names, Parameter: new("paths=source_relative")}
+	// A plugin wants each file once, after those that it imports.
+	added := map[string]bool{}
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if added[file.Path()] {
+			return
+		}
+		added[file.Path()] = true
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i))
+		}
+		request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(file))
 	}
-	imports := files[0].Imports()
-	for i := range imports.Len() {
-		request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(imports.Get(i)))
+	for _, file := range files {
+		add(file)
+		*request.Parameter += ",M" + file.Path() + "=./pb"
 	}
-	request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(files[0]))
 	return proto.Marshal(request)
 }
 

@@ -109,6 +109,33 @@ fn bad_includes_fail() {
 }
 
 #[test]
+fn go_is_quoted_as_go_and_only_from_a_module() {
+    let book = Fixture::new();
+    for file in ["module/go.mod", "module/inner/a.go", "loose/a.go"] {
+        book.write(file, "x\n");
+    }
+    book.append(PAGE, &include("go", "../../../module/inner/a.go"));
+    each_fails(
+        &book,
+        0,
+        &[
+            (
+                &include("go", "../../../loose/a.go"),
+                "loose/a.go is in no Go module",
+            ),
+            (
+                &include("text", "../../../module/inner/a.go"),
+                "module/inner/a.go is Go, under another label",
+            ),
+            (
+                &include("go", "../../../module/go.mod"),
+                "module/go.mod is not a Go file",
+            ),
+        ],
+    );
+}
+
+#[test]
 fn pasted_code_and_output_fail() {
     each_fails(
         &Fixture::new(),

@@ -30,8 +30,8 @@ Exit status: 0 the scenario passed, 1 it failed, 2 the lab could not run, 130 it
 #[command(group = clap::ArgGroup::new("which-autoscaler").required(true))]
 pub struct Args {
     /// Your provider, on loopback. Its groups must be empty
-    #[arg(long, value_name = "HOST:PORT")]
-    pub address: String,
+    #[arg(long, value_name = "HOST:PORT", required_unless_present = "native")]
+    pub address: Option<String>,
 
     /// A shell command that starts your provider at --address. $LAB_KUBECONFIG names the lab's cluster
     #[arg(long, value_name = "COMMAND")]
@@ -48,6 +48,11 @@ pub struct Args {
     /// Run Karpenter instead: the karpenter-bridge program
     #[arg(long, value_name = "PATH", group = "which-autoscaler")]
     pub karpenter: Option<PathBuf>,
+
+    /// That program is a native provider, and these files hold its CRDs, NodeClass and NodePool
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "karpenter")]
+    #[arg(conflicts_with_all = ["address", "provider", "autoscaler", "autoscaler_version", "keep_nodes", "guests", "Class", "Tls"])]
+    pub native: Vec<PathBuf>,
 
     /// Run a scenario and exit, instead of staying up
     #[arg(long, value_name = "NAME")]

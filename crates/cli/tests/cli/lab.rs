@@ -28,3 +28,19 @@ async fn class_and_tls_flags_are_read_as_the_check_reads_them() {
         expect(&lab, 2, text).await;
     }
 }
+
+#[tokio::test]
+async fn a_native_provider_takes_manifests_and_none_of_the_bridges_flags() {
+    for (flags, text) in [
+        ("--karpenter /bin/sh", "--address"),
+        ("--native a.yaml", "--karpenter"),
+        ("--native a.yaml --karpenter /none", "not an executable"),
+        ("--native a.yaml --karpenter /bin/sh", "cannot read a.yaml"),
+        (
+            "--native a.yaml --karpenter /bin/sh --class-secret a=b",
+            "cannot be used with",
+        ),
+    ] {
+        expect(&format!("lab {flags}"), 2, text).await;
+    }
+}

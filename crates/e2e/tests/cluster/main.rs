@@ -8,6 +8,7 @@ mod chart;
 mod chart_in_guest;
 mod cluster_api;
 mod doctor;
+mod go;
 mod guests;
 mod karpenter;
 mod lab;

@@ -3,6 +3,7 @@
 mod blocks;
 mod command;
 mod generated;
+mod go_listings;
 mod summary;
 
 use anyhow::Result;
@@ -19,6 +20,7 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     for page in &pages {
         problems.extend(page.problems.iter().cloned());
         problems.extend(blocks::check(page));
+        problems.extend(go_listings::check(repo, page));
     }
     problems.extend(anchors::check(repo, &pages)?);
     problems.extend(links::check(repo, &pages)?);
