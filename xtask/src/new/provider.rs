@@ -1,4 +1,4 @@
-//! The reference provider to copy. Any crate under reference-providers/ is one, but the tutorial's.
+//! The reference provider to copy: any crate or Go module in reference-providers/ but the tutorial's.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -32,7 +32,8 @@ impl Provider {
         let mut names = Vec::new();
         for folder in folders.with_context(|| format!("cannot read {PROVIDERS}"))? {
             let folder = folder?;
-            if folder.path().join("Cargo.toml").is_file() && folder.file_name() != TUTORIAL {
+            let has = |manifest| folder.path().join(manifest).is_file();
+            if (has("Cargo.toml") || has("go.mod")) && folder.file_name() != TUTORIAL {
                 names.push(folder.file_name().to_string_lossy().into_owned());
             }
         }
