@@ -1,4 +1,4 @@
-//! Steps as the rows of a table. book/src/explorer/explorer.js reads the classes and attributes.
+//! Steps as the rows of a table. book/theme/explorer.js reads the classes and attributes.
 
 use scalewright_lab::timeline::{Call, Event};
 
@@ -38,9 +38,10 @@ fn title(step: &Step) -> &'static str {
         Kind::Start => "At the start",
         Kind::Loop => "A loop begins",
         Kind::Call => "The autoscaler calls",
-        Kind::Repeats => "It asks again, and hears the same",
+        Kind::Repeats => "The autoscaler asks again, and gets the same answers",
         Kind::Idle => "Nothing new",
         Kind::Seen => "The lab sees a change",
+        Kind::Confirmed => "The lab asks the provider, and the answer agrees",
         Kind::Event => "The autoscaler posts an Event",
         Kind::Lab => "The lab reports",
     }

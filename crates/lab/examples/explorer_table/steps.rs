@@ -20,6 +20,8 @@ pub enum Kind {
     Idle,
     /// What the lab saw in the cluster or in the provider's lists.
     Seen,
+    /// The same, when a call has shown it already.
+    Confirmed,
     Event,
     Lab,
 }
@@ -58,11 +60,13 @@ pub fn of<'a>(run: &'a Run, entries: &'a [Entry]) -> Result<Vec<Step<'a>>> {
     for (index, Entry { at_ms, event, .. }) in entries.iter().enumerate().skip(start) {
         let changes = world.apply(event);
         let note = notes.get(&index).copied();
-        let kind = kind_of(event, note.is_some() || !changes.is_empty());
-        let is_old_news = kind == Kind::Seen && changes.is_empty();
+        let kind = match kind_of(event, note.is_some() || !changes.is_empty()) {
+            Kind::Seen if changes.is_empty() => Kind::Confirmed,
+            kind => kind,
+        };
         // Karpenter's repeated reads fall between any two entries, and would double the steps.
         let is_chatter = matches!(event, Event::Idle { loops: 0, .. });
-        if note.is_none() && (is_old_news || is_chatter) {
+        if note.is_none() && (kind == Kind::Confirmed || is_chatter) {
             continue;
         }
         let step = Step {

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 
 use scalewright_lab::timeline::{Call, Event, NodeState};
 
+const DELETING: &str = "deleting";
 const GONE: &str = "gone";
 
 /// The state of one thing.
@@ -83,25 +84,73 @@ impl World {
         vec![fact]
     }
 
-    /// The lab polls, so the autoscaler often hears of a change first, and sometimes alone.
+    /// What a call proves. The lab's polling sees the same a moment later, which would leave the
+    /// panel behind the call that stands beside it.
     fn answered_by(&mut self, call: &Call) -> Vec<Fact> {
-        let group = &call.request;
-        match (&*call.method, &*call.code) {
-            ("NodeGroupTargetSize", "Ok") => vec![fact("target", group, &call.answer)],
+        let (request, answer) = (call.request.as_str(), call.answer.as_str());
+        let (group, arguments) = request.split_once(", ").unwrap_or((request, ""));
+        let outcome = call.error.as_ref().unwrap_or(&call.code);
+        match (call.method.as_str(), outcome.as_str()) {
+            ("NodeGroupTargetSize", "Ok") => vec![fact("target", group, answer)],
+            ("NodeGroupIncreaseSize" | "NodeGroupDecreaseTargetSize", "Ok") => {
+                let delta = arguments.parse().ok();
+                Vec::from_iter(delta.and_then(|delta| self.resized(group, delta)))
+            }
+            ("NodeGroupDeleteNodes", "Ok") => {
+                let ids = arguments.split(", ");
+                let deleted: Vec<_> = ids.filter_map(|id| self.deleted(id)).collect();
+                let target = self.resized(group, -(deleted.len() as i64));
+                target.into_iter().chain(deleted).collect()
+            }
             ("NodeGroupNodes", "Ok") => {
-                let items = call.answer.split(", ");
+                let items = answer.split(", ");
                 let listed: BTreeMap<_, _> = items.filter_map(|it| it.rsplit_once(' ')).collect();
-                let mut facts: Vec<_> = (self.group_of_instance.iter())
-                    .filter(|(id, owner)| *owner == group && !listed.contains_key(id.as_str()))
-                    .map(|(id, _)| fact("instance", id, GONE))
-                    .collect();
+                let mut facts = self.missing_from(group, |id| listed.contains_key(id));
                 for (id, state) in listed {
                     facts.push(self.instance(group, id, state));
                 }
                 facts
             }
+            ("NodeGroupForNode", "Ok") if answer == "no group" => self.vanished(request),
+            ("Create", "Ok") if self.state("instance", answer).is_none() => {
+                vec![fact("instance", answer, "creating")]
+            }
+            ("Delete", "Ok") => Vec::from_iter(self.deleted(request)),
+            ("Delete" | "Get", "NotFound") => self.vanished(request),
+            ("List", "Ok") => self.missing_from(group, |id| answer.split(", ").any(|it| it == id)),
             _ => Vec::new(),
         }
+    }
+
+    fn state(&self, part: &str, name: &str) -> Option<&str> {
+        let mut facts = self.facts.iter();
+        let found = facts.find(|fact| fact.part == part && fact.name == name)?;
+        Some(&found.state)
+    }
+
+    fn resized(&self, group: &str, delta: i64) -> Option<Fact> {
+        let target: i64 = self.state("target", group)?.parse().ok()?;
+        Some(fact("target", group, target + delta))
+    }
+
+    /// A repeated delete changes nothing.
+    fn deleted(&self, id: &str) -> Option<Fact> {
+        let is_alive = !matches!(self.state("instance", id)?, DELETING | GONE);
+        is_alive.then(|| fact("instance", id, DELETING))
+    }
+
+    fn vanished(&self, id: &str) -> Vec<Fact> {
+        Vec::from_iter(
+            self.state("instance", id)
+                .map(|_| fact("instance", id, GONE)),
+        )
+    }
+
+    fn missing_from(&self, group: &str, is_listed: impl Fn(&str) -> bool) -> Vec<Fact> {
+        (self.group_of_instance.iter())
+            .filter(|(id, owner)| *owner == group && !is_listed(id))
+            .map(|(id, _)| fact("instance", id, GONE))
+            .collect()
     }
 
     fn instance(&mut self, group: &str, id: &str, state: &str) -> Fact {
