@@ -1,8 +1,11 @@
-// Adjusts mdBook's controls: two themes in place of five, and everything in reach of a keyboard.
+// Adjusts mdBook's controls: two themes in place of five, everything in reach of a keyboard,
+// and a copy button that leaves out a transcript's prompts and output.
 (() => {
     "use strict";
 
-    const SENTENCE_LENGTH = 40;
+    const LONG_NAME = /\S{20}/;
+    /** A command in a transcript, with the lines that continue it. */
+    const COMMAND = /^\$ ((?:.*\\\n)*.*)/gm;
     /** One that is short enough for a line of a phone. */
     const FLAG = /^-\S{1,28}$/;
 
@@ -27,7 +30,7 @@
         });
     }
 
-    /** Lets the arrow keys scroll a wide listing, table or diagram, where they would turn the page. */
+    /** Lets the arrow keys scroll a wide listing or diagram, where they would turn the page. */
     function makeWideBlocksScrollable() {
         const observer = new ResizeObserver((entries) => {
             for (const { target } of entries) {
@@ -38,7 +41,7 @@
                 }
             }
         });
-        for (const block of document.querySelectorAll("pre > code, pre.mermaid, .table-wrapper")) {
+        for (const block of document.querySelectorAll("pre > code, pre.mermaid")) {
             observer.observe(block);
             block.addEventListener("keydown", (event) => {
                 const isSideways = event instanceof KeyboardEvent && ["ArrowLeft", "ArrowRight"].includes(event.key);
@@ -49,24 +52,44 @@
         }
     }
 
-    /** The style sheet keeps these cells wide on a phone. */
-    function markSentencesInTables() {
-        for (const cell of document.querySelectorAll(".table-wrapper td")) {
-            cell.classList.toggle("sentence", (cell.textContent ?? "").length > SENTENCE_LENGTH);
-        }
-    }
-
-    /** A browser would end a line with the dashes of `--flag`. */
-    function markFlags() {
+    /** A browser would end a line with the dashes of `--flag`, and never break a long name. */
+    function classifyCode() {
         for (const code of document.querySelectorAll("main :not(pre) > code")) {
             code.classList.toggle("flag", FLAG.test(code.textContent ?? ""));
+            code.classList.toggle("long", LONG_NAME.test(code.textContent ?? ""));
         }
     }
 
-    document.getElementById("mdbook-searchbar")?.setAttribute("aria-label", "Search this book");
+    /** @param {Element} block */
+    function commandsIn(block) {
+        const transcript = block.querySelector("code.language-console")?.textContent ?? "";
+        return Array.from(transcript.matchAll(COMMAND), ([, command]) => command).join("\n");
+    }
+
+    /** mdBook's copy button asks this global function for its text. */
+    function copyCommandsOnly() {
+        const wholeText = playground_text;
+        playground_text = (block, hidden) => commandsIn(block) || wholeText(block, hidden);
+        for (const block of [...document.querySelectorAll("pre")].filter(commandsIn)) {
+            for (const attribute of ["title", "aria-label"]) {
+                block.querySelector(".clip-button")?.setAttribute(attribute, "Copy the command");
+            }
+        }
+    }
+
+    function openEverythingForPrinting() {
+        addEventListener("beforeprint", () => {
+            const closed = document.querySelectorAll("details:not([open])");
+            closed.forEach((details) => details.setAttribute("open", ""));
+            const close = () => closed.forEach((details) => details.removeAttribute("open"));
+            addEventListener("afterprint", close, { once: true });
+        });
+    }
+
     offerTwoThemes();
     makeSidebarToggleAButton();
-    markSentencesInTables();
-    markFlags();
+    classifyCode();
     makeWideBlocksScrollable();
+    copyCommandsOnly();
+    openEverythingForPrinting();
 })();

@@ -3,40 +3,56 @@
     "use strict";
 
     const DARK_THEMES = ["ayu", "coal", "navy"];
-    const SMALLEST_SCALE = 0.65;
+    /** A diagram that must shrink further than this to fit gets a button that enlarges it. */
+    const LEGIBLE_SCALE = 0.7;
+    /** Mermaid's own spacing makes a sequence of three participants twice as wide as a phone. */
+    const SEQUENCE = { wrap: true, width: 120, actorMargin: 30, diagramMarginX: 8, mirrorActors: false };
     const html = document.documentElement;
     const diagrams = Array.from(document.querySelectorAll("pre.mermaid"), (element) => ({
-        element,
+        element: /** @type {HTMLElement} */ (element),
         source: element.textContent ?? "",
     }));
     if (diagrams.length === 0) {
         return;
     }
 
-    /** @type {string | undefined} */
-    let drawnTheme;
-    let drawing = Promise.resolve();
+    /** @type {Set<string>} */
+    const drawnThemes = new Set();
 
-    /** @returns {Promise<void>} */
-    async function draw() {
-        const theme = DARK_THEMES.some((name) => html.classList.contains(name)) ? "dark" : "light";
-        if (theme === drawnTheme) {
+    /**
+     * Adds each diagram's picture in one theme. The style sheet shows the right one.
+     * @param {"light" | "dark"} theme
+     */
+    async function drawIn(theme) {
+        if (drawnThemes.has(theme)) {
             return;
         }
-        drawnTheme = theme;
-        for (const { element, source } of diagrams) {
-            element.removeAttribute("data-processed");
-            element.textContent = source;
-        }
-        try {
-            mermaid.initialize({ startOnLoad: false, theme: "base", themeVariables: palette(theme === "dark") });
-            await mermaid.run({ nodes: diagrams.map(({ element }) => element) });
-        } finally {
-            for (const { element } of diagrams) {
-                keepLegible(element);
-                element.setAttribute("data-theme", theme);
+        drawnThemes.add(theme);
+        mermaid.initialize({
+            startOnLoad: false,
+            suppressErrorRendering: true,
+            theme: "base",
+            themeVariables: palette(theme === "dark"),
+            sequence: SEQUENCE,
+        });
+        for (const [index, { element, source }] of diagrams.entries()) {
+            try {
+                const picture = document.createElement("div");
+                picture.className = `in-${theme}`;
+                picture.innerHTML = (await mermaid.render(`diagram-${index}-${theme}`, source)).svg;
+                element.replaceChildren(...element.children, picture);
+            } catch (error) {
+                console.error(error);
             }
         }
+    }
+
+    /** Paper needs the light picture, and a browser that is about to print does not wait for one. */
+    async function draw() {
+        const theme = DARK_THEMES.some((name) => html.classList.contains(name)) ? "dark" : "light";
+        await drawIn(theme);
+        await drawIn("light");
+        diagrams.forEach(({ element }) => element.setAttribute("data-theme", theme));
     }
 
     /**
@@ -68,24 +84,39 @@
     }
 
     /**
-     * A diagram shrinks to fit, but only so far. After that it scrolls.
-     * @param {Element} diagram
+     * A diagram shrinks to fit, so that a phone shows all of it. Enlarged, it scrolls.
+     * @param {HTMLElement} diagram
      */
-    function keepLegible(diagram) {
-        const picture = diagram.querySelector("svg");
-        picture?.style.setProperty("min-width", `${picture.viewBox.baseVal.width * SMALLEST_SCALE}px`);
-    }
-
-    /** Mermaid cannot draw one element twice at once, so each drawing waits for the last. */
-    function queueDrawing() {
-        drawing = drawing.then(draw).catch(console.error);
+    function offerToEnlarge(diagram) {
+        const width = diagram.querySelector("svg")?.viewBox.baseVal.width ?? 0;
+        const button = document.createElement("button");
+        Object.assign(button, { type: "button", className: "enlarge", textContent: "Enlarge the diagram" });
+        button.addEventListener("click", () => {
+            const isEnlarged = diagram.classList.toggle("enlarged");
+            button.textContent = isEnlarged ? "Fit the diagram" : "Enlarge the diagram";
+            diagram.tabIndex = isEnlarged ? 0 : -1;
+        });
+        const offer = () => {
+            button.hidden = diagram.clientWidth >= width * LEGIBLE_SCALE && !diagram.classList.contains("enlarged");
+        };
+        diagram.style.setProperty("--natural-width", `${width}px`);
+        diagram.after(button);
+        offer();
+        new ResizeObserver(offer).observe(diagram);
     }
 
     const script = document.createElement("script");
     script.src = `${path_to_root}mermaid.min.js`;
-    script.addEventListener("load", () => {
-        queueDrawing();
-        new MutationObserver(queueDrawing).observe(html, { attributeFilter: ["class"] });
-    });
+    let drawing = new Promise((loaded, failed) => Object.assign(script, { onload: loaded, onerror: failed }))
+        .then(draw)
+        .then(() => diagrams.forEach(({ element }) => offerToEnlarge(element)))
+        .catch(console.error);
     document.head.append(script);
+    // Mermaid has one configuration, so each drawing waits for the last.
+    const redraw = () => (drawing = drawing.then(draw).catch(console.error));
+    new MutationObserver(redraw).observe(html, { attributeFilter: ["class"] });
+
+    // The print page asks to be printed as soon as it has loaded.
+    const printNow = print.bind(window);
+    window.print = () => void drawing.then(printNow);
 })();

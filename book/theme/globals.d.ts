@@ -1,9 +1,11 @@
 // What mdBook's page and Mermaid's script define, for the type check of the scripts here.
 declare const path_to_root: string;
 
+declare let playground_text: (block: Element, hidden: boolean) => string;
+
 declare const mermaid: {
-    initialize(config: { startOnLoad: boolean; theme: string; themeVariables: object }): void;
-    run(options: { nodes: Element[] }): Promise<void>;
+    initialize(config: object): void;
+    render(id: string, source: string): Promise<{ svg: string }>;
 };
 
 declare const hljs: {
@@ -14,16 +16,22 @@ declare const hljs: {
     NUMBER_MODE: object;
 };
 
-declare const search: { doc_urls: string[] };
+declare const elasticlunr: { stemmer(word: string): string };
 
+declare class Mark {
+    constructor(within: Element);
+    markRegExp(pattern: RegExp, options: { element: string }): void;
+    unmark(): void;
+}
+
+/** As xtask/src/book/search.rs writes it. */
 interface SearchSection {
+    page: string;
     title: string;
-    body: string;
+    id: string;
+    heading: string;
+    passages: string[];
+    listings: string[];
 }
 
-interface SearchIndex {
-    documentStore: { docs: Record<string, SearchSection> };
-    search(this: SearchIndex, phrase: string, options: object): { ref: string; score: number }[];
-}
-
-declare const elasticlunr: { Index: { prototype: SearchIndex } };
+declare const searchSections: SearchSection[];

@@ -18,6 +18,9 @@ pub enum Flavor {
 pub struct Document {
     pub blocks: Vec<Block>,
     pub links: Vec<Link>,
+    pub headings: Vec<Heading>,
+    /// The inline code that stands outside links and headings.
+    pub codes: Vec<Code>,
     /// The line and label of each `[text][label]` whose label is not defined.
     pub undefined_labels: Vec<(usize, String)>,
     /// The lines where a raw `<pre>` opens.
@@ -26,6 +29,17 @@ pub struct Document {
     pub ids: BTreeSet<String>,
     /// Whether there is anything but headings and comments.
     pub has_body: bool,
+}
+
+pub struct Heading {
+    pub start: usize,
+    pub id: String,
+}
+
+pub struct Code {
+    pub text: String,
+    /// With its backticks.
+    pub range: Range<usize>,
 }
 
 pub struct Block {
@@ -75,9 +89,25 @@ pub fn parse(text: &str, flavor: Flavor) -> Document {
             .into_offset_iter();
     let mut heading: Option<String> = None;
     let mut in_block = false;
+    // Where the last link, image or heading ends.
+    let mut plain_from = 0;
 
     while let Some((event, range)) = events.next() {
         let line = || line_at(text, range.start);
+        match &event {
+            Event::Start(Tag::Link { .. } | Tag::Image { .. } | Tag::Heading { .. }) => {
+                plain_from = plain_from.max(range.end);
+            }
+            Event::InlineHtml(tag) if tag.starts_with("<a ") => {
+                let rest = text[range.end..].find("</a>");
+                plain_from = plain_from.max(range.end + rest.unwrap_or(0));
+            }
+            Event::Code(code) if range.start >= plain_from => document.codes.push(Code {
+                text: code.to_string(),
+                range: range.clone(),
+            }),
+            _ => {}
+        }
         match event {
             Event::Start(Tag::CodeBlock(kind)) => {
                 in_block = true;
@@ -94,12 +124,14 @@ pub fn parse(text: &str, flavor: Flavor) -> Document {
             }
             Event::End(TagEnd::CodeBlock) => in_block = false,
             Event::Start(Tag::Heading { id, .. }) => {
-                document.ids.extend(id.as_deref().map(str::to_owned));
                 heading = id.is_none().then(String::new);
+                if let Some(id) = id {
+                    document.add_heading(range.start, id.to_string());
+                }
             }
             Event::End(TagEnd::Heading(_)) => {
                 if let Some(title) = heading.take() {
-                    document.add_heading(&title);
+                    document.add_heading(range.start, document.id_for(&title));
                 }
             }
             Event::Text(words) | Event::Code(words) => {
@@ -142,6 +174,10 @@ pub fn parse(text: &str, flavor: Flavor) -> Document {
     document
 }
 
+pub fn events(text: &str, flavor: Flavor) -> Parser<'_> {
+    Parser::new_ext(text, flavor.options())
+}
+
 pub fn line_at(text: &str, offset: usize) -> usize {
     text[..offset].matches('\n').count() + 1
 }
@@ -166,7 +202,12 @@ impl Flavor {
 }
 
 impl Document {
-    fn add_heading(&mut self, title: &str) {
+    fn add_heading(&mut self, start: usize, id: String) {
+        self.ids.insert(id.clone());
+        self.headings.push(Heading { start, id });
+    }
+
+    fn id_for(&self, title: &str) -> String {
         let mut slug = title
             .trim()
             .to_lowercase()
@@ -174,10 +215,11 @@ impl Document {
         slug.retain(|c| c.is_alphanumeric() || c == '-' || c == '_');
         let mut id = slug.clone();
         let mut repeats = 0;
-        while !self.ids.insert(id) {
+        while self.ids.contains(&id) {
             repeats += 1;
             id = format!("{slug}-{repeats}");
         }
+        id
     }
 
     fn add_html(&mut self, text: &str, range: Range<usize>) {

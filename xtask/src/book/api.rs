@@ -113,7 +113,10 @@ fn without_font_preloads(mut html: String) -> String {
 fn with_link_to_book(mut html: String, page: &Path) -> String {
     if let Some(offset) = html.find("<div class=\"sidebar-crate\">") {
         let root = "../".repeat(page.components().count());
-        let link = format!("<a class=\"to-book\" href=\"{root}index.html\">← The book</a>");
+        let link = format!(
+            "<a class=\"to-book\" href=\"{root}index.html\">← The book</a>\
+             <script src=\"{root}book/theme/way-back.js\"></script>"
+        );
         html.insert_str(offset, &link);
     }
     html

@@ -13,7 +13,7 @@ use super::sources::Sources;
 use crate::markdown::{self, Block, Flavor};
 use crate::repo::{GENERATED, PAGES, RECORDED};
 
-type Edit = (Range<usize>, String);
+pub type Edit = (Range<usize>, String);
 
 pub fn expand(page: &Page, sources: &mut Sources) -> String {
     let escapes = DIRECTIVE
@@ -112,7 +112,7 @@ fn link_to_sources(page: &Path, text: &str, sources: &mut Sources) -> String {
 }
 
 /// Links that share a definition ask for the same edit, which is made once.
-fn apply(text: &str, edits: Vec<Edit>) -> String {
+pub fn apply(text: &str, edits: Vec<Edit>) -> String {
     let by_start: BTreeMap<_, _> = edits.into_iter().map(|edit| (edit.0.start, edit)).collect();
     let mut text = text.to_owned();
     for (range, replacement) in by_start.into_values().rev() {

@@ -1,4 +1,4 @@
-//! Checks the relative links, fragments and images of pages and READMEs.
+//! Checks the relative links, fragments and images of pages, READMEs and docs/.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,8 @@ use super::page::Page;
 use crate::markdown::{self, Document, Flavor, Link};
 use crate::problem::{Place, Problem};
 use crate::repo::{self, PAGES, Repo, has_extension};
+
+const DOCS: &str = "docs";
 
 pub enum Destination {
     /// Another site, which is not asked.
@@ -52,11 +54,30 @@ pub fn check(repo: &Repo, pages: &[Page]) -> Result<Vec<Problem>> {
             problems.extend(checker.document(&table, |_| include.place.clone()));
         }
     }
-    for readme in repo.readmes()? {
-        let document = markdown::parse(&repo.read(&readme)?, Flavor::GitHub);
-        problems.extend(checker.document(&document, |line| Place::new(&readme, line)));
+    for file in [repo.readmes()?, docs(repo)?].concat() {
+        let document = markdown::parse(&repo.read(&file)?, Flavor::GitHub);
+        problems.extend(checker.document(&document, |line| Place::new(&file, line)));
     }
     Ok(problems)
+}
+
+/// The files of the repository that a page in docs/ links to.
+pub fn linked_from_docs(repo: &Repo) -> Result<BTreeSet<PathBuf>> {
+    let mut linked = BTreeSet::new();
+    for file in docs(repo)? {
+        for link in markdown::parse(&repo.read(&file)?, Flavor::GitHub).links {
+            if let Destination::Local { path, .. } = destination(&file, &link.target) {
+                linked.insert(path);
+            }
+        }
+    }
+    Ok(linked)
+}
+
+fn docs(repo: &Repo) -> Result<Vec<PathBuf>> {
+    let mut files = repo.files(DOCS)?;
+    files.retain(|file| has_extension(file, "md"));
+    Ok(files)
 }
 
 struct Checker<'a> {
@@ -96,7 +117,7 @@ impl Checker<'_> {
             Destination::Local { path, fragment } => (path, fragment),
         };
         let within_site = from.starts_with(PAGES) && path.starts_with(PAGES);
-        // Rustdoc has not run yet. The browser tests follow these links.
+        // Rustdoc has not run yet. A full build follows these links.
         if within_site && path.starts_with(Path::new(PAGES).join(api::FOLDER)) {
             return Ok(());
         }

@@ -2,15 +2,19 @@
 
 mod anchors;
 pub mod api;
+mod api_links;
 mod archive;
 #[cfg(feature = "checks")]
 pub mod check;
 mod expand;
 mod html;
 pub mod include;
+mod kit;
 mod links;
 pub mod mermaid;
 pub mod page;
+pub mod redirects;
+pub mod search;
 pub mod site;
 mod sources;
 
@@ -27,18 +31,21 @@ pub const SITE: &str = "target/book";
 
 /// Builds the whole site. The pages come first, so that a broken one is reported at once.
 pub fn build(repo: &Repo) -> Result<()> {
-    assemble(repo, || {
-        println!("Documenting the API, which takes minutes the first time (--skip-api skips it).");
-        api::document(repo, Output::Published).map(drop)
-    })
+    assemble(repo, Rustdoc::Run)
 }
 
 /// Builds the site with whatever API documentation an earlier build left.
 pub fn build_without_rustdoc(repo: &Repo) -> Result<()> {
-    assemble(repo, || Ok(()))
+    assemble(repo, Rustdoc::Skip)
 }
 
-fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()> {
+#[derive(PartialEq)]
+enum Rustdoc {
+    Run,
+    Skip,
+}
+
+fn assemble(repo: &Repo, rustdoc: Rustdoc) -> Result<()> {
     // Built aside, so that a failure leaves the last site whole.
     fs::create_dir_all(repo.path("target"))?;
     let staging = tempfile::TempDir::with_prefix_in("book-", repo.path("target"))?;
@@ -48,9 +55,16 @@ fn assemble(repo: &Repo, document_api: impl FnOnce() -> Result<()>) -> Result<()
     builder
         .render(&site, Scope::Published)?
         .write(repo, &site)?;
-    document_api()?;
+    if rustdoc == Rustdoc::Run {
+        println!("Documenting the API, which takes minutes the first time (--skip-api skips it).");
+        api::document(repo, Output::Published)?;
+    }
     if !api::copy(repo, Output::Published, &site)? {
         println!("The API documentation is left out; `cargo xtask book` adds it.");
+    }
+    // What an earlier build left may be older than the pages.
+    if rustdoc == Rustdoc::Run {
+        api_links::check_rendered(&site, builder.pages())?;
     }
     archive::add(staging.path())?;
 

@@ -1,5 +1,6 @@
 //! Renders the book's pages with mdBook.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,29 +11,32 @@ use mdbook_driver::book::{Book, BookItem, Chapter};
 use mdbook_driver::config::Config;
 use serde_json::json;
 
-use super::expand::expand;
+use super::expand::{apply, expand};
+use super::kit::Kit;
 use super::page::{self, Page};
+use super::search::{self, Index};
 use super::sources::Sources;
-use super::{api, archive, mermaid};
+use super::{api, api_links, archive, mermaid, redirects};
 use crate::problem::fail_on;
 use crate::remote::Remote;
 use crate::repo::{self, PAGES, Repo};
 
-/// Scripts to append to mdBook's libraries. As `additional-js` they would run after the first use.
-const EXTENSIONS: [(&str, &str); 2] = [
-    ("highlight.js", "book/theme/protobuf.js"),
-    ("elasticlunr.min.js", "book/theme/ranking.js"),
+/// It is appended to the highlighter. As `additional-js` it would run after the first use.
+const GRAMMAR: &str = "book/theme/protobuf.js";
+/// Together these take the place of mdBook's searcher.js.
+const SEARCH_SCRIPTS: [&str; 3] = [
+    "book/theme/search/terms.js",
+    "book/theme/search/ranking.js",
+    "book/theme/search/box.js",
 ];
 
-/// How much to render. The search index takes longer than all of the pages together.
+/// How much to render.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     /// Every page, the search index, Mermaid's script, and the page that offers the archive.
     Published,
-    /// Every page, and the search index.
-    Indexed,
-    /// Every page, and an empty index.
-    Unindexed,
+    /// Every page, and no search index.
+    Preview,
     /// Only these pages come out right. The table of contents does not.
     Pages(&'a BTreeSet<PathBuf>),
 }
@@ -42,6 +46,8 @@ pub struct Builder<'a> {
     repo: &'a Repo,
     remote: Option<Remote>,
     pages: Vec<Page>,
+    /// Read once, as the API documentation is built once for each run of `serve`.
+    kit: OnceCell<Kit>,
 }
 
 impl<'a> Builder<'a> {
@@ -50,6 +56,7 @@ impl<'a> Builder<'a> {
             repo,
             remote: Remote::find(repo),
             pages: Vec::new(),
+            kit: OnceCell::new(),
         }
     }
 
@@ -71,7 +78,7 @@ impl<'a> Builder<'a> {
     /// Replaces what is in the folder `site`, and returns the sources that the pages link to.
     pub fn render(&self, site: &Path, scope: Scope) -> Result<Sources> {
         let mut sources = Sources::new(self.repo, self.remote.as_ref())?;
-        let config = self.config(site, scope)?;
+        let config = self.config(site)?;
         let mut book = MDBook::load_with_config(&self.repo.root, config)?;
         book.book.push_item(BookItem::Separator);
         if matches!(scope, Scope::Published) {
@@ -82,6 +89,7 @@ impl<'a> Builder<'a> {
             keep_with_neighbours(&mut book.book, wanted);
         }
 
+        let kit = self.kit()?;
         let mut problems = Vec::new();
         let mut has_diagram = false;
         book.book.for_each_mut(|item| {
@@ -95,7 +103,8 @@ impl<'a> Builder<'a> {
             problems.extend(page.problems.iter().cloned());
             let is_wanted = !matches!(scope, Scope::Pages(wanted) if !wanted.contains(&page.path));
             if is_wanted && page.problems.is_empty() {
-                chapter.content = expand(page, &mut sources);
+                let text = expand(page, &mut sources);
+                chapter.content = apply(&text, api_links::edits(kit, &page.path, &text));
                 has_diagram |= page.has_diagram();
             } else {
                 chapter.content.clear();
@@ -107,12 +116,37 @@ impl<'a> Builder<'a> {
         if has_diagram && matches!(scope, Scope::Published) {
             fs::write(site.join(mermaid::SCRIPT), mermaid::script()?)?;
         }
+        if matches!(scope, Scope::Published) {
+            fs::write(site.join(search::INDEX), self.search_index()?)?;
+        }
         self.add_theme_files(site)?;
         redirect_index(&book, site)?;
+        redirects::write(self.repo, site, &mut sources)?;
         Ok(sources)
     }
 
-    fn config(&self, site: &Path, scope: Scope) -> Result<Config> {
+    /// The script that holds the text of the summary's pages, in their order.
+    pub fn search_index(&self) -> Result<String> {
+        let book = MDBook::load_with_config(&self.repo.root, self.config(Path::new(""))?)?;
+        let mut sources = Sources::new(self.repo, None)?;
+        let mut index = Index::default();
+        for path in book.book.chapters().filter_map(source_of) {
+            if let Some(page) = self.pages.iter().find(|page| page.path == path) {
+                index.add(path.strip_prefix(PAGES)?, &expand(page, &mut sources));
+            }
+        }
+        Ok(index.script())
+    }
+
+    fn kit(&self) -> Result<&Kit> {
+        if let Some(kit) = self.kit.get() {
+            return Ok(kit);
+        }
+        let kit = Kit::read(self.repo)?;
+        Ok(self.kit.get_or_init(|| kit))
+    }
+
+    fn config(&self, site: &Path) -> Result<Config> {
         let text = self.repo.read("book.toml")?;
         let mut config: Config = text.parse().context("in book.toml")?;
         config.build.build_dir = site.to_owned();
@@ -122,12 +156,8 @@ impl<'a> Builder<'a> {
         }
         // Files keep their names, so that `serve` can replace one and leave the rest.
         config.set("output.html.hash-files", false)?;
-        let unindexed_folder = match scope {
-            Scope::Published | Scope::Indexed => api::FOLDER,
-            // Turning search off would take its box off the pages too.
-            Scope::Unindexed | Scope::Pages(_) => "",
-        };
-        let chapters = json!({ unindexed_folder: { "enable": false } });
+        // The index is our own, but turning mdBook's search off would take its box off the pages.
+        let chapters = json!({ "": { "enable": false } });
         config.set("output.html.search.chapter", chapters)?;
         Ok(config)
     }
@@ -136,11 +166,12 @@ impl<'a> Builder<'a> {
     fn add_theme_files(&self, site: &Path) -> Result<()> {
         let not_found = self.repo.read("book/theme/404.html")?;
         fs::write(site.join("404.html"), not_found)?;
-        for (library, extension) in EXTENSIONS {
-            let bundled = fs::read_to_string(site.join(library))?;
-            let extension = self.repo.read(extension)?;
-            fs::write(site.join(library), format!("{bundled}\n;{extension}"))?;
-        }
+        let highlighter = site.join("highlight.js");
+        let (bundled, grammar) = (fs::read_to_string(&highlighter)?, self.repo.read(GRAMMAR)?);
+        fs::write(highlighter, format!("{bundled}\n;{grammar}"))?;
+        let scripts = SEARCH_SCRIPTS.iter().map(|script| self.repo.read(script));
+        let searcher: String = scripts.collect::<Result<_>>()?;
+        fs::write(site.join("searcher.js"), searcher)?;
         Ok(())
     }
 }
@@ -179,10 +210,5 @@ fn redirect_index(book: &MDBook, site: &Path) -> Result<()> {
         return Ok(());
     };
     let url = first.with_extension("html").display().to_string();
-    let title = book.config.book.title.as_deref().unwrap_or_default();
-    let html = format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{title}</title>\n\
-         <meta http-equiv=\"refresh\" content=\"0; url={url}\">\n<a href=\"{url}\">{title}</a>\n</html>\n"
-    );
-    Ok(fs::write(site.join("index.html"), html)?)
+    redirects::write_page(&site.join("index.html"), &url)
 }

@@ -56,7 +56,7 @@ impl Sources {
         let write = |path: &Path, body: String| {
             let page = page_of(path);
             let html = template
-                .replace("@HOME@", &format!("{}index.html", way_to_root(&page)))
+                .replace("@ROOT@", &way_to_root(&page))
                 .replace("@TITLE@", &escape(&path.to_string_lossy()))
                 .replace("@BODY@", &body);
             let file = site.join(page);
@@ -82,7 +82,7 @@ fn page_of(path: &Path) -> PathBuf {
     format!("{FOLDER}/{}.html", path.display()).into()
 }
 
-fn way_to_root(page: &Path) -> String {
+pub fn way_to_root(page: &Path) -> String {
     "../".repeat(page.components().skip(1).count())
 }
 

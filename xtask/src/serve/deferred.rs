@@ -1,7 +1,6 @@
 //! The slow parts of the site, which are built when a browser first asks for them.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -10,10 +9,8 @@ use anyhow::{Result, bail};
 
 use crate::book::api::{self, Output};
 use crate::book::mermaid;
-use crate::book::site::{Builder, Scope};
+use crate::book::site::Builder;
 use crate::repo::Repo;
-
-pub const SEARCH_INDEX: &str = "searchindex.js";
 
 pub struct Deferred {
     repo: Repo,
@@ -53,11 +50,9 @@ impl Deferred {
         if let Some(index) = index.as_ref().filter(|index| index.build == build) {
             return Ok(index.script.clone());
         }
-        let site = self.folder.join("indexed");
         let mut builder = Builder::new(&self.repo);
         builder.read(&BTreeSet::new())?;
-        builder.render(&site, Scope::Indexed)?;
-        let script = fs::read_to_string(site.join(SEARCH_INDEX))?;
+        let script = builder.search_index()?;
         Ok(index.insert(Index { build, script }).script.clone())
     }
 

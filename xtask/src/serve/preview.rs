@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::book::page::SUMMARY;
+use crate::book::redirects::REDIRECTS;
 use crate::book::site::{Builder, Scope};
 use crate::repo::{PAGES, Repo, has_extension};
 
@@ -50,7 +51,7 @@ impl<'a> Preview<'a> {
                 // Builds alternate between two folders, so that the one being served is whole.
                 let [a, b] = ["a", "b"].map(|name| self.folder.join(name));
                 let site = if served.as_ref() == Some(&a) { b } else { a };
-                let sources = self.builder.render(&site, Scope::Unindexed)?;
+                let sources = self.builder.render(&site, Scope::Preview)?;
                 sources.write(self.repo, &site)?;
                 site
             }
@@ -82,6 +83,6 @@ impl<'a> Preview<'a> {
 /// Whether any page may depend on the file, without including it.
 fn is_shared(file: &Path) -> bool {
     let is_asset = file.starts_with(PAGES) && !has_extension(file, "md");
-    let is_setting = file == "book.toml";
+    let is_setting = file == "book.toml" || file == REDIRECTS;
     is_asset || is_setting || file == SUMMARY || file.starts_with("book/theme")
 }

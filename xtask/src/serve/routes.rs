@@ -8,13 +8,15 @@ use anyhow::Result;
 use serde_json::json;
 use tiny_http::{Header, Request, Response, Server};
 
-use super::deferred::{Deferred, SEARCH_INDEX};
+use super::deferred::Deferred;
 use super::files::{self, Answer, HTML, JAVASCRIPT, JSON, TEXT};
 use super::{SharedStatus, Status};
-use crate::book::{api, mermaid};
+use crate::book::{api, mermaid, search};
 
+/// It reloads by a script, since `refresh` only scrolls when the address has a fragment.
 const WAITING_FOR_RUSTDOC: &str = "<!DOCTYPE html><title>API documentation</title>\
-    <meta http-equiv=\"refresh\" content=\"2\"><meta name=\"color-scheme\" content=\"light dark\">\
+    <script>setTimeout(() => location.reload(), 2000)</script>\
+    <meta name=\"color-scheme\" content=\"light dark\">\
     <p>Rustdoc is running, which takes a few minutes the first time. This page follows by itself.";
 const NO_BUILD: &str = "<!DOCTYPE html><title>The book does not build</title><body></body>";
 
@@ -66,7 +68,7 @@ impl Routes {
                 let report = json!({ "build": build, "error": error });
                 Answer::new(200, JSON, report.to_string())
             }
-            SEARCH_INDEX => Answer::new(200, JAVASCRIPT, self.deferred.search_index(build)?),
+            search::INDEX => Answer::new(200, JAVASCRIPT, self.deferred.search_index(build)?),
             mermaid::SCRIPT => Answer::new(200, JAVASCRIPT, self.deferred.mermaid_script()?),
             _ if is_api => match self.deferred.api()? {
                 Some(site) => files::answer(&site, path)?,

@@ -33,6 +33,8 @@ fn a_sound_book_passes() {
         "# ANCHOR: size\nsize: 1\n# ANCHOR_END: size\n",
     );
     book.write("book/recorded/run.txt", "$ autoscaler\nscaled\n");
+    book.write("book/recorded/bench.txt", "$ bench\nfast\n");
+    book.write("docs/bench.md", "[The run](../book/recorded/bench.txt)");
     book.write("book/recorded/inputs/timeline.json", "{}");
     book.write(
         "README.md",
@@ -139,19 +141,15 @@ fn pasted_code_and_output_fail() {
 }
 
 #[test]
-fn includes_from_the_wrong_place_or_with_the_wrong_label_fail() {
+fn includes_with_the_wrong_label_fail() {
     let book = Fixture::new();
     let kit = include("rust", "../../../crates/scalewright/src/lib.rs");
-    book.add_page("reference/architecture.md", &kit);
+    book.append(PAGE, &kit);
     let grow = format!("{DEMO}/src/lib.rs:grow");
     each_fails(
         &book,
         0,
         &[
-            (
-                &kit,
-                "crates/scalewright/src/lib.rs is Rust from outside reference-providers/",
-            ),
             (
                 &include("rust,ignore", &grow),
                 &format!("{LIB} is in a block labelled `rust,ignore`"),
@@ -252,15 +250,18 @@ fn dead_links_fail() {
 }
 
 #[test]
-fn dead_links_in_readmes_fail() {
+fn dead_links_in_readmes_and_docs_fail() {
     let book = Fixture::new();
+    book.write("docs/notes.md", "# Notes\n[a](#notes) [b](#gone)");
     book.write(
         "reference-providers/demo/README.md",
         "[a](src/gone.rs)\n[b](../../book/src/start/page.md#gone)",
     );
     book.fails("book --check")
         .has("demo/README.md:1: dead link `src/gone.rs`")
-        .has("demo/README.md:2: dead link");
+        .has("demo/README.md:2: dead link")
+        .has("docs/notes.md:2: dead link `#gone`")
+        .lacks("`#notes`");
 }
 
 #[test]

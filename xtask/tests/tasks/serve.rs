@@ -144,7 +144,13 @@ fn it_follows_the_summary_and_the_theme() {
 #[test]
 fn the_search_index_and_the_api_are_built_when_asked_for() {
     let book = Fixture::new();
+    book.write(
+        "crates/scalewright/src/lib.rs",
+        "//! A crate.\npub struct Marks;\n",
+    );
+    book.append(PAGE, "`Marks`");
     let server = Server::start(&book);
+    server.get(URL).has("api/scalewright/struct.Marks.html");
     server.get("/searchindex.js").has("size + 1");
     book.append(PAGE, "Quokka.");
     server.wait_for("/searchindex.js", "Quokka");

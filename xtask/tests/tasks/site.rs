@@ -147,6 +147,20 @@ fn the_index_leads_to_a_first_page_in_a_subfolder() {
 }
 
 #[test]
+fn the_search_index_keeps_each_row_and_listing_under_its_heading() {
+    let book = Fixture::new();
+    book.append(
+        PAGE,
+        "## Page\n\n| Line | Fix |\n|---|---|\n| `timed out` | Wait. |\n\n- One\n  - Two",
+    );
+    book.passes("book --skip-api");
+    Text(book.read("target/book/searchindex.js"))
+        .has(r#""listings":["pub fn grow("#)
+        .has(r#""id":"page-1""#)
+        .has(r#""passages":["Line · Fix","`timed out` · Wait.","One","Two"]"#);
+}
+
+#[test]
 fn a_plain_build_fails_on_a_bad_include() {
     let book = Fixture::new();
     book.replace(LIB, "grow\n", "renamed\n");

@@ -8,10 +8,7 @@ use crate::book::include::Include;
 use crate::book::page::Page;
 use crate::markdown::Block;
 use crate::problem::Problem;
-use crate::repo::{GENERATED, PROVIDERS, RECORDED, has_extension};
-
-/// The one page about the kit's internals.
-const ARCHITECTURE: &str = "book/src/reference/architecture.md";
+use crate::repo::{GENERATED, RECORDED, has_extension};
 
 /// Something that may not be pasted.
 struct Kind {
@@ -72,7 +69,7 @@ pub fn check(page: &Page) -> Vec<Problem> {
     let mut problems = Vec::new();
     for block in &page.document.blocks {
         let fault = match page.include_in(block) {
-            Some(include) => check_included(page, block, include),
+            Some(include) => check_included(block, include),
             // A malformed include has been reported as that.
             None if block.text.trim().starts_with("{{#")
                 && block.text.trim().lines().count() == 1 =>
@@ -111,23 +108,16 @@ fn check_written(block: &Block) -> Option<Fault> {
     }
 }
 
-fn check_included(page: &Page, block: &Block, include: &Include) -> Option<Fault> {
+fn check_included(block: &Block, include: &Include) -> Option<Fault> {
     let file = &include.file;
     let name = file.display();
     let is_rust = has_extension(file, "rs");
     let is_output = file.starts_with(GENERATED) || file.starts_with(RECORDED);
-    let may_quote =
-        file.starts_with(PROVIDERS) || (page.path == *ARCHITECTURE && file.starts_with("crates"));
 
     if is_rust && block.label != "rust" {
         Some((
             format!("{name} is in a block labelled `{}`", block.label),
             "label it `rust`, with no attribute: every listing is verified",
-        ))
-    } else if is_rust && !may_quote {
-        Some((
-            format!("{name} is Rust from outside {PROVIDERS}/"),
-            "quote a reference provider; only reference/architecture.md may quote crates/",
         ))
     } else if !is_rust && block.is_rust() {
         Some((

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::CargoRun;
+use crate::book::links::linked_from_docs;
 use crate::book::page::Page;
 use crate::problem::{Place, Problem};
 use crate::repo::{GENERATED, RECORDED, Repo, has_extension};
@@ -17,19 +18,19 @@ pub enum Mode {
     Update,
 }
 
-/// Checks that a page includes each generated or recorded file.
+/// Checks that a page includes each generated or recorded file. For a recording, a link from docs/
+/// counts too, since plain Markdown cannot include.
 pub fn check_used(repo: &Repo, pages: &[Page]) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
+    let linked = linked_from_docs(repo)?;
     let mut recordings = repo.files(RECORDED)?;
     // A folder there holds the inputs of a table, which no page includes.
     recordings.retain(|file| file.parent() == Some(Path::new(RECORDED)));
     for file in [repo.files(GENERATED)?, recordings].concat() {
         let place = Place::new(&file, 1);
-        if !pages
-            .iter()
-            .flat_map(|page| &page.includes)
-            .any(|include| include.file == file)
-        {
+        let mut includes = pages.iter().flat_map(|page| &page.includes);
+        let is_linked = file.starts_with(RECORDED) && linked.contains(&file);
+        if !is_linked && !includes.any(|include| include.file == file) {
             problems.push(place.problem("no page includes this file", "include it, or delete it"));
         }
         if file.starts_with(RECORDED) && !repo.read(&file)?.starts_with("$ ") {

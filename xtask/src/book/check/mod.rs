@@ -8,7 +8,8 @@ mod summary;
 use anyhow::Result;
 
 use self::generated::Mode;
-use super::{anchors, build_without_rustdoc, links, page};
+use super::kit::Kit;
+use super::{anchors, api_links, build_without_rustdoc, links, page, redirects};
 use crate::problem::fail_on;
 use crate::workspace::Workspace;
 
@@ -16,12 +17,15 @@ pub fn check(workspace: &Workspace) -> Result<()> {
     let repo = workspace.repo;
     let pages = page::load_all(repo)?;
     let mut problems = summary::check(repo, &pages)?;
+    let kit = Kit::read(repo)?;
     for page in &pages {
         problems.extend(page.problems.iter().cloned());
         problems.extend(blocks::check(page));
+        problems.extend(api_links::check_members(&kit, page));
     }
     problems.extend(anchors::check(repo, &pages)?);
     problems.extend(links::check(repo, &pages)?);
+    problems.extend(redirects::check(repo)?);
     problems.extend(generated::check_used(repo, &pages)?);
     problems.extend(generated::rerun(workspace, Mode::Check)?);
     fail_on(problems)?;

@@ -119,13 +119,17 @@
             .filter(([part]) => used.has(part))
             .map(([part, heading]) => {
                 const items = facts.filter((fact) => fact.part === part).map(drawFact);
-                const shown = items.length > 0 ? items : [make("dd", "none", "none")];
+                const shown = items.length > 0 ? items : [make("dd", "none", "none seen")];
                 const group = make("div", "", make("dt", "", heading), ...shown);
                 group.dataset.part = part;
                 return group;
             });
     }
 
+    // Other pages have no explorer, and the print page shows the tables.
+    if (!document.querySelector("section#explorer") || location.pathname.match(/\/print(\.html)?$/)) {
+        return;
+    }
     const root = find(document, "#explorer");
     const slider = /** @type {HTMLInputElement} */ (find(root, "#explorer-position"));
     const tables = [...document.querySelectorAll("details.run")];
@@ -192,6 +196,8 @@
         if (named) {
             show(named, (Number.parseInt(step, 10) || 1) - 1);
             root.scrollIntoView();
+            // After a reload or Back nothing has the focus, and an arrow key would turn the page.
+            root.focus({ preventScroll: true });
         }
     }
 
