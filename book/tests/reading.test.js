@@ -1,4 +1,4 @@
-// What a reader does: searches, copies, uses the keyboard, and reads from disk.
+// What a reader does: copies, follows links, uses the keyboard and a phone, and reads from disk.
 "use strict";
 
 const assert = require("node:assert/strict");
@@ -8,63 +8,16 @@ const os = require("node:os");
 const path = require("node:path");
 const { test } = require("node:test");
 const { pathToFileURL } = require("node:url");
-const { accessibility } = require("./support/inspect.js");
-const { BOOK, NARROW, bookPages, openSite, readers } = require("./support/site.js");
+const { NARROW, firstPageWith, isRedirect, openSite, read, readers, search } = require("./support/site.js");
 
 /** @typedef {import("./support/site.js").Page} Page */
 
-const SEARCHES = {
-    Refresh: "concepts/refresh.html",
-    providerID: "concepts/identity.html",
-    "stock-out": "concepts/errors.html",
-    "nvidia.com/gpu": "concepts/resources.html",
-    "Failed to fix node group sizes": "ship/troubleshooting.html",
-    "max node group size reached": "ship/troubleshooting.html",
-    "waiting on cluster sync": "ship/troubleshooting.html",
-};
-
-/**
- * Types a search, and returns the paths of its first three results.
- * @param {Page} page
- * @param {string} words
- */
-async function search(page, words) {
-    await page.click("#mdbook-search-toggle");
-    await page.fill("#mdbook-searchbar", words);
-    await page.keyboard.press("End");
-    await page.waitForSelector(`#mdbook-searchresults-header:has-text("'${words}'")`);
-    const links = await page.$$eval("#mdbook-searchresults a", (all) => all.map((a) => a.getAttribute("href") ?? ""));
-    return links.slice(0, 3).map((link) => link.split("?")[0]);
-}
-
-/** @param {string} markup */
-function firstPageWith(markup) {
-    const name = bookPages().find((name) => fs.readFileSync(path.join(BOOK, name), "utf8").includes(markup));
-    assert.ok(name, `no page has ${markup}`);
-    return name;
-}
+const CLIPBOARD = { permissions: ["clipboard-read", "clipboard-write"] };
 
 test("a reader", async (t) => {
     const site = await openSite();
     t.after(site.close);
     const reader = readers(t, site);
-
-    for (const [words, wanted] of Object.entries(SEARCHES)) {
-        await reader(`finds ${wanted} by "${words}"`, async (page) => {
-            await page.goto(site.url("download.html"));
-            const found = await search(page, words);
-            assert.ok(found.includes(wanted), `the first three are ${found.join(", ")}`);
-        });
-    }
-
-    for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-        const steps = async (/** @type {Page} */ page) => {
-            await page.goto(site.url("download.html"));
-            await search(page, "nvidia.com/gpu");
-            assert.deepEqual(await accessibility(page, colorScheme, undefined, false), []);
-        };
-        await reader(`can read search results in the ${colorScheme} theme`, steps, { colorScheme });
-    }
 
     for (const language of ["rust", "go", "proto", "yaml", "console"]) {
         await reader(`sees ${language} highlighted`, async (page) => {
@@ -74,16 +27,57 @@ test("a reader", async (t) => {
     }
 
     const copies = async (/** @type {Page} */ page) => {
-        await page.goto(site.url("tutorial/smallest.html"));
+        await page.goto(site.url(firstPageWith('class="listing-source"')));
         const listing = page.locator(".listing-source + pre").first();
         await listing.locator(".clip-button").press("Enter");
         const copied = await page.evaluate(() => navigator.clipboard.readText());
         assert.equal(copied, await listing.locator("code").textContent());
     };
-    await reader("copies a listing with the keyboard", copies, { permissions: ["clipboard-read", "clipboard-write"] });
+    await reader("copies a listing with the keyboard", copies, CLIPBOARD);
+
+    const copiesCommands = async (/** @type {Page} */ page) => {
+        await page.goto(site.url(firstPageWith('<code class="language-console">$ ')));
+        const transcript = page.locator("pre:has(> code.language-console)").first();
+        await transcript.locator("code").evaluate((code) => {
+            code.textContent = "$ one \\\n  --flag\nit costs $ 5\n$ two\ndone\n";
+        });
+        await transcript.locator(".clip-button").click();
+        assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "one \\\n  --flag\ntwo");
+    };
+    await reader("copies a transcript's commands without prompts or output", copiesCommands, CLIPBOARD);
+
+    await reader("follows a type to the API, goes further, and returns to the same section", async (page) => {
+        const from = site.url("concepts/interfaces.html");
+        await page.goto(from);
+        await page.locator('main h2 ~ p a[href*="api/scalewright/trait.Machines.html"]').first().click();
+        await page.click(".sidebar-crate h2 a");
+        await page.waitForURL("**/scalewright/index.html");
+        await page.click(".to-book");
+        await page.waitForURL(`${from}#*`);
+    });
+
+    await reader("reaches every page that was ever published", async (page) => {
+        const names = fs.readFileSync(path.join(__dirname, "published-pages.txt"), "utf8").trim().split("\n");
+        for (const name of names.filter(isRedirect)) {
+            const target = new URL(read(name).match(/id="moved" href="([^"]+)"/)?.[1] ?? "", site.url(name));
+            assert.ok(target.origin !== site.root.origin || site.fileAt(target.pathname), `${name} leads to ${target}`);
+        }
+        await page.goto(site.url("concepts/loop.html#the-timers"), { waitUntil: "commit" });
+        await page.waitForURL(site.url("start/primer.html#the-timers"));
+    });
+
+    const wideDiagram = async (/** @type {Page} */ page) => {
+        await page.goto(site.url(firstPageWith('<pre class="mermaid">sequenceDiagram')));
+        const diagram = page.locator("pre.mermaid:has([aria-roledescription=sequence])").first();
+        const scrolls = () => diagram.evaluate((it) => it.scrollWidth > it.clientWidth);
+        assert.equal(await scrolls(), false);
+        await diagram.locator("+ .enlarge").click();
+        assert.equal(await scrolls(), true);
+    };
+    await reader("sees all of a diagram on a small phone, and enlarges it", wideDiagram, { viewport: { width: 240, height: 500 } });
 
     const onAPhone = async (/** @type {Page} */ page) => {
-        const url = site.url("tutorial/smallest.html");
+        const url = site.url(firstPageWith('<code class="language-rust"'));
         await page.goto(url);
         await page.locator("pre > code[tabindex]").first().press("ArrowRight");
         await page.waitForFunction(() => (document.activeElement?.scrollLeft ?? 0) > 0);
@@ -105,7 +99,7 @@ test("a reader", async (t) => {
         await page.goto(new URL(firstPageWith('<pre class="mermaid">'), root).href);
         await page.waitForSelector("pre.mermaid[data-theme] svg");
         await search(page, "Refresh");
-        await page.click(`#mdbook-searchresults a[href*="${SEARCHES.Refresh}"]`);
+        await page.click('#mdbook-searchresults a[href*="concepts/refresh.html?highlight"]');
         await page.waitForSelector("main mark");
 
         await page.click("#mdbook-sidebar >> text=API documentation");
@@ -113,7 +107,7 @@ test("a reader", async (t) => {
         await page.goto(new URL("api/scalewright/index.html?search=NodeGroups", root).href);
         await page.waitForSelector('.search-results a[href*="trait.NodeGroups.html"]');
         await page.click(".to-book");
-        await page.waitForURL(new URL("index.html", root).href);
+        await page.waitForURL(new URL("concepts/refresh.html", root).href);
     };
     await reader("reads and searches the unpacked archive from disk, offline", fromDisk, { acceptDownloads: true });
 

@@ -119,7 +119,7 @@
             .filter(([part]) => used.has(part))
             .map(([part, heading]) => {
                 const items = facts.filter((fact) => fact.part === part).map(drawFact);
-                const shown = items.length > 0 ? items : [make("dd", "none", "none seen")];
+                const shown = items.length > 0 ? items : [make("dd", "none", part === "instance" ? "none listed" : "none")];
                 const group = make("div", "", make("dt", "", heading), ...shown);
                 group.dataset.part = part;
                 return group;

@@ -124,13 +124,14 @@ async function accessibility(page, view, rules, withSidebar) {
 
 /**
  * mdBook's frame hides or scrolls what overflows, so the window alone would never tell.
+ * Only a listing may scroll.
  * @param {Page} page
  */
 function sidewaysScroll(page) {
     return page.evaluate(() =>
-        Array.from(document.querySelectorAll("html, body, #mdbook-body-container, #mdbook-content, main"))
+        Array.from(document.querySelectorAll("html, body, #mdbook-body-container, #mdbook-content, main, .table-wrapper, pre.mermaid"))
             .filter((box) => box.scrollWidth > box.clientWidth + 1)
-            .map((box) => `sideways: ${box.id || box.localName} needs ${box.scrollWidth} px of ${box.clientWidth}`),
+            .map((box) => `sideways: ${box.id || box.className || box.localName} needs ${box.scrollWidth} px of ${box.clientWidth}`),
     );
 }
 

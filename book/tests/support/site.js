@@ -123,12 +123,41 @@ function htmlFiles(folder = "") {
 
 /**
  * Every page of the book, and one of its sources if it holds them, since those are all alike.
- * toc.html is no page, but the sidebar of a reader without scripts.
+ * toc.html is no page, but the sidebar of a reader without scripts. print.html has a test of its own.
  */
 function bookPages() {
-    const files = htmlFiles().filter((name) => !name.startsWith("api/") && name !== "toc.html");
+    const isPage = (/** @type {string} */ name) => !/^(api\/|toc\.html|print\.html)/.test(name) && !isRedirect(name);
+    const files = htmlFiles().filter(isPage);
     const sample = files.find((name) => name.startsWith("source/") && name.endsWith(".rs.html"));
     return files.filter((name) => !name.startsWith("source/") || name === sample);
+}
+
+/** @param {string} name */
+function read(name) {
+    return fs.readFileSync(path.join(BOOK, name), "utf8");
+}
+
+/** @param {string} name */
+function isRedirect(name) {
+    return read(name).includes('<a id="moved"');
+}
+
+/** @param {string} markup */
+function firstPageWith(markup) {
+    const name = bookPages().find((name) => read(name).includes(markup));
+    assert.ok(name, `no page has ${markup}`);
+    return name;
+}
+
+/**
+ * Puts words in the search box as a mouse would paste them, without a key, and waits for the results.
+ * @param {Page} page
+ * @param {string} words
+ */
+async function search(page, words) {
+    await page.click("#mdbook-search-toggle");
+    await page.fill("#mdbook-searchbar", words);
+    await page.waitForSelector("#mdbook-searchresults a");
 }
 
 /**
@@ -186,4 +215,4 @@ function readers(parent, site) {
         });
 }
 
-module.exports = { BOOK, NARROW, bookPages, openSite, readers, serve, watchForErrors };
+module.exports = { BOOK, NARROW, bookPages, firstPageWith, isRedirect, openSite, read, readers, search, serve, watchForErrors };

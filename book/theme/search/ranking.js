@@ -1,17 +1,20 @@
 // Ranks the book's sections for a query, which may be a name, a question or a pasted log line.
-// A section scores by BM25 three times: as a whole, by its headings, and by its best passage.
+// A section scores by BM25 several times: as a whole, by its page, by its headings and by its best passage.
 /* exported searchRanking */
 const searchRanking = (() => {
     "use strict";
 
     /** BM25's two constants, at their usual values. */
     const [SATURATION, LENGTH_EFFECT] = [1.2, 0.75];
-    const WEIGHTS = { pair: 0.5, section: 1, heading: 0.8, title: 0.5, passage: 0.6, listing: 0.3, quotation: 1 };
+    const WEIGHTS = { pair: 0.3, section: 1, page: 2, heading: 0.8, title: 0.8, passage: 0.4, listing: 0.3, quotation: 0.6 };
     /** What Kubernetes' programs put before a message: `I0102 15:04:05.000000 1 main.go:12]`. */
     const KLOG_HEADER = /\b[IWEF]\d{4} [\d:.]+ +\d+ \S+\]/g;
     const MOST_COMPLETIONS = 10;
+    /** Each further result from one page counts this much of the last, so that no page fills the list. */
+    const SAME_PAGE = 0.8;
 
     /** @typedef {Map<string, number>} Weights */
+    /** @typedef {{ words: string[], pairs: string[] }} Quotation */
     /** @typedef {{ counts: Weights, length: number }} Bag */
 
     /**
@@ -57,18 +60,13 @@ const searchRanking = (() => {
     }
 
     /**
-     * The phrases that a passage quotes as code, each in the pieces that its `…` leave.
+     * The phrases that a passage quotes as code.
      * @param {string} text
+     * @returns {Quotation[]}
      */
     function quotationsIn(text) {
         const quoted = Array.from(text.matchAll(/`([^`]+)`/g), ([, code]) => code);
-        const phrases = quoted.filter((code) => searchTerms.parts(code).length > 1);
-        return phrases.map((code) => ({ code, pieces: code.split("…").map(spaced) }));
-    }
-
-    /** @param {string} text */
-    function spaced(text) {
-        return ` ${searchTerms.parts(text).join(" ")} `.replace("  ", " ");
+        return quoted.map((code) => ({ words: searchTerms.words(code), pairs: searchTerms.pairs(code) }));
     }
 
     /** @param {SearchSection} section */
@@ -83,12 +81,36 @@ const searchRanking = (() => {
     }
 
     /**
+     * @template {{ section: SearchSection, score: number }} T
+     * @param {T[]} results
+     */
+    function ordered(results) {
+        const bestFirst = (/** @type {T} */ a, /** @type {T} */ b) => b.score - a.score;
+        /** @type {Weights} */
+        const factors = new Map();
+        for (const result of results.sort(bestFirst)) {
+            const factor = factors.get(result.section.page) ?? 1;
+            result.score *= factor;
+            factors.set(result.section.page, factor * SAME_PAGE);
+        }
+        return results.sort(bestFirst);
+    }
+
+    /**
      * Returns the function that answers a query, best result first.
      * @param {SearchSection[]} sections
      */
     function over(sections) {
         const entries = sections.map(entryOf);
         const scoreWhole = scorerOf(entries.map((entry) => entry.whole));
+        /** @type {Map<string, Bag>} */
+        const pages = new Map();
+        for (const { section, whole } of entries) {
+            const page = pages.get(section.page) ?? bagOf("");
+            add(page, whole, 1);
+            pages.set(section.page, page);
+        }
+        const scorePage = scorerOf([...pages.values()]);
         const scoreHeading = scorerOf(entries.map((entry) => entry.heading));
         const scorePassage = scorerOf(entries.flatMap((entry) => entry.passages.map(({ bag }) => bag)));
         /** @type {Weights} */
@@ -121,21 +143,23 @@ const searchRanking = (() => {
             const last = words.at(-1);
             if (last && !sectionsWith.has(last)) {
                 const terms = completions(last);
-                terms.forEach((term) => query.set(term, query.get(term) ?? rarity(terms[0]) * WEIGHTS.pair));
+                terms.forEach((term) => query.set(term, query.get(term) ?? rarity(terms[0])));
             }
             return query;
         }
 
         return (/** @type {string} */ typed) => {
-            const text = typed.replace(KLOG_HEADER, " ");
-            const [query, line] = [weigh(text), spaced(text)];
+            const query = weigh(typed.replace(KLOG_HEADER, " "));
             const terms = new Set(query.keys());
 
-            /** A log line holds much else, so it counts that it holds the whole of a quoted message. */
-            const scoreQuotation = (/** @type {{ code: string, pieces: string[] }} */ { code, pieces }) => {
-                const isHeld = pieces.every((piece) => line.includes(piece));
-                return isHeld ? searchTerms.words(code).reduce((sum, word) => sum + rarity(word), 0) : 0;
-            };
+            /**
+             * A log line has much that no page has, so this asks how much of a quoted message is in the line.
+             * @param {Quotation} quotation
+             */
+            function scoreQuotation({ words, pairs }) {
+                const share = pairs.filter((pair) => terms.has(pair)).length / (pairs.length || 1);
+                return share && share * words.reduce((sum, word) => sum + (query.get(word) ?? 0), 0);
+            }
 
             const results = entries.flatMap(({ section, passages, heading, title, whole }) => {
                 const overall = scoreWhole(whole, query);
@@ -150,12 +174,13 @@ const searchRanking = (() => {
                 }
                 const score =
                     WEIGHTS.section * overall +
+                    WEIGHTS.page * scorePage(pages.get(section.page) ?? whole, query) +
                     WEIGHTS.heading * scoreHeading(heading, query) +
                     WEIGHTS.title * scoreHeading(title, query) +
                     best.score;
                 return [{ section, score, terms, passage: best.text || (passages[0]?.text ?? "") }];
             });
-            return results.sort((a, b) => b.score - a.score);
+            return ordered(results);
         };
     }
 

@@ -13,23 +13,26 @@ const searchTerms = (() => {
         we were what when where which while who why will with would you your cant didnt doesnt dont isnt wont`.split(/\s+/),
     );
 
-    /** @type {Map<string, string>} */
-    const stems = new Map();
-
-    /** @param {string} word */
-    function stem(word) {
-        const known = stems.get(word) ?? elasticlunr.stemmer(word);
-        stems.set(word, known);
-        return known;
+    /**
+     * A book has few different words, and each of them many times.
+     * @template T
+     * @param {(word: string) => T} compute
+     */
+    function remembered(compute) {
+        /** @type {Map<string, T>} */
+        const known = new Map();
+        return (/** @type {string} */ word) => known.get(word) ?? /** @type {T} */ (known.set(word, compute(word)).get(word));
     }
+
+    const stem = remembered((word) => elasticlunr.stemmer(word));
+    const split = remembered((word) => word.split(JOINT).map((part) => part.toLowerCase().replace(/['’]s$|['’]/, "")));
 
     /**
      * The text's words in lower case, with each name split at its joints.
      * @param {string} text
      */
     function parts(text) {
-        const split = (text.match(WORD) ?? []).flatMap((word) => word.split(JOINT));
-        return split.map((part) => part.toLowerCase().replace(/['’]s$|['’]/, ""));
+        return (text.match(WORD) ?? []).flatMap(split);
     }
 
     /**
@@ -53,7 +56,7 @@ const searchTerms = (() => {
             const isNumber = /^\d/.test(part);
             for (const before of isNumber || last === lastWord ? [last] : [last, lastWord]) {
                 if (before && !(COMMON.has(before) && COMMON.has(part))) {
-                    found.push(stem(before + part));
+                    found.push(before + stem(part));
                 }
             }
             [last, lastWord] = [part, isNumber ? lastWord : part];
@@ -68,10 +71,8 @@ const searchTerms = (() => {
      */
     function spellings(text, terms) {
         const all = text.match(WORD) ?? [];
-        const isHalf = (/** @type {string} */ first, /** @type {string} */ second) => {
-            const pair = stem(parts(`${first} ${second}`).join(""));
-            return terms.has(pair) && !COMMON.has(first.toLowerCase());
-        };
+        const isHalf = (/** @type {string} */ first, /** @type {string} */ second) =>
+            terms.has(first.toLowerCase() + stem(second.toLowerCase())) && words(first).length > 0;
         return all.filter((word, index) => {
             const own = words(word);
             const isWhole = own.length > 0 && own.every((term) => terms.has(term));
@@ -80,5 +81,5 @@ const searchTerms = (() => {
         });
     }
 
-    return { pairs, parts, spellings, words };
+    return { pairs, spellings, words };
 })();

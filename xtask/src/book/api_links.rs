@@ -22,7 +22,10 @@ use crate::repo::PAGES;
 /// pages where it may be theirs that is meant. There the text must say that it means the kit's.
 const SHARED_NAMES: &[(&str, &[&str])] = &[
     ("", &["NodeGroup", "NodeGroups", "Expander"]),
-    ("", &["Autoscaler", "Karpenter", "Instance", "Pod"]),
+    (
+        "",
+        &["Autoscaler", "Karpenter", "Instance", "Pod", "Request"],
+    ),
     ("clouds/cluster-api", &["Machine", "Machines", "Secret"]),
     ("karpenter/", &["InstanceType", "Offering", "Secret"]),
 ];
@@ -66,7 +69,10 @@ fn is_shared(name: &Name, page: &Path) -> bool {
 /// As in "the kit's `Machine`", "implements `NodeGroups`" and "the `Expander` trait".
 fn is_called_the_kits(text: &str, code: &Code) -> bool {
     static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(kit's|traits?,?|implement\w*|`Machines`\s+(or|and))\s+$").unwrap()
+        Regex::new(
+            r"(?i)(kit's|traits?,?|implement\w*|(?-i:With|Choose)|`Machines`\s+(or|and))\s+$",
+        )
+        .unwrap()
     });
     static AFTER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\s+(trait|provider)s?\b").unwrap());

@@ -4,7 +4,7 @@
 use std::mem;
 use std::path::Path;
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 use serde_json::{Value, json};
 
 use crate::markdown::{self, Flavor};
@@ -22,7 +22,8 @@ pub struct Index {
 struct Section {
     id: String,
     heading: String,
-    /// Paragraphs, list items and table rows, with inline code in backticks.
+    /// Paragraphs, list items and table rows, with inline code in backticks. Each line of a `text`
+    /// block is a message that a reader may meet, and counts as a paragraph of inline code.
     passages: Vec<String>,
     listings: Vec<String>,
 }
@@ -56,7 +57,11 @@ fn sections(text: &str) -> Vec<Section> {
     let mut sections = Vec::new();
     let mut section = Section::default();
     let mut words = String::new();
+    let mut is_text = false;
     for event in markdown::events(text, Flavor::MdBook) {
+        if let Event::Start(Tag::CodeBlock(kind)) = &event {
+            is_text = matches!(kind, CodeBlockKind::Fenced(label) if &**label == "text");
+        }
         match event {
             Event::Text(text) => words += &text,
             Event::Code(code) => words += &format!("`{code}`"),
@@ -68,6 +73,12 @@ fn sections(text: &str) -> Vec<Section> {
             }
             Event::End(TagEnd::Heading(_)) => {
                 section.heading = mem::take(&mut words).replace('`', "");
+            }
+            Event::End(TagEnd::CodeBlock) if is_text => {
+                let quoted = |line: &str| format!("`{}`", line.replace('`', "'"));
+                section
+                    .passages
+                    .extend(mem::take(&mut words).lines().map(quoted));
             }
             Event::End(TagEnd::CodeBlock) => section.listings.push(mem::take(&mut words)),
             // The text of a list item has no paragraph around it, and ends where a block starts.

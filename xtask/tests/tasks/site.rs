@@ -151,13 +151,15 @@ fn the_search_index_keeps_each_row_and_listing_under_its_heading() {
     let book = Fixture::new();
     book.append(
         PAGE,
-        "## Page\n\n| Line | Fix |\n|---|---|\n| `timed out` | Wait. |\n\n- One\n  - Two",
+        "## Page\n\n| Line | Fix |\n|---|---|\n| `timed out` | Wait. |\n\n- One\n  - Two\n\n```text\nno node\nno pod\n```",
     );
     book.passes("book --skip-api");
     Text(book.read("target/book/searchindex.js"))
         .has(r#""listings":["pub fn grow("#)
         .has(r#""id":"page-1""#)
-        .has(r#""passages":["Line · Fix","`timed out` · Wait.","One","Two"]"#);
+        .has(
+            r#""passages":["Line · Fix","`timed out` · Wait.","One","Two","`no node`","`no pod`"]"#,
+        );
 }
 
 #[test]
