@@ -141,6 +141,7 @@ test("in the explorer, a reader", async (t) => {
         await expectStep(page, 7);
         assert.ok(await page.isChecked("input[name=explorer-run][value=stock-out]"));
         await page.click("#explorer-next-note");
+        await page.click("#scale-down > summary");
         await narrow(page);
         assert.deepEqual([...(await accessibility(page, "dark", undefined, false)), ...(await sidewaysScroll(page))], []);
     };

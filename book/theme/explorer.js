@@ -196,8 +196,6 @@
         if (named) {
             show(named, (Number.parseInt(step, 10) || 1) - 1);
             root.scrollIntoView();
-            // After a reload or Back nothing has the focus, and an arrow key would turn the page.
-            root.focus({ preventScroll: true });
         }
     }
 
@@ -209,15 +207,22 @@
         return make("label", "", radio, choice.title);
     }
 
+    /** After a reload, Back or a search, the focus is elsewhere, but the address still names the step. */
+    function isInUse() {
+        const { top, bottom } = root.getBoundingClientRect();
+        const isBeingRead = location.hash.startsWith(`#${run.id}`) && top < innerHeight && bottom > 0;
+        return isBeingRead || root.contains(document.activeElement);
+    }
+
     /** @param {KeyboardEvent} event */
     function stepByArrow(event) {
         const move = ARROWS[event.key];
-        if (!move || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) {
+        if (!move || !isInUse() || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) {
             return;
         }
         // Otherwise mdBook turns the page.
         event.stopPropagation();
-        // The slider and the choice of run have their own use for these keys.
+        // The slider, the choice of run and the search box have their own use for these keys.
         if (!(event.target instanceof HTMLInputElement)) {
             event.preventDefault();
             go(position + move);
@@ -229,7 +234,7 @@
         find(root, selector).addEventListener("click", () => go(destination()));
     }
     slider.addEventListener("input", () => go(slider.valueAsNumber - 1));
-    root.addEventListener("keydown", stepByArrow);
+    addEventListener("keydown", stepByArrow, { capture: true });
     addEventListener("hashchange", followAddress);
     // By then the browser has done its own scrolling, to the table that has the run's id.
     addEventListener("load", followAddress);

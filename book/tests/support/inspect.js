@@ -130,7 +130,7 @@ async function accessibility(page, view, rules, withSidebar) {
 function sidewaysScroll(page) {
     return page.evaluate(() =>
         Array.from(document.querySelectorAll("html, body, #mdbook-body-container, #mdbook-content, main, .table-wrapper, pre.mermaid"))
-            .filter((box) => box.scrollWidth > box.clientWidth + 1)
+            .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1)
             .map((box) => `sideways: ${box.id || box.className || box.localName} needs ${box.scrollWidth} px of ${box.clientWidth}`),
     );
 }

@@ -1,6 +1,7 @@
 // The site's search without a browser, which would take far longer over many queries.
 "use strict";
 
+const assert = require("node:assert/strict");
 const fs = require("node:fs");
 const path = require("node:path");
 const vm = require("node:vm");
@@ -25,15 +26,23 @@ const { sections, rank } = vm.runInThisContext(
     `globalThis.window = globalThis; ${scripts}; ({ sections: searchSections, rank: searchRanking.over(searchSections) })`,
 );
 
+/** @param {SearchSection} section */
+function addressesOf(section) {
+    const page = section.page.replace(/\.html$/, "");
+    return [page, `${page}#${section.id}`];
+}
+
+const addresses = new Set(sections.flatMap(addressesOf));
+
 /**
  * The place of the first right result, counted from 1.
  * @param {Case} wanted
  */
 function placeOf({ query, pages }) {
-    const index = rank(query).findIndex(({ section }) => {
-        const page = section.page.replace(/\.html$/, "");
-        return pages.includes(page) || pages.includes(`${page}#${section.id}`);
-    });
+    for (const page of pages) {
+        assert.ok(addresses.has(page), `the book has no ${page}; correct it in book/tests/queries`);
+    }
+    const index = rank(query).findIndex(({ section }) => addressesOf(section).some((it) => pages.includes(it)));
     return index < 0 ? Infinity : index + 1;
 }
 

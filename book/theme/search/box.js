@@ -129,7 +129,7 @@
     function passagesOfSection() {
         const blocks = [...document.querySelectorAll(`main :is(${HEADINGS}, ${PASSAGES})`)];
         const id = decodeURIComponent(location.hash.slice(1));
-        const after = blocks.slice(blocks.findIndex((block) => block.id === id) + 1);
+        const after = blocks.slice(id ? blocks.findIndex((block) => block.id === id) + 1 : 1);
         const end = after.findIndex((block) => block.matches(HEADINGS));
         return end < 0 ? after : after.slice(0, end);
     }

@@ -12,6 +12,8 @@ const searchRanking = (() => {
     const MOST_COMPLETIONS = 10;
     /** Each further result from one page counts this much of the last, so that no page fills the list. */
     const SAME_PAGE = 0.8;
+    /** For the section whose heading is the whole query, such as a call's or a rule's. */
+    const SAME_AS_HEADING = 1.5;
 
     /** @typedef {Map<string, number>} Weights */
     /** @typedef {{ words: string[], pairs: string[] }} Quotation */
@@ -151,6 +153,7 @@ const searchRanking = (() => {
         return (/** @type {string} */ typed) => {
             const query = weigh(typed.replace(KLOG_HEADER, " "));
             const terms = new Set(query.keys());
+            const wording = searchTerms.words(typed).join();
 
             /**
              * A log line has much that no page has, so this asks how much of a quoted message is in the line.
@@ -178,7 +181,8 @@ const searchRanking = (() => {
                     WEIGHTS.heading * scoreHeading(heading, query) +
                     WEIGHTS.title * scoreHeading(title, query) +
                     best.score;
-                return [{ section, score, terms, passage: best.text || (passages[0]?.text ?? "") }];
+                const factor = searchTerms.words(section.heading).join() === wording ? SAME_AS_HEADING : 1;
+                return [{ section, score: score * factor, terms, passage: best.text || (passages[0]?.text ?? "") }];
             });
             return ordered(results);
         };
