@@ -85,9 +85,10 @@ test("in the explorer, a reader", async (t) => {
                 return Array.from({ length: steps - 1 }, () => {
                     document.getElementById("explorer-next")?.click();
                     const state = document.getElementById("explorer-state")?.textContent;
-                    const calls = Array.from(document.querySelectorAll("#explorer-step .line:has(code)"), (it) => it.textContent);
+                    const texts = (/** @type {Iterable<Element>} */ all) => Array.from(all, (it) => it.textContent);
+                    const calls = texts(document.querySelectorAll("#explorer-step .line:has(code)"));
                     const factsIn = (/** @type {Element} */ part) =>
-                        Array.from(part.querySelectorAll("dd:has(code)"), (fact) => Array.from(fact.children, (it) => it.textContent));
+                        Array.from(part.querySelectorAll("dd:has(code)"), (fact) => texts(fact.children));
                     const parts = Array.from(document.querySelectorAll("#explorer-state > div"), (part) => [
                         part.getAttribute("data-part"),
                         Object.fromEntries(factsIn(part)),

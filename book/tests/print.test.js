@@ -37,12 +37,19 @@ test("on paper, a reader", async (t) => {
     await reader("gets the whole book, with its diagrams drawn and nothing cut off", wholeBook, { viewport: A4 });
 
     const fromDarkTheme = async (/** @type {Page} */ page) => {
-        await page.goto(site.url(firstPageWith('<pre class="mermaid">')));
-        const diagram = page.locator("pre.mermaid[data-theme=dark]").first();
+        await page.goto(site.url(firstPageWith('<pre class="mermaid">sequenceDiagram')));
+        const diagram = page.locator("pre.mermaid[data-theme=dark]:has([aria-roledescription=sequence])").first();
         const shown = () => diagram.locator("> div:visible").getAttribute("class");
         assert.equal(await shown(), "in-dark");
         await page.emulateMedia({ media: "print" });
         assert.equal(await shown(), "in-light");
+        const hasOwnArrowheads = await diagram.locator(".in-light [marker-end]").evaluateAll((arrows) =>
+            arrows.map((arrow) => {
+                const head = document.querySelector(arrow.getAttribute("marker-end")?.slice("url(".length, -1) ?? "");
+                return head?.closest("svg") === arrow.closest("svg");
+            }),
+        );
+        assert.deepEqual([...new Set(hasOwnArrowheads)], [true]);
     };
     await reader("gets light diagrams from the dark theme", fromDarkTheme, { colorScheme: "dark" });
 

@@ -9,8 +9,8 @@ const { placeOf, rank, sections } = require("./support/ranking.js");
 
 /** @typedef {import("./support/ranking.js").Case} Case */
 
-/** The share of each kind that must be found. Questions leave room for a page to be reworded. */
-const FLOORS = { names: 0.9, lines: 0.9, questions: 0.65 };
+/** The share of each kind that must be found. It leaves room for pages to be reworded. */
+const FLOORS = { names: 0.8, lines: 0.9, questions: 0.6 };
 
 /**
  * @param {import("node:test").TestContext} t

@@ -74,7 +74,8 @@ test("a reader", async (t) => {
         await diagram.locator("+ .enlarge").click();
         assert.equal(await scrolls(), true);
     };
-    await reader("sees all of a diagram on a small phone, and enlarges it", wideDiagram, { viewport: { width: 240, height: 500 } });
+    const viewport = { width: 240, height: 500 };
+    await reader("sees all of a diagram on a small phone, and enlarges it", wideDiagram, { viewport });
 
     const onAPhone = async (/** @type {Page} */ page) => {
         const url = site.url(firstPageWith('<code class="language-rust"'));

@@ -39,12 +39,23 @@
             try {
                 const picture = document.createElement("div");
                 picture.className = `in-${theme}`;
-                picture.innerHTML = (await mermaid.render(`diagram-${index}-${theme}`, source)).svg;
+                const id = `diagram-${index}-${theme}`;
+                picture.innerHTML = withOwnMarkers((await mermaid.render(id, source)).svg, id);
                 element.replaceChildren(...element.children, picture);
             } catch (error) {
                 console.error(error);
             }
         }
+    }
+
+    /**
+     * Mermaid gives every picture's arrowheads the same IDs, and those of a hidden picture draw nothing.
+     * @param {string} svg
+     * @param {string} prefix
+     */
+    function withOwnMarkers(svg, prefix) {
+        const markers = new Set(Array.from(svg.matchAll(/<marker [^>]*?\bid="([^"]+)"/g), ([, id]) => id));
+        return svg.replace(/(?<=#| id=")[\w-]+/g, (id) => (markers.has(id) ? `${prefix}-${id}` : id));
     }
 
     /** Paper needs the light picture, and a browser that is about to print does not wait for one. */

@@ -128,10 +128,14 @@ async function accessibility(page, view, rules, withSidebar) {
  * @param {Page} page
  */
 function sidewaysScroll(page) {
-    return page.evaluate(() =>
-        Array.from(document.querySelectorAll("html, body, #mdbook-body-container, #mdbook-content, main, .table-wrapper, pre.mermaid"))
+    const boxes = "html, body, #mdbook-body-container, #mdbook-content, main, .table-wrapper, pre.mermaid";
+    return page.$$eval(boxes, (all) =>
+        all
             .filter((box) => box.checkVisibility() && box.scrollWidth > box.clientWidth + 1)
-            .map((box) => `sideways: ${box.id || box.className || box.localName} needs ${box.scrollWidth} px of ${box.clientWidth}`),
+            .map((box) => {
+                const name = box.id || box.className || box.localName;
+                return `sideways: ${name} needs ${box.scrollWidth} px of ${box.clientWidth}`;
+            }),
     );
 }
 

@@ -12,8 +12,8 @@ const searchRanking = (() => {
     const MOST_COMPLETIONS = 10;
     /** Each further result from one page counts this much of the last, so that no page fills the list. */
     const SAME_PAGE = 0.8;
-    /** For the section whose heading is the whole query, such as a call's or a rule's. */
-    const SAME_AS_HEADING = 1.5;
+    /** For a section whose heading is the query, and for the opening of a page whose title holds the query. */
+    const NAMED = 1.5;
 
     /** @typedef {Map<string, number>} Weights */
     /** @typedef {{ words: string[], pairs: string[] }} Quotation */
@@ -80,6 +80,15 @@ const searchRanking = (() => {
         const [heading, title, whole] = [section.heading, section.title, section.heading].map(bagOf);
         passages.forEach(({ bag, weight }) => add(whole, bag, weight));
         return { section, passages, heading, title, whole };
+    }
+
+    /**
+     * @param {string[]} asked
+     * @param {SearchSection} section
+     */
+    function isNamedBy(asked, { heading, title }) {
+        const words = searchTerms.words(heading);
+        return asked.every((word) => words.includes(word)) && (heading === title || words.length === asked.length);
     }
 
     /**
@@ -153,7 +162,7 @@ const searchRanking = (() => {
         return (/** @type {string} */ typed) => {
             const query = weigh(typed.replace(KLOG_HEADER, " "));
             const terms = new Set(query.keys());
-            const wording = searchTerms.words(typed).join();
+            const asked = searchTerms.words(typed);
 
             /**
              * A log line has much that no page has, so this asks how much of a quoted message is in the line.
@@ -181,7 +190,7 @@ const searchRanking = (() => {
                     WEIGHTS.heading * scoreHeading(heading, query) +
                     WEIGHTS.title * scoreHeading(title, query) +
                     best.score;
-                const factor = searchTerms.words(section.heading).join() === wording ? SAME_AS_HEADING : 1;
+                const factor = isNamedBy(asked, section) ? NAMED : 1;
                 return [{ section, score: score * factor, terms, passage: best.text || (passages[0]?.text ?? "") }];
             });
             return ordered(results);
