@@ -35,6 +35,11 @@ async function serve(folder) {
     }
 
     const server = http.createServer((request, response) => {
+        // A tab that waits for its next test asks for this by itself, and the answer may reach that test.
+        if (request.url === "/favicon.ico") {
+            response.writeHead(204).end();
+            return;
+        }
         const file = fileAt(new URL(request.url ?? "", "http://127.0.0.1").pathname);
         const sent = file ?? path.join(folder, "404.html");
         response.writeHead(file ? 200 : 404, {
