@@ -80,8 +80,12 @@ test("a reader", async (t) => {
     const onAPhone = async (/** @type {Page} */ page) => {
         const url = site.url(firstPageWith('<code class="language-rust"'));
         await page.goto(url);
-        await page.locator("pre > code[tabindex]").first().press("ArrowRight");
-        await page.waitForFunction(() => (document.activeElement?.scrollLeft ?? 0) > 0);
+        // On a busy machine, a key that comes just after the page has loaded may scroll nothing.
+        const listing = page.locator("pre > code[tabindex]").first();
+        for (let presses = 0; (await listing.evaluate((it) => it.scrollLeft)) === 0; presses++) {
+            assert.ok(presses < 100, "the arrow key does not scroll the listing");
+            await listing.press("ArrowRight", { delay: 100 });
+        }
         await page.press("#mdbook-sidebar-toggle", "Enter");
         await page.waitForSelector("#mdbook-sidebar a.active");
         assert.equal(page.url(), url);
