@@ -119,13 +119,17 @@
             .filter(([part]) => used.has(part))
             .map(([part, heading]) => {
                 const items = facts.filter((fact) => fact.part === part).map(drawFact);
-                const shown = items.length > 0 ? items : [make("dd", "none", "none")];
+                const shown = items.length > 0 ? items : [make("dd", "none", part === "instance" ? "none listed" : "none")];
                 const group = make("div", "", make("dt", "", heading), ...shown);
                 group.dataset.part = part;
                 return group;
             });
     }
 
+    // Other pages have no explorer, and the print page shows the tables.
+    if (!document.querySelector("section#explorer") || location.pathname.match(/\/print(\.html)?$/)) {
+        return;
+    }
     const root = find(document, "#explorer");
     const slider = /** @type {HTMLInputElement} */ (find(root, "#explorer-position"));
     const tables = [...document.querySelectorAll("details.run")];
@@ -203,15 +207,22 @@
         return make("label", "", radio, choice.title);
     }
 
+    /** After a reload, Back or a search, the focus is elsewhere, but the address still names the step. */
+    function isInUse() {
+        const { top, bottom } = root.getBoundingClientRect();
+        const isBeingRead = location.hash.startsWith(`#${run.id}`) && top < innerHeight && bottom > 0;
+        return isBeingRead || root.contains(document.activeElement);
+    }
+
     /** @param {KeyboardEvent} event */
     function stepByArrow(event) {
         const move = ARROWS[event.key];
-        if (!move || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) {
+        if (!move || !isInUse() || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) {
             return;
         }
         // Otherwise mdBook turns the page.
         event.stopPropagation();
-        // The slider and the choice of run have their own use for these keys.
+        // The slider, the choice of run and the search box have their own use for these keys.
         if (!(event.target instanceof HTMLInputElement)) {
             event.preventDefault();
             go(position + move);
@@ -223,7 +234,7 @@
         find(root, selector).addEventListener("click", () => go(destination()));
     }
     slider.addEventListener("input", () => go(slider.valueAsNumber - 1));
-    root.addEventListener("keydown", stepByArrow);
+    addEventListener("keydown", stepByArrow, { capture: true });
     addEventListener("hashchange", followAddress);
     // By then the browser has done its own scrolling, to the table that has the run's id.
     addEventListener("load", followAddress);
