@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
 	corecontrollers "sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/operator"
 
@@ -63,19 +64,22 @@ func run(opts options.Options) error {
 		return err
 	}
 	lock.Candidate = cloud
-	start(ctx, op, cloud, opts)
-	return nil
+	return start(ctx, op, cloud, opts)
 }
 
 // ANCHOR: start
-func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProvider, opts options.Options) {
+func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProvider, opts options.Options) error {
 	measured := metrics.Decorate(cloud)
 	overlaid := overlay.Decorate(measured, op.GetClient(), op.InstanceTypeStore)
-	cluster := state.NewCluster(op.Clock, op.GetClient(), overlaid)
+	repairs, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	if err != nil {
+		return err
+	}
+	cluster := state.NewCluster(op.Clock, op.GetClient(), overlaid, state.WithRepairPolicyMatcher(repairs))
 
 	core := corecontrollers.NewControllers(
 		ctx, op.Manager, op.Clock, op.GetClient(), op.EventRecorder,
-		overlaid, measured, cluster, op.InstanceTypeStore,
+		overlaid, measured, cluster, op.InstanceTypeStore, op.PredictionStore,
 	)
 	op.WithControllers(ctx, core...).
 		WithControllers(ctx,
@@ -84,6 +88,7 @@ func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProv
 			orphans.NewCollector(cloud, opts.Orphans),
 		).
 		Start(ctx)
+	return nil
 }
 
 // ANCHOR_END: start

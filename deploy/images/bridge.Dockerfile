@@ -1,7 +1,7 @@
 # Scalewright has built this file only on stand-ins for its base images.
 # From the repository's root: docker build -f deploy/images/bridge.Dockerfile karpenter-bridge
 
-FROM golang:1.26.8-trixie AS build
+FROM golang:1.27.3-trixie AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -55,6 +55,24 @@ func TestAnotherAccountIsNeverNotFound(t *testing.T) {
 	w.equal(w.listed(), []string(nil))
 }
 
+func TestAClaimThatRecordsNoAccountIsHeldToItsClasss(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "first")
+	claim := w.addClaim("by-hand", "blue")
+	claim.Status.ProviderID = "stub://nothing"
+	w.ok(w.kube.Update(ctx, claim))
+	w.reconcile("blue")
+
+	w.setToken("blue", "second")
+	w.reconcile("blue")
+	w.equal(w.listed(), []string{"stub://nothing"})
+	w.retried(w.cloud.Delete(ctx, claim), `last seen in the account "first"`)
+
+	w.setToken("blue", "first")
+	w.equal(w.listed(), []string(nil))
+	w.gone(w.cloud.Delete(ctx, claim))
+}
+
 func TestSeeingAMachineRecordsItsAccountsNewName(t *testing.T) {
 	for name, see := range map[string]func(*world, *karpv1.NodeClaim) error{
 		"List":    func(w *world, _ *karpv1.NodeClaim) error { return errorOf(w.cloud.List(ctx)) },

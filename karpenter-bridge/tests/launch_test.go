@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
+	"sigs.k8s.io/yaml"
 
 	"scalewright.dev/karpenter-bridge/internal/api"
 	"scalewright.dev/karpenter-bridge/internal/pb"
@@ -120,4 +122,32 @@ func TestDriftIsJudgedByTheRecordedFingerprint(t *testing.T) {
 	w.equal(must(w.cloud.IsDrifted(ctx, claim)), cloudprovider.DriftReason("ParametersChanged"))
 	delete(claim.Annotations, api.FingerprintAnnotation)
 	w.equal(must(w.cloud.IsDrifted(ctx, claim)), cloudprovider.DriftReason(""))
+}
+
+func TestAClassThatIsNotReadyLaunchesNothingButFindsALostMachine(t *testing.T) {
+	w := newWorld(t)
+	inDoubt := w.addClaim("in-doubt", "plain")
+	alter(w.stub, "Create", func(reply *pb.CreateResponse) { reply.Error = &pb.Error{Message: "lost"} })
+	w.retried(errorOf(w.cloud.Create(ctx, inDoubt)), "lost")
+	w.stub.inject(nil, "Create")
+	w.stub.refuse(&pb.Error{Kind: pb.Error_KIND_CLASS_NOT_READY, Message: "no such image"}, "ValidateClass")
+	w.reconcile("plain")
+
+	err := errorOf(w.cloud.Create(ctx, w.addClaim("new", "plain")))
+	w.equal(cloudprovider.IsNodeClassNotReadyError(err), true)
+	w.contains(err.Error(), "no such image")
+	w.equal(must(w.cloud.Create(ctx, inDoubt)).Status.ProviderID, "stub://in-doubt")
+	w.equal(w.stub.ids(), []string{"stub://in-doubt"})
+}
+
+func TestTheBooksClaimIsHydratedAsShown(t *testing.T) {
+	w := newWorld(t)
+	shown := objectsIn("testdata/nodeclaim.yaml")
+	claim, after := shown[0].(*karpv1.NodeClaim), shown[1].(*karpv1.NodeClaim)
+	after.Spec = *claim.Spec.DeepCopy()
+	alter(w.stub, "Create", func(reply *pb.CreateResponse) {
+		reply.Machine.ProviderId, reply.Machine.Fingerprint = "acme://4711", "9c1f04be72d35a68"
+	})
+	lifecycle.PopulateNodeClaimDetails(claim, must(w.cloud.Create(ctx, claim)))
+	w.equal(string(must(yaml.Marshal(claim))), string(must(yaml.Marshal(after))))
 }

@@ -3,6 +3,8 @@ package tests
 import (
 	"testing"
 
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
 	"scalewright.dev/karpenter-bridge/internal/api"
 )
 
@@ -24,4 +26,11 @@ func TestALaunchIsRecordedUnderTheFirstReleasesAnnotations(t *testing.T) {
 			t.Errorf("%s is not among %v", key, claim.Annotations)
 		}
 	}
+}
+
+// Karpenter replaces every node of a pool whose hash changes while the hash's version does not.
+func TestAPoolHashesAsItDidInTheFirstRelease(t *testing.T) {
+	w := &world{T: t}
+	pool := objectsIn("testdata/nodepool-v1.yaml")[0].(*karpv1.NodePool)
+	w.equal([]string{karpv1.NodePoolHashVersion, pool.Hash()}, []string{"v3", "3931321097517126845"})
 }

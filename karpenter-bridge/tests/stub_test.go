@@ -147,7 +147,7 @@ func machine(id, account, className, claimUID string) *pb.Machine {
 }
 
 func (s *stub) Handshake(context.Context, *pb.HandshakeRequest) (*pb.HandshakeResponse, error) {
-	return &pb.HandshakeResponse{Version: 1, Name: "stub", LabelKeys: []string{gpuLabel}}, nil
+	return &pb.HandshakeResponse{Version: 1, Name: "stub", LabelKeys: []string{gpuLabel}, CanReboot: true}, nil
 }
 
 func (s *stub) ValidateClass(_ context.Context, request *pb.ValidateClassRequest) (*pb.ValidateClassResponse, error) {
@@ -202,4 +202,12 @@ func (s *stub) CheckDrift(_ context.Context, request *pb.CheckDriftRequest) (*pb
 		return &pb.CheckDriftResponse{Reason: "ParametersChanged"}, nil
 	}
 	return &pb.CheckDriftResponse{}, nil
+}
+
+func (s *stub) Reboot(_ context.Context, request *pb.RebootRequest) (*pb.RebootResponse, error) {
+	account, found := accountOf(request.Class), s.machines[request.ProviderId]
+	if found.GetAccount() != account || found.ClaimUid != request.ClaimUid {
+		return &pb.RebootResponse{Error: &pb.Error{Kind: pb.Error_KIND_NOT_FOUND}, Account: account}, nil
+	}
+	return &pb.RebootResponse{Account: account}, nil
 }

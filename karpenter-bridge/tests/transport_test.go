@@ -17,7 +17,7 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-var methods = []string{"ValidateClass", "GetCatalog", "Create", "Get", "List", "Delete", "CheckDrift"}
+var methods = []string{"ValidateClass", "GetCatalog", "Create", "Get", "List", "Delete", "CheckDrift", "Reboot"}
 
 // callAll returns the error of each of Karpenter's methods that can fail.
 func (w *world) callAll(claim *karpv1.NodeClaim) []error {
@@ -27,6 +27,7 @@ func (w *world) callAll(claim *karpv1.NodeClaim) []error {
 		errorOf(w.cloud.Get(ctx, claim.Status.ProviderID)),
 		errorOf(w.cloud.List(ctx)),
 		errorOf(w.cloud.IsDrifted(ctx, claim)),
+		w.cloud.Reboot(ctx, claim, "first"),
 		w.cloud.Delete(ctx, claim),
 	}
 }
@@ -90,7 +91,7 @@ func TestTheHandshakeWaitsForTheProvider(t *testing.T) {
 		w.stub.inject(nil, "Handshake")
 		return nil, status.Error(codes.Unavailable, "starting")
 	}, "Handshake")
-	w.equal(must(w.cloud.Remote.AwaitHandshake(ctx)), remote.Identity{Name: "stub", LabelKeys: []string{gpuLabel}})
+	w.equal(must(w.cloud.Remote.AwaitHandshake(ctx)), remote.Identity{Name: "stub", LabelKeys: []string{gpuLabel}, CanReboot: true})
 	w.equal(len(w.stub.received("Handshake")), 2)
 
 	alter(w.stub, "Handshake", func(reply *pb.HandshakeResponse) { reply.Version = 2 })

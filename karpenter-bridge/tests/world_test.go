@@ -54,7 +54,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{T: t, stub: startStub(t, "127.0.0.1:0"), clock: clocktesting.NewFakeClock(time.Now())}
 	w.kube = newCluster()
 	w.cloud = provider.New(provider.Dependencies{
-		Identity:   remote.Identity{Name: "stub", LabelKeys: []string{gpuLabel}},
+		Identity:   remote.Identity{Name: "stub", LabelKeys: []string{gpuLabel}, CanReboot: true},
 		Classes:    classes.NewResolver(w.kube, w.clock, clusterUID, []string{secretNamespace}),
 		Kube:       w.kube,
 		Uncached:   w.kube,
@@ -206,7 +206,8 @@ func (w *world) contains(text, part string) {
 // retried wants an error that Karpenter answers by trying again, and by nothing else.
 func (w *world) retried(err error, part string) {
 	w.Helper()
-	if err == nil || cloudprovider.IsNodeClaimNotFoundError(err) || cloudprovider.IsInsufficientCapacityError(err) || cloudprovider.IsNodeClassNotReadyError(err) {
+	if err == nil || cloudprovider.IsNodeClaimNotFoundError(err) || cloudprovider.IsInsufficientCapacityError(err) || cloudprovider.IsNodeClassNotReadyError(err) ||
+		cloudprovider.IsNodeRebootFailedError(err) || cloudprovider.IsNodeRebootNotImplementedError(err) {
 		w.Fatalf("got %v, want an error of no kind", err)
 	}
 	w.contains(err.Error(), part)

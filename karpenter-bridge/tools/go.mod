@@ -1,6 +1,6 @@
 module scalewright.dev/karpenter-bridge/tools
 
-go 1.26.8
+go 1.27.3
 
 tool (
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc

@@ -47,10 +47,14 @@ func NewNodeClass(cloud *provider.CloudProvider, interval time.Duration) *NodeCl
 }
 
 func (c *NodeClass) Register(_ context.Context, mgr manager.Manager) error {
+	// `kubectl replace` drops the finalizer and leaves the generation, and no launch works without it.
+	lacksFinalizer := predicate.NewPredicateFuncs(func(class client.Object) bool {
+		return !controllerutil.ContainsFinalizer(class, api.Finalizer)
+	})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("bridge.nodeclass").
 		// A change of status alone is no reason to ask the cloud again. Deletion raises the generation.
-		For(&api.NodeClass{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&api.NodeClass{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, lacksFinalizer))).
 		WatchesRawSource(source.Channel(c.cloud.Rejected, &handler.EnqueueRequestForObject{})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: classesAtOnce}).
 		Complete(c)

@@ -431,6 +431,7 @@ type HandshakeResponse struct {
 	LabelKeys       []string               `protobuf:"bytes,4,rep,name=label_keys,json=labelKeys,proto3" json:"label_keys,omitempty"`
 	ZoneLabelKeys   []string               `protobuf:"bytes,5,rep,name=zone_label_keys,json=zoneLabelKeys,proto3" json:"zone_label_keys,omitempty"`
 	RegionLabelKeys []string               `protobuf:"bytes,6,rep,name=region_label_keys,json=regionLabelKeys,proto3" json:"region_label_keys,omitempty"`
+	CanReboot       bool                   `protobuf:"varint,7,opt,name=can_reboot,json=canReboot,proto3" json:"can_reboot,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -505,6 +506,13 @@ func (x *HandshakeResponse) GetRegionLabelKeys() []string {
 		return x.RegionLabelKeys
 	}
 	return nil
+}
+
+func (x *HandshakeResponse) GetCanReboot() bool {
+	if x != nil {
+		return x.CanReboot
+	}
+	return false
 }
 
 type ValidateClassRequest struct {
@@ -1779,6 +1787,126 @@ func (x *CheckDriftResponse) GetReason() string {
 	return ""
 }
 
+type RebootRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Class         *Class                 `protobuf:"bytes,1,opt,name=class,proto3" json:"class,omitempty"`
+	ProviderId    string                 `protobuf:"bytes,2,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	ClaimUid      string                 `protobuf:"bytes,3,opt,name=claim_uid,json=claimUid,proto3" json:"claim_uid,omitempty"`
+	OperationId   string                 `protobuf:"bytes,4,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebootRequest) Reset() {
+	*x = RebootRequest{}
+	mi := &file_karpenter_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebootRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebootRequest) ProtoMessage() {}
+
+func (x *RebootRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_karpenter_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebootRequest.ProtoReflect.Descriptor instead.
+func (*RebootRequest) Descriptor() ([]byte, []int) {
+	return file_karpenter_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RebootRequest) GetClass() *Class {
+	if x != nil {
+		return x.Class
+	}
+	return nil
+}
+
+func (x *RebootRequest) GetProviderId() string {
+	if x != nil {
+		return x.ProviderId
+	}
+	return ""
+}
+
+func (x *RebootRequest) GetClaimUid() string {
+	if x != nil {
+		return x.ClaimUid
+	}
+	return ""
+}
+
+func (x *RebootRequest) GetOperationId() string {
+	if x != nil {
+		return x.OperationId
+	}
+	return ""
+}
+
+type RebootResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Error         *Error                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Account       string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebootResponse) Reset() {
+	*x = RebootResponse{}
+	mi := &file_karpenter_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebootResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebootResponse) ProtoMessage() {}
+
+func (x *RebootResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_karpenter_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebootResponse.ProtoReflect.Descriptor instead.
+func (*RebootResponse) Descriptor() ([]byte, []int) {
+	return file_karpenter_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RebootResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *RebootResponse) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
 var File_karpenter_proto protoreflect.FileDescriptor
 
 const file_karpenter_proto_rawDesc = "" +
@@ -1808,7 +1936,7 @@ const file_karpenter_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\",\n" +
 	"\x10HandshakeRequest\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\"\xeb\x01\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\"\x8a\x02\n" +
 	"\x11HandshakeResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x12\n" +
@@ -1816,7 +1944,9 @@ const file_karpenter_proto_rawDesc = "" +
 	"\n" +
 	"label_keys\x18\x04 \x03(\tR\tlabelKeys\x12&\n" +
 	"\x0fzone_label_keys\x18\x05 \x03(\tR\rzoneLabelKeys\x12*\n" +
-	"\x11region_label_keys\x18\x06 \x03(\tR\x0fregionLabelKeys\"M\n" +
+	"\x11region_label_keys\x18\x06 \x03(\tR\x0fregionLabelKeys\x12\x1d\n" +
+	"\n" +
+	"can_reboot\x18\a \x01(\bR\tcanReboot\"M\n" +
 	"\x14ValidateClassRequest\x125\n" +
 	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\"h\n" +
 	"\x15ValidateClassResponse\x125\n" +
@@ -1955,7 +2085,16 @@ const file_karpenter_proto_rawDesc = "" +
 	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\"c\n" +
 	"\x12CheckDriftResponse\x125\n" +
 	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason2\x99\x06\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xa7\x01\n" +
+	"\rRebootRequest\x125\n" +
+	"\x05class\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ClassR\x05class\x12\x1f\n" +
+	"\vprovider_id\x18\x02 \x01(\tR\n" +
+	"providerId\x12\x1b\n" +
+	"\tclaim_uid\x18\x03 \x01(\tR\bclaimUid\x12!\n" +
+	"\foperation_id\x18\x04 \x01(\tR\voperationId\"a\n" +
+	"\x0eRebootResponse\x125\n" +
+	"\x05error\x18\x01 \x01(\v2\x1f.scalewright.karpenter.v1.ErrorR\x05error\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount2\xf6\x06\n" +
 	"\bProvider\x12d\n" +
 	"\tHandshake\x12*.scalewright.karpenter.v1.HandshakeRequest\x1a+.scalewright.karpenter.v1.HandshakeResponse\x12p\n" +
 	"\rValidateClass\x12..scalewright.karpenter.v1.ValidateClassRequest\x1a/.scalewright.karpenter.v1.ValidateClassResponse\x12g\n" +
@@ -1966,7 +2105,8 @@ const file_karpenter_proto_rawDesc = "" +
 	"\x04List\x12%.scalewright.karpenter.v1.ListRequest\x1a&.scalewright.karpenter.v1.ListResponse\x12[\n" +
 	"\x06Delete\x12'.scalewright.karpenter.v1.DeleteRequest\x1a(.scalewright.karpenter.v1.DeleteResponse\x12g\n" +
 	"\n" +
-	"CheckDrift\x12+.scalewright.karpenter.v1.CheckDriftRequest\x1a,.scalewright.karpenter.v1.CheckDriftResponseb\x06proto3"
+	"CheckDrift\x12+.scalewright.karpenter.v1.CheckDriftRequest\x1a,.scalewright.karpenter.v1.CheckDriftResponse\x12[\n" +
+	"\x06Reboot\x12'.scalewright.karpenter.v1.RebootRequest\x1a(.scalewright.karpenter.v1.RebootResponseb\x06proto3"
 
 var (
 	file_karpenter_proto_rawDescOnce sync.Once
@@ -1981,7 +2121,7 @@ func file_karpenter_proto_rawDescGZIP() []byte {
 }
 
 var file_karpenter_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_karpenter_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_karpenter_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_karpenter_proto_goTypes = []any{
 	(Error_Kind)(0),               // 0: scalewright.karpenter.v1.Error.Kind
 	(Requirement_Operator)(0),     // 1: scalewright.karpenter.v1.Requirement.Operator
@@ -2011,45 +2151,47 @@ var file_karpenter_proto_goTypes = []any{
 	(*DeleteResponse)(nil),        // 25: scalewright.karpenter.v1.DeleteResponse
 	(*CheckDriftRequest)(nil),     // 26: scalewright.karpenter.v1.CheckDriftRequest
 	(*CheckDriftResponse)(nil),    // 27: scalewright.karpenter.v1.CheckDriftResponse
-	nil,                           // 28: scalewright.karpenter.v1.Credentials.DataEntry
-	nil,                           // 29: scalewright.karpenter.v1.InstanceType.LabelsEntry
-	nil,                           // 30: scalewright.karpenter.v1.InstanceType.CapacityEntry
-	nil,                           // 31: scalewright.karpenter.v1.InstanceType.OverheadEntry
-	nil,                           // 32: scalewright.karpenter.v1.Claim.LabelsEntry
-	nil,                           // 33: scalewright.karpenter.v1.Claim.RequestsEntry
-	nil,                           // 34: scalewright.karpenter.v1.Machine.LabelsEntry
-	nil,                           // 35: scalewright.karpenter.v1.Machine.CapacityEntry
-	nil,                           // 36: scalewright.karpenter.v1.Machine.AllocatableEntry
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*RebootRequest)(nil),         // 28: scalewright.karpenter.v1.RebootRequest
+	(*RebootResponse)(nil),        // 29: scalewright.karpenter.v1.RebootResponse
+	nil,                           // 30: scalewright.karpenter.v1.Credentials.DataEntry
+	nil,                           // 31: scalewright.karpenter.v1.InstanceType.LabelsEntry
+	nil,                           // 32: scalewright.karpenter.v1.InstanceType.CapacityEntry
+	nil,                           // 33: scalewright.karpenter.v1.InstanceType.OverheadEntry
+	nil,                           // 34: scalewright.karpenter.v1.Claim.LabelsEntry
+	nil,                           // 35: scalewright.karpenter.v1.Claim.RequestsEntry
+	nil,                           // 36: scalewright.karpenter.v1.Machine.LabelsEntry
+	nil,                           // 37: scalewright.karpenter.v1.Machine.CapacityEntry
+	nil,                           // 38: scalewright.karpenter.v1.Machine.AllocatableEntry
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
 }
 var file_karpenter_proto_depIdxs = []int32{
 	0,  // 0: scalewright.karpenter.v1.Error.kind:type_name -> scalewright.karpenter.v1.Error.Kind
 	5,  // 1: scalewright.karpenter.v1.Class.credentials:type_name -> scalewright.karpenter.v1.Credentials
-	28, // 2: scalewright.karpenter.v1.Credentials.data:type_name -> scalewright.karpenter.v1.Credentials.DataEntry
+	30, // 2: scalewright.karpenter.v1.Credentials.data:type_name -> scalewright.karpenter.v1.Credentials.DataEntry
 	3,  // 3: scalewright.karpenter.v1.HandshakeResponse.error:type_name -> scalewright.karpenter.v1.Error
 	4,  // 4: scalewright.karpenter.v1.ValidateClassRequest.class:type_name -> scalewright.karpenter.v1.Class
 	3,  // 5: scalewright.karpenter.v1.ValidateClassResponse.error:type_name -> scalewright.karpenter.v1.Error
 	4,  // 6: scalewright.karpenter.v1.GetCatalogRequest.class:type_name -> scalewright.karpenter.v1.Class
 	3,  // 7: scalewright.karpenter.v1.GetCatalogResponse.error:type_name -> scalewright.karpenter.v1.Error
 	12, // 8: scalewright.karpenter.v1.GetCatalogResponse.instance_types:type_name -> scalewright.karpenter.v1.InstanceType
-	29, // 9: scalewright.karpenter.v1.InstanceType.labels:type_name -> scalewright.karpenter.v1.InstanceType.LabelsEntry
-	30, // 10: scalewright.karpenter.v1.InstanceType.capacity:type_name -> scalewright.karpenter.v1.InstanceType.CapacityEntry
-	31, // 11: scalewright.karpenter.v1.InstanceType.overhead:type_name -> scalewright.karpenter.v1.InstanceType.OverheadEntry
+	31, // 9: scalewright.karpenter.v1.InstanceType.labels:type_name -> scalewright.karpenter.v1.InstanceType.LabelsEntry
+	32, // 10: scalewright.karpenter.v1.InstanceType.capacity:type_name -> scalewright.karpenter.v1.InstanceType.CapacityEntry
+	33, // 11: scalewright.karpenter.v1.InstanceType.overhead:type_name -> scalewright.karpenter.v1.InstanceType.OverheadEntry
 	13, // 12: scalewright.karpenter.v1.InstanceType.offerings:type_name -> scalewright.karpenter.v1.Offering
 	4,  // 13: scalewright.karpenter.v1.CreateRequest.class:type_name -> scalewright.karpenter.v1.Class
 	15, // 14: scalewright.karpenter.v1.CreateRequest.claim:type_name -> scalewright.karpenter.v1.Claim
-	32, // 15: scalewright.karpenter.v1.Claim.labels:type_name -> scalewright.karpenter.v1.Claim.LabelsEntry
+	34, // 15: scalewright.karpenter.v1.Claim.labels:type_name -> scalewright.karpenter.v1.Claim.LabelsEntry
 	16, // 16: scalewright.karpenter.v1.Claim.requirements:type_name -> scalewright.karpenter.v1.Requirement
-	33, // 17: scalewright.karpenter.v1.Claim.requests:type_name -> scalewright.karpenter.v1.Claim.RequestsEntry
+	35, // 17: scalewright.karpenter.v1.Claim.requests:type_name -> scalewright.karpenter.v1.Claim.RequestsEntry
 	17, // 18: scalewright.karpenter.v1.Claim.taints:type_name -> scalewright.karpenter.v1.Taint
 	1,  // 19: scalewright.karpenter.v1.Requirement.operator:type_name -> scalewright.karpenter.v1.Requirement.Operator
 	3,  // 20: scalewright.karpenter.v1.CreateResponse.error:type_name -> scalewright.karpenter.v1.Error
 	19, // 21: scalewright.karpenter.v1.CreateResponse.machine:type_name -> scalewright.karpenter.v1.Machine
 	2,  // 22: scalewright.karpenter.v1.Machine.state:type_name -> scalewright.karpenter.v1.Machine.State
-	37, // 23: scalewright.karpenter.v1.Machine.created_at:type_name -> google.protobuf.Timestamp
-	34, // 24: scalewright.karpenter.v1.Machine.labels:type_name -> scalewright.karpenter.v1.Machine.LabelsEntry
-	35, // 25: scalewright.karpenter.v1.Machine.capacity:type_name -> scalewright.karpenter.v1.Machine.CapacityEntry
-	36, // 26: scalewright.karpenter.v1.Machine.allocatable:type_name -> scalewright.karpenter.v1.Machine.AllocatableEntry
+	39, // 23: scalewright.karpenter.v1.Machine.created_at:type_name -> google.protobuf.Timestamp
+	36, // 24: scalewright.karpenter.v1.Machine.labels:type_name -> scalewright.karpenter.v1.Machine.LabelsEntry
+	37, // 25: scalewright.karpenter.v1.Machine.capacity:type_name -> scalewright.karpenter.v1.Machine.CapacityEntry
+	38, // 26: scalewright.karpenter.v1.Machine.allocatable:type_name -> scalewright.karpenter.v1.Machine.AllocatableEntry
 	3,  // 27: scalewright.karpenter.v1.Machine.failure:type_name -> scalewright.karpenter.v1.Error
 	4,  // 28: scalewright.karpenter.v1.GetRequest.class:type_name -> scalewright.karpenter.v1.Class
 	3,  // 29: scalewright.karpenter.v1.GetResponse.error:type_name -> scalewright.karpenter.v1.Error
@@ -2061,27 +2203,31 @@ var file_karpenter_proto_depIdxs = []int32{
 	3,  // 35: scalewright.karpenter.v1.DeleteResponse.error:type_name -> scalewright.karpenter.v1.Error
 	4,  // 36: scalewright.karpenter.v1.CheckDriftRequest.class:type_name -> scalewright.karpenter.v1.Class
 	3,  // 37: scalewright.karpenter.v1.CheckDriftResponse.error:type_name -> scalewright.karpenter.v1.Error
-	6,  // 38: scalewright.karpenter.v1.Provider.Handshake:input_type -> scalewright.karpenter.v1.HandshakeRequest
-	8,  // 39: scalewright.karpenter.v1.Provider.ValidateClass:input_type -> scalewright.karpenter.v1.ValidateClassRequest
-	10, // 40: scalewright.karpenter.v1.Provider.GetCatalog:input_type -> scalewright.karpenter.v1.GetCatalogRequest
-	14, // 41: scalewright.karpenter.v1.Provider.Create:input_type -> scalewright.karpenter.v1.CreateRequest
-	20, // 42: scalewright.karpenter.v1.Provider.Get:input_type -> scalewright.karpenter.v1.GetRequest
-	22, // 43: scalewright.karpenter.v1.Provider.List:input_type -> scalewright.karpenter.v1.ListRequest
-	24, // 44: scalewright.karpenter.v1.Provider.Delete:input_type -> scalewright.karpenter.v1.DeleteRequest
-	26, // 45: scalewright.karpenter.v1.Provider.CheckDrift:input_type -> scalewright.karpenter.v1.CheckDriftRequest
-	7,  // 46: scalewright.karpenter.v1.Provider.Handshake:output_type -> scalewright.karpenter.v1.HandshakeResponse
-	9,  // 47: scalewright.karpenter.v1.Provider.ValidateClass:output_type -> scalewright.karpenter.v1.ValidateClassResponse
-	11, // 48: scalewright.karpenter.v1.Provider.GetCatalog:output_type -> scalewright.karpenter.v1.GetCatalogResponse
-	18, // 49: scalewright.karpenter.v1.Provider.Create:output_type -> scalewright.karpenter.v1.CreateResponse
-	21, // 50: scalewright.karpenter.v1.Provider.Get:output_type -> scalewright.karpenter.v1.GetResponse
-	23, // 51: scalewright.karpenter.v1.Provider.List:output_type -> scalewright.karpenter.v1.ListResponse
-	25, // 52: scalewright.karpenter.v1.Provider.Delete:output_type -> scalewright.karpenter.v1.DeleteResponse
-	27, // 53: scalewright.karpenter.v1.Provider.CheckDrift:output_type -> scalewright.karpenter.v1.CheckDriftResponse
-	46, // [46:54] is the sub-list for method output_type
-	38, // [38:46] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	4,  // 38: scalewright.karpenter.v1.RebootRequest.class:type_name -> scalewright.karpenter.v1.Class
+	3,  // 39: scalewright.karpenter.v1.RebootResponse.error:type_name -> scalewright.karpenter.v1.Error
+	6,  // 40: scalewright.karpenter.v1.Provider.Handshake:input_type -> scalewright.karpenter.v1.HandshakeRequest
+	8,  // 41: scalewright.karpenter.v1.Provider.ValidateClass:input_type -> scalewright.karpenter.v1.ValidateClassRequest
+	10, // 42: scalewright.karpenter.v1.Provider.GetCatalog:input_type -> scalewright.karpenter.v1.GetCatalogRequest
+	14, // 43: scalewright.karpenter.v1.Provider.Create:input_type -> scalewright.karpenter.v1.CreateRequest
+	20, // 44: scalewright.karpenter.v1.Provider.Get:input_type -> scalewright.karpenter.v1.GetRequest
+	22, // 45: scalewright.karpenter.v1.Provider.List:input_type -> scalewright.karpenter.v1.ListRequest
+	24, // 46: scalewright.karpenter.v1.Provider.Delete:input_type -> scalewright.karpenter.v1.DeleteRequest
+	26, // 47: scalewright.karpenter.v1.Provider.CheckDrift:input_type -> scalewright.karpenter.v1.CheckDriftRequest
+	28, // 48: scalewright.karpenter.v1.Provider.Reboot:input_type -> scalewright.karpenter.v1.RebootRequest
+	7,  // 49: scalewright.karpenter.v1.Provider.Handshake:output_type -> scalewright.karpenter.v1.HandshakeResponse
+	9,  // 50: scalewright.karpenter.v1.Provider.ValidateClass:output_type -> scalewright.karpenter.v1.ValidateClassResponse
+	11, // 51: scalewright.karpenter.v1.Provider.GetCatalog:output_type -> scalewright.karpenter.v1.GetCatalogResponse
+	18, // 52: scalewright.karpenter.v1.Provider.Create:output_type -> scalewright.karpenter.v1.CreateResponse
+	21, // 53: scalewright.karpenter.v1.Provider.Get:output_type -> scalewright.karpenter.v1.GetResponse
+	23, // 54: scalewright.karpenter.v1.Provider.List:output_type -> scalewright.karpenter.v1.ListResponse
+	25, // 55: scalewright.karpenter.v1.Provider.Delete:output_type -> scalewright.karpenter.v1.DeleteResponse
+	27, // 56: scalewright.karpenter.v1.Provider.CheckDrift:output_type -> scalewright.karpenter.v1.CheckDriftResponse
+	29, // 57: scalewright.karpenter.v1.Provider.Reboot:output_type -> scalewright.karpenter.v1.RebootResponse
+	49, // [49:58] is the sub-list for method output_type
+	40, // [40:49] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_karpenter_proto_init() }
@@ -2095,7 +2241,7 @@ func file_karpenter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karpenter_proto_rawDesc), len(file_karpenter_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

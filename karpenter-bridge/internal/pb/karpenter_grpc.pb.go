@@ -27,6 +27,7 @@ const (
 	Provider_List_FullMethodName          = "/scalewright.karpenter.v1.Provider/List"
 	Provider_Delete_FullMethodName        = "/scalewright.karpenter.v1.Provider/Delete"
 	Provider_CheckDrift_FullMethodName    = "/scalewright.karpenter.v1.Provider/CheckDrift"
+	Provider_Reboot_FullMethodName        = "/scalewright.karpenter.v1.Provider/Reboot"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -41,6 +42,7 @@ type ProviderClient interface {
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
 	CheckDrift(ctx context.Context, in *CheckDriftRequest, opts ...grpc.CallOption) (*CheckDriftResponse, error)
+	Reboot(ctx context.Context, in *RebootRequest, opts ...grpc.CallOption) (*RebootResponse, error)
 }
 
 type providerClient struct {
@@ -131,6 +133,16 @@ func (c *providerClient) CheckDrift(ctx context.Context, in *CheckDriftRequest, 
 	return out, nil
 }
 
+func (c *providerClient) Reboot(ctx context.Context, in *RebootRequest, opts ...grpc.CallOption) (*RebootResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RebootResponse)
+	err := c.cc.Invoke(ctx, Provider_Reboot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -143,6 +155,7 @@ type ProviderServer interface {
 	List(context.Context, *ListRequest) (*ListResponse, error)
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
 	CheckDrift(context.Context, *CheckDriftRequest) (*CheckDriftResponse, error)
+	Reboot(context.Context, *RebootRequest) (*RebootResponse, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -176,6 +189,9 @@ func (UnimplementedProviderServer) Delete(context.Context, *DeleteRequest) (*Del
 }
 func (UnimplementedProviderServer) CheckDrift(context.Context, *CheckDriftRequest) (*CheckDriftResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckDrift not implemented")
+}
+func (UnimplementedProviderServer) Reboot(context.Context, *RebootRequest) (*RebootResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reboot not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -342,6 +358,24 @@ func _Provider_CheckDrift_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Reboot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RebootRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Reboot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Reboot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Reboot(ctx, req.(*RebootRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -380,6 +414,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckDrift",
 			Handler:    _Provider_CheckDrift_Handler,
+		},
+		{
+			MethodName: "Reboot",
+			Handler:    _Provider_Reboot_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -19,8 +19,8 @@ import (
 // ANCHOR: not-found
 // notFound turns "not in this account" into Karpenter's "gone", if this is the machine's account.
 // A class whose Secret now opens another account finds none of its machines, and they still run.
-func (p *CloudProvider) notFound(claim *karpv1.NodeClaim, searched string, cause error) error {
-	if err := p.checkAccount(claim, searched); err != nil {
+func (p *CloudProvider) notFound(ctx context.Context, claim *karpv1.NodeClaim, searched string, cause error) error {
+	if err := p.checkAccount(ctx, claim, searched); err != nil {
 		return err
 	}
 	return cloudprovider.NewNodeClaimNotFoundError(cause)
@@ -29,15 +29,15 @@ func (p *CloudProvider) notFound(claim *karpv1.NodeClaim, searched string, cause
 // ANCHOR_END: not-found
 
 // checkAccount fails unless a search of this account would have found the claim's machine.
-func (p *CloudProvider) checkAccount(claim *karpv1.NodeClaim, searched string) error {
+func (p *CloudProvider) checkAccount(ctx context.Context, claim *karpv1.NodeClaim, searched string) error {
 	if searched == "" {
 		return remote.Malformed(nil, errors.New("it does not say which account was searched"))
 	}
-	recorded := claim.Annotations[api.AccountAnnotation]
-	if recorded == searched {
-		return nil
+	recorded, err := p.lastAccount(ctx, claim)
+	if err != nil || recorded == searched {
+		return err
 	}
-	err := fmt.Errorf(
+	err = fmt.Errorf(
 		"the machine %s was last seen in the account %q, but the NodeClass %s now points at %q, where it is not. "+
 			"Restore the class's credentials, or, if you know that the machine is gone, run: %s",
 		claim.Status.ProviderID, recorded, api.ClassName(claim.Spec.NodeClassRef), searched,
@@ -51,6 +51,19 @@ func (p *CloudProvider) checkAccount(claim *karpv1.NodeClaim, searched string) e
 		DedupeValues:   []string{string(claim.UID), searched},
 	})
 	return err
+}
+
+// lastAccount falls back on the class's account for a claim whose provider ID did not come from
+// Create. The class is held to that account for as long as it may have machines.
+func (p *CloudProvider) lastAccount(ctx context.Context, claim *karpv1.NodeClaim) (string, error) {
+	if recorded := claim.Annotations[api.AccountAnnotation]; recorded != "" {
+		return recorded, nil
+	}
+	class, err := readClass(ctx, p.Kube, claim.Spec.NodeClassRef)
+	if err != nil {
+		return "", err
+	}
+	return class.Status.Account, nil
 }
 
 // AcceptAccountCommand is how an operator says that a claim or a class has nothing in its old account.

@@ -43,7 +43,7 @@ func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, err
 	}
-	class, err := p.prepareClass(ctx, claim.Spec.NodeClassRef)
+	class, err := p.prepareClass(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
@@ -65,13 +65,19 @@ func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim) (*k
 }
 
 // prepareClass makes sure that the class will outlive the machine, even if the reply is lost.
-func (p *CloudProvider) prepareClass(ctx context.Context, ref *karpv1.NodeClassReference) (*pb.Class, error) {
-	class, err := readClass(ctx, p.Uncached, ref)
+func (p *CloudProvider) prepareClass(ctx context.Context, claim *karpv1.NodeClaim) (*pb.Class, error) {
+	class, err := readClass(ctx, p.Uncached, claim.Spec.NodeClassRef)
 	if err != nil {
 		return nil, err
 	}
 	if !class.DeletionTimestamp.IsZero() {
 		return nil, remote.NotReady("Terminating", "the NodeClass %s is being deleted", class.Name)
+	}
+	// Karpenter reads Ready only when it plans, and a claim may be older than that, or written by
+	// hand. A claim that may have a machine already is left to the provider, which can look.
+	ready := class.StatusConditions().Root()
+	if ready.IsFalse() && ready.ObservedGeneration == class.Generation && !p.unanswered.has(claim.UID) {
+		return nil, remote.NotReady(ready.Reason, "the NodeClass %s is not ready: %s", class.Name, ready.Message)
 	}
 	if !controllerutil.ContainsFinalizer(class, api.Finalizer) {
 		return nil, fmt.Errorf("the NodeClass %s has no finalizer yet", class.Name)

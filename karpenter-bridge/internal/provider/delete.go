@@ -25,7 +25,7 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	}
 	reply, err := p.Remote.Delete(ctx, &pb.DeleteRequest{Class: class, ProviderId: id, ClaimUid: string(claim.UID)})
 	if remote.Is(err, pb.Error_KIND_NOT_FOUND) {
-		return p.notFound(claim, reply.Account, err)
+		return p.notFound(ctx, claim, reply.Account, err)
 	}
 	if err != nil {
 		return fmt.Errorf("deleting the machine %s, %w", id, err)

@@ -45,7 +45,7 @@ func (p *CloudProvider) MachineOf(ctx context.Context, claim *karpv1.NodeClaim) 
 	reply, err := p.Remote.Get(ctx, &pb.GetRequest{Class: class, ProviderId: providerID, ClaimUid: string(claim.UID)})
 	switch {
 	case remote.Is(err, pb.Error_KIND_NOT_FOUND):
-		return nil, p.notFound(claim, reply.Account, err)
+		return nil, p.notFound(ctx, claim, reply.Account, err)
 	case err != nil:
 		return nil, fmt.Errorf("reading the machine %s, %w", providerID, err)
 	case reply.Machine.GetProviderId() != providerID:

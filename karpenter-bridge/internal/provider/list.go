@@ -113,7 +113,7 @@ func (p *CloudProvider) ListAll(ctx context.Context) (*Inventory, error) {
 		case failures[className] != nil:
 			unverified = append(unverified, id)
 		case listed:
-			if err := p.checkAccount(claim, own.Account); err != nil {
+			if err := p.checkAccount(ctx, claim, own.Account); err != nil {
 				unverified, gaps = append(unverified, id), append(gaps, err)
 			}
 		default:

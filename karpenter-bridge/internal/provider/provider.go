@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -63,15 +62,6 @@ func (p *CloudProvider) Name() string { return p.Identity.Name }
 // GetSupportedNodeClasses returns a new object each time, because Karpenter decodes into it.
 func (p *CloudProvider) GetSupportedNodeClasses() []status.Object {
 	return []status.Object{&api.NodeClass{}}
-}
-
-// RepairPolicies count only with the feature gate NodeRepair.
-func (p *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
-	const toleration = 30 * time.Minute
-	return []cloudprovider.RepairPolicy{
-		{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionFalse, TolerationDuration: toleration},
-		{ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionUnknown, TolerationDuration: toleration},
-	}
 }
 
 // ANCHOR_END: from-memory

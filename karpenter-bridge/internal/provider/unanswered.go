@@ -65,6 +65,13 @@ func (u *unansweredLaunches) add(claim types.UID, className string, now time.Tim
 	u.byClaim[claim] = unansweredLaunch{className, now}
 }
 
+func (u *unansweredLaunches) has(claim types.UID) bool {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	_, found := u.byClaim[claim]
+	return found
+}
+
 func (u *unansweredLaunches) remove(claim types.UID) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()

@@ -51,6 +51,10 @@ func (c *Client) CheckDrift(ctx context.Context, request *pb.CheckDriftRequest) 
 	return call(ctx, c, pb.ProviderClient.CheckDrift, request, request.Class)
 }
 
+func (c *Client) Reboot(ctx context.Context, request *pb.RebootRequest) (*pb.RebootResponse, error) {
+	return call(ctx, c, pb.ProviderClient.Reboot, request, request.Class)
+}
+
 type reply interface{ GetError() *pb.Error }
 
 type method[Request any, Reply reply] func(pb.ProviderClient, context.Context, Request, ...grpc.CallOption) (Reply, error)

@@ -23,6 +23,7 @@ type Identity struct {
 	LabelKeys []string
 	// ZoneKeys and RegionKeys are other label keys for a Node's zone and region.
 	ZoneKeys, RegionKeys []string
+	CanReboot            bool
 }
 
 // AwaitHandshake asks until the provider answers, since either process may start first.
@@ -36,8 +37,12 @@ func (c *Client) AwaitHandshake(ctx context.Context) (Identity, error) {
 				return Identity{}, fmt.Errorf("the provider speaks version %d of the protocol, and the bridge version %d", reply.Version, protocolVersion)
 			}
 			name := oneLine(reply.Name)
-			logger.Info("connected to the provider", "provider", name)
-			return Identity{Name: name, LabelKeys: reply.LabelKeys, ZoneKeys: reply.ZoneLabelKeys, RegionKeys: reply.RegionLabelKeys}, nil
+			logger.Info("connected to the provider", "provider", name, "can-reboot", reply.CanReboot)
+			return Identity{
+				Name: name, LabelKeys: reply.LabelKeys,
+				ZoneKeys: reply.ZoneLabelKeys, RegionKeys: reply.RegionLabelKeys,
+				CanReboot: reply.CanReboot,
+			}, nil
 		}
 		if message := AsError(err).Message; try%triesPerLog == 0 || message != lastLogged {
 			lastLogged = message

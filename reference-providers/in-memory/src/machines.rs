@@ -139,6 +139,19 @@ impl Machines for InMemory {
     }
     // ANCHOR_END: delete
 
+    // ANCHOR: reboot
+    const CAN_REBOOT: bool = true;
+
+    async fn reboot(&self, machine: &Machine) -> Result<()> {
+        let mut cloud = self.cloud.lock().await;
+        let Some(server) = cloud.servers.get_mut(&machine.id) else {
+            return Err(Error::new(ErrorKind::NotFound, "no such server"));
+        };
+        server.runs_at = Instant::now() + self.settings.boot_time;
+        Ok(())
+    }
+    // ANCHOR_END: reboot
+
     // ANCHOR: optional
     // A real cloud outlives its clients, and needs no such method.
     async fn reconnect(&self, settings: Settings, _: &Context) -> Result<Self> {

@@ -1,4 +1,4 @@
-//! The one path by which a single machine is read, created or deleted, for either autoscaler.
+//! The one path by which a single machine is read, created, rebooted or deleted, for either autoscaler.
 
 use super::{account::Account, parts::Partial};
 use crate::{Error, ErrorKind, Launch, Machine, Machines, Result, cluster::recheck};
@@ -34,6 +34,12 @@ impl<M: Machines> Account<M> {
             return Err(Error::new(ErrorKind::OutcomeUnknown, problem));
         }
         Ok(machine)
+    }
+
+    /// Reboots a machine that has just been read.
+    pub async fn reboot(&self, machine: &Machine) -> Result<()> {
+        self.check_not_held()?;
+        self.write("reboot", self.cloud().reboot(machine)).await
     }
 
     /// Deletes a machine that has just been read, if `ask_cluster` allows it. The cluster is asked

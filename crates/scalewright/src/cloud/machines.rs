@@ -33,6 +33,10 @@ pub trait Machines: Send + Sync + Sized + 'static {
     /// The most bytes of user data that the cloud takes, before any encoding.
     const MAX_USER_DATA: usize = usize::MAX;
 
+    /// Set it along with [`reboot`](Self::reboot). Karpenter's node repair then restarts an unready
+    /// machine before it replaces one.
+    const CAN_REBOOT: bool = false;
+
     /// Makes a client for one account. It must not call the cloud, since Refresh may wait for it.
     fn connect(
         settings: Self::Settings,
@@ -63,6 +67,18 @@ pub trait Machines: Send + Sync + Sized + 'static {
     /// Asks the cloud to delete a machine, and returns once it has agreed. The kit has just read
     /// the machine with [`get`](Self::get), and checked its name and marks.
     fn delete(&self, machine: &Machine) -> impl Future<Output = Result<()>> + Send;
+
+    /// Asks the cloud to restart a machine in place, and returns once it has agreed. The machine
+    /// may be hung, so prefer a hard reset. Only Karpenter asks, and only if
+    /// [`CAN_REBOOT`](Self::CAN_REBOOT) is set.
+    ///
+    /// On `Invalid`, `Denied` or `NotFound`, Karpenter replaces the machine. On any other error it
+    /// asks again.
+    fn reboot(&self, machine: &Machine) -> impl Future<Output = Result<()>> + Send {
+        let _ = machine;
+        let problem = "the provider has no `reboot`";
+        std::future::ready(Err(Error::new(ErrorKind::Invalid, problem)))
+    }
 
     /// Makes the client that replaces this one when the configuration file changes. Override it
     /// to carry something over.

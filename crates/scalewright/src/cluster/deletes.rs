@@ -28,7 +28,9 @@ impl Cluster {
     /// Fails with `Refused` if the machine must stay, and with `Unavailable` if the API server
     /// cannot say.
     pub async fn check_delete(&self, machine: &Deletion<'_>) -> Result<()> {
-        self.check_ownership(machine)?;
+        if let Some((reason, why)) = self.doubt_of_ownership(machine) {
+            return Err(refuse(reason, machine, why));
+        }
         let Some(api) = self.api() else {
             return Ok(());
         };
@@ -45,7 +47,17 @@ impl Cluster {
         }
     }
 
-    fn check_ownership(&self, machine: &Deletion<'_>) -> Result<()> {
+    /// Pods outlive a reboot, so only the machine's owner matters.
+    pub fn check_reboot(&self, machine: &Deletion<'_>) -> Result<()> {
+        let Some((_, why)) = self.doubt_of_ownership(machine) else {
+            return Ok(());
+        };
+        let problem = format!("{} is left alone, because {why}", machine.id);
+        Err(Error::new(ErrorKind::Refused, problem))
+    }
+
+    /// Why the machine may be another cluster's: a metric's label, and a sentence.
+    fn doubt_of_ownership(&self, machine: &Deletion<'_>) -> Option<(&'static str, &'static str)> {
         let (has_node, was_heard) = {
             let nodes = self.nodes();
             (nodes.has(machine.id), nodes.was_heard(machine.id))
@@ -53,18 +65,18 @@ impl Cluster {
         if !machine.is_proven_ours && !has_node {
             let why = "it has no Node here, and nothing else shows that it is this cluster's and \
                        not another's. If it is this cluster's, delete it yourself";
-            return Err(refuse("not_ours", machine, why));
+            return Some(("not_ours", why));
         }
         if self.api().is_none() || machine.was_launched_here || was_heard {
-            return Ok(());
+            return None;
         }
         let running = (machine.running)();
         if self.nodes().are_mostly_silent(&running, machine.id) {
             let why = "neither it nor most other Nodes have sent a heartbeat since this provider \
                        started, so this cluster may be a restored copy of the one that it works for";
-            return Err(refuse("no_heartbeats", machine, why));
+            return Some(("no_heartbeats", why));
         }
-        Ok(())
+        None
     }
 
     /// A pod that would die with the machine, and its Node.

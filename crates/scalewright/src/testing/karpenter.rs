@@ -220,6 +220,18 @@ impl<M: Machines> Karpenter<M> {
         reply.error.map_or(Ok(()), Err)
     }
 
+    /// Calls Reboot once. Karpenter gives each repeat of one request the same `operation`.
+    pub async fn reboot(&self, machine: &pb::Machine, operation: &str) -> Result<(), pb::Error> {
+        let request = pb::RebootRequest {
+            class: Some(self.class.clone()),
+            provider_id: machine.provider_id.clone(),
+            claim_uid: machine.claim_uid.clone(),
+            operation_id: operation.to_owned(),
+        };
+        let reply = unwrap(self.grpc().reboot(request).await)?;
+        reply.error.map_or(Ok(()), Err)
+    }
+
     /// The reason why a machine has drifted from the class, if it has.
     pub async fn drift(&self, machine: &pb::Machine) -> Result<Option<String>, pb::Error> {
         let request = pb::CheckDriftRequest {

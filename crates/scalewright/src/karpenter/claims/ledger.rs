@@ -37,6 +37,8 @@ pub(crate) struct Entry {
     /// It was made no later than this.
     pub first_seen: SystemTime,
     pub was_launched_here: bool,
+    /// Karpenter's name for the last reboot that the cloud agreed to.
+    pub last_reboot: Option<Arc<str>>,
     state: State,
     known_since: Instant,
     /// When the newest read that showed it began.
@@ -61,6 +63,7 @@ impl Entry {
             account,
             first_seen: SystemTime::now(),
             was_launched_here: false,
+            last_reboot: None,
             state: machine.state,
             known_since: now,
             read_at: now,
@@ -230,6 +233,12 @@ impl Ledger {
         if let Some(entry) = self.entry_mut(key, id) {
             entry.delete_sent = Some(now);
             entry.delete_accepted |= accepted;
+        }
+    }
+
+    pub fn rebooted(&mut self, key: &ClaimKey, id: &str, operation: &str) {
+        if let Some(entry) = self.entry_mut(key, id) {
+            entry.last_reboot = Some(operation.into());
         }
     }
 

@@ -37,7 +37,7 @@ pub(crate) enum Deletion {
     Gone(Arc<str>),
 }
 
-enum Read {
+pub(super) enum Read {
     Shown(Entry, Machine),
     /// Not shown, but too new for that to mean anything.
     Assumed(Entry),
@@ -46,7 +46,7 @@ enum Read {
 
 impl<M: Machines> Claims<M> {
     /// Connects, and waits until reads show whatever an earlier process wrote.
-    async fn connect_settled(&self, class: &Class) -> Result<Arc<Connection<M>>> {
+    pub(super) async fn connect_settled(&self, class: &Class) -> Result<Arc<Connection<M>>> {
         let connection = self.connect(Some(class)).await?;
         self.tasks.wait_until(self.settled_at(&connection)?).await?;
         Ok(connection)
@@ -70,7 +70,7 @@ impl<M: Machines> Claims<M> {
         Ok(Found { account, report })
     }
 
-    async fn read(
+    pub(super) async fn read(
         &self,
         connection: &Arc<Connection<M>>,
         key: &ClaimKey,
@@ -191,6 +191,24 @@ impl<M: Machines> Claims<M> {
         (timeout(DELETE_PATIENCE, task).await).unwrap_or(Ok(Deletion::Pending(None)))
     }
 
+    /// What the cluster needs to know, to say whether the machine may be touched.
+    pub(super) fn as_deletion<'a>(
+        &self,
+        entry: &Entry,
+        machine: &'a Machine,
+        running: &'a (dyn Fn() -> Vec<String> + Send + Sync),
+    ) -> cluster::Deletion<'a> {
+        let cluster = &self.writer.cluster;
+        cluster::Deletion {
+            id: &machine.id,
+            name: &machine.name,
+            // With no cluster of our own, the bridge's UID has been matched.
+            is_proven_ours: cluster.uid().is_none() || cluster.is_named_by(&machine.marks),
+            was_launched_here: entry.was_launched_here,
+            running,
+        }
+    }
+
     /// Reads the machine first, every time: its marks may be gone, or its ID someone else's.
     async fn remove(&self, class: &Class, key: &ClaimKey, id: &str) -> Result<Deletion> {
         self.check_is_our_cluster(class)?;
@@ -204,14 +222,8 @@ impl<M: Machines> Claims<M> {
         };
         if entry.needs_delete(began, connection.setup.pacing.list_lag) {
             let cluster = &self.writer.cluster;
-            let deletion = cluster::Deletion {
-                id,
-                name: &machine.name,
-                // With no cluster of our own, the bridge's UID has been matched.
-                is_proven_ours: cluster.uid().is_none() || cluster.is_named_by(&machine.marks),
-                was_launched_here: entry.was_launched_here,
-                running: &|| self.ledger.lock().running(&key.cluster_uid),
-            };
+            let running = || self.ledger.lock().running(&key.cluster_uid);
+            let deletion = self.as_deletion(&entry, &machine, &running);
             let ask_cluster = || async {
                 cluster.check_delete(&deletion).await?;
                 self.note_joins();

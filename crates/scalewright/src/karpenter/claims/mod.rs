@@ -1,8 +1,8 @@
 //! Karpenter's claims, over a cloud that sells single machines.
 //!
 //! Karpenter keeps the intent and repeats its calls, so only `sweeps` runs unasked. `ledger`,
-//! `price_list`, `stock` and `choosing` decide; `launch` and `lookup` carry out the calls, through
-//! the `connection` that `accounts` keeps for each set of credentials.
+//! `price_list`, `stock` and `choosing` decide; `launch`, `lookup` and `reboot` carry out the calls,
+//! through the `connection` that `accounts` keeps for each set of credentials.
 
 mod account_name;
 mod accounts;
@@ -15,6 +15,7 @@ mod launch;
 mod ledger;
 mod lookup;
 mod price_list;
+mod reboot;
 mod requirements;
 mod setup;
 mod stock;
@@ -43,6 +44,7 @@ pub(crate) use self::{
     ledger::Entry,
     lookup::{Deletion, Found, Listing},
     price_list::{Choice, PriceList, PricedType},
+    reboot::Reboot,
     requirements::{Requirement, Test},
     setup::Setup,
     stock::Stock,
@@ -65,6 +67,7 @@ pub(crate) struct Claims<M: Machines> {
     tasks: Tasks,
     launches: Flights<ClaimKey, ClaimedMachine>,
     deletions: Flights<(ClaimKey, String), Deletion>,
+    reboots: Flights<(ClaimKey, String), Reboot>,
 }
 
 /// A machine, and the catalogue in which to look up what it is.
@@ -98,6 +101,7 @@ impl<M: Machines> Claims<M> {
             tasks,
             launches: Flights::default(),
             deletions: Flights::default(),
+            reboots: Flights::default(),
         })
     }
 

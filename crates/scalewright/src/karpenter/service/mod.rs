@@ -13,7 +13,7 @@ use scalewright_proto::karpenter::{
 use tonic::{Request, Response, Status, service::Routes};
 
 use self::replies::{class_error, create_error, not_found, plain_error};
-use super::claims::{Claims, Class, Deletion, Found, Listing, Setup};
+use super::claims::{Claims, Class, Deletion, Found, Listing, Reboot, Setup};
 use crate::{
     Error, ErrorKind, Machines, Result, cloud::version::Version, cluster::Call, config::Reloader,
 };
@@ -149,6 +149,7 @@ impl<M: Machines> Provider for Service<M> {
                 label_keys: self.0.label_keys().await?.into_iter().collect(),
                 zone_label_keys: M::ZONE_LABELS.iter().map(ToString::to_string).collect(),
                 region_label_keys: M::REGION_LABELS.iter().map(ToString::to_string).collect(),
+                can_reboot: M::CAN_REBOOT,
             })
         })
     }
@@ -256,6 +257,23 @@ impl<M: Machines> Provider for Service<M> {
                 error: None,
                 reason: if drifted { DRIFT_REASON } else { "" }.to_owned(),
             })
+        })
+    }
+
+    async fn reboot(&self, request: Request<pb::RebootRequest>) -> Reply<pb::RebootResponse> {
+        let _call = self.begin().await?;
+        reply!(RebootResponse, class_error, {
+            let request = request.into_inner();
+            let (class, id) = (self.class(request.class)?, &request.provider_id);
+            requests::check_machine(id, &request.claim_uid)?;
+            let operation = requests::operation(request.operation_id)?;
+            let reboot = self.0.reboot(class, &request.claim_uid, id, operation);
+            let (error, account) = match reboot.await? {
+                Reboot::Accepted(account) => (None, account),
+                Reboot::Gone(account) => (Some(not_found(id)), account),
+            };
+            let account = account.to_string();
+            Ok(pb::RebootResponse { error, account })
         })
     }
 }

@@ -57,6 +57,14 @@ pub(super) fn check_machine(id: &str, claim_uid: &str) -> Result<()> {
     checked.map_err(|problem| Error::new(ErrorKind::Invalid, problem))
 }
 
+pub(super) fn operation(id: String) -> Result<String> {
+    if (1..=LONGEST_ID).contains(&id.len()) {
+        return Ok(id);
+    }
+    let problem = format!("an operation ID has 1 to {LONGEST_ID} bytes");
+    Err(Error::new(ErrorKind::Refused, problem))
+}
+
 /// A malformed claim is `Refused`: `Invalid` would blame the class.
 pub(super) fn claim(claim: Option<pb::Claim>) -> Result<Claim> {
     let read = claim

@@ -301,4 +301,10 @@ impl Machines for Farm {
         };
         call(&self.faults, Method::Delete, delete).await
     }
+
+    const CAN_REBOOT: bool = true;
+
+    async fn reboot(&self, _: &Machine) -> Result<()> {
+        call(&self.faults, Method::Reboot, || Ok(())).await
+    }
 }

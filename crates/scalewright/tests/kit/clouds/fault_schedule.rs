@@ -16,6 +16,7 @@ pub enum Method {
     Get,
     Create,
     Delete,
+    Reboot,
 }
 
 #[derive(Clone, Copy, Debug)]

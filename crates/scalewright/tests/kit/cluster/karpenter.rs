@@ -115,6 +115,11 @@ async fn a_restored_copy_spares_the_machines_that_its_backup_lacks() {
         Kind::Unspecified,
         "restored copy",
     );
+    assert_fails(
+        copy.reboot(&newer, "first").await,
+        Kind::Unspecified,
+        "restored copy",
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,6 +6,7 @@ mod choosing;
 mod idempotence;
 mod lookups;
 mod outages;
+mod reboots;
 mod refusals;
 mod storms;
 
