@@ -230,7 +230,8 @@ async fn node(machine: &Machine, client: &Client, shared: &Shared) -> Result<Nod
             taints.push(taint);
         }
     }
-    node.metadata.get_or_insert_default().labels = machine.labels.clone();
+    let asked = claim.into_iter().flat_map(|claim| claim.labels.clone());
+    node.metadata.get_or_insert_default().labels = asked.chain(machine.labels.clone()).collect();
     Ok(node)
 }
 

@@ -52,6 +52,7 @@ pub fn request(method: &str, body: &[u8]) -> String {
         }),
         "Get" => say(body, |request: GetRequest| request.provider_id),
         "Delete" => say(body, |request: DeleteRequest| request.provider_id),
+        "Reboot" => say(body, |request: RebootRequest| request.provider_id),
         "CheckDrift" => say(body, |request: CheckDriftRequest| request.provider_id),
         _ => class_in(method, body).unwrap_or_default().name,
     }

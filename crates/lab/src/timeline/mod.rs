@@ -285,6 +285,7 @@ impl Call {
                 | "NodeGroupDecreaseTargetSize"
                 | "Create"
                 | "Delete"
+                | "Reboot"
         )
     }
 

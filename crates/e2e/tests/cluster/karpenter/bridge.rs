@@ -2,7 +2,10 @@
 
 use std::fs;
 use std::ops::Deref;
+use std::path::Path;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use scalewright_e2e::{assert_has, poll, workspace};
 use scalewright_lab::timeline::Timeline;
@@ -62,7 +65,10 @@ struct BridgeLog {
 
 impl Karpenter {
     pub async fn start(provider: &str, parameters: &Value) -> Self {
-        workspace::bridge();
+        Self::start_with(&workspace::bridge(), provider, parameters).await
+    }
+
+    pub async fn start_with(bridge: &Path, provider: &str, parameters: &Value) -> Self {
         let logs = BridgeLog {
             folder: tempfile::tempdir().unwrap(),
             before_restart: Mutex::default(),
@@ -78,25 +84,27 @@ impl Karpenter {
             lab: control_plane::lab_in(cluster, provider).await,
             logs,
         };
-        karpenter.restart_bridge().await;
+        karpenter.run_bridge(bridge).await;
         karpenter
     }
 
     pub async fn restart_bridge(&self) {
+        self.run_bridge(&workspace::bridge()).await;
+    }
+
+    async fn run_bridge(&self, bridge: &Path) {
         let so_far = self.logs.text();
         *self.logs.before_restart.lock() = so_far;
         let flags = [
             "--log-level=debug",
+            "--feature-gates=NodeRepair=true",
             "--provider-timeout=5s",
             "--orphan-grace=1s",
             "--orphan-drain-after=1s",
             "--orphan-interval=5s",
         ]
         .map(String::from);
-        self.lab
-            .start_karpenter(&workspace::bridge(), &flags)
-            .await
-            .unwrap();
+        self.lab.start_karpenter(bridge, &flags).await.unwrap();
     }
 
     pub fn log(&self) -> String {
@@ -141,6 +149,25 @@ impl Karpenter {
             },
         )
         .await
+    }
+
+    /// Asks for a reboot as node repair does, which would first wait ten minutes.
+    pub async fn request_reboot(&self, claim: &Value) {
+        let request = json!({
+            "type": "Rebooting",
+            "status": "True",
+            "reason": "RebootRequested",
+            "message": "",
+            "lastTransitionTime": Time(Timestamp::now()),
+        });
+        let path = format!("{CLAIMS}/{}/status", name(claim));
+        let add = async || {
+            let mut claim = self.get(&path).await;
+            let conditions = claim["status"]["conditions"].as_array_mut()?;
+            conditions.push(request.clone());
+            self.call("PUT", &path, claim).await.ok()
+        };
+        self.until("the claim to take the request", add).await;
     }
 
     /// Deletes a claim, and waits until no finalizer holds it or its Node.

@@ -9,5 +9,7 @@ mod faults;
 mod gce;
 mod in_memory;
 pub mod objects;
+mod previous_release;
 mod proxy;
+mod regression;
 mod zones;
