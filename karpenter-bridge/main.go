@@ -67,7 +67,6 @@ func run(opts options.Options) error {
 	return start(ctx, op, cloud, opts)
 }
 
-// ANCHOR: start
 func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProvider, opts options.Options) error {
 	measured := metrics.Decorate(cloud)
 	overlaid := overlay.Decorate(measured, op.GetClient(), op.InstanceTypeStore)
@@ -90,5 +89,3 @@ func start(ctx context.Context, op *operator.Operator, cloud *provider.CloudProv
 		Start(ctx)
 	return nil
 }
-
-// ANCHOR_END: start

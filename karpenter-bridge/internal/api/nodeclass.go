@@ -33,7 +33,6 @@ const (
 	ClassesAnnotation = Group + "/node-classes"
 )
 
-// ANCHOR: nodeclass
 // NodeClass says how machines are launched, and with whose credentials.
 type NodeClass struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -57,8 +56,6 @@ func init() {
 	scheme.Scheme.AddKnownTypes(version, &NodeClass{}, &NodeClassList{})
 	metav1.AddToGroupVersion(scheme.Scheme, version)
 }
-
-// ANCHOR_END: nodeclass
 
 type NodeClassSpec struct {
 	// Parameters mean something to the provider alone.

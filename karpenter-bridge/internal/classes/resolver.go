@@ -71,7 +71,6 @@ func (r *Resolver) credentials(ctx context.Context, className string, key client
 	return &pb.Credentials{Data: secret.Data, Version: version(secret)}, nil
 }
 
-// ANCHOR: secret
 func (r *Resolver) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	if !slices.Contains(r.namespaces, key.Namespace) {
 		return nil, remote.NotReady("SecretNamespaceNotAllowed", "the Secret %s is outside the bridge's --secret-namespaces", key)
@@ -91,8 +90,6 @@ func (r *Resolver) secret(ctx context.Context, key client.ObjectKey) (*corev1.Se
 	r.recent.Set(key, secret, secretMemory)
 	return secret, nil
 }
-
-// ANCHOR_END: secret
 
 // version may end up in an account's name, which anyone who reads claims can see. With a bare
 // hash they could test guesses at a password, so it is keyed with the Secret's UID.

@@ -107,7 +107,6 @@ func (c *Boots) checkAll(ctx context.Context, className string, claims []karpv1.
 	return errors.Join(errs...)
 }
 
-// ANCHOR: check-boot
 func (c *Boots) check(ctx context.Context, claim *karpv1.NodeClaim, listing provider.Listing) error {
 	id := claim.Status.ProviderID
 	machine, isListed := listing.Machines[id]
@@ -128,8 +127,6 @@ func (c *Boots) check(ctx context.Context, claim *karpv1.NodeClaim, listing prov
 	cause := remote.ProviderError(machine.Failure, listing.Class)
 	return c.abandon(ctx, claim, "MachineFailed", fmt.Sprintf("The machine %s failed to launch: %s", id, cause))
 }
-
-// ANCHOR_END: check-boot
 
 func (c *Boots) mayAsk(claim *karpv1.NodeClaim) bool {
 	if _, isTooSoon := c.asked.Get(claim.UID); isTooSoon {

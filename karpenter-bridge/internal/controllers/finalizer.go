@@ -15,7 +15,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: finalize
 // finalize keeps the class while anything needs its credentials.
 func (c *NodeClass) finalize(ctx context.Context, class *api.NodeClass) error {
 	if !controllerutil.ContainsFinalizer(class, api.Finalizer) {
@@ -33,8 +32,6 @@ func (c *NodeClass) finalize(ctx context.Context, class *api.NodeClass) error {
 	controllerutil.RemoveFinalizer(class, api.Finalizer)
 	return c.cloud.Kube.Patch(ctx, class, ifUnchanged(stored))
 }
-
-// ANCHOR_END: finalize
 
 // trackUse keeps MayHaveMachines true to the facts, so that a class that has emptied can lose its
 // Secret, or be deleted along with it, and hold nothing up.

@@ -98,7 +98,6 @@ func (c *NodeClass) maintain(ctx context.Context, class *api.NodeClass) error {
 	return c.saveStatus(ctx, stored, class)
 }
 
-// ANCHOR: ready
 // validate sets Ready, which Karpenter reads and never writes.
 func (c *NodeClass) validate(ctx context.Context, class *api.NodeClass) {
 	conditions := class.StatusConditions(status.WithClock(c.cloud.Clock))
@@ -119,8 +118,6 @@ func (c *NodeClass) validate(ctx context.Context, class *api.NodeClass) {
 		conditions.SetUnknownWithReason(status.ConditionReady, failure.Reason, failure.Message)
 	}
 }
-
-// ANCHOR_END: ready
 
 func (c *NodeClass) askProvider(ctx context.Context, class *api.NodeClass) (account string, err error) {
 	resolved, err := c.cloud.Classes.Resolve(ctx, class)

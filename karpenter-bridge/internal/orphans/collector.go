@@ -65,7 +65,6 @@ type pass struct {
 	nodes   []corev1.Node
 }
 
-// ANCHOR: collect
 // Collect reads the cloud first, and then the claims, uncached. A claim is stored before its
 // machine is launched, so in that order a machine with no claim has really lost it.
 func (c *Collector) Collect(ctx context.Context) error {
@@ -105,8 +104,6 @@ func (c *Collector) Collect(ctx context.Context) error {
 	errs = append(errs, c.retireAll(ctx, &pass{inventory: inventory, owners: owners, orphans: orphans}))
 	return errors.Join(errs...)
 }
-
-// ANCHOR_END: collect
 
 // warn repeats an Event seldom, but often enough that it outlives the hour for which Events are kept.
 func (c *Collector) warn(about client.Object, reason, message string) {

@@ -16,7 +16,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: not-found
 // notFound turns "not in this account" into Karpenter's "gone", if this is the machine's account.
 // A class whose Secret now opens another account finds none of its machines, and they still run.
 func (p *CloudProvider) notFound(ctx context.Context, claim *karpv1.NodeClaim, searched string, cause error) error {
@@ -25,8 +24,6 @@ func (p *CloudProvider) notFound(ctx context.Context, claim *karpv1.NodeClaim, s
 	}
 	return cloudprovider.NewNodeClaimNotFoundError(cause)
 }
-
-// ANCHOR_END: not-found
 
 // checkAccount fails unless a search of this account would have found the claim's machine.
 func (p *CloudProvider) checkAccount(ctx context.Context, claim *karpv1.NodeClaim, searched string) error {

@@ -16,7 +16,6 @@ import (
 
 var classLabelKey = karpv1.NodeClassLabelKey(schema.GroupKind{Group: api.Group, Kind: api.Kind})
 
-// ANCHOR: declare-aliases
 // DeclareAliases has Karpenter read the provider's other keys for zone and region as the standard
 // ones. Call it before DeclareLabels, which adds to the keys that are taken.
 func DeclareAliases(identity remote.Identity) error {
@@ -33,8 +32,6 @@ func DeclareAliases(identity remote.Identity) error {
 	}
 	return nil
 }
-
-// ANCHOR_END: declare-aliases
 
 func aliasesOf(identity remote.Identity) map[string][]string {
 	return map[string][]string{corev1.LabelTopologyZone: identity.ZoneKeys, corev1.LabelTopologyRegion: identity.RegionKeys}

@@ -15,7 +15,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: catalog
 // A catalog's types never change once they are built. An InstanceType freezes its available
 // offerings when it is first used, so a change of availability needs new objects.
 type catalog struct {
@@ -43,8 +42,6 @@ func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	// The types are shared. The slice is not, since Karpenter's helpers sort in place.
 	return slices.Clone(types), err
 }
-
-// ANCHOR_END: catalog
 
 // A revision means something only for the parameters and credentials that it was given for.
 type catalogSource struct{ parameters, credentials string }

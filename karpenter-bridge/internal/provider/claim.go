@@ -52,7 +52,6 @@ func encodeClaim(claim *karpv1.NodeClaim) (*pb.Claim, error) {
 	return encoded, nil
 }
 
-// ANCHOR: hydrate
 // hydrate fills in the fields that Karpenter reads from the result of Create.
 func (p *CloudProvider) hydrate(machine *pb.Machine, claim *pb.Claim) (*karpv1.NodeClaim, error) {
 	if err := checkLaunched(machine, p.ClusterUID, claim.Uid); err != nil {
@@ -83,8 +82,6 @@ func (p *CloudProvider) hydrate(machine *pb.Machine, claim *pb.Claim) (*karpv1.N
 	}, nil
 }
 
-// ANCHOR_END: hydrate
-
 func checkLaunched(machine *pb.Machine, clusterUID, claimUID string) error {
 	switch {
 	case machine.GetProviderId() == "":
@@ -101,7 +98,6 @@ func checkLaunched(machine *pb.Machine, clusterUID, claimUID string) error {
 	)
 }
 
-// ANCHOR: describe
 // describe fills in all that Karpenter reads from the results of Get and List.
 func (p *CloudProvider) describe(machine *pb.Machine) *karpv1.NodeClaim {
 	claim := &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: machine.ProviderId}}
@@ -111,5 +107,3 @@ func (p *CloudProvider) describe(machine *pb.Machine) *karpv1.NodeClaim {
 	}
 	return claim
 }
-
-// ANCHOR_END: describe

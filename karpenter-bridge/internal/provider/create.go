@@ -15,7 +15,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: create
 func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	launched, err := p.launch(ctx, claim)
 	if err == nil {
@@ -35,8 +34,6 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 		return nil, cloudprovider.NewCreateError(err, failure.Reason, failure.Message)
 	}
 }
-
-// ANCHOR_END: create
 
 func (p *CloudProvider) launch(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	wanted, err := encodeClaim(claim)

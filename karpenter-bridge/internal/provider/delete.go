@@ -11,7 +11,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: delete
 // Delete returns nil for "still going". Only NodeClaimNotFoundError releases the finalizers.
 func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	id := claim.Status.ProviderID
@@ -32,5 +31,3 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	}
 	return p.recordAccount(ctx, claim, reply.Account)
 }
-
-// ANCHOR_END: delete

@@ -12,7 +12,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: drift
 // IsDrifted fails when in doubt. An error changes nothing, and a reason replaces a healthy Node.
 func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
 	fingerprint, ok := claim.Annotations[api.FingerprintAnnotation]
@@ -34,5 +33,3 @@ func (p *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) 
 	}
 	return cloudprovider.DriftReason(remote.Reason(reply.Reason, "ProviderDrifted", class)), nil
 }
-
-// ANCHOR_END: drift

@@ -14,7 +14,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: get
 // Get is given no class, so it takes the class, and with it the credentials, from the claim.
 func (p *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
 	if providerID == "" {
@@ -56,8 +55,6 @@ func (p *CloudProvider) MachineOf(ctx context.Context, claim *karpv1.NodeClaim) 
 	}
 	return reply.Machine, nil
 }
-
-// ANCHOR_END: get
 
 // search serves a Node that has outlived its claim.
 func (p *CloudProvider) search(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {

@@ -44,7 +44,6 @@ func decodeCatalog(encoded []*pb.InstanceType, declaredKeys []string) ([]*cloudp
 	return types, nil
 }
 
-// ANCHOR: instance-type
 func decodeInstanceType(encoded *pb.InstanceType, keys []string) (*cloudprovider.InstanceType, error) {
 	if err := checkInstanceType(encoded); err != nil {
 		return nil, err
@@ -75,9 +74,6 @@ func decodeInstanceType(encoded *pb.InstanceType, keys []string) (*cloudprovider
 	}, nil
 }
 
-// ANCHOR_END: instance-type
-
-// ANCHOR: requirements
 // typeRequirements names every key. A key that a type leaves out matches anything, so a pod that
 // asks for a GPU model would be given a machine with no GPU.
 func typeRequirements(encoded *pb.InstanceType, keys []string) scheduling.Requirements {
@@ -98,8 +94,6 @@ func typeRequirements(encoded *pb.InstanceType, keys []string) scheduling.Requir
 	}
 	return requirements
 }
-
-// ANCHOR_END: requirements
 
 func offeringLabels(offering *pb.Offering) map[string]string {
 	labels := map[string]string{corev1.LabelTopologyZone: offering.Zone, karpv1.CapacityTypeLabelKey: offering.CapacityType}

@@ -10,7 +10,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/pb"
 )
 
-// ANCHOR: declare-labels
 // DeclareLabels lets pods select the provider's own labels. Call it before any controller starts:
 // the set is global, and has no lock.
 func DeclareLabels(keys []string) error {
@@ -22,8 +21,6 @@ func DeclareLabels(keys []string) error {
 	karpv1.WellKnownLabels.Insert(keys...)
 	return nil
 }
-
-// ANCHOR_END: declare-labels
 
 func isProviderKey(key string) bool {
 	return len(validation.IsQualifiedName(key)) == 0 && karpv1.IsRestrictedLabel(key) == nil && key != karpv1.NodePoolLabelKey

@@ -20,7 +20,6 @@ import (
 
 const classesAtOnce = 8
 
-// ANCHOR: list
 // List never leaves out a machine that may exist. Karpenter deletes a claim whose machine is missing
 // from it, unless the Node is Ready at that moment.
 func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
@@ -41,8 +40,6 @@ func (p *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	}
 	return listed, nil
 }
-
-// ANCHOR_END: list
 
 // Inventory is what all the classes can see of this cluster's machines.
 type Inventory struct {

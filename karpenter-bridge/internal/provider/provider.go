@@ -54,7 +54,6 @@ func New(dependencies Dependencies) *CloudProvider {
 	}
 }
 
-// ANCHOR: from-memory
 var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)
 
 func (p *CloudProvider) Name() string { return p.Identity.Name }
@@ -63,8 +62,6 @@ func (p *CloudProvider) Name() string { return p.Identity.Name }
 func (p *CloudProvider) GetSupportedNodeClasses() []status.Object {
 	return []status.Object{&api.NodeClass{}}
 }
-
-// ANCHOR_END: from-memory
 
 func readClass(ctx context.Context, reader client.Reader, ref *karpv1.NodeClassReference) (*api.NodeClass, error) {
 	name := api.ClassName(ref)

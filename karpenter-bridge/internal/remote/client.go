@@ -65,12 +65,10 @@ func call[Request any, Reply reply](ctx context.Context, c *Client, send method[
 		route = c.confidential
 	}
 	conn := route.get()
-	// ANCHOR: deadline
 	// Karpenter sets no deadline, and one Create that hangs stops every NodePool.
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	response, err := send(pb.NewProviderClient(conn), ctx, request)
-	// ANCHOR_END: deadline
 	if err != nil {
 		err = transportError(err, class)
 	} else if failure := response.GetError(); failure != nil {
