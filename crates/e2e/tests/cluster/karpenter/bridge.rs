@@ -160,7 +160,11 @@ impl Karpenter {
             "message": "",
             "lastTransitionTime": Time(Timestamp::now()),
         });
-        let path = format!("{CLAIMS}/{}/status", name(claim));
+        let no_drain = json!({"karpenter.sh/reboot-termination-grace-period": "0s"});
+        let path = format!("{CLAIMS}/{}", name(claim));
+        self.patch(&path, json!({"metadata": {"annotations": no_drain}}))
+            .await;
+        let path = format!("{path}/status");
         let add = async || {
             let mut claim = self.get(&path).await;
             let conditions = claim["status"]["conditions"].as_array_mut()?;
