@@ -222,7 +222,7 @@ impl Karpenter {
         let ending = self.lab.stop().await;
         let log = self.logs.text();
         assert_has(&log, "launched nodeclaim");
-        assert!(!log.contains("DATA RACE"));
+        assert_eq!(races_of_ours(&log), [""; 0]);
         places.push(("the bridge's log", log));
         places.push(("the timeline", ending.timeline.to_json().unwrap()));
         for (place, text) in &places {
@@ -232,6 +232,21 @@ impl Karpenter {
         }
         (ending.timeline, ending.leftovers.unwrap())
     }
+}
+
+/// Karpenter's disruption queue has a data race of its own, so only those in our code count.
+pub fn races_of_ours(log: &str) -> Vec<&str> {
+    let reports = log.split("WARNING: DATA RACE").skip(1);
+    let reports = reports.filter_map(|rest| rest.split("==================").next());
+    (reports.filter(|report| report.contains("/karpenter-bridge/"))).collect()
+}
+
+#[test]
+fn a_race_counts_only_if_its_stacks_have_our_code() {
+    let report = |frame| format!("WARNING: DATA RACE\n{frame}\n==================\n");
+    let ours = report("scalewright.dev/karpenter-bridge/internal/provider.Create()");
+    let theirs = report("sigs.k8s.io/karpenter/pkg/controllers/disruption.Reconcile()");
+    assert_eq!(races_of_ours(&format!("{theirs}{ours}{theirs}")).len(), 1);
 }
 
 impl BridgeLog {

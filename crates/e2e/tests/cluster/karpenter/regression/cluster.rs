@@ -11,6 +11,7 @@ use tokio::process::Command;
 
 use super::shares::Share;
 use super::suite::{self, Spec, Suite};
+use crate::karpenter::bridge::races_of_ours;
 use crate::karpenter::objects::{CAPACITY_TYPE, INSTANCE_TYPE, class, pool};
 use crate::support::api::{CLASSES, KubeApi, POOLS};
 use crate::support::{control_plane, programs};
@@ -94,7 +95,8 @@ impl RegressionLab {
     pub async fn finish(self) {
         assert_eq!(self.lab.stop().await.leftovers.unwrap(), [""; 0]);
         let log = fs::read_to_string(self.logs.join("karpenter-bridge.log")).unwrap();
-        for sign in ["DATA RACE", "cannot list resource", "cannot get resource"] {
+        assert_eq!(races_of_ours(&log), [""; 0]);
+        for sign in ["cannot list resource", "cannot get resource"] {
             assert!(!log.contains(sign), "the bridge's log has `{sign}`");
         }
     }
