@@ -41,6 +41,29 @@ pub const CHART_IN_GUEST: OptIn = OptIn {
     flags: &["--test-threads=1", "--nocapture"],
 };
 
+pub const KARPENTER_REGRESSION: OptIn = OptIn {
+    step: "karpenter-regression",
+    variable: Some((
+        "SCALEWRIGHT_KARPENTER_REGRESSION",
+        "1, if you have half an hour to spare",
+    )),
+    suite: Suite::Cluster,
+    filter: "karpenter::regression::",
+    // Each of the four mostly waits.
+    flags: &["--test-threads=4", "--nocapture"],
+};
+
+pub const PREVIOUS_RELEASE: OptIn = OptIn {
+    step: "previous-release",
+    variable: Some((
+        "SCALEWRIGHT_PREVIOUS_RELEASE",
+        "a folder with the last release's karpenter-bridge and in-memory-provider",
+    )),
+    suite: Suite::Cluster,
+    filter: "previous_release::",
+    flags: &[],
+};
+
 pub const REAL_AUTOSCALERS: OptIn = OptIn {
     step: "real-autoscalers",
     variable: Some((
@@ -79,6 +102,8 @@ impl OptIn {
         let all = [
             GUESTS,
             CHART_IN_GUEST,
+            KARPENTER_REGRESSION,
+            PREVIOUS_RELEASE,
             REAL_AUTOSCALERS,
             UPSTREAM_CHART,
             VENDOR_SCHEMAS,

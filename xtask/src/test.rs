@@ -8,7 +8,8 @@ use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
 use crate::opt_in::{
-    CHART_IN_GUEST, GUESTS, OptIn, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS,
+    CHART_IN_GUEST, GUESTS, KARPENTER_REGRESSION, OptIn, PREVIOUS_RELEASE, REAL_AUTOSCALERS,
+    UPSTREAM_CHART, VENDOR_SCHEMAS,
 };
 use crate::outcome::Outcome;
 use crate::process::succeed;
@@ -33,6 +34,8 @@ const ALL_STEPS: &[Step] = &[
     ("cluster-tests", cluster_tests),
     (REAL_AUTOSCALERS.step, |it| REAL_AUTOSCALERS.run(it)),
     (UPSTREAM_CHART.step, |it| UPSTREAM_CHART.run(it)),
+    (PREVIOUS_RELEASE.step, |it| PREVIOUS_RELEASE.run(it)),
+    (KARPENTER_REGRESSION.step, |it| KARPENTER_REGRESSION.run(it)),
     ("soak", crate::soak::short),
     ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),
