@@ -11,7 +11,6 @@ import (
 	"scalewright.dev/karpenter-bridge/internal/remote"
 )
 
-// ANCHOR: delete
 // Delete returns nil for "still going". Only NodeClaimNotFoundError releases the finalizers.
 func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	id := claim.Status.ProviderID
@@ -25,12 +24,10 @@ func (p *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	}
 	reply, err := p.Remote.Delete(ctx, &pb.DeleteRequest{Class: class, ProviderId: id, ClaimUid: string(claim.UID)})
 	if remote.Is(err, pb.Error_KIND_NOT_FOUND) {
-		return p.notFound(claim, reply.Account, err)
+		return p.notFound(ctx, claim, reply.Account, err)
 	}
 	if err != nil {
 		return fmt.Errorf("deleting the machine %s, %w", id, err)
 	}
 	return p.recordAccount(ctx, claim, reply.Account)
 }
-
-// ANCHOR_END: delete

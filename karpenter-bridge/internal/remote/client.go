@@ -51,6 +51,10 @@ func (c *Client) CheckDrift(ctx context.Context, request *pb.CheckDriftRequest) 
 	return call(ctx, c, pb.ProviderClient.CheckDrift, request, request.Class)
 }
 
+func (c *Client) Reboot(ctx context.Context, request *pb.RebootRequest) (*pb.RebootResponse, error) {
+	return call(ctx, c, pb.ProviderClient.Reboot, request, request.Class)
+}
+
 type reply interface{ GetError() *pb.Error }
 
 type method[Request any, Reply reply] func(pb.ProviderClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
@@ -61,12 +65,10 @@ func call[Request any, Reply reply](ctx context.Context, c *Client, send method[
 		route = c.confidential
 	}
 	conn := route.get()
-	// ANCHOR: deadline
 	// Karpenter sets no deadline, and one Create that hangs stops every NodePool.
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	response, err := send(pb.NewProviderClient(conn), ctx, request)
-	// ANCHOR_END: deadline
 	if err != nil {
 		err = transportError(err, class)
 	} else if failure := response.GetError(); failure != nil {

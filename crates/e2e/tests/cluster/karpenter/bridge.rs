@@ -2,7 +2,10 @@
 
 use std::fs;
 use std::ops::Deref;
+use std::path::Path;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use scalewright_e2e::{assert_has, poll, workspace};
 use scalewright_lab::timeline::Timeline;
@@ -62,7 +65,10 @@ struct BridgeLog {
 
 impl Karpenter {
     pub async fn start(provider: &str, parameters: &Value) -> Self {
-        workspace::bridge();
+        Self::start_with(&workspace::bridge(), provider, parameters).await
+    }
+
+    pub async fn start_with(bridge: &Path, provider: &str, parameters: &Value) -> Self {
         let logs = BridgeLog {
             folder: tempfile::tempdir().unwrap(),
             before_restart: Mutex::default(),
@@ -78,25 +84,27 @@ impl Karpenter {
             lab: control_plane::lab_in(cluster, provider).await,
             logs,
         };
-        karpenter.restart_bridge().await;
+        karpenter.run_bridge(bridge).await;
         karpenter
     }
 
     pub async fn restart_bridge(&self) {
+        self.run_bridge(&workspace::bridge()).await;
+    }
+
+    async fn run_bridge(&self, bridge: &Path) {
         let so_far = self.logs.text();
         *self.logs.before_restart.lock() = so_far;
         let flags = [
             "--log-level=debug",
+            "--feature-gates=NodeRepair=true",
             "--provider-timeout=5s",
             "--orphan-grace=1s",
             "--orphan-drain-after=1s",
             "--orphan-interval=5s",
         ]
         .map(String::from);
-        self.lab
-            .start_karpenter(&workspace::bridge(), &flags)
-            .await
-            .unwrap();
+        self.lab.start_karpenter(bridge, &flags).await.unwrap();
     }
 
     pub fn log(&self) -> String {
@@ -141,6 +149,29 @@ impl Karpenter {
             },
         )
         .await
+    }
+
+    /// Asks for a reboot as node repair does, which would first wait ten minutes.
+    pub async fn request_reboot(&self, claim: &Value) {
+        let request = json!({
+            "type": "Rebooting",
+            "status": "True",
+            "reason": "RebootRequested",
+            "message": "",
+            "lastTransitionTime": Time(Timestamp::now()),
+        });
+        let no_drain = json!({"karpenter.sh/reboot-termination-grace-period": "0s"});
+        let path = format!("{CLAIMS}/{}", name(claim));
+        self.patch(&path, json!({"metadata": {"annotations": no_drain}}))
+            .await;
+        let path = format!("{path}/status");
+        let add = async || {
+            let mut claim = self.get(&path).await;
+            let conditions = claim["status"]["conditions"].as_array_mut()?;
+            conditions.push(request.clone());
+            self.call("PUT", &path, claim).await.ok()
+        };
+        self.until("the claim to take the request", add).await;
     }
 
     /// Deletes a claim, and waits until no finalizer holds it or its Node.
@@ -191,7 +222,7 @@ impl Karpenter {
         let ending = self.lab.stop().await;
         let log = self.logs.text();
         assert_has(&log, "launched nodeclaim");
-        assert!(!log.contains("DATA RACE"));
+        assert_eq!(races_of_ours(&log), [""; 0]);
         places.push(("the bridge's log", log));
         places.push(("the timeline", ending.timeline.to_json().unwrap()));
         for (place, text) in &places {
@@ -201,6 +232,21 @@ impl Karpenter {
         }
         (ending.timeline, ending.leftovers.unwrap())
     }
+}
+
+/// Karpenter's disruption queue has a data race of its own, so only those in our code count.
+pub fn races_of_ours(log: &str) -> Vec<&str> {
+    let reports = log.split("WARNING: DATA RACE").skip(1);
+    let reports = reports.filter_map(|rest| rest.split("==================").next());
+    (reports.filter(|report| report.contains("/karpenter-bridge/"))).collect()
+}
+
+#[test]
+fn a_race_counts_only_if_its_stacks_have_our_code() {
+    let report = |frame| format!("WARNING: DATA RACE\n{frame}\n==================\n");
+    let ours = report("scalewright.dev/karpenter-bridge/internal/provider.Create()");
+    let theirs = report("sigs.k8s.io/karpenter/pkg/controllers/disruption.Reconcile()");
+    assert_eq!(races_of_ours(&format!("{theirs}{ours}{theirs}")).len(), 1);
 }
 
 impl BridgeLog {
