@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use crate::{Credential, Error, ErrorKind, Result, Secret, config::Config};
+use crate::{Credential, Error, ErrorKind, Result, Secret, config::Config, model::crypto};
 
 /// The cluster, and the credentials of the account to connect to.
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Context {
 impl Context {
     /// A context with no credentials, for tests that call a provider directly.
     pub fn new(cluster: impl Into<String>) -> Self {
+        // Every `connect` has a context, and may build an HTTP client of its own.
+        crypto::install();
         Self {
             cluster: cluster.into(),
             folder: PathBuf::new(),
@@ -41,10 +43,9 @@ impl Context {
 
     pub(crate) fn of<P>(config: &Config<P>) -> Self {
         Self {
-            cluster: config.cluster.clone(),
             folder: config.path.parent().map(Path::to_owned).unwrap_or_default(),
             credentials: config.credentials.clone(),
-            secret_read: None,
+            ..Self::new(&config.cluster)
         }
     }
 

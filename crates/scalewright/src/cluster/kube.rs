@@ -41,12 +41,7 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 struct Server(Client);
 
 pub(super) async fn connect(access: &Access) -> Result<Arc<dyn Api>> {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but the server uses it too"
-    )]
-    // It fails only when a provider is installed already, which serves as well.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::model::crypto::install();
     let mut config = match access {
         Access::Kubeconfig(path) => from_file(path).await?,
         Access::ServiceAccount => Config::incluster().map_err(not_found)?,

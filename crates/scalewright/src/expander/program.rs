@@ -45,6 +45,8 @@ struct Flags {
 
 /// Reads the command line, and serves the policy until SIGINT or SIGTERM.
 pub fn run<E: Expander>() -> ExitCode {
+    // A policy may build an HTTP client of its own.
+    crate::model::crypto::install();
     let flags = Flags::parse();
     flags.server.run(LevelFilter::INFO, execute::<E>(&flags))
 }

@@ -1,13 +1,11 @@
 //! The client for one account at one base URL.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use reqwest::{Client, Method, Url, redirect::Policy};
+use reqwest::{Client, Method, Url};
 
-use super::{AnyTokenSource, Rejection, Request, TokenSource, limiter::Limiter};
-use crate::{Error, ErrorKind, Result};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use super::{Connector, Rejection, Request, TokenSource, limiter::Limiter, token::AnyTokenSource};
+use crate::{Error, Result};
 
 /// A JSON API behind a token.
 ///
@@ -33,7 +31,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Api {
     pub(super) client: Client,
     pub(super) base: Url,
-    pub(super) token: Box<dyn AnyTokenSource>,
+    pub(super) token: Option<Box<dyn AnyTokenSource>>,
     /// The header that carries the token, and the text before it.
     pub(super) token_header: (&'static str, &'static str),
     pub(super) headers: Vec<(&'static str, &'static str)>,
@@ -53,40 +51,27 @@ impl Api {
         token: impl TokenSource,
         map_error: fn(&Rejection) -> Error,
     ) -> Result<Self> {
-        let base = parse_base(base_url)?;
-        // It fails only when a provider is installed already, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but the server and kube use it too"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder()
-            .redirect(Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .user_agent(concat!("scalewright/", env!("CARGO_PKG_VERSION")));
-        if is_loopback(base_url) {
-            builder = builder.no_proxy();
-        }
-        if base.scheme() == "http" {
-            // A machine with no trust roots can still reach a simulator.
-            builder = builder.tls_certs_only([]);
-        }
-        let client = builder.build().map_err(|error| {
-            Error::new(
-                ErrorKind::Other,
-                format!("cannot set up HTTP: {}", crate::error::with_causes(&error)),
-            )
-        })?;
-        Ok(Self {
+        let api = Connector::default().api(base_url, map_error)?;
+        Ok(api.with_token(token))
+    }
+
+    pub(super) fn over(client: Client, base: Url, map_error: fn(&Rejection) -> Error) -> Self {
+        Self {
             client,
             limiter: Limiter::new(base.as_str()),
             base,
-            token: Box::new(token),
+            token: None,
             token_header: ("authorization", "Bearer "),
             headers: Vec::new(),
             map_error,
-        })
+        }
+    }
+
+    /// Sends a token from this source with every request.
+    #[must_use]
+    pub fn with_token(mut self, token: impl TokenSource) -> Self {
+        self.token = Some(Box::new(token));
+        self
     }
 
     /// Sends at most `requests` in any `window`. Call it once for each of the cloud's limits.
@@ -145,37 +130,4 @@ impl std::fmt::Debug for Api {
             .field("base", &self.base.as_str())
             .finish_non_exhaustive()
     }
-}
-
-/// The messages leave out the URL, which may hold a password.
-fn parse_base(text: &str) -> Result<Url> {
-    let invalid =
-        |problem: &str| Error::new(ErrorKind::Invalid, format!("the API's base URL {problem}"));
-    let url = Url::parse(text)
-        .map_err(|error| invalid(&format!("is not a URL such as https://host: {error}")))?;
-    if !url.username().is_empty()
-        || url.password().is_some()
-        || url.query().is_some()
-        || url.fragment().is_some()
-    {
-        return Err(invalid("may have only a host, a port and a path"));
-    }
-    match url.scheme() {
-        "https" => Ok(url),
-        "http" if is_loopback(text) => Ok(url),
-        _ => Err(invalid(
-            "must start with https://, or with http:// for a loopback address",
-        )),
-    }
-}
-
-/// Whether a URL names this machine, as a simulator's does. Keep real credentials away from it.
-pub fn is_loopback(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost"
-            || host
-                .parse()
-                .is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
-    })
 }

@@ -2,42 +2,22 @@
 //! for reads only, and paging that ends. It needs the `http` feature.
 
 mod api;
+mod connector;
 mod limiter;
 mod numbered_pages;
 mod paging;
 mod rejection;
 mod request;
-
-use futures_util::{FutureExt, future::BoxFuture};
+mod sign_in;
+mod token;
 
 pub use self::{
-    api::{Api, is_loopback},
+    api::Api,
+    connector::{Connector, is_loopback},
     numbered_pages::{NumberedPage, numbered_pages},
     paging::all_pages,
     rejection::Rejection,
-    request::Request,
+    request::{Answer, Request},
+    sign_in::SignIn,
+    token::TokenSource,
 };
-use crate::{Credential, Result, Secret};
-
-/// Where an [`Api`] gets its token. It asks before every request, so a token can rotate.
-pub trait TokenSource: Send + Sync + 'static {
-    /// The token to send now.
-    fn token(&self) -> impl Future<Output = Result<Secret>> + Send;
-}
-
-impl TokenSource for Credential {
-    async fn token(&self) -> Result<Secret> {
-        self.read().await
-    }
-}
-
-/// [`TokenSource`] in a form that can be stored without a type parameter.
-trait AnyTokenSource: Send + Sync {
-    fn boxed_token(&self) -> BoxFuture<'_, Result<Secret>>;
-}
-
-impl<T: TokenSource> AnyTokenSource for T {
-    fn boxed_token(&self) -> BoxFuture<'_, Result<Secret>> {
-        self.token().boxed()
-    }
-}

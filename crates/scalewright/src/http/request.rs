@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use reqwest::{Method, Response, Url, header::HeaderValue};
+use reqwest::{
+    Method, Response, StatusCode, Url,
+    header::{HeaderMap, HeaderValue},
+};
 use serde::{
     Serialize,
     de::{DeserializeOwned, Error as _},
@@ -41,6 +44,20 @@ pub struct Request<'a> {
     field: Option<&'static str>,
     repeatable: bool,
     timeout: Duration,
+}
+
+/// A successful answer, from [`Request::exchange`].
+pub struct Answer<T> {
+    /// The decoded body.
+    pub body: T,
+    headers: HeaderMap,
+}
+
+impl<T> Answer<T> {
+    /// A header's value, if it is there and is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
 }
 
 impl<'a> Request<'a> {
@@ -109,6 +126,15 @@ impl<'a> Request<'a> {
     /// [`OutcomeUnknown`](ErrorKind::OutcomeUnknown) if no usable answer came, and otherwise what
     /// the provider's mapping makes of the refusal.
     pub async fn send<T: DeserializeOwned>(self) -> Result<T> {
+        Ok(self.exchange().await?.body)
+    }
+
+    /// Like [`send`](Self::send), but keeps the headers, in which a sign-in may return its token.
+    ///
+    /// # Errors
+    ///
+    /// Those of `send`.
+    pub async fn exchange<T: DeserializeOwned>(self) -> Result<Answer<T>> {
         // A later attempt's refusal does not mean that an earlier one had no effect.
         let mut uncertain = false;
         let attempts = (|| self.attempt())
@@ -116,7 +142,10 @@ impl<'a> Request<'a> {
             .sleep(tokio::time::sleep)
             .when(|error| self.repeatable && error.kind().is_retried())
             .notify(|error, _| uncertain |= error.kind() == ErrorKind::OutcomeUnknown);
-        let result = attempts.await.and_then(|body| decode(&body, self.field));
+        let result = attempts.await.and_then(|Answer { body, headers }| {
+            let body = decode(&body, self.field)?;
+            Ok(Answer { body, headers })
+        });
         result.map_err(|error| {
             let error = error.during(format_args!("{} /{}", self.method, self.path));
             if uncertain && self.method != Method::GET {
@@ -139,7 +168,24 @@ impl<'a> Request<'a> {
         }
     }
 
-    async fn attempt(&self) -> Result<Vec<u8>> {
+    async fn attempt(&self) -> Result<Answer<Vec<u8>>> {
+        let (mut response, token) = self.transmit().await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let (Some(source), Some(token)) = (&self.api.token, token)
+            && source.has_another_than(&token)
+        {
+            (response, _) = self.transmit().await?;
+        }
+        if !response.status().is_success() {
+            return Err(self.refusal(response).await);
+        }
+        let body = read_body(&mut response, LARGEST_BODY).await?;
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Answer { body, headers })
+    }
+
+    /// Returns the token that it sent too.
+    async fn transmit(&self) -> Result<(Response, Option<Secret>)> {
         let api = self.api;
         let mut request = api
             .client
@@ -159,12 +205,15 @@ impl<'a> Request<'a> {
             None => {}
         }
         api.limiter.acquire().await?;
-        let token = api.token.boxed_token().await.map_err(token_error)?;
-        remember(token.expose(), Origin::Issued);
-        request = request.header(
-            api.token_header.0,
-            token_header(api.token_header.1, &token)?,
-        );
+        let token = match &api.token {
+            Some(source) => Some(source.boxed_token().await?),
+            None => None,
+        };
+        if let Some(token) = &token {
+            remember(token.expose(), Origin::Issued);
+            let (name, prefix) = api.token_header;
+            request = request.header(name, token_header(prefix, token)?);
+        }
 
         if self.method != Method::GET {
             crate::cluster::recheck::confirm().await?;
@@ -174,10 +223,11 @@ impl<'a> Request<'a> {
         let status = status.as_ref().map_or("none", |status| status.as_str());
         let labels = [self.method.as_str(), status];
         crate::metrics::CLOUD_HTTP_REQUESTS.with(&labels).inc();
-        let mut response = sent.map_err(transport_error)?;
-        if response.status().is_success() {
-            return read_body(&mut response, LARGEST_BODY).await;
-        }
+        Ok((sent.map_err(transport_error)?, token))
+    }
+
+    async fn refusal(&self, mut response: Response) -> Error {
+        let api = self.api;
         // The status is an answer even if the body is cut off.
         let body = read_body(&mut response, LARGEST_REFUSAL).await;
         let body = body.unwrap_or_default();
@@ -191,7 +241,7 @@ impl<'a> Request<'a> {
         if error.kind() == ErrorKind::RateLimited {
             api.limiter.hold(error.retry_after());
         }
-        Err(error)
+        error
     }
 
     /// Escapes each segment, so that an ID from outside cannot reach another resource.
@@ -221,14 +271,6 @@ impl<'a> Request<'a> {
             url.query_pairs_mut().extend_pairs(&self.query);
         }
         Ok(url)
-    }
-}
-
-/// `NotFound` would be taken for the cloud's word that the thing asked about is gone.
-fn token_error(error: Error) -> Error {
-    match error.kind() {
-        ErrorKind::NotFound => error.with_kind(ErrorKind::Denied),
-        _ => error,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plain values that every other part shares. Nothing here knows a cloud or an autoscaler.
 
 pub(crate) mod credentials;
+pub(crate) mod crypto;
 pub mod duration;
 pub(crate) mod group_options;
 pub(crate) mod image;

@@ -7,12 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 
 use crate::{
     Error, ErrorKind, Result,
     text::redaction::{Origin, remember},
-    yaml::decode,
+    yaml::{decode, parse_own},
 };
 
 pub(crate) use self::snapshot::Snapshot;
@@ -38,6 +39,31 @@ impl Secret {
     /// The text, for the request that needs it.
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// Parses a credential that is a YAML or JSON document, such as a key file.
+    ///
+    /// ```
+    /// use std::collections::BTreeMap;
+    ///
+    /// let secret = scalewright::Secret::new("user: ann\npin: s3cret");
+    /// assert_eq!(secret.parse::<BTreeMap<String, String>>()?["user"], "ann");
+    /// let error = secret.parse::<BTreeMap<String, bool>>().unwrap_err();
+    /// assert_eq!(error.message(), "the credential is not in the expected form at line 1");
+    /// # Ok::<(), scalewright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`ErrorKind::Denied`]. The message gives only the line, since a parser's own
+    /// words could quote the secret.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        parse_own(Path::new(""), self.0.as_bytes()).map_err(|mistake| {
+            let place = mistake.line.map(|line| format!(" at line {line}"));
+            let place = place.unwrap_or_default();
+            let problem = format!("the credential is not in the expected form{place}");
+            Error::new(ErrorKind::Denied, problem)
+        })
     }
 }
 
