@@ -78,7 +78,7 @@ pub use model::{
     group_options::GroupOptions,
     image::Image,
     instance_type::{CapacityType, InstanceType, Offering},
-    labels::{Taint, TaintEffect},
+    labels::{Taint, TaintEffect, is_label_value},
     machine::{Machine, State},
     marks::Marks,
     pacing::Pacing,

@@ -14,7 +14,7 @@ use crate::{
     },
     config::{Config, GroupEntry, MAX_GROUP_SIZE, TypeEntry},
     join::{self, CloudRules, Join, Joins, Subject},
-    model::labels::TopologyKeys,
+    model::labels::{TopologyKeys, is_label_value},
     text::suggest,
     yaml::ConfigError,
 };
@@ -26,12 +26,15 @@ pub(super) fn machine_groups<P>(
     rules: &CloudRules,
     types: &KnownTypes,
     topology_keys: TopologyKeys,
+    adjust_type: fn(&P, &mut InstanceType),
 ) -> Groups {
     let known_zones = types.iter().flat_map(|known| zones(&known.kind)).collect();
     let template = |entry: &GroupEntry<P>| -> Result<NodeTemplate, ConfigError> {
         let mistake = |key: &str, problem: String| entry.mistake(&config.path, key, problem);
         let zone_key = if entry.is_from_zones { "zones" } else { "zone" };
-        let sold = find_type(config, types, entry).map_err(|text| mistake("instanceType", text))?;
+        let mut sold =
+            find_type(config, types, entry).map_err(|text| mistake("instanceType", text))?;
+        adjust_type(&entry.provider, &mut sold);
         let zone = find_zone(&known_zones, &sold, entry).map_err(|text| mistake(zone_key, text))?;
         let capacity_type = entry.capacity_type.unwrap_or_default();
         let mut terms = sold.offerings.iter().map(|it| it.capacity_type);
@@ -221,6 +224,11 @@ fn find_type<P>(
             ));
         }
         return Ok(InstanceType::new(name, Resources::new()));
+    }
+    if !is_label_value(name) {
+        return Err(format!(
+            "`{name}` cannot be a label's value, so no type has that name: the provider may list it by its ID"
+        ));
     }
     let listed = types.iter().map(|known| known.kind.name.as_str());
     let configured = config.instance_types.iter().map(|it| it.name.as_str());

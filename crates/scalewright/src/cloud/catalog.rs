@@ -43,6 +43,12 @@ impl KnownTypes {
         self.by_name.values()
     }
 
+    pub fn adjusted(&self, adjust: impl Fn(&mut InstanceType)) -> Self {
+        let mut types = self.clone();
+        (types.by_name.values_mut()).for_each(|known| adjust(&mut known.kind));
+        types
+    }
+
     fn update(&mut self, read: Partial<InstanceType>) {
         self.gaps.update(read.gaps);
         for known in self.by_name.values_mut() {

@@ -94,6 +94,12 @@ pub trait Machines: Send + Sync + Sized + 'static {
         async { Ok(Constraints::default()) }
     }
 
+    /// Corrects a type for the launches that have these parameters, as when they choose the size
+    /// of the boot disk. The group's template and the class's offerings then show the result.
+    fn adjust_type(parameters: &Self::Parameters, sold: &mut InstanceType) {
+        let _ = (parameters, sold);
+    }
+
     /// Lists the ports, disks or tags that were made for a machine, and are attached to nothing.
     /// The kit picks out this cluster's, and waits until it is sure that their machines are gone.
     fn leftovers(&self) -> impl Future<Output = Result<Vec<Leftover>>> + Send {

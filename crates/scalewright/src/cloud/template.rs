@@ -66,6 +66,11 @@ impl TemplateBuilder {
     }
 
     pub fn finish<P>(mut self, config: &Config<P>) -> Result<NodeTemplate, Problem> {
+        labels::check_value(&self.sold.name).map_err(|problem| {
+            let problem =
+                format!("a type's name is the value of `{INSTANCE_TYPE_LABEL}`, and {problem}");
+            ("instanceType", problem)
+        })?;
         if self.sold.resources.get("pods").is_none() {
             self.sold
                 .resources

@@ -185,6 +185,16 @@ pub(crate) fn check_value(value: &str) -> Result<(), String> {
     ))
 }
 
+/// Whether a Node's label can have this value, as the names of a type, a zone and a region must.
+///
+/// ```
+/// assert!(scalewright::is_label_value("m1.small"));
+/// assert!(!scalewright::is_label_value("SCS-2V:4"));
+/// ```
+pub fn is_label_value(text: &str) -> bool {
+    is_name(text)
+}
+
 /// Whether `text` is lowercase letters, digits and inner dashes.
 pub(crate) fn is_lowercase_word(text: &str) -> bool {
     is_word(text, "-") && !text.contains(char::is_uppercase)

@@ -157,5 +157,6 @@ fn resolve<M: Machines>(
         &cloud_rules::<M>(),
         types,
         topology_keys::<M>(),
+        M::adjust_type,
     )
 }

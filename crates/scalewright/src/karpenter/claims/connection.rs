@@ -7,9 +7,10 @@ use tokio::{sync::Semaphore, time::Instant};
 use tracing::warn;
 
 use super::{
-    Entry, PriceList, Stock,
+    ClaimedMachine, Entry, PriceList, Stock,
     account_name::FallbackName,
-    class::Recipe,
+    class::{Class, Recipe},
+    class_prices::ClassPrices,
     constraints::KnownConstraints,
     ledger::{ClaimKey, Ledger},
     setup::Setup,
@@ -51,6 +52,7 @@ pub(super) struct Connection<M> {
     memory: Arc<Mutex<Memory>>,
     /// With the types that it was made from.
     price_list: Mutex<Option<(Arc<KnownTypes>, Arc<PriceList>)>>,
+    class_prices: ClassPrices,
     name_read: Latest<Arc<str>>,
     list_read: Latest<Listed>,
     types_read: Latest<Arc<KnownTypes>>,
@@ -105,6 +107,7 @@ impl<M: Machines> Connection<M> {
             shared: shared.clone(),
             memory,
             price_list: Mutex::default(),
+            class_prices: ClassPrices::default(),
             name_read: Latest::default(),
             list_read: Latest::default(),
             types_read: Latest::default(),
@@ -249,8 +252,41 @@ impl<M: Machines> Connection<M> {
         }
     }
 
-    /// Waits for the cloud only the first time.
     pub async fn catalog(self: &Arc<Self>) -> Result<Arc<PriceList>> {
+        self.catalog_for(None).await
+    }
+
+    /// With the types as these parameters make them.
+    pub async fn catalog_for(
+        self: &Arc<Self>,
+        recipe: Option<&Recipe<M::Parameters>>,
+    ) -> Result<Arc<PriceList>> {
+        let types = self.types().await?;
+        let plain = self.price(types.clone());
+        Ok(match recipe {
+            Some(recipe) => self
+                .class_prices
+                .of::<M>(recipe, &types, plain, &self.setup),
+            None => plain,
+        })
+    }
+
+    /// The catalog to pass to [`report`](Self::report), for a call that came with this class.
+    pub async fn catalog_of_class(self: &Arc<Self>, class: &Class) -> Result<Arc<PriceList>> {
+        let recipe = class.launch::<M>(&self.setup).ok();
+        self.catalog_for(recipe.as_ref()).await
+    }
+
+    /// Describes a machine by the parameters that launched it, which its class may have left.
+    pub fn report(&self, entry: Entry, catalog: Option<Arc<PriceList>>) -> ClaimedMachine {
+        let own = self.class_prices.last_of(&entry.marks.fingerprint);
+        let own = own.filter(|own| own.find(&entry.marks.offering).is_some());
+        let catalog = own.or(catalog);
+        ClaimedMachine { entry, catalog }
+    }
+
+    /// Waits for the cloud only the first time.
+    async fn types(self: &Arc<Self>) -> Result<Arc<KnownTypes>> {
         let start = || -> Task<_> {
             let account = self.account.clone();
             let read = async move { account.types(CATALOG_MAX_AGE).await.map_err(failed_read) };
@@ -258,10 +294,10 @@ impl<M: Machines> Connection<M> {
         };
         let catalog = &self.account.client.catalog;
         let Some(types) = catalog.known() else {
-            return Ok(self.price(self.types_read.get(|_| true, start).await?));
+            return self.types_read.get(|_| true, start).await;
         };
         drop((self.types_read).renew(|_| !catalog.is_due(CATALOG_MAX_AGE), start));
-        Ok(self.price(types))
+        Ok(types)
     }
 
     fn price(&self, types: Arc<KnownTypes>) -> Arc<PriceList> {
@@ -289,10 +325,11 @@ impl<M: Machines> Connection<M> {
     /// What a class with these parameters can have.
     pub async fn stock(
         self: &Arc<Self>,
-        fingerprint: Option<&str>,
+        recipe: Option<&Recipe<M::Parameters>>,
         constraints: &Constraints,
     ) -> Result<Stock> {
-        let catalog = self.catalog().await?;
+        let catalog = self.catalog_for(recipe).await?;
+        let fingerprint = recipe.map(|recipe| recipe.fingerprint.as_str());
         let Memory { failures, gaps, .. } = &mut *self.memory.lock();
         let sold_out = failures.offerings(fingerprint, Instant::now());
         let mut stock = Stock { catalog, sold_out };

@@ -72,8 +72,8 @@ impl<M: Machines> Claims<M> {
                 bought => bought?,
             },
         };
-        let catalog = Some(connection.catalog().await?);
-        let report = ClaimedMachine { entry, catalog };
+        let catalog = connection.catalog_of_class(class).await?;
+        let report = connection.report(entry, Some(catalog));
         if report.choice().is_none() {
             let id = &report.entry.id;
             let problem =
@@ -156,9 +156,7 @@ impl<M: Machines> Claims<M> {
         let mut unscoped_quotas = 0;
         for _ in 0..MOST_OFFERINGS_TRIED {
             // Read anew each time, since other launches find things out too.
-            let stock = connection
-                .stock(Some(&recipe.fingerprint), &constraints)
-                .await?;
+            let stock = connection.stock(Some(&recipe), &constraints).await?;
             let choice = match cheapest(&stock, claim) {
                 Ok(choice) => choice,
                 Err(nothing_fits) => return Err(last_refusal.unwrap_or(nothing_fits)),

@@ -65,8 +65,11 @@ impl<M: Machines> Claims<M> {
                 return Ok(Found { account, report });
             }
         };
-        let (account, catalog) = (entry.account.clone(), connection.catalog().await.ok());
-        let report = Some(ClaimedMachine { entry, catalog });
+        let (account, catalog) = (
+            entry.account.clone(),
+            connection.catalog_of_class(class).await,
+        );
+        let report = Some(connection.report(entry, catalog.ok()));
         Ok(Found { account, report })
     }
 
@@ -123,7 +126,7 @@ impl<M: Machines> Claims<M> {
         let listed = connection.list(fresh).await?;
         self.note_joins();
         self.keep_sweeping(&connection, class);
-        let catalog = connection.catalog().await.ok();
+        let catalog = connection.catalog_of_class(class).await.ok();
         let entries = || {
             // A new machine may have been made with the class's last token, under another name.
             let is_here = |entry: &&Entry| {
@@ -159,8 +162,7 @@ impl<M: Machines> Claims<M> {
             if listed.shows(&entry) {
                 entry.account = listed.account.clone();
             }
-            let catalog = catalog.clone();
-            ClaimedMachine { entry, catalog }
+            connection.report(entry, catalog.clone())
         };
         Ok(Listing {
             reports: entries.into_iter().map(report).collect(),

@@ -8,6 +8,7 @@ mod account_name;
 mod accounts;
 mod choosing;
 mod class;
+mod class_prices;
 mod connection;
 mod constraints;
 mod joins;
@@ -168,7 +169,7 @@ impl<M: Machines> Claims<M> {
         let interval = connection.setup.pacing.list_interval;
         // A list is the cheapest proof that the credentials still work.
         let listed = connection.list(|began| began.elapsed() < interval).await?;
-        let catalog = connection.catalog().await?;
+        let catalog = connection.catalog_for(Some(&recipe)).await?;
         if catalog.types.is_empty() {
             let problem = "the provider has nothing to sell: in its configuration, check \
                            `instanceTypes` and `karpenter.zones`";
@@ -200,8 +201,7 @@ impl<M: Machines> Claims<M> {
             Some(recipe) => connection.constraints(recipe).await.unwrap_or_default(),
             None => Constraints::default(),
         };
-        let fingerprint = recipe.as_ref().map(|recipe| recipe.fingerprint.as_str());
-        let mut stock = connection.stock(fingerprint, &constraints).await?;
+        let mut stock = connection.stock(recipe.as_ref(), &constraints).await?;
         // Otherwise Karpenter would make claim after claim.
         if let Some(limit) = self.entry().max_machines {
             let account = connection.name().await?;

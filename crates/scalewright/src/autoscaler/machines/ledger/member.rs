@@ -1,6 +1,7 @@
 //! One unit of a group's target: a launch, and then its machine.
 
 use tokio::time::Instant;
+use tracing::warn;
 
 use crate::{
     Error, Machine, State,
@@ -135,6 +136,13 @@ impl Existing {
 
     pub fn update(&mut self, machine: Machine) {
         self.ran |= machine.state == State::Running;
+        if let State::Failed(error) = &machine.state
+            && !self.ran
+            && !matches!(self.machine.state, State::Failed(_))
+        {
+            let Machine { id, name, .. } = &machine;
+            warn!(%name, %id, code = error.kind().code(), "a launch failed: {error}");
+        }
         self.machine = machine;
     }
 
