@@ -1,6 +1,6 @@
 //! A stand-in for Cluster Autoscaler.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
@@ -48,7 +48,7 @@ type Loader<C> = for<'a> fn(
 pub struct Autoscaler<C> {
     load: Loader<C>,
     grow: Option<Grow<C>>,
-    config: Arc<Mutex<String>>,
+    config: Source,
     cluster: Option<Cluster>,
     process: Process<C>,
 }
@@ -74,6 +74,14 @@ impl<C: Machines> Autoscaler<C> {
 
     #[doc(hidden)]
     pub async fn machines_in(config: &str, cluster: Option<&Cluster>) -> Result<Self> {
+        Self::machines_from(text_source(config), cluster).await
+    }
+
+    pub(super) async fn machines_from_file(config: &Path) -> Result<Self> {
+        Self::machines_from(Source::File(config.to_owned()), None).await
+    }
+
+    async fn machines_from(config: Source, cluster: Option<&Cluster>) -> Result<Self> {
         let load: Loader<C> = |version, cluster, previous| {
             async move {
                 let backend = Arc::new(MachineGroups::load(version, cluster, previous).await?);
@@ -111,18 +119,18 @@ impl<C: NodeGroups> Autoscaler<C> {
             .boxed()
         };
         let grow: Grow<C> = |cloud, change| async move { cloud.grow(&change).await }.boxed();
-        Self::start(load, Some(grow), config, cluster, None).await
+        Self::start(load, Some(grow), text_source(config), cluster, None).await
     }
 }
 
 impl<C> Process<C> {
     async fn start(
         load: Loader<C>,
-        config: &Arc<Mutex<String>>,
+        config: &Source,
         cluster: Option<&Cluster>,
         previous: Option<&C>,
     ) -> Result<Self> {
-        let source = Source::Text(config.clone());
+        let source = config.clone();
         let version = Version::first(&source).await?;
         let cluster = process::cluster_of(&version, cluster, previous.is_none());
         let Loaded { backend, cloud } = load(&version, &cluster, previous).await?;
@@ -156,11 +164,10 @@ impl<C> Autoscaler<C> {
     async fn start(
         load: Loader<C>,
         grow: Option<Grow<C>>,
-        config: &str,
+        config: Source,
         cluster: Option<&Cluster>,
         previous: Option<&C>,
     ) -> Result<Self> {
-        let config = Arc::new(Mutex::new(config.to_owned()));
         Ok(Self {
             process: Process::start(load, &config, cluster, previous).await?,
             cluster: cluster.map(Cluster::connection),
@@ -173,8 +180,8 @@ impl<C> Autoscaler<C> {
     /// Starts a second process over the same cloud, from a copy of the configuration.
     #[doc(hidden)]
     pub async fn another_in(&self, cluster: Option<&Cluster>) -> Result<Self> {
-        let config = self.config.lock().clone();
-        Self::start(self.load, self.grow, &config, cluster, Some(&*self.cloud())).await
+        let config = text_source(&String::from_utf8_lossy(&self.config.read().await?));
+        Self::start(self.load, self.grow, config, cluster, Some(&*self.cloud())).await
     }
 
     pub(super) fn refresher(&self) -> &Refresher {
@@ -210,7 +217,9 @@ impl<C> Autoscaler<C> {
 
     /// Rewrites the configuration file. The provider reads it at the next Refresh.
     pub fn set_config(&self, config: &str) {
-        config.clone_into(&mut self.config.lock());
+        if let Source::Text(text) = &self.config {
+            config.clone_into(&mut text.lock());
+        }
     }
 
     /// Kills the provider in the middle of whatever it is doing, and starts it again. The new
@@ -380,6 +389,10 @@ impl<C> Autoscaler<C> {
             }
         }
     }
+}
+
+fn text_source(config: &str) -> Source {
+    Source::Text(Arc::new(Mutex::new(config.to_owned())))
 }
 
 fn node(id: &str, fake_reason: Option<&str>) -> pb::ExternalGrpcNode {

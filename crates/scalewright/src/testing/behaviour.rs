@@ -40,7 +40,7 @@ impl<C> Autoscaler<C> {
     /// least 3, and its `minSize` 0.
     ///
     /// It makes and deletes machines in whichever cloud the configuration points at, so point it
-    /// at a fake. It waits out passing failures of that cloud.
+    /// at a fake, or use [`check_account`](super::check_account). It waits out passing failures of that cloud.
     ///
     /// # Errors
     ///
@@ -102,6 +102,15 @@ impl<C> Autoscaler<C> {
                 .map_err(at("a change that is sent twice must act once (grow)"))?;
         }
         Ok(())
+    }
+
+    /// Deletes whatever a failed suite has left in its group.
+    pub(super) async fn empty(&mut self, group: &str) -> Step {
+        // The failure may have been a restart's. A new process also finds what the last one made.
+        sleep(self.backend().pacing().list_lag).await;
+        self.restart().await.map_err(|error| error.to_string())?;
+        let left = self.instances(group).await.map_err(text)?;
+        self.shrink(group, &left, &[]).await
     }
 
     async fn expect_empty(&self, group: &str) -> Step {

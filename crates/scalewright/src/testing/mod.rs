@@ -1,9 +1,11 @@
 //! Tools for testing a provider with no cluster and no network.
 //!
 //! [`Autoscaler`] makes Cluster Autoscaler's calls by hand, and [`Autoscaler::check_behaviour`] is a
-//! whole suite in one call. [`Karpenter`] makes the bridge's calls. Everything runs on tokio's
+//! whole suite in one call, which [`check_account`] runs on a real account.
+//! [`Karpenter`] makes the bridge's calls. Everything runs on tokio's
 //! clock, so a test with paused time never sleeps.
 
+mod account;
 mod autoscaler;
 mod behaviour;
 mod cluster;
@@ -17,6 +19,7 @@ use serde::de::DeserializeOwned;
 #[doc(hidden)]
 pub use self::cluster::Cluster;
 pub use self::{
+    account::check_account,
     autoscaler::Autoscaler,
     behaviour::{Launches, Violation},
     expander::{ExpanderCaller, Offer},
