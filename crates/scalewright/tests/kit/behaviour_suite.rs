@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use scalewright::testing::Launches;
+use scalewright::testing::{Launches, check_account};
 
-use crate::{clouds::Defect, support::*};
+use crate::{
+    clouds::{Defect, Farm},
+    support::*,
+};
 
 #[tokio::test(start_paused = true)]
 async fn a_sound_provider_passes_whatever_its_cloud_does_with_launches() {
@@ -110,4 +113,21 @@ async fn a_group_with_machines_is_refused_untouched() {
         "{violation}"
     );
     assert_eq!(autoscaler.cloud().live_ids(), ["farm://1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_suite_for_an_account_reads_a_file_and_cleans_up_after_a_failure() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, CONFIG).unwrap();
+    check_account::<Farm>(&file, "web").await.unwrap();
+
+    // Its machines never stop booting, and it would say so if any of them were left.
+    std::fs::write(&file, format!("{CONFIG}provider: {{neverBoots: true}}")).unwrap();
+    let error = check_account::<Farm>(&file, "web").await.unwrap_err();
+    assert!(
+        error
+            .message()
+            .starts_with("the behaviour suite failed: an increase"),
+        "{error}"
+    );
 }

@@ -4,7 +4,7 @@ use std::{io, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use scalewright::{
-    Warnings,
+    Error, ErrorKind, State, Warnings,
     testing::{Karpenter, claim},
 };
 
@@ -169,4 +169,20 @@ fn a_providers_warning_is_repeated_only_after_its_problem_has_gone_away() {
     }
     assert_eq!(log.count(&["WARN", "lasting"]), 1);
     assert_eq!(log.count(&["WARN", "passing"]), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_fails_after_its_create_is_explained_once() {
+    let (log, _guard) = Log::capture();
+    let autoscaler = farm().await;
+    autoscaler.cloud().world().boot_time = Duration::from_secs(3600);
+    autoscaler.increase("web", 1).await.unwrap();
+    wait(40).await;
+    let failure = Error::new(ErrorKind::OutOfStock, "no valid host");
+    autoscaler.cloud().world().servers[0].state = Some(State::Failed(failure));
+    wait(300).await;
+    assert_eq!(
+        log.count(&["a launch failed: no valid host", "id=farm://1"]),
+        1
+    );
 }

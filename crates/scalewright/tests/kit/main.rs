@@ -1,5 +1,6 @@
 //! The kit, from outside: through its traits on one side and gRPC on the other.
 
+mod adjusted_types;
 mod behaviour_suite;
 mod clouds;
 mod cluster;
@@ -27,6 +28,8 @@ mod refresh;
 mod reload;
 mod safeguards;
 mod server;
+#[cfg(feature = "http")]
+mod sign_in;
 mod support;
 mod templates;
 mod traffic;

@@ -27,6 +27,7 @@ pub struct Settings {
     down: bool,
     /// The account's name. In one named `other`, the farm is an empty one.
     pub account: Option<String>,
+    never_boots: bool,
 }
 
 #[derive(Default)]
@@ -196,6 +197,9 @@ impl Machines for Farm {
     }
 
     async fn reconnect(&self, settings: Settings, _: &Context) -> Result<Self> {
+        if settings.never_boots {
+            self.world().boot_time = Duration::from_secs(1 << 20);
+        }
         Ok(Self {
             down: settings.down,
             account: settings.account,

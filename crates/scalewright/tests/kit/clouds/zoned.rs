@@ -20,6 +20,8 @@ pub struct Zoned(Arc<Mutex<World>>);
 pub struct Image {
     pub name: String,
     disk: u32,
+    /// The GiB of a boot volume, which replaces the type's disk.
+    volume: Option<u32>,
     architecture: Option<String>,
 }
 
@@ -135,6 +137,13 @@ impl Machines for Zoned {
         constraints.disk_gibibytes = image.disk;
         constraints.architecture.clone_from(&image.architecture);
         Ok(constraints)
+    }
+
+    fn adjust_type(image: &Image, sold: &mut InstanceType) {
+        if let Some(gibibytes) = image.volume {
+            sold.disk_gibibytes = Some(gibibytes);
+            (sold.resources).insert("ephemeral-storage", Quantity::gibibytes(gibibytes.into()));
+        }
     }
 
     async fn list(&self) -> Result<Vec<Machine>> {
