@@ -22,32 +22,29 @@ pub fn parameters(argument: &str) -> Result<Parameters> {
     Ok(argument.parse()?)
 }
 
-/// Reads the Secret that `--class-secret KEY=FILE` describes.
-pub fn secret(arguments: &[String]) -> Result<BTreeMap<&str, Vec<u8>>> {
+/// Reads the Secret that a flag such as `--class-secret KEY=FILE` describes.
+pub fn secret<'a>(flag: &str, arguments: &'a [String]) -> Result<BTreeMap<&'a str, Vec<u8>>> {
     let mut secret = BTreeMap::new();
     for argument in arguments {
-        let (key, value) = credential(argument)?;
+        let (key, value) = credential(flag, argument)?;
         let earlier = secret.insert(key, value);
-        ensure!(earlier.is_none(), "--class-secret gives {key:?} twice");
+        ensure!(earlier.is_none(), "{flag} gives {key:?} twice");
     }
     Ok(secret)
 }
 
 /// No message repeats the argument, which may be the secret itself, given by mistake.
-fn credential(argument: &str) -> Result<(&str, Vec<u8>)> {
+fn credential<'a>(flag: &str, argument: &'a str) -> Result<(&'a str, Vec<u8>)> {
     let parts = argument.split_once('=');
     let Some((key, path)) =
         parts.filter(|(key, path)| !key.is_empty() && !path.trim_matches('=').is_empty())
     else {
-        bail!("--class-secret takes KEY=FILE, such as token=token.txt");
+        bail!("{flag} takes KEY=FILE, such as token=token.txt");
     };
-    validate_secret_key(key).context("cannot use --class-secret")?;
+    validate_secret_key(key).with_context(|| format!("cannot use {flag}"))?;
     let value = fs::read(path).with_context(|| {
-        format!("cannot read the file for --class-secret {key:?}; give a path, and never the value")
+        format!("cannot read the file for {flag} {key:?}; give a path, and never the value")
     })?;
-    ensure!(
-        !value.is_empty(),
-        "the file for --class-secret {key:?} is empty"
-    );
+    ensure!(!value.is_empty(), "the file for {flag} {key:?} is empty");
     Ok((key, value))
 }

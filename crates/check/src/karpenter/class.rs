@@ -29,6 +29,8 @@ pub struct ClassSettings {
     pub changed: Option<Parameters>,
     pub invalid: Option<Parameters>,
     pub credentials: BTreeMap<String, Vec<u8>>,
+    /// Values that replace some of those, and that only the cloud can tell are wrong.
+    pub wrong_credentials: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -46,6 +48,8 @@ pub struct Classes {
     /// Whether `invalid` is known to be, and not only likely to be.
     pub is_surely_invalid: bool,
     pub wrong_credentials: Class,
+    /// Whether they are made up, so that a provider may refuse them without asking its cloud.
+    pub are_credentials_made_up: bool,
     pub other_cluster: Class,
 }
 
@@ -85,8 +89,9 @@ impl Classes {
             }),
             is_surely_invalid: settings.invalid.is_some(),
             wrong_credentials: with("wrong credentials", &|class| {
-                class.credentials = Some(wrong_secret(&settings.credentials));
+                class.credentials = Some(wrong_secret(settings));
             }),
+            are_credentials_made_up: settings.wrong_credentials.is_empty(),
             other_cluster: with("another cluster's UID", &|class| {
                 class.cluster_uid = random_uid();
             }),
@@ -109,8 +114,17 @@ fn secret(data: BTreeMap<String, Vec<u8>>) -> pb::Credentials {
     }
 }
 
+fn wrong_secret(settings: &ClassSettings) -> pb::Credentials {
+    if settings.wrong_credentials.is_empty() {
+        return made_up_secret(&settings.credentials);
+    }
+    let mut data = settings.credentials.clone();
+    data.extend(settings.wrong_credentials.clone());
+    secret(data)
+}
+
 /// Every value is wrong, so no real user is locked out. Read as a host, it resolves nowhere.
-fn wrong_secret(right: &BTreeMap<String, Vec<u8>>) -> pb::Credentials {
+fn made_up_secret(right: &BTreeMap<String, Vec<u8>>) -> pb::Credentials {
     let value = format!("wrong-{:016x}.invalid", fastrand::u64(..)).into_bytes();
     let mut keys: Vec<_> = right.keys().cloned().collect();
     if keys.is_empty() {

@@ -100,6 +100,13 @@ impl KarpenterCheck {
         self
     }
 
+    /// Gives a key a well-formed value that the cloud will refuse, such as a revoked credential.
+    /// Without one the check makes up a Secret, which a provider may refuse without asking its cloud.
+    pub fn wrong_credential(mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
+        (self.class.wrong_credentials).insert(key.into(), value.into());
+        self
+    }
+
     /// Names an instance type or a zone that the cloud will refuse and the catalogue still
     /// offers. A mutating check asks for it, to see how a stock-out is reported.
     pub fn sold_out(mut self, type_or_zone: impl Into<String>) -> Self {

@@ -45,7 +45,8 @@ impl Session {
             classes: Arc::new(classes),
             address: target.address().to_owned(),
         };
-        if session.classes.has_secret() && target.tls().is_none() && !peer.on_loopback {
+        let has_secret = session.classes.has_secret() || !session.classes.are_credentials_made_up;
+        if has_secret && target.tls().is_none() && !peer.on_loopback {
             return Err(session
                 .cannot_check("credentials are sent only over TLS or loopback, so none were"));
         }

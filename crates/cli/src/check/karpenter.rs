@@ -21,6 +21,9 @@ pub struct Class {
     /// A key of the class's Secret, and the file that holds its value; may be repeated
     #[arg(long, value_name = "KEY=FILE", requires = "karpenter")]
     class_secret: Vec<String>,
+    /// Likewise, with a well-formed value that the cloud will refuse [default: a made-up Secret]
+    #[arg(long, value_name = "KEY=FILE", requires = "karpenter")]
+    wrong_secret: Vec<String>,
     /// An instance type or a zone that the cloud will refuse, to try a stock-out on
     #[arg(long, value_name = "NAME", requires_all = ["karpenter", "mutate"])]
     pub sold_out: Option<String>,
@@ -39,8 +42,11 @@ impl Class {
         if let Some(name) = &self.sold_out {
             check = check.sold_out(name);
         }
-        for (key, value) in class_flags::secret(&self.class_secret)? {
+        for (key, value) in class_flags::secret("--class-secret", &self.class_secret)? {
             check = check.credential(key, value);
+        }
+        for (key, value) in class_flags::secret("--wrong-secret", &self.wrong_secret)? {
+            check = check.wrong_credential(key, value);
         }
         Ok(check)
     }

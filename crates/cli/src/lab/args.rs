@@ -187,7 +187,7 @@ pub enum Scenario {
 impl Class {
     pub fn read(&self) -> Result<NodeClass> {
         let mut class = NodeClass::new(self.class_parameters.clone());
-        for (key, value) in class_flags::secret(&self.class_secret)? {
+        for (key, value) in class_flags::secret("--class-secret", &self.class_secret)? {
             class = class.with_secret(key, value)?;
         }
         Ok(class)

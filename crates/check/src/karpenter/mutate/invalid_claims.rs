@@ -1,12 +1,15 @@
 //! Claims that must get no machine.
 
-use scalewright_proto::karpenter::error::Kind;
+use scalewright_proto::karpenter::{self as pb, error::Kind, machine::State};
 
 use super::{
     launches::cheap_offers,
     run::{Halt, Run},
 };
-use crate::{karpenter::claims::Claim, rules::*};
+use crate::{
+    karpenter::{calls::Problem, claims::Claim},
+    rules::*,
+};
 
 const NO_BUDGET: &str = "some claims were left out, to stay within --max-machines";
 
@@ -58,7 +61,11 @@ impl Run<'_> {
             return Ok(());
         }
         let claim = Claim::usual(format!("a claim for {offer}, which is sold out"), &[offer]);
-        if !self.expect_no_capacity(&claim).await? {
+        let is_sold_out = match self.create(&self.classes.good.clone(), &claim).await? {
+            Ok(machine) => self.runs_out_late(&machine).await?,
+            Err(problem) => self.judge_refusal(&claim, &problem),
+        };
+        if !is_sold_out {
             let note = format!("the claim for {offer} did not get INSUFFICIENT_CAPACITY");
             self.findings().undecided(KARP_CREATE_8, note);
             return Ok(());
@@ -91,14 +98,36 @@ impl Run<'_> {
         let Err(problem) = self.create(&class, claim).await? else {
             return Ok(false);
         };
+        Ok(self.judge_refusal(claim, &problem))
+    }
+
+    /// Whether it is the stock-out that it should be.
+    fn judge_refusal(&mut self, claim: &Claim, problem: &Problem) -> bool {
         if problem.kind() != Kind::InsufficientCapacity {
-            self.findings()
-                .broken(KARP_CREATE_6, class.create(claim).sent, problem.to_string());
-            return Ok(false);
+            let sent = self.classes.good.create(claim).sent;
+            (self.findings()).broken(KARP_CREATE_6, sent, problem.to_string());
+            return false;
         }
         self.findings().tested(KARP_CREATE_6);
         self.findings().tested(KARP_CREATE_7);
-        Ok(true)
+        true
+    }
+
+    /// Some clouds accept the order, and only then find that they have no room for it.
+    async fn runs_out_late(&mut self, machine: &pb::Machine) -> Result<bool, Halt> {
+        self.say("the cloud took the order; waiting to see whether the launch fails");
+        let (call, mut pace) = (
+            self.classes.good.get(machine),
+            self.pace(self.settings.wait),
+        );
+        loop {
+            let found = self.insist(&call).await?.ok().and_then(|it| it.machine);
+            let found = found.unwrap_or_default();
+            if found.state() != State::Creating || !pace.again().await {
+                let failure = found.failure.unwrap_or_default();
+                return Ok(failure.kind() == Kind::InsufficientCapacity);
+            }
+        }
     }
 
     async fn fail_again(&mut self, claim: &Claim) -> Result<(), Halt> {

@@ -50,6 +50,9 @@ pub async fn run(session: &mut Session, settings: &Mutation, known: Known, sold_
         .iter()
         .any(|class| class.difference == difference)
     {
+        true if session.classes.are_credentials_made_up => {
+            "only a made-up Secret was tried, which may not have reached the cloud: give --wrong-secret"
+        }
         true => "wrong credentials were the only cloud fault tried",
         false => "no cloud fault was tried, since wrong credentials were not refused",
     };

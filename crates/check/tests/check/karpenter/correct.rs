@@ -92,3 +92,29 @@ async fn a_stock_out_that_does_not_happen_leaves_the_rule_unchecked() {
     );
     assert!(provider.cloud().live.is_empty());
 }
+
+#[tokio::test]
+async fn a_stock_out_that_shows_after_create_is_judged_too() {
+    for (quirks, expected) in [
+        (&[RunsOutLate][..], Status::Passed),
+        (&[RunsOutLate, ForgetsStockOut], Status::Failed),
+    ] {
+        let provider = Provider::start(quirks).await;
+        let report = thorough(&provider).run().await.unwrap();
+        let outcome = report.outcome("KARP-CREATE-8").unwrap();
+        assert_eq!(outcome.status, expected, "{report}");
+        assert!(provider.cloud().live.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn only_credentials_that_were_given_count_as_a_cloud_fault() {
+    let provider = Provider::start(&[]).await;
+    let report = thorough(&provider).run().await.unwrap().to_string();
+    assert!(report.contains("give --wrong-secret"), "{report}");
+
+    let provider = Provider::start(&[]).await;
+    let check = thorough(&provider).wrong_credential("token", "revoked-last-year");
+    let report = check.run().await.unwrap().to_string();
+    assert!(report.contains("wrong credentials were the only"), "{report}");
+}

@@ -237,7 +237,11 @@ impl Provider {
                 if !self.has(ForgetsStockOut) {
                     self.cloud().marked.insert(key(&kind, &offering));
                 }
-                continue;
+                if !self.has(RunsOutLate) {
+                    continue;
+                }
+                machine.failure =
+                    Some(self.error(Kind::InsufficientCapacity, "OutOfStock", "no host"));
             }
             machine.labels = labels;
             if self.has(ForgetsArch) {

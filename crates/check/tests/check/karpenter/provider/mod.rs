@@ -27,6 +27,7 @@ pub enum Quirk {
     AnyTokenIsAnAccount,
     FailsEveryOtherCall,
     SlowDeletions,
+    RunsOutLate,
     // Trouble in the cloud.
     CheapestSoldOut,
     NeverFinishesDeleting,

@@ -129,6 +129,9 @@ impl Provider {
         if self.has(GetLags) && record.reads == 1 {
             return Err(not_found);
         }
+        if record.machine.failure.is_some() && record.reads > 2 {
+            record.machine.set_state(pb::machine::State::Failed);
+        }
         Ok(record.machine.clone())
     }
 
