@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use scalewright::{
-    Error, Result,
+    Error, ErrorKind, Result,
     http::{Api, all_pages},
 };
 use serde::de::DeserializeOwned;
@@ -96,13 +96,14 @@ impl Client {
                 None => nova.get(path),
             };
             let Page { items, links } = request.send().await?;
-            if links.is_empty() {
+            if links.is_empty() || items.is_empty() {
                 return Ok((items, None));
             }
             // After a marker that is just being scheduled, Nova starts again from the top. So the
             // next marker must be a new one, and an item may come twice.
             let unused = items.iter().map(id).rfind(|it| !markers.contains(it));
-            markers.extend(unused.cloned());
+            let busy = || Error::new(ErrorKind::Unavailable, "Nova keeps repeating one page");
+            markers.push(unused.ok_or_else(busy)?.clone());
             Ok((items, Some(markers)))
         });
         let by_id = items.await?.into_iter().map(|it| (id(&it).clone(), it));
