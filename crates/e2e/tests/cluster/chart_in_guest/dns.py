@@ -9,7 +9,7 @@ TYPE_A = 1
 FOUND, NO_SUCH_NAME = 0x8580, 0x8583
 
 
-def read_question(query):
+def read_question(query: bytes) -> tuple[str, int, int]:
     """Gives its name, its type, and where it ends."""
     labels, at = [], HEADER
     while length := query[at]:
@@ -19,7 +19,7 @@ def read_question(query):
     return ".".join(labels), kind, at + 5
 
 
-def answer(query):
+def answer(query: bytes) -> bytes:
     name, kind, end = read_question(query)
     file = Path("/run/names", name)
     flags, record = (FOUND if file.is_file() else NO_SUCH_NAME), b""
