@@ -116,5 +116,8 @@ async fn only_credentials_that_were_given_count_as_a_cloud_fault() {
     let provider = Provider::start(&[]).await;
     let check = thorough(&provider).wrong_credential("token", "revoked-last-year");
     let report = check.run().await.unwrap().to_string();
-    assert!(report.contains("wrong credentials were the only"), "{report}");
+    assert!(
+        report.contains("wrong credentials were the only"),
+        "{report}"
+    );
 }
