@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 
 use scalewright::{Error, ErrorKind, Result, Secret};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+
+/// The keys that only other tools need, which the kit would otherwise refuse as misspelt.
+type OtherKeys = BTreeMap<String, IgnoredAny>;
 
 #[derive(Deserialize)]
 struct File {
     clouds: BTreeMap<String, Cloud>,
+    #[serde(flatten)]
+    _others: OtherKeys,
 }
 
-/// One entry. The keys that only other tools need are ignored.
+/// One entry. It has no `Debug`, since it holds the secrets.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Cloud {
-    /// It has no `Debug`, since it holds the secrets.
     auth: BTreeMap<String, Option<String>>,
     auth_type: Option<String>,
     pub region_name: Option<String>,
@@ -26,11 +30,13 @@ pub struct Cloud {
     compute_endpoint_override: Option<String>,
     network_endpoint_override: Option<String>,
     image_endpoint_override: Option<String>,
+    #[serde(flatten)]
+    _others: OtherKeys,
 }
 
 impl Cloud {
     pub fn read(text: &Secret, name: Option<&str>) -> Result<Self> {
-        let File { mut clouds } = text.parse()?;
+        let File { mut clouds, .. } = text.parse()?;
         let names = Vec::from_iter(clouds.keys().cloned());
         let cloud = match name {
             Some(name) => clouds.remove(name),
@@ -143,7 +149,7 @@ mod tests {
     use super::*;
 
     fn request(entry: &str) -> Result<Value> {
-        let text = Secret::new(format!("clouds:\n  only: {entry}"));
+        let text = Secret::new(format!("clouds:\n  only: {entry}\ncache: {{max_age: 60}}"));
         Cloud::read(&text, None)?.sign_in_request()
     }
 

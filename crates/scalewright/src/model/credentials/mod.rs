@@ -41,7 +41,8 @@ impl Secret {
         &self.0
     }
 
-    /// Parses a credential that is a YAML or JSON document, such as a key file.
+    /// Parses a credential that is a YAML or JSON document, such as a key file. As in the
+    /// configuration, a struct refuses unknown keys unless it has a `#[serde(flatten)]` map for them.
     ///
     /// ```
     /// use std::collections::BTreeMap;
