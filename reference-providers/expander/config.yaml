@@ -11,7 +11,7 @@ rules:
   # Already paid for, so fill these first.
   - groups: ["reserved-*"]
     priority: 10
-  # Never buy a GPU for pods that do not ask for one.
+  # Never provision a GPU for pods that do not ask for one.
   - labels: {node.kubernetes.io/instance-type: gpu}
     unlessRequested: nvidia.com/gpu
     veto: true

@@ -15,7 +15,7 @@ provider:
 join:
   method: kubeadm
 
-# One CPU and 2 GiB. No other type has a price, so Karpenter buys no other.
+# One CPU and 2 GiB. No other type has a price, so Karpenter launches no other.
 instanceTypes:
   - name: n1-custom-1-2048
     resources: {ephemeral-storage: 20Gi}

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{capture, stdout, succeed};
-use crate::repo::{PROVIDERS, Repo, has_extension};
+use crate::repo::{Repo, has_extension};
 use crate::workspace::Workspace;
 
 pub const BRIDGE: &str = "karpenter-bridge";
@@ -35,11 +35,12 @@ pub fn build_bridge(workspace: &Workspace) -> Result<()> {
     build(workspace.repo, BRIDGE).map(drop)
 }
 
-/// Builds the Go providers, for the tests that run them.
-pub fn build_providers(repo: &Repo) -> Result<()> {
+/// Builds each module that is a program, for the tests that run them.
+pub fn build_programs(repo: &Repo) -> Result<()> {
     let modules = modules(repo)?;
-    let mut providers = modules.iter().filter(|it| it.starts_with(PROVIDERS));
-    providers.try_for_each(|module| build(repo, module).map(drop))
+    let is_program = |module: &&PathBuf| repo.path(module).join("main.go").is_file();
+    let mut programs = modules.iter().filter(is_program);
+    programs.try_for_each(|module| build(repo, module).map(drop))
 }
 
 /// Builds a module's program into target/tools, under the name of its folder, and returns its path.
@@ -175,6 +176,7 @@ fn command(program: impl AsRef<OsStr>, module: &Path) -> Command {
     let mut command = Command::new(program);
     command
         .current_dir(module)
+        .env("GOTOOLCHAIN", "auto")
         .env("GOFLAGS", GOFLAGS)
         .env("CGO_ENABLED", "1");
     command
@@ -185,6 +187,7 @@ fn go_for_tools(repo: &Repo) -> Command {
     let mut command = Command::new("go");
     command
         .current_dir(repo.path(TOOLS_MODULE))
+        .env("GOTOOLCHAIN", "auto")
         .env("GOFLAGS", "-buildvcs=false");
     command
 }

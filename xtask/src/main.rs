@@ -45,6 +45,8 @@ mod outcome;
 #[cfg(feature = "checks")]
 mod parallel;
 #[cfg(feature = "checks")]
+mod python;
+#[cfg(feature = "checks")]
 mod soak;
 #[cfg(feature = "checks")]
 mod test;

@@ -28,6 +28,24 @@ pub const GUESTS: OptIn = OptIn {
     flags: &["--test-threads=1"],
 };
 
+/// Nor this one: anywhere but on Debian 12 its tests fail, and say why.
+pub const OPENSTACK: OptIn = OptIn {
+    step: "openstack",
+    variable: None,
+    suite: Suite::Cluster,
+    filter: "openstack::",
+    // They mostly wait, so more run at once than there are cores.
+    flags: &["--skip=::real_", "--test-threads=4"],
+};
+
+pub const OPENSTACK_GUEST: OptIn = OptIn {
+    step: "openstack-guest",
+    variable: Some(("SCALEWRIGHT_OPENSTACK_GUEST", "1")),
+    suite: Suite::Cluster,
+    filter: "openstack::real_kubelet",
+    flags: &[],
+};
+
 pub const CHART_IN_GUEST: OptIn = OptIn {
     step: "chart-in-guest",
     variable: Some((
@@ -90,7 +108,7 @@ pub const VENDOR_SCHEMAS: OptIn = OptIn {
     step: "vendor-schemas",
     variable: Some((
         "SCALEWRIGHT_VENDOR_SCHEMAS",
-        "a folder with the vendors' API schemas, as book/src/ship/simulators.md describes",
+        "a folder with the vendors' API schemas, as docs/testing.md describes",
     )),
     suite: Suite::Default,
     filter: "vendor_schemas",
@@ -101,6 +119,8 @@ impl OptIn {
     pub fn of_step(name: &str) -> Option<Self> {
         let all = [
             GUESTS,
+            OPENSTACK,
+            OPENSTACK_GUEST,
             CHART_IN_GUEST,
             KARPENTER_REGRESSION,
             PREVIOUS_RELEASE,

@@ -8,8 +8,8 @@ use crate::background::Background;
 use crate::book::api::{self, Output};
 use crate::cargo;
 use crate::opt_in::{
-    CHART_IN_GUEST, GUESTS, KARPENTER_REGRESSION, OptIn, PREVIOUS_RELEASE, REAL_AUTOSCALERS,
-    UPSTREAM_CHART, VENDOR_SCHEMAS,
+    CHART_IN_GUEST, GUESTS, KARPENTER_REGRESSION, OPENSTACK, OPENSTACK_GUEST, OptIn,
+    PREVIOUS_RELEASE, REAL_AUTOSCALERS, UPSTREAM_CHART, VENDOR_SCHEMAS,
 };
 use crate::outcome::Outcome;
 use crate::process::succeed;
@@ -31,7 +31,9 @@ const STEPS: &[Step] = &[
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
     ("bridge", crate::go::build_bridge),
+    ("go-programs", |it| crate::go::build_programs(it.repo)),
     ("cluster-tests", cluster_tests),
+    (OPENSTACK.step, |it| OPENSTACK.run(it)),
     (REAL_AUTOSCALERS.step, |it| REAL_AUTOSCALERS.run(it)),
     (UPSTREAM_CHART.step, |it| UPSTREAM_CHART.run(it)),
     (PREVIOUS_RELEASE.step, |it| PREVIOUS_RELEASE.run(it)),
@@ -49,6 +51,7 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("kit-default-features", kit_with_default_features),
+    ("python", crate::python::check),
     ("rustfmt", rustfmt),
     ("workflows", crate::workflows::check),
 ];
@@ -56,6 +59,7 @@ const BACKGROUND_STEPS: &[Step] = &[
 /// `--all` runs these when nothing else runs: beside a compiler, an emulated kubelet misses deadlines.
 const LAST_STEPS: &[Step] = &[
     (GUESTS.step, |it| GUESTS.run(it)),
+    (OPENSTACK_GUEST.step, |it| OPENSTACK_GUEST.run(it)),
     (CHART_IN_GUEST.step, |it| CHART_IN_GUEST.run(it)),
 ];
 

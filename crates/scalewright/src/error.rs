@@ -112,7 +112,6 @@ impl ErrorKind {
     ];
 
     // No kind maps to Unimplemented: Cluster Autoscaler gives that status a meaning of its own.
-    // ANCHOR: table
     #[rustfmt::skip]
     const fn handling(self) -> Handling {
         use Karpenter::{ClassNotReady, InsufficientCapacity, Unspecified};
@@ -130,7 +129,6 @@ impl ErrorKind {
         };
         Handling { status, code, class, retried, karpenter }
     }
-    // ANCHOR_END: table
 
     /// The `errorCode` that Cluster Autoscaler sees on an instance that failed this way.
     pub const fn code(self) -> &'static str {

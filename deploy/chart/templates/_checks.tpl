@@ -86,7 +86,7 @@
     {{- fail (printf "karpenter.image is set, but mode is %s: set mode=karpenter" .Values.mode) }}
   {{- end }}
   {{- if not (or .Values.placement.nodeSelector .Values.placement.avoidLabels) }}
-    {{- fail "set placement.nodeSelector to labels of your fixed nodes, or placement.avoidLabels to a label key of the scaled ones: a provider that loses its node cannot buy another" }}
+    {{- fail "set placement.nodeSelector to labels of your fixed nodes, or placement.avoidLabels to a label key of the scaled ones: a provider that loses its node cannot create another" }}
   {{- end }}
 {{- end }}
 

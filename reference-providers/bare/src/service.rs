@@ -18,12 +18,10 @@ use crate::snapshot::{Snapshot, State};
 use crate::template::{GPU_LABEL, INSTANCE_TYPE_LABEL};
 use crate::{price, template};
 
-// ANCHOR: constants
 /// Marks the autoscaler's stand-in for an instance that has no Node.
 const FAKE_NODE: &str = "k8s.io/cluster-autoscaler/fake-node-reason";
 /// The autoscaler's error class for a stock-out. Any other failure is class 99.
 const OUT_OF_RESOURCES: i32 = 1;
-// ANCHOR_END: constants
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -64,14 +62,12 @@ impl Provider {
         self.cloud.clone()
     }
 
-    // ANCHOR: read-cloud
     fn read_cloud(&self) {
         let asked = Instant::now();
         // List before locking, so that no other call waits for the list.
         let list = self.cloud.list();
         self.snapshot().merge(list, asked, self.config.list_lag);
     }
-    // ANCHOR_END: read-cloud
 
     fn snapshot(&self) -> MutexGuard<'_, Snapshot> {
         self.snapshot.lock().unwrap_or_else(PoisonError::into_inner)
@@ -85,14 +81,11 @@ impl Provider {
 
 #[tonic::async_trait]
 impl CloudProvider for Provider {
-    // ANCHOR: refresh
     async fn refresh(&self, _: Request<RefreshRequest>) -> Answer<RefreshResponse> {
         self.read_cloud();
         Ok(Response::new(RefreshResponse::default()))
     }
-    // ANCHOR_END: refresh
 
-    // ANCHOR: groups
     async fn node_groups(&self, _: Request<NodeGroupsRequest>) -> Answer<NodeGroupsResponse> {
         let node_groups = self.config.node_groups.iter().map(describe).collect();
         Ok(Response::new(NodeGroupsResponse {
@@ -100,7 +93,6 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: groups
 
     // ANCHOR: for-node
     async fn node_group_for_node(
@@ -120,7 +112,6 @@ impl CloudProvider for Provider {
     }
     // ANCHOR_END: for-node
 
-    // ANCHOR: target-size
     async fn node_group_target_size(
         &self,
         request: Request<NodeGroupTargetSizeRequest>,
@@ -132,7 +123,6 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: target-size
 
     // ANCHOR: instances
     async fn node_group_nodes(
@@ -249,7 +239,6 @@ impl CloudProvider for Provider {
     }
     // ANCHOR_END: delete
 
-    // ANCHOR: decrease
     async fn node_group_decrease_target_size(
         &self,
         request: Request<NodeGroupDecreaseTargetSizeRequest>,
@@ -281,7 +270,6 @@ impl CloudProvider for Provider {
         }
         Ok(Response::new(NodeGroupDecreaseTargetSizeResponse::default()))
     }
-    // ANCHOR_END: decrease
 
     // ANCHOR: template
     async fn node_group_template_node_info(
@@ -300,7 +288,6 @@ impl CloudProvider for Provider {
     }
     // ANCHOR_END: template
 
-    // ANCHOR: options
     async fn node_group_get_options(
         &self,
         request: Request<NodeGroupAutoscalingOptionsRequest>,
@@ -312,9 +299,7 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: options
 
-    // ANCHOR: node-price
     async fn pricing_node_price(
         &self,
         request: Request<PricingNodePriceRequest>,
@@ -344,9 +329,7 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: node-price
 
-    // ANCHOR: pod-price
     async fn pricing_pod_price(
         &self,
         request: Request<PricingPodPriceRequest>,
@@ -370,9 +353,7 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: pod-price
 
-    // ANCHOR: gpu
     async fn gpu_label(&self, _: Request<GpuLabelRequest>) -> Answer<GpuLabelResponse> {
         let any_gpu = self.config.gpu_types().next().is_some();
         let label = if any_gpu { GPU_LABEL } else { "" }.to_owned();
@@ -394,14 +375,11 @@ impl CloudProvider for Provider {
             ..Default::default()
         }))
     }
-    // ANCHOR_END: gpu
 
-    // ANCHOR: cleanup
     async fn cleanup(&self, _: Request<CleanupRequest>) -> Answer<CleanupResponse> {
         // One autoscaler is stopping. The next needs this server, and the machines.
         Ok(Response::new(CleanupResponse::default()))
     }
-    // ANCHOR_END: cleanup
 }
 
 /// NodeGroups and NodeGroupForNode share this, because the autoscaler reads bounds from both.

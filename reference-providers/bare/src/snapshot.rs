@@ -97,10 +97,8 @@ impl Snapshot {
             .map(|(id, member)| (id, member.state))
     }
 
-    // ANCHOR: target
     /// The target is counted, never stored, so it cannot disagree with the instances.
     pub fn target(&self, group: &str) -> i32 {
         self.members(group).count().try_into().unwrap_or(i32::MAX)
     }
-    // ANCHOR_END: target
 }

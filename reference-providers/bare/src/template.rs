@@ -6,13 +6,10 @@ use scalewright_proto::kubernetes::{self, Node, NodeCondition, NodeSpec, NodeSta
 
 use crate::config::{Group, InstanceType, Resources, Taint};
 
-// ANCHOR: labels
 pub const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub const GPU_LABEL: &str = "example.com/gpu-type";
-// ANCHOR_END: labels
 
-// ANCHOR: template-node
 pub fn node(group: &Group, instance_type: &InstanceType) -> Node {
     let mut labels = BTreeMap::from([
         // The autoscaler adds neither of the first two, and many pods select on them.
@@ -49,9 +46,7 @@ pub fn node(group: &Group, instance_type: &InstanceType) -> Node {
         ..Default::default()
     }
 }
-// ANCHOR_END: template-node
 
-// ANCHOR: resources
 /// Every resource takes this one path, whatever its name, and keeps the text it was given.
 fn quantities(resources: &Resources) -> BTreeMap<String, kubernetes::Quantity> {
     let mut on_the_wire = BTreeMap::new();
@@ -64,7 +59,6 @@ fn quantities(resources: &Resources) -> BTreeMap<String, kubernetes::Quantity> {
     }
     on_the_wire
 }
-// ANCHOR_END: resources
 
 fn taint(taint: &Taint) -> kubernetes::Taint {
     kubernetes::Taint {

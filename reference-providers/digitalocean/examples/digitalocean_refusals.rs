@@ -1,6 +1,5 @@
 //! Seven refusals with one status, and what the provider makes of each.
 
-// ANCHOR: program
 use digitalocean_provider::map_error;
 use scalewright::{ErrorKind::*, http::Rejection};
 
@@ -21,4 +20,3 @@ fn main() {
         assert_eq!(error.kind(), expected);
     }
 }
-// ANCHOR_END: program

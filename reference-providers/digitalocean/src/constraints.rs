@@ -6,7 +6,6 @@ use scalewright::{Constraints, ErrorKind, Result};
 
 use crate::{Parameters, api::Client};
 
-// ANCHOR: constraints
 pub async fn read(client: &Client, parameters: &Parameters) -> Result<Constraints> {
     let mut constraints = Constraints::default();
     if let Some(image) = if_readable(client.image(&parameters.image).await)? {
@@ -24,7 +23,6 @@ pub async fn read(client: &Client, parameters: &Parameters) -> Result<Constraint
     }
     Ok(constraints)
 }
-// ANCHOR_END: constraints
 
 /// The token may lack the scope, or the ID may be wrong. A create's refusal then gives the cause.
 fn if_readable<T>(read: Result<T>) -> Result<Option<T>> {

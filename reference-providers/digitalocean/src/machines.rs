@@ -30,10 +30,8 @@ pub struct DigitalOcean {
 }
 
 impl Machines for DigitalOcean {
-    // ANCHOR: region-label
     /// DigitalOcean's storage driver pins each volume to its region with this label.
     const REGION_LABELS: &[&str] = &["region"];
-    // ANCHOR_END: region-label
     const MAX_USER_DATA: usize = 64 << 10;
 
     // ANCHOR: connect
@@ -144,13 +142,11 @@ impl Machines for DigitalOcean {
         leftovers::delete(&self.client, leftover).await
     }
 
-    // ANCHOR: account
     async fn account(&self) -> Result<Option<String>> {
         // Droplets belong to the team. The user is the owner only of an account that has no team.
         let account = self.client.account().await?;
         Ok(account.map(|account| account.team.map_or(account.uuid, |team| team.uuid)))
     }
-    // ANCHOR_END: account
 }
 
 impl DigitalOcean {

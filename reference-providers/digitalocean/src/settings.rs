@@ -7,7 +7,6 @@ use serde::Deserialize;
 
 pub(crate) const LONGEST_TAG: usize = 255;
 
-// ANCHOR: settings
 /// The top-level block: how to reach the account.
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -30,7 +29,6 @@ impl Default for Settings {
         }
     }
 }
-// ANCHOR_END: settings
 
 // ANCHOR: parameters
 /// A node group's block, or a NodeClass's `parameters`: how to launch its droplets.

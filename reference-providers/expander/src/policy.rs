@@ -23,7 +23,6 @@ struct Bid<'a> {
 }
 
 impl Expander for Cheapest {
-    // ANCHOR: new
     type Settings = Settings;
 
     fn new(settings: Settings) -> Result<Self> {
@@ -38,7 +37,6 @@ impl Expander for Cheapest {
         }
         Ok(Self(settings))
     }
-    // ANCHOR_END: new
 
     // ANCHOR: judge
     fn judge(&self, options: &[Candidate]) -> Result<Vec<Verdict>> {

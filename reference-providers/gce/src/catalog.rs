@@ -10,7 +10,6 @@ pub const ZONE_LABELS: &[&str] = &["topology.gke.io/zone"];
 /// For types that do not state their architecture.
 const ARM_FAMILIES: [&str; 3] = ["c4a-", "n4a-", "t2a-"];
 
-// ANCHOR: instance-type
 /// `attached` are the GPUs that an instance template adds.
 pub fn instance_type(
     machine: &MachineType,
@@ -34,7 +33,6 @@ pub fn instance_type(
     }
     node
 }
-// ANCHOR_END: instance-type
 
 /// Machine types carry no price. The configuration's `instanceTypes` can give one.
 pub fn offerings(zone: &str) -> [Offering; 2] {

@@ -21,7 +21,6 @@ const RATE_LIMIT_PAUSE: Duration = Duration::from_secs(10);
 /// // A proxy knows nothing about machines.
 /// assert_eq!(kind(404, "<h1>Not Found</h1>"), ErrorKind::Other);
 /// ```
-// ANCHOR: map-error
 pub fn map_error(rejection: &Rejection) -> Error {
     let Some(Refusal { error }) = rejection.json() else {
         return rejection.usual_error();
@@ -41,9 +40,7 @@ pub fn map_error(rejection: &Rejection) -> Error {
         _ => scoped(kind, message),
     }
 }
-// ANCHOR_END: map-error
 
-// ANCHOR: codes
 /// The kind of an error code, from an operation or from a member's last attempt.
 fn kind_of(code: &str) -> ErrorKind {
     match code {
@@ -58,7 +55,6 @@ fn kind_of(code: &str) -> ErrorKind {
         _ => ErrorKind::Other,
     }
 }
-// ANCHOR_END: codes
 
 /// Only the text says how far a refusal reaches. If it changes, the kit falls back on its guess.
 fn scoped(kind: ErrorKind, message: String) -> Error {
@@ -76,7 +72,6 @@ fn scoped(kind: ErrorKind, message: String) -> Error {
     }
 }
 
-// ANCHOR: scopes
 fn scope_of_quota(quota: &str) -> Option<Scope> {
     Some(match quota {
         "CPUS_ALL_REGIONS" => Scope::Account,
@@ -98,7 +93,6 @@ fn scope_of_misfit(message: &str) -> Option<Scope> {
         (message.contains("does not exist in zone")).then_some(Scope::Offering)
     }
 }
-// ANCHOR_END: scopes
 
 /// The failure that says most, if there is one.
 pub fn failure(failures: &Failures) -> Option<Error> {

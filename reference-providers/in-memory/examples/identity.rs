@@ -1,6 +1,5 @@
 //! Marks decide whose a machine is, and they are all that a restart needs.
 
-// ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::{Launch, Machines, NoParameters, testing::Autoscaler};
 
@@ -45,4 +44,3 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(groups, [Some("web".to_owned()), None]);
     Ok(())
 }
-// ANCHOR_END: program

@@ -1,6 +1,5 @@
 //! The autoscaler cannot tell which of the kit's two traits is behind the service.
 
-// ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::{
     Change, Context, Member, NoParameters, NodeGroup, NodeGroups, Result, State,
@@ -74,4 +73,3 @@ async fn main() -> Outcome {
     let config = "{cluster: demo, nodeGroups: [{id: web, minSize: 0, maxSize: 20}]}";
     scale("NodeGroups", Autoscaler::<Pool>::node_groups(config).await?).await
 }
-// ANCHOR_END: program

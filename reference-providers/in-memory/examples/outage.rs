@@ -88,7 +88,6 @@ impl Machines for Zonal {
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    // ANCHOR: outage
     let autoscaler = Autoscaler::<Zonal>::machines(CONFIG).await?;
     autoscaler.increase("web-a", 1).await?;
     autoscaler.settle("web-a").await?;
@@ -103,6 +102,5 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     for group in autoscaler.groups().await? {
         println!("{}", group.debug);
     }
-    // ANCHOR_END: outage
     Ok(())
 }

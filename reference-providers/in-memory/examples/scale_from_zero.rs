@@ -2,7 +2,6 @@
 
 #![allow(clippy::needless_update, reason = "messages gain fields")]
 
-// ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::{proto::externalgrpc::NodeGroupTemplateNodeInfoRequest, testing::Autoscaler};
 
@@ -41,4 +40,3 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(allocatable["nvidia.com/gpu"].string, "1");
     Ok(())
 }
-// ANCHOR_END: program

@@ -1,6 +1,5 @@
 //! The target moves with each write, once, and a decrease never removes a machine.
 
-// ANCHOR: program
 use in_memory_provider::{InMemory, SAMPLE_CONFIG};
 use scalewright::testing::Autoscaler;
 
@@ -36,4 +35,3 @@ async fn expect(autoscaler: &Autoscaler<InMemory>, expected: i32, when: &str) ->
     assert_eq!(target, expected);
     Ok(())
 }
-// ANCHOR_END: program

@@ -20,7 +20,6 @@
 //! # }
 //! ```
 
-// ANCHOR: modules
 mod machines;
 mod settings;
 
@@ -29,7 +28,6 @@ pub use settings::Settings;
 
 /// The text of `config.yaml`, for tests and examples.
 pub const SAMPLE_CONFIG: &str = include_str!("../config.yaml");
-// ANCHOR_END: modules
 
 /// The text of `config.karpenter.yaml`.
 pub const KARPENTER_CONFIG: &str = include_str!("../config.karpenter.yaml");

@@ -1,6 +1,5 @@
 //! The cloud: a map of servers, behind the kit's `Machines` trait.
 
-// ANCHOR: imports
 use std::{collections::BTreeMap, sync::Arc};
 
 use scalewright::{
@@ -10,7 +9,6 @@ use scalewright::{
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::Settings;
-// ANCHOR_END: imports
 
 /// A cloud whose machines live and die with the process.
 ///
@@ -31,7 +29,6 @@ use crate::Settings;
 /// # Ok(())
 /// # }
 /// ```
-// ANCHOR: state
 pub struct InMemory {
     settings: Settings,
     cloud: Arc<Mutex<Cloud>>,
@@ -51,9 +48,7 @@ struct Server {
     marks: Marks,
     runs_at: Instant,
 }
-// ANCHOR_END: state
 
-// ANCHOR: describe
 impl Server {
     fn describe(&self, id: &str) -> Machine {
         let state = if Instant::now() < self.runs_at {
@@ -64,10 +59,8 @@ impl Server {
         Machine::new(id, &self.name, state, self.marks.clone())
     }
 }
-// ANCHOR_END: describe
 
 impl Machines for InMemory {
-    // ANCHOR: connect
     type Settings = Settings;
     type Parameters = NoParameters;
 
@@ -75,16 +68,12 @@ impl Machines for InMemory {
         let cloud = Arc::default();
         Ok(Self { settings, cloud })
     }
-    // ANCHOR_END: connect
 
-    // ANCHOR: catalog
     async fn catalog(&self) -> Result<Vec<InstanceType>> {
         // This cloud sells whatever the configuration's `instanceTypes` describe.
         Ok(Vec::new())
     }
-    // ANCHOR_END: catalog
 
-    // ANCHOR: read
     async fn list(&self) -> Result<Vec<Machine>> {
         let cloud = self.cloud.lock().await;
         Ok(cloud
@@ -98,9 +87,7 @@ impl Machines for InMemory {
         let cloud = self.cloud.lock().await;
         Ok(cloud.servers.get(id).map(|server| server.describe(id)))
     }
-    // ANCHOR_END: read
 
-    // ANCHOR: create
     async fn create(&self, launch: &Launch<NoParameters>) -> Result<Machine> {
         let mut cloud = self.cloud.lock().await;
         let wanted = &launch.instance_type;
@@ -130,14 +117,11 @@ impl Machines for InMemory {
         cloud.servers.insert(id, server);
         Ok(machine)
     }
-    // ANCHOR_END: create
 
-    // ANCHOR: delete
     async fn delete(&self, machine: &Machine) -> Result<()> {
         self.cloud.lock().await.servers.remove(&machine.id);
         Ok(())
     }
-    // ANCHOR_END: delete
 
     // ANCHOR: reboot
     const CAN_REBOOT: bool = true;
@@ -152,7 +136,6 @@ impl Machines for InMemory {
     }
     // ANCHOR_END: reboot
 
-    // ANCHOR: optional
     // A real cloud outlives its clients, and needs no such method.
     async fn reconnect(&self, settings: Settings, _: &Context) -> Result<Self> {
         let cloud = self.cloud.clone();
@@ -163,5 +146,4 @@ impl Machines for InMemory {
     fn pacing() -> Pacing {
         Pacing::immediate()
     }
-    // ANCHOR_END: optional
 }

@@ -1,6 +1,5 @@
 //! Serves the provider. The kit supplies the command line.
 
-// ANCHOR: main
 use std::process::ExitCode;
 
 use in_memory_provider::InMemory;
@@ -9,4 +8,3 @@ use scalewright::Provider;
 fn main() -> ExitCode {
     Provider::machines::<InMemory>().run()
 }
-// ANCHOR_END: main

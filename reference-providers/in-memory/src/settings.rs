@@ -1,6 +1,5 @@
 //! The configuration's `provider` block.
 
-// ANCHOR: settings
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
@@ -17,4 +16,3 @@ pub struct Settings {
     /// The zones that have no machines left.
     pub sold_out: Vec<String>,
 }
-// ANCHOR_END: settings

@@ -37,7 +37,6 @@ async fn it_keeps_karpenters_contract() -> Result<(), Box<dyn Error>> {
     let provider = Provider::machines::<InMemory>().no_cluster();
     let server = provider.serve(&config, listener, Security::insecure(), pending());
 
-    // ANCHOR: karpenter-contract-test
     let target = Target::new(address).deadline(KarpenterCheck::USUAL_DEADLINE);
     let check = KarpenterCheck::new(target).sold_out("zone-b");
     let report = tokio::select! {
@@ -46,7 +45,6 @@ async fn it_keeps_karpenters_contract() -> Result<(), Box<dyn Error>> {
     };
     let stock_out = report.outcome("KARP-CREATE-8").map(|rule| rule.status);
     assert_eq!(stock_out, Some(Status::Passed), "{report}");
-    // ANCHOR_END: karpenter-contract-test
     fs::remove_file(&config)?;
     Ok(())
 }

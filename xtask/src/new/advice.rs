@@ -12,6 +12,7 @@ const ROLES: &[(&str, &str)] = &[
         "src/config.rs",
         "your cloud's settings. Make the API's base URL one of them",
     ),
+    ("src/clouds.rs", "the file that holds its credentials"),
     ("src/auth.rs", "where tokens come from"),
     ("src/model.rs", "the JSON that your cloud sends and takes"),
     ("src/api.rs", "its calls, paging and rate limits"),
@@ -20,6 +21,7 @@ const ROLES: &[(&str, &str)] = &[
         "what each refusal means. Say `NotFound` only for the cloud's own answer",
     ),
     ("src/catalog.rs", "its instance types"),
+    ("src/order.rs", "the request that creates a machine"),
     (
         "src/cloud.rs",
         "replace the pretend cloud with calls to yours",
@@ -60,7 +62,7 @@ const ROLES: &[(&str, &str)] = &[
 const DECLARATIVE_ROLES: &[(&str, &str)] = &[
     ("src/keys.rs", "the names of your annotations"),
     ("src/model.rs", "your kinds, their owners and their fields"),
-    ("rbac.yaml", "the rights that those kinds need"),
+    ("rbac.yaml", "the RBAC permissions that those kinds need"),
     ("src/members.rs", "a machine's states, and its provider ID"),
     ("src/template.rs", "where a new Node's size is written"),
     (
@@ -116,6 +118,9 @@ pub fn safety(provider: &Provider) -> String {
         }
         None if provider.is_expander() => {
             "The tests read `tests/config.yaml`, so `config.yaml` is yours to change.".to_owned()
+        }
+        None if provider.has("tests/account.rs") => {
+            include_str!("templates/with-account.md").to_owned()
         }
         None if provider.has("tests/behaviour.rs") => [
             include_str!("templates/without-fake.md"),

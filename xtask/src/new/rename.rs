@@ -36,7 +36,7 @@ pub fn files(provider: &Provider, name: &Name) -> Result<Files> {
         }
         files.insert(path.clone(), text);
     }
-    if provider.fake_cloud().is_none() {
+    if provider.fake_cloud().is_none() && !provider.has("tests/account.rs") {
         let header = if provider.is_expander() {
             EXPANDER_TEST_CONFIG_HEADER
         } else {

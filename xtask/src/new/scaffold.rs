@@ -93,6 +93,11 @@ fn setup_note(provider: &Provider) -> String {
                 cluster,\nand save a kubeconfig for its account under that name.\n\n"
             .to_owned();
     }
+    if config.is_some_and(|config| config.contains("local-openstack")) {
+        return "In `config.yaml`, give the path of your `clouds.yaml`. For a cloud to try it on, run \
+                `python3 local-openstack`\nin a checkout of Scalewright.\n\n"
+            .to_owned();
+    }
     if !config.is_some_and(|config| config.contains(&command)) {
         return String::new();
     }

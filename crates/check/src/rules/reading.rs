@@ -192,7 +192,7 @@ pub const FORNODE_2: &Rule = &Rule {
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
     summary: "Every listed instance resolves to its group by provider ID alone.",
-    harm: "The autoscaler asks about a machine that never joined with a stand-in that has \
+    harm: "The autoscaler asks about a machine that never joined with a fake Node that has \
         no labels. With no group for it, the machine is never removed, and goes on \
         costing money.",
     fix: "Index instances, placeholders included, by the ID that NodeGroupNodes gives. Do \

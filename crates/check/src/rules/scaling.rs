@@ -146,9 +146,9 @@ pub const DELETE_3: &Rule = &Rule {
     basis: Basis::UpstreamCode,
     releases: Releases::ALL,
     summary: "Delete by provider ID alone, placeholders included.",
-    harm: "The autoscaler names failed and unregistered machines by a stand-in with no \
+    harm: "The autoscaler names failed and unregistered machines by a fake Node with no \
         labels. When that is refused they stay, and cost money.",
-    fix: "Read `providerID` only. The stand-in's name is the instance ID, not a host name.",
+    fix: "Read `providerID` only. The fake Node's name is the instance ID, not a host name.",
     needs: Needs::Mutation,
     page: "concepts/identity.md",
 };

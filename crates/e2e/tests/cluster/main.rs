@@ -12,5 +12,6 @@ mod go;
 mod guests;
 mod karpenter;
 mod lab;
+mod openstack;
 mod support;
 mod tutorial;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow};
 use scalewright_client::text::count;
-use scalewright_sim::{Machine, Simulator, State};
+use scalewright_sim::{Machine, State};
 use tokio::time::sleep;
 
 use super::boot::Guest;
 use super::hardware::Promise;
 use super::nodes::Nodes;
 use super::qemu::Launcher;
-use super::{Guests, Seen, user_data};
+use super::{Guests, ReadInventory, Seen, user_data};
 use crate::state::{Shared, TICK};
 use crate::{Lab, Provider};
 
@@ -20,7 +20,7 @@ use crate::{Lab, Provider};
 const MOST_GUESTS: usize = 3;
 
 pub struct Hypervisor {
-    simulator: Arc<Simulator>,
+    inventory: ReadInventory,
     launcher: Launcher,
     provider: Provider,
     nodes: Nodes,
@@ -35,7 +35,7 @@ pub struct Hypervisor {
 impl Hypervisor {
     pub fn new(lab: &Lab, guests: Guests) -> Self {
         Self {
-            simulator: guests.simulator.clone(),
+            inventory: guests.inventory.clone(),
             launcher: Launcher::new(guests, lab.cluster()),
             provider: lab.provider.clone(),
             nodes: Nodes::new(lab.cluster().client(), lab.shared.clone()),
@@ -49,7 +49,7 @@ impl Hypervisor {
     pub async fn run(mut self) {
         let shared = self.shared.clone();
         loop {
-            let inventory = self.simulator.inventory();
+            let inventory = (self.inventory)();
             let running = inventory.machines.iter();
             let running: Vec<_> = running.filter(|it| it.state == State::Running).collect();
             self.guests

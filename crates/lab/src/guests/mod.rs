@@ -16,7 +16,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use scalewright_sim::Simulator;
+use scalewright_sim::{Inventory, Simulator};
 use tokio::time::sleep;
 
 pub use self::diagnosis::waiting_pods;
@@ -29,9 +29,11 @@ use crate::{GuestImage, Lab};
 /// A guest can reach the lab's API server and nothing else. It has `kube-proxy` too, not started.
 pub struct Guests {
     image: GuestImage,
-    simulator: Arc<Simulator>,
+    inventory: ReadInventory,
     archives: Vec<PathBuf>,
 }
+
+type ReadInventory = Arc<dyn Fn() -> Inventory + Send + Sync>;
 
 /// What the rest of the lab knows of the guests.
 #[derive(Default)]
@@ -47,10 +49,18 @@ pub struct Seen {
 impl Guests {
     /// Guests for the machines of `simulator`, which must be the cloud of the lab's provider.
     pub fn new(image: GuestImage, simulator: Arc<Simulator>) -> Self {
+        Self::of_inventory(image, move || simulator.inventory())
+    }
+
+    /// Guests for the machines of another cloud, which `read` gives in a simulator's form.
+    pub fn of_inventory(
+        image: GuestImage,
+        read: impl Fn() -> Inventory + Send + Sync + 'static,
+    ) -> Self {
         Self {
             archives: vec![image.pause.clone()],
             image,
-            simulator,
+            inventory: Arc::new(read),
         }
     }
 

@@ -70,7 +70,6 @@ impl Refresher {
         }
     }
 
-    // ANCHOR: refresh
     pub async fn refresh(&self) -> Result<()> {
         // First, because the new file may be what repairs a failing list.
         self.reloader.check().await;
@@ -81,7 +80,6 @@ impl Refresher {
         self.check_may_write()?;
         self.check_staleness()
     }
-    // ANCHOR_END: refresh
 
     pub(super) fn check_may_write(&self) -> Result<()> {
         let writer = self.backend.writer();

@@ -211,7 +211,7 @@ fn find_type<P>(
     entry: &GroupEntry<P>,
 ) -> Result<InstanceType, String> {
     let Some(name) = &entry.instance_type else {
-        return Err("this key is missing: name the type of machine that the group buys".to_owned());
+        return Err("this key is missing: name the type of machine that the group creates".to_owned());
     };
     if let Some(sold) = types.get(name) {
         return Ok(sold.clone());
@@ -247,7 +247,7 @@ fn find_zone<P>(
 ) -> Result<String, String> {
     let Some(zone) = &entry.zone else {
         return Err(
-            "this key is missing: name the zone that the group buys in, or list `zones`".to_owned(),
+            "this key is missing: name the zone of the group's machines, or list `zones`".to_owned(),
         );
     };
     if sold.offerings.is_empty() || known_zones.contains(zone.as_str()) {

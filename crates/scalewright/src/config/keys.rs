@@ -104,11 +104,11 @@ pub(super) const INSTANCE_TYPE: Section = Section {
 pub(super) const NODE_GROUP: Section = Section {
     name: "node-group",
     keys: &[
-        key("id", "name", Refused, "Marks the group's machines, so a new ID is a new group. No two groups may share it."),
+        key("id", "name", Refused, "Goes into the tags of the group's machines, so a new ID is a new group. No two groups may share it."),
         key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
         key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it, or `zones`."),
         key("zones", "list of label values", NONE, "Makes one group for each of these zones, with the ID `ID-ZONE`. Each has the whole of `minSize` and `maxSize`."),
-        key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "The terms on which they are bought."),
+        key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "Whether the machines are on-demand or spot instances."),
         key("minSize", "whole number", Literal("0"), "The autoscaler does not shrink the group below this."),
         key("maxSize", "whole number", Refused, "The group does not grow above this. It is at least `minSize`."),
         key("labels", "map of labels", NONE, "Labels on the group's Nodes."),

@@ -9,7 +9,6 @@ use super::{
 use crate::catalog::region_of;
 
 impl Instances {
-    // ANCHOR: constraints
     pub(super) async fn constraints_of(&self, link: &str) -> Result<Constraints> {
         let template: Template = self.compute.template(link).await?;
         let mut constraints = Constraints::default();
@@ -29,7 +28,6 @@ impl Instances {
         }
         Ok(constraints)
     }
-    // ANCHOR_END: constraints
 
     async fn architecture(&self, disk: &DiskSource) -> Result<String> {
         if disk.source_image.is_empty() {

@@ -78,7 +78,6 @@ impl Machines for Instances {
         Ok(types.into_values().collect())
     }
 
-    // ANCHOR: list
     async fn list(&self) -> Result<Vec<Machine>> {
         let reads = self.compute.zones().map(|zone| {
             let read = async move { Ok((zone, self.compute.instances(zone, &self.filter).await?)) };
@@ -90,7 +89,6 @@ impl Machines for Instances {
         }
         Ok(machines)
     }
-    // ANCHOR_END: list
 
     async fn get(&self, id: &str) -> Result<Option<Machine>> {
         let (zone, name) = Zone::of_provider_id(id)?;

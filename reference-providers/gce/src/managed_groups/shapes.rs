@@ -114,7 +114,6 @@ async fn node(
     Ok(node)
 }
 
-// ANCHOR: next-member
 fn next_member(machine: &MachineType, template: &Template, kube_env: &KubeEnv) -> Result<Node> {
     let boot_disk = template.disks.iter().find(|disk| disk.boot);
     let disk = boot_disk.map(|disk| &disk.initialize_params);
@@ -135,4 +134,3 @@ fn next_member(machine: &MachineType, template: &Template, kube_env: &KubeEnv) -
         taints: kube_env.taints()?,
     })
 }
-// ANCHOR_END: next-member

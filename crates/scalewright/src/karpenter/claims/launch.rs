@@ -83,7 +83,6 @@ impl<M: Machines> Claims<M> {
         Ok(report)
     }
 
-    // ANCHOR: look-for
     /// `None` proves that no earlier try, by this process or the last, has made a machine.
     async fn look_for(
         &self,
@@ -111,7 +110,6 @@ impl<M: Machines> Claims<M> {
         self.ledger.lock().set_doubt(key, None, Instant::now());
         Ok(known())
     }
-    // ANCHOR_END: look-for
 
     /// Fails while a zone that has not been listed yet may hold the claim's machine, or machines
     /// that count towards `maxMachines`.

@@ -31,7 +31,7 @@ pub async fn start(cluster: &Cluster) {
     let program = workspace::tools().join(NAME);
     assert!(
         program.exists(),
-        "{} is not built; run `cargo xtask test --only cluster-api`",
+        "{} is not built; run `cargo xtask test --only go-programs`",
         program.display()
     );
     let flags = ["--kubeconfig".into(), cluster.kubeconfig()];

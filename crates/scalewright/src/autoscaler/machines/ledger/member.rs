@@ -21,7 +21,6 @@ pub(super) struct Member {
     pub refusal: Option<Error>,
 }
 
-// ANCHOR: phase
 pub(super) enum Phase {
     /// No create is under way, and none has had any effect. It can be cancelled.
     Queued,
@@ -42,7 +41,6 @@ pub(super) enum Phase {
     },
     Exists(Existing),
 }
-// ANCHOR_END: phase
 
 pub(super) struct Existing {
     pub machine: Machine,
