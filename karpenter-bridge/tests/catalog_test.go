@@ -57,7 +57,7 @@ func TestASnapshotIsSharedUntilItsRevisionChanges(t *testing.T) {
 		callers.Go(func() {
 			types := cloudprovider.InstanceTypes(must(w.instanceTypes("plain")))
 			if types[0] != first {
-				t.Error("an unchanged catalogue was built again")
+				t.Error("an unchanged catalog was built again")
 			}
 			types[0], types[1] = types[1], types[0]
 		})
@@ -96,7 +96,7 @@ func TestAnotherProvidersPoolHasNoTypes(t *testing.T) {
 	w.equal(len(must(w.cloud.GetInstanceTypes(ctx, pool))), 0)
 }
 
-func Test_KARP_BRIDGE_2_OneMalformedTypeFailsTheCatalogue(t *testing.T) {
+func Test_KARP_BRIDGE_2_OneMalformedTypeFailsTheCatalog(t *testing.T) {
 	w := newWorld(t)
 	for want, spoil := range map[string]func(*pb.InstanceType){
 		`"small" twice`:           func(it *pb.InstanceType) { it.Name = "small" },

@@ -1,6 +1,6 @@
 //! Rust types, clients and servers for the protocols that a provider speaks.
 //!
-//! One definition of Cluster Autoscaler's `externalgrpc` serves every release from 1.25 to 1.36. Where a value has an old and a new
+//! One definition of Cluster Autoscaler's `externalgrpc` serves every release from 1.25 to 1.37. Where a value has an old and a new
 //! field, write both, and read the new one first:
 //!
 //! ```

@@ -10,7 +10,7 @@ provider:
   project: demo
   zones: [us-central1-a]
 
-# The catalogue has neither prices nor a template's disk.
+# The catalog has neither prices nor a template's disk.
 instanceTypes:
   - name: e2-standard-2
     resources: {ephemeral-storage: 94Gi}

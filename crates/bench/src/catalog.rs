@@ -17,7 +17,7 @@ const WORK: [&str; 5] = [
     "starting for Cluster Autoscaler",
     "a reload",
     "each group's template and size",
-    "starting for Karpenter, and its catalogue",
+    "starting for Karpenter, and its catalog",
     "Karpenter's choice for a claim",
 ];
 
@@ -69,7 +69,7 @@ async fn round(size: usize, costs: &mut Costs) -> Result<()> {
     let start_karpenter = async {
         let karpenter = Karpenter::<InMemory>::start(&first, "{}").await?;
         let types = karpenter.catalog().await?.len();
-        ensure!(types >= size, "the catalogue has {types} of {size} types");
+        ensure!(types >= size, "the catalog has {types} of {size} types");
         Ok(karpenter)
     };
     let karpenter = timed(catalog, size, start_karpenter).await?;

@@ -36,7 +36,7 @@ func (p *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	}
 	current, err := p.refreshCatalog(ctx, class)
 	if err != nil {
-		return nil, fmt.Errorf("reading the catalogue of the NodeClass %s, %w", class.Name, err)
+		return nil, fmt.Errorf("reading the catalog of the NodeClass %s, %w", class.Name, err)
 	}
 	types, err := p.withDelisted(ctx, class.Name, current)
 	// The types are shared. The slice is not, since Karpenter's helpers sort in place.
@@ -49,7 +49,7 @@ type catalogSource struct{ parameters, credentials string }
 // ForgetCatalog drops what is held for a class.
 func (p *CloudProvider) ForgetCatalog(className string) { p.catalogs.Delete(className) }
 
-// refreshCatalog asks every time, so a slow call that stores an old catalogue misleads no later one.
+// refreshCatalog asks every time, so a slow call that stores an old catalog misleads no later one.
 func (p *CloudProvider) refreshCatalog(ctx context.Context, class *pb.Class) (*catalog, error) {
 	source := catalogSource{class.Parameters, class.Credentials.GetVersion()}
 	held := &catalog{}

@@ -90,7 +90,7 @@ func checkLaunched(machine *pb.Machine, clusterUID, claimUID string) error {
 	case machine.Account == "":
 		return errors.New("the machine has no account")
 	case machine.ClusterUid != clusterUID || machine.ClaimUid != claimUID:
-		return errors.New("the machine is not marked with this cluster and this claim")
+		return errors.New("the machine is not tagged with this cluster and this claim")
 	}
 	return checkLabels(machine.Labels,
 		corev1.LabelInstanceTypeStable, corev1.LabelArchStable, corev1.LabelOSStable,

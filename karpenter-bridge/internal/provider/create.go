@@ -23,7 +23,7 @@ func (p *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	className := api.ClassName(claim.Spec.NodeClassRef)
 	switch failure := remote.AsError(err); failure.Kind {
 	case pb.Error_KIND_INSUFFICIENT_CAPACITY:
-		// Karpenter remembers nothing, and plans again at once with whatever catalogue it is given.
+		// Karpenter remembers nothing, and plans again at once with whatever catalog it is given.
 		p.ForgetCatalog(className)
 		return nil, cloudprovider.NewInsufficientCapacityError(err)
 	case pb.Error_KIND_CLASS_NOT_READY:

@@ -22,14 +22,14 @@ import (
 // long comes to no harm: Karpenter looks for its offering only once it is an hour old.
 const claimsMemory = time.Minute
 
-// completion is a catalogue's types, together with those that only claims still know.
+// completion is a catalog's types, together with those that only claims still know.
 type completion struct {
 	mutex   sync.Mutex
 	types   []*cloudprovider.InstanceType
 	expires time.Time
 }
 
-// withDelisted adds what has left the catalogue and still has a claim. Karpenter would replace
+// withDelisted adds what has left the catalog and still has a claim. Karpenter would replace
 // those claims' Nodes as drifted. The claims are the record, so it outlasts any restart.
 func (p *CloudProvider) withDelisted(ctx context.Context, className string, current *catalog) ([]*cloudprovider.InstanceType, error) {
 	complete := &current.complete

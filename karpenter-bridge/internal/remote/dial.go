@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 )
 
-// A large cloud's catalogue passes gRPC's default of 4 MiB.
+// A large cloud's catalog passes gRPC's default of 4 MiB.
 const maxReplyBytes = 64 << 20
 
 var errNotLoopback = errors.New("the bridge sends a Secret only over TLS, or to a loopback address")

@@ -1,4 +1,4 @@
-//! A sold-out offering is passed over, and stays in the catalogue.
+//! A sold-out offering is passed over, and stays in the catalog.
 
 // ANCHOR: program
 use in_memory_provider::{InMemory, KARPENTER_CONFIG};

@@ -1,4 +1,4 @@
-//! A catalogue, and the rules that can be read off it.
+//! A catalog, and the rules that can be read off it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -65,15 +65,15 @@ impl Catalog {
         self.on_sale().any(|own| own.key() == offer.key())
     }
 
-    /// Holds a later catalogue to this one.
+    /// Holds a later catalog to this one.
     pub fn check_kept(&self, later: &Self, findings: &mut Findings, sent: &str) {
         findings.tested(KARP_TYPES_1);
         let kept: BTreeSet<_> = later.offers().map(Offer::key).collect();
         let mut lost = self.offers().filter(|offer| !kept.contains(&offer.key()));
         if let Some(first) = lost.next() {
             let got = match lost.count() {
-                0 => format!("a catalogue that has lost {first}"),
-                more => format!("a catalogue that has lost {first}, and {more} more"),
+                0 => format!("a catalog that has lost {first}"),
+                more => format!("a catalog that has lost {first}, and {more} more"),
             };
             findings.broken(KARP_TYPES_1, sent, got);
         }

@@ -107,7 +107,7 @@ impl KarpenterCheck {
         self
     }
 
-    /// Names an instance type or a zone that the cloud will refuse and the catalogue still
+    /// Names an instance type or a zone that the cloud will refuse and the catalog still
     /// offers. A mutating check asks for it, to see how a stock-out is reported.
     pub fn sold_out(mut self, type_or_zone: impl Into<String>) -> Self {
         self.sold_out = Some(type_or_zone.into());
@@ -162,7 +162,7 @@ impl KarpenterCheck {
             && !known.catalog.offers().any(|offer| offer.is_called(name))
         {
             return Err(Error::new(format!(
-                "--sold-out names {name:?}, which is neither a type nor a zone of the catalogue"
+                "--sold-out names {name:?}, which is neither a type nor a zone of the catalog"
             )));
         }
         let mut done = vec![Needs::Reads];

@@ -102,7 +102,7 @@ async fn first_catalog(session: &mut Session, patience: Duration) -> Result<Cata
         .map(Catalog::from)
     {
         Ok(catalog) if catalog.offers().next().is_some() => return Ok(catalog),
-        Ok(_) => "the catalogue has no offerings".to_owned(),
+        Ok(_) => "the catalog has no offerings".to_owned(),
         Err(problem) => format!("{} got {problem}", call.sent),
     };
     Err(session.cannot_check(cause))
@@ -119,7 +119,7 @@ async fn check_catalog_again(session: &mut Session, catalog: &Catalog) {
             catalog.check_kept(&reply.into(), &mut session.findings, sent);
         }
     }
-    // A public catalogue may be served to anyone, but never a part of one.
+    // A public catalog may be served to anyone, but never a part of one.
     let call = classes.wrong_credentials.catalog("");
     if let Ok(reply) = session.ask(&call).await {
         catalog.check_kept(&reply.into(), &mut session.findings, &call.sent);

@@ -26,7 +26,7 @@ pub const TEMPLATE_2: &Rule = &Rule {
         `Unimplemented`.",
     harm: "With no node to copy and no template, the autoscaler never grows the group from \
         zero. Older releases end the loop on the error.",
-    fix: "Describe the next machine from the instance type's catalogue entry.",
+    fix: "Describe the next machine from the instance type's catalog entry.",
     needs: Needs::Reads,
     page: "concepts/resources.md",
 };

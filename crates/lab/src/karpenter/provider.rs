@@ -134,7 +134,7 @@ impl Provider {
     }
 
     fn karpenter(&self) -> ProviderClient<Channel> {
-        // A large cloud's catalogue passes gRPC's usual limit.
+        // A large cloud's catalog passes gRPC's usual limit.
         ProviderClient::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
     }
 }

@@ -18,7 +18,7 @@ impl Lab {
             .iter()
             .filter_map(|each| Some((lowest_price(each)?, allocatable_cpu(each)?, &each.name)))
             .min_by(|a, b| a.0.total_cmp(&b.0))
-            .context("the catalogue has no available offering with allocatable cpu")?;
+            .context("the catalog has no available offering with allocatable cpu")?;
         let apart = json!({
             "topologyKey": "kubernetes.io/hostname",
             "labelSelector": {"matchLabels": Pods::labels()},

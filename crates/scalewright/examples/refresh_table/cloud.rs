@@ -16,7 +16,7 @@ pub struct Cloud(pub Arc<Mutex<Contents>>);
 #[derive(Default)]
 pub struct Contents {
     pub machines: Vec<Machine>,
-    /// Each revision of the catalogue has other sizes, prices and GPU models.
+    /// Each revision of the catalog has other sizes, prices and GPU models.
     pub revision: u32,
     pub failing: bool,
 }

@@ -29,7 +29,7 @@ nodeGroups:
   - {id: batch, instanceType: small, zone: a, maxSize: 3}
 ";
 
-/// Long enough for the kit to read the machines and the catalogue again, and past `maxStaleness`.
+/// Long enough for the kit to read the machines and the catalog again, and past `maxStaleness`.
 const A_WHILE: Duration = Duration::from_secs(35 * 60);
 /// Long enough for the workers to run, and too short for a list.
 const A_MOMENT: Duration = Duration::from_millis(1);
@@ -125,7 +125,7 @@ async fn start_and(event: Event) -> Result<Autoscaler<Cloud>> {
     match event {
         Event::Nothing => {}
         Event::CloudChanges => {
-            // `web` gains a machine, `train` loses its own, and the catalogue is revised.
+            // `web` gains a machine, `train` loses its own, and the catalog is revised.
             let mut contents = cloud.0.lock();
             let mut newcomer = contents.machines[0].clone();
             (newcomer.id, newcomer.name) = ("test://3".into(), "by-hand".into());

@@ -59,7 +59,7 @@ pub(super) fn machine_groups<P>(
     };
     let mut groups = Groups::new(&config.gpu_label);
     for entry in &config.node_groups {
-        // What the catalogue lacks may be in its gap, and no mistake.
+        // What the catalog lacks may be in its gap, and no mistake.
         let gap = types.gaps.of_group(&entry.id, entry.zone.as_deref());
         let explain = |mistake: ConfigError| gap.cloned().unwrap_or_else(|| mistake.into());
         let group = Group::of(entry, template(entry).map_err(explain));
@@ -211,7 +211,9 @@ fn find_type<P>(
     entry: &GroupEntry<P>,
 ) -> Result<InstanceType, String> {
     let Some(name) = &entry.instance_type else {
-        return Err("this key is missing: name the type of machine that the group creates".to_owned());
+        return Err(
+            "this key is missing: name the type of machine that the group creates".to_owned(),
+        );
     };
     if let Some(sold) = types.get(name) {
         return Ok(sold.clone());
@@ -247,7 +249,8 @@ fn find_zone<P>(
 ) -> Result<String, String> {
     let Some(zone) = &entry.zone else {
         return Err(
-            "this key is missing: name the zone of the group's machines, or list `zones`".to_owned(),
+            "this key is missing: name the zone of the group's machines, or list `zones`"
+                .to_owned(),
         );
     };
     if sold.offerings.is_empty() || known_zones.contains(zone.as_str()) {

@@ -141,15 +141,15 @@ impl Catalog {
                 }
                 state.was_read = true;
             }
-            Err(error) if state.was_read => warn!("keeping the last good catalogue: {error}"),
-            Err(error) => return Err(error.during("reading the catalogue")),
+            Err(error) if state.was_read => warn!("keeping the last good catalog: {error}"),
+            Err(error) => return Err(error.during("reading the catalog")),
         }
         Ok(state.types.clone())
     }
 }
 
 impl<M: Machines> Account<M> {
-    /// Reads the catalogue if the last read is older than `max_age`. It fails only while there is
+    /// Reads the catalog if the last read is older than `max_age`. It fails only while there is
     /// no earlier one to go on with.
     pub async fn types(&self, max_age: Duration) -> Result<Arc<KnownTypes>> {
         let catalog = &self.client.catalog;

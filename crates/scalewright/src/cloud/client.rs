@@ -1,5 +1,5 @@
 //! A provider's value, with what the kit keeps beside it: the account's name, its rate budget and
-//! its catalogue.
+//! its catalog.
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 

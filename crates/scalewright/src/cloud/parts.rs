@@ -63,7 +63,7 @@ struct Reading {
     gaps: Mutex<Gaps>,
 }
 
-/// Reads the parts of a list or a catalogue, several at once, and returns the results in order.
+/// Reads the parts of a list or a catalog, several at once, and returns the results in order.
 ///
 /// A part that fails or hangs is left out, and the kit is told. It then takes nothing in that part
 /// for gone, scales nothing there, and goes on with the rest.

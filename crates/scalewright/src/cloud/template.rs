@@ -31,7 +31,7 @@ pub(crate) struct NodeTemplate {
     pub zone: Option<String>,
     pub capacity_type: CapacityType,
     pub price_per_hour: Option<f64>,
-    /// What the catalogue says. A launch is tried regardless, since it may be out of date.
+    /// What the catalog says. A launch is tried regardless, since it may be out of date.
     pub on_sale: bool,
     pub shape: Arc<NodeShape>,
     /// The labels for the zone or the region to which the file gives another value.

@@ -36,7 +36,7 @@ pub(super) enum Absent {
 use Absent::{Described, Literal, Paced, Refused};
 
 const NONE: Absent = Described("none");
-const CATALOGUE: Absent = Described("the catalogue's");
+const CATALOG: Absent = Described("the catalog's");
 const FLAG: Absent = Described("the autoscaler's");
 
 const fn key(
@@ -69,7 +69,7 @@ pub(super) const TOP_LEVEL: Section = Section {
     name: "top-level",
     keys: &[
         key("cluster", "name", Refused, "The name in the tags of this cluster's machines, and in its Leases. Give each cluster its own."),
-        key("instanceTypes", "list", NONE, "Adds to the cloud's catalogue, or corrects it."),
+        key("instanceTypes", "list", NONE, "Adds to the cloud's catalog, or corrects it."),
         key("nodeGroups", "list", NONE, "The groups that the autoscaler may resize."),
         key("nativeGroups", "boolean", Described("`true`, if the provider can"), "For a provider with both kinds of group: `true` resizes the cloud's own, and `false` makes them out of single machines."),
         key("gpuLabel", "label key", Literal(DEFAULT_GPU_LABEL), "The label that tells the autoscaler that a Node has GPUs."),
@@ -91,12 +91,12 @@ pub(super) const INSTANCE_TYPE: Section = Section {
     name: "instance-type",
     keys: &[
         key("name", "label value", Refused, "The cloud's name for the type, or a pattern such as `n2-*` that corrects many. No two entries may share it."),
-        key("resources", "map of quantities", CATALOGUE, "A Node's capacity, by resource name."),
-        key("overhead", "map of quantities", CATALOGUE, "The part of the capacity that pods cannot use."),
-        key("pricePerHour", "number, 0 or more", CATALOGUE, "The on-demand price of one machine, in any one currency."),
-        key("spotPricePerHour", "number, 0 or more", CATALOGUE, "The spot price, in the same currency."),
-        key("architecture", "label value", Described("the catalogue's, or `amd64`"), "The value of `kubernetes.io/arch`."),
-        key("labels", "map of labels", CATALOGUE, "Labels on every Node of this type."),
+        key("resources", "map of quantities", CATALOG, "A Node's capacity, by resource name."),
+        key("overhead", "map of quantities", CATALOG, "The part of the capacity that pods cannot use."),
+        key("pricePerHour", "number, 0 or more", CATALOG, "The on-demand price of one machine, in any one currency."),
+        key("spotPricePerHour", "number, 0 or more", CATALOG, "The spot price, in the same currency."),
+        key("architecture", "label value", Described("the catalog's, or `amd64`"), "The value of `kubernetes.io/arch`."),
+        key("labels", "map of labels", CATALOG, "Labels on every Node of this type."),
     ],
 };
 
@@ -105,7 +105,7 @@ pub(super) const NODE_GROUP: Section = Section {
     name: "node-group",
     keys: &[
         key("id", "name", Refused, "Goes into the tags of the group's machines, so a new ID is a new group. No two groups may share it."),
-        key("instanceType", "text", NONE, "A type from the catalogue or from `instanceTypes`. A provider of single machines needs it."),
+        key("instanceType", "text", NONE, "A type from the catalog or from `instanceTypes`. A provider of single machines needs it."),
         key("zone", "label value", NONE, "Where the machines are made. A provider of single machines needs it, or `zones`."),
         key("zones", "list of label values", NONE, "Makes one group for each of these zones, with the ID `ID-ZONE`. Each has the whole of `minSize` and `maxSize`."),
         key("capacityType", "`on-demand` or `spot`", Literal("on-demand"), "Whether the machines are on-demand or spot instances."),
@@ -174,7 +174,7 @@ pub(super) const KARPENTER: Section = Section {
     keys: &[
         key("enabled", "boolean", Literal("true"), "Whether the provider answers the bridge."),
         key("maxMachines", "whole number", Described("no limit"), "The most machines that Karpenter may have in one account."),
-        key("zones", "list of label values", Described("the catalogue's, or those of `nodeGroups`"), "The only zones to offer. A type that the cloud lists in no zone is offered in all of these."),
+        key("zones", "list of label values", Described("the catalog's, or those of `nodeGroups`"), "The only zones to offer. A type that the cloud lists in no zone is offered in all of these."),
         key("soldOutFor", "duration above zero", Literal("3m"), "How long an offering that failed stays unavailable, and a class whose launch was refused stays not ready."),
         key("requireSecret", "boolean", Literal("false"), "Every NodeClass must name a Secret. With no `credentials` and no `nodeGroups` besides, the provider has no account of its own and serves only Karpenter."),
         key("secretSettings", "list of keys", NONE, "The keys of the top-level `provider` block that a Secret may set, such as `project`."),

@@ -50,7 +50,7 @@ pub const MAX_GROUP_SIZE: u32 = 20_000;
 const IF_EMPTY: &str = "it needs at least `cluster: NAME`";
 const DEFAULT_GPU_LABEL: &str = "scalewright.dev/gpu";
 
-/// A file that is sound in itself. It has not yet been compared with the cloud's catalogue.
+/// A file that is sound in itself. It has not yet been compared with the cloud's catalog.
 #[derive(Clone, Debug)]
 pub(crate) struct Config<P> {
     pub path: PathBuf,

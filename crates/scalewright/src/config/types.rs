@@ -9,10 +9,10 @@ use crate::{
     yaml::{error::Mistake, field::Field},
 };
 
-/// Each is tried against every type of the catalogue.
+/// Each is tried against every type of the catalog.
 pub(super) const MAX_PATTERNS: usize = 100;
 
-/// An instance type to add to the cloud's catalogue, or a correction to one that is in it.
+/// An instance type to add to the cloud's catalog, or a correction to one that is in it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TypeEntry {
     pub line: Option<u64>,

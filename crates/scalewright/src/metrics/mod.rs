@@ -3,7 +3,7 @@
 //! Counters and histograms are statics, so that any code can count in one line. Gauges are not
 //! stored: whoever holds the state reads it out into a [`Scrape`].
 
-mod catalogue;
+mod catalog;
 mod launches;
 
 use std::{
@@ -25,7 +25,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-pub(crate) use self::{catalogue::*, launches::launch_failed};
+pub(crate) use self::{catalog::*, launches::launch_failed};
 
 /// Stands for Karpenter in a `group` label. No group of machines has a dot in its ID.
 pub(crate) const KARPENTER_GROUP: &str = "karpenter.sh";

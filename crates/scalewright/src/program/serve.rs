@@ -44,7 +44,7 @@ impl Provider {
                 info!("stopped");
             } else {
                 warn!(
-                    "stopped with writes unfinished; the next start finds every machine by its marks"
+                    "stopped with writes unfinished; the next start finds every machine by its tags"
                 );
             }
         };

@@ -76,7 +76,7 @@ async fn of_machines<M: Machines>(
             MachineGroups::<M>::load(version, cluster, None).await?,
         ));
     }
-    // One account has one catalogue, whichever autoscaler asks.
+    // One account has one catalog, whichever autoscaler asks.
     let own = backend.as_ref().map(|backend| backend.client.clone());
     Ok(Parts {
         karpenter: Some(Arc::new(Claims::<M>::new(version, cluster, own.clone())?)),

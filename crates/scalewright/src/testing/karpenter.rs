@@ -164,7 +164,7 @@ impl<M: Machines> Karpenter<M> {
         reply.error.map_or(Ok(()), Err)
     }
 
-    /// The whole catalogue.
+    /// The whole catalog.
     pub async fn catalog(&self) -> Result<Vec<pb::InstanceType>, pb::Error> {
         let request = pb::GetCatalogRequest {
             class: Some(self.class.clone()),

@@ -33,7 +33,7 @@ use crate::{Result, config};
 ///
 /// # Errors
 ///
-/// Fails on any mistake that can be seen without the cloud's catalogue, except for a group ID
+/// Fails on any mistake that can be seen without the cloud's catalog, except for a group ID
 /// that would not fit in a machine's marks.
 pub fn parse_config<Settings: DeserializeOwned, Parameters: DeserializeOwned>(
     text: &str,

@@ -1,4 +1,4 @@
-//! An account has one rate budget and one catalogue, however many clients reach it.
+//! An account has one rate budget and one catalog, however many clients reach it.
 
 use std::{
     future::pending,
@@ -138,7 +138,7 @@ async fn a_secret_shares_the_budget_of_its_account_and_of_no_other() {
 }
 
 #[tokio::test]
-async fn both_autoscalers_are_served_from_one_read_of_the_catalogue() {
+async fn both_autoscalers_are_served_from_one_read_of_the_catalog() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config("counted: true").await).unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -86,7 +86,7 @@ async fn after_a_start_in_an_outage_one_false_list_does_not_pass_the_maximum() {
     assert_eq!(bounds(&autoscaler, "west").await, (0, 0));
 
     cloud.world().outages.clear();
-    // The catalogue is read again before the machines are.
+    // The catalog is read again before the machines are.
     cloud.world().false_reads.insert("a", 1);
     for _ in 0..300 {
         wait(1).await;

@@ -124,7 +124,7 @@ async fn no_kind_of_foreign_node_is_an_error() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_catalogue_that_hangs_holds_up_no_list() {
+async fn a_catalog_that_hangs_holds_up_no_list() {
     let autoscaler = farm().await;
     let cloud = autoscaler.cloud();
     cloud.faults().standing.insert(Method::Catalog, Fault::Hang);

@@ -80,7 +80,7 @@ async fn a_removed_group_keeps_its_machines_and_cancels_its_unsent_launches() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_file_that_names_a_brand_new_type_loads_once_the_catalogue_has_been_read_again() {
+async fn a_file_that_names_a_brand_new_type_loads_once_the_catalog_has_been_read_again() {
     let autoscaler = farm().await;
     let resources = Resources::new()
         .with("cpu", Quantity::whole(4))

@@ -182,7 +182,7 @@ async fn shutdown_ends_the_server_also_while_it_waits_for_the_cloud() {
 }
 
 #[tokio::test]
-async fn a_file_that_does_not_fit_the_catalogue_or_the_provider_ends_the_server() {
+async fn a_file_that_does_not_fit_the_catalog_or_the_provider_ends_the_server() {
     let cases = [
         (
             CONFIG.replace("Type: small", "Type: smal"),

@@ -138,7 +138,7 @@ async fn a_template_that_would_mislead_is_refused_with_the_line_and_the_fix() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_file_corrects_the_catalogue_and_a_misspelt_zone_is_caught() {
+async fn the_file_corrects_the_catalog_and_a_misspelt_zone_is_caught() {
     let mut autoscaler = farm().await;
     let resources = Resources::new()
         .with("cpu", Quantity::whole(64))

@@ -1,4 +1,4 @@
-//! The calls that read the catalogue.
+//! The calls that read the catalog.
 
 use serde_json::{Value, json};
 

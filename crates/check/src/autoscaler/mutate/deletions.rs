@@ -59,7 +59,7 @@ impl GroupUnderTest<'_, '_> {
             self.needs_labels = answer.is_ok();
             if let (Err(refusal), Ok(())) = (as_stand_in, &answer) {
                 let sent = format!(
-                    "{}, as the autoscaler's stand-in with no labels",
+                    "{}, as the autoscaler's fake Node with no labels",
                     refusal.sent
                 );
                 self.findings().broken(DELETE_3, sent, refusal.to_string());

@@ -109,8 +109,8 @@ impl Run<'_> {
         for (key, value) in expected {
             let got = match machine.labels.get(&key) {
                 Some(own) if *own == value => continue,
-                Some(own) => format!("{own:?} for {key}, where the catalogue has {value:?}"),
-                None => format!("no label {key}, where the catalogue has {value:?}"),
+                Some(own) => format!("{own:?} for {key}, where the catalog has {value:?}"),
+                None => format!("no label {key}, where the catalog has {value:?}"),
             };
             findings.broken(KARP_CREATE_4, sent, got);
         }
@@ -124,7 +124,7 @@ impl Run<'_> {
         judge_resources(findings, claim, sent, machine, offer);
     }
 
-    /// `before` is the catalogue as it was before the launch. What has sold out since is no alternative.
+    /// `before` is the catalog as it was before the launch. What has sold out since is no alternative.
     pub fn judge_price(&mut self, before: &Catalog, launch: &Launch) {
         let findings = &mut self.session.findings;
         let Some(chosen) = offer_of(before, &launch.machine) else {
@@ -198,7 +198,7 @@ fn judge_resources(
             );
             if exceeds(own, listed + 1e-9) || exceeds(listed, own + 1e-9) {
                 let own = given.get(name).map_or("none", String::as_str);
-                let got = format!("{own} as {what} {name}, where the catalogue gives {listed}");
+                let got = format!("{own} as {what} {name}, where the catalog gives {listed}");
                 findings.broken(KARP_CREATE_5, sent, got);
             }
         }

@@ -19,7 +19,7 @@ const HIGHEST_PRICE_RATIO: f64 = 4.0;
 /// How many stock-outs one launch works around.
 const PLANS: usize = 4;
 
-/// Makes a claim from the catalogue and its cheap offers, which are sorted and never empty.
+/// Makes a claim from the catalog and its cheap offers, which are sorted and never empty.
 type Plan<'a> = &'a (dyn Fn(&Catalog, &[Offer<'_>]) -> Claim + Sync);
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ enum Opening {
     HangUp,
 }
 
-/// A claim that was refused, although the catalogue offers something that fits it.
+/// A claim that was refused, although the catalog offers something that fits it.
 struct Rebuff {
     sent: String,
     problem: Problem,
@@ -118,7 +118,7 @@ impl Run<'_> {
             }
             Err(Rebuff { sent, problem }) => {
                 if problem.kind() == Kind::InsufficientCapacity {
-                    let got = format!("{problem}, and the catalogue offers the same as before");
+                    let got = format!("{problem}, and the catalog offers the same as before");
                     self.findings().broken(KARP_CREATE_8, &sent, got);
                 }
                 Err(Halt(format!(
@@ -128,7 +128,7 @@ impl Run<'_> {
         }
     }
 
-    /// Plans again after each stock-out that the catalogue owns up to, as Karpenter does.
+    /// Plans again after each stock-out that the catalog owns up to, as Karpenter does.
     async fn try_plans(
         &mut self,
         plan: Plan<'_>,
@@ -200,7 +200,7 @@ pub fn cheap_offers<'a>(
     offers.retain(|offer| sold_out.is_none_or(|name| !offer.is_called(name)));
     offers.sort_by(|a, b| a.price().total_cmp(&b.price()));
     let Some(lowest) = offers.first().map(|offer| offer.price()) else {
-        return Err(Halt("the catalogue has nothing on sale".into()));
+        return Err(Halt("the catalog has nothing on sale".into()));
     };
     let mut types = Vec::new();
     for offer in &offers {

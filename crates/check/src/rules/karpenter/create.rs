@@ -60,7 +60,7 @@ pub const KARP_CREATE_4: &Rule = &Rule {
         capacity type of its offering, under every key that Handshake declares for them.",
     harm: "Karpenter adds none of these itself. A claim that lacks a label which its pool \
         requires is replaced in a loop, and one with no known offering is priced at zero.",
-    fix: "Copy the labels from the catalogue entries that you chose.",
+    fix: "Copy the labels from the catalog entries that you chose.",
     needs: Needs::Mutation,
     page: "karpenter/nodeclaim.md",
 };
@@ -70,7 +70,7 @@ pub const KARP_CREATE_5: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "Return the catalogue's capacity and allocatable, and choose a type whose \
+    summary: "Return the catalog's capacity and allocatable, and choose a type whose \
         allocatable covers the requests.",
     harm: "Until the Node is ready, Karpenter plans with these figures. If the pods do not fit \
         them, it launches more machines.",
@@ -119,7 +119,7 @@ pub const KARP_CREATE_8: &Rule = &Rule {
         INSUFFICIENT_CAPACITY.",
     harm: "Karpenter remembers nothing of the failure. It plans the same offering again every \
         few seconds, and never falls back on another.",
-    fix: "Set `available` to false and change the catalogue's revision. Lift the mark after a \
+    fix: "Set `available` to false and change the catalog's revision. Lift the mark after a \
         few minutes.",
     needs: Needs::Mutation,
     page: "karpenter/offerings.md",
@@ -158,7 +158,7 @@ pub const KARP_CREATE_11: &Rule = &Rule {
     releases: Releases::NONE,
     summary: "Accept a claim that has no list of instance types, no requests and no NodePool.",
     harm: "Static pools and claims written by hand never get a machine.",
-    fix: "Start from the whole catalogue, and let each requirement narrow it.",
+    fix: "Start from the whole catalog, and let each requirement narrow it.",
     needs: Needs::Mutation,
     page: "karpenter/nodeclaim.md",
 };

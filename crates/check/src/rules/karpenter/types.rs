@@ -1,4 +1,4 @@
-//! Rules on the catalogue.
+//! Rules on the catalog.
 
 use crate::{
     Releases,
@@ -10,12 +10,12 @@ pub const KARP_TYPES_1: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "Keep an offering in the catalogue while it is sold out, and while the cloud fails.",
+    summary: "Keep an offering in the catalog while it is sold out, and while the cloud fails.",
     harm: "Karpenter's core replaces every Node over an hour old whose offering is missing. The \
         bridge prevents that, but cannot know the price, so such a Node is never replaced with a \
         cheaper one.",
     fix: "Set `available` to false in place of removing an offering. Keep the last whole \
-        catalogue when the cloud fails, and give each one its own revision.",
+        catalog when the cloud fails, and give each one its own revision.",
     needs: Needs::Reads,
     page: "karpenter/offerings.md",
 };
@@ -53,7 +53,7 @@ pub const KARP_TYPES_4: &Rule = &Rule {
     level: Level::Must,
     basis: Basis::UpstreamCode,
     releases: Releases::NONE,
-    summary: "Declare in Handshake every label key of your own that the catalogue uses.",
+    summary: "Declare in Handshake every label key of your own that the catalog uses.",
     harm: "A pod that selects an undeclared label stays pending, or gets a Node on which \
         Karpenter has made the value up.",
     fix: "List the keys in `label_keys`. They are read once, so restart the bridge when you add \
@@ -70,7 +70,7 @@ pub const KARP_TYPES_5: &Rule = &Rule {
     summary: "Answer GetCatalog from memory.",
     harm: "Karpenter asks for instance types about 30 times a minute for each pool, even when \
         idle. The cloud's rate limit runs out.",
-    fix: "Keep the catalogue for some minutes, and answer `unchanged` to a caller that has its \
+    fix: "Keep the catalog for some minutes, and answer `unchanged` to a caller that has its \
         revision.",
     needs: Needs::Reads,
     page: "karpenter/offerings.md",
@@ -84,7 +84,7 @@ pub const KARP_TYPES_6: &Rule = &Rule {
     summary: "As another key for the zone or the region, declare only a valid label key that \
         has no other meaning.",
     harm: "Karpenter would read every requirement on that key as one on the zone or the region. \
-        The bridge refuses to start, or refuses the catalogue.",
+        The bridge refuses to start, or refuses the catalog.",
     fix: "List your storage driver's topology key in `zone_label_keys` or in \
         `region_label_keys`, and keep it out of the types' labels.",
     needs: Needs::Reads,

@@ -58,7 +58,7 @@ impl Fault {
                 "the caller's cluster has the UID",
                 "nothing else shows that it is this cluster's",
                 "is not in group",
-                "without this claim's marks",
+                "without this claim's tags",
             ],
             Self::SwappedAccount => &["the configuration's credentials reach"],
             Self::SwappedSecret => &["the class's Secret reaches"],

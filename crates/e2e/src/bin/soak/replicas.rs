@@ -165,7 +165,7 @@ impl<'a> Replicas<'a> {
     }
 
     /// The plan waits for this, since no real cloud changes its page size in the middle of the
-    /// catalogue. A process that starts in the wrong account cannot list until that is put right.
+    /// catalog. A process that starts in the wrong account cannot list until that is put right.
     async fn wait_for_first_list(&mut self) -> Result<()> {
         loop {
             let is_swapped = self.is_swapped;

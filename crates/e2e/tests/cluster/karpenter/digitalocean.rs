@@ -73,7 +73,7 @@ async fn why_not_ready(karpenter: &Karpenter, class: &str) -> Value {
 }
 
 async fn a_sold_out_pool_gives_way_to_the_next(karpenter: &Karpenter, cloud: &Simulator) {
-    // The cloud's catalogue goes on offering it, so only a failed launch can tell.
+    // The cloud's catalog goes on offering it, so only a failed launch can tell.
     cloud.set(Setting::new("sold-out").value("c-2")).unwrap();
     let mut first = pool("stock", "lab", &[(INSTANCE_TYPE, "c-2")]);
     first["metadata"]["name"] = json!("first-choice");

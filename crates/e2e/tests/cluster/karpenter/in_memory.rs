@@ -1,4 +1,4 @@
-//! What Karpenter makes of a catalogue with several types, zones and prices.
+//! What Karpenter makes of a catalog with several types, zones and prices.
 
 use scalewright_e2e::{assert_has, workspace};
 use scalewright_lab::Workload;

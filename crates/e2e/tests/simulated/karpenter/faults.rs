@@ -35,8 +35,8 @@ for_both!(
     karp_get_1_a_new_machine_is_found_while_reads_lag,
     karp_list_1_a_list_is_whole_or_fails,
     karp_list_2_a_destroyed_machine_leaves_the_list,
-    karp_types_1_a_catalogue_is_whole_or_fails,
-    karp_types_5_the_catalogue_comes_from_memory,
+    karp_types_1_a_catalog_is_whole_or_fails,
+    karp_types_5_the_catalog_comes_from_memory,
     karp_class_2_broken_parameters_stop_no_get_list_or_delete,
 );
 
@@ -254,7 +254,7 @@ async fn karp_list_2_a_destroyed_machine_leaves_the_list<V: Vendor>() {
     assert_eq!(kind(karpenter.get(&destroyed).await), Some(Kind::NotFound));
 }
 
-async fn karp_types_1_a_catalogue_is_whole_or_fails<V: Vendor>() {
+async fn karp_types_1_a_catalog_is_whole_or_fails<V: Vendor>() {
     let (sandbox, mut karpenter) = setup::<V>().await;
     let whole = offerings(&karpenter).await;
     sandbox.set(Setting::new("page-size").value(5));
@@ -272,7 +272,7 @@ async fn karp_types_1_a_catalogue_is_whole_or_fails<V: Vendor>() {
     assert_eq!(offerings(&karpenter).await, whole);
 }
 
-async fn karp_types_5_the_catalogue_comes_from_memory<V: Vendor>() {
+async fn karp_types_5_the_catalog_comes_from_memory<V: Vendor>() {
     let (sandbox, karpenter) = setup::<V>().await;
     karpenter.catalog().await.unwrap();
     sandbox.sim.reset_counters();

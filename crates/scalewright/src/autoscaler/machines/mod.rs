@@ -107,11 +107,11 @@ impl<M: Machines> MachineGroups<M> {
         Ok(())
     }
 
-    /// Apart from the lists, which a catalogue that hangs would otherwise make stale.
+    /// Apart from the lists, which a catalog that hangs would otherwise make stale.
     async fn keep_reading_catalog(&self) {
         loop {
             self.polled.notified().await;
-            // Only the first read can fail: a later one is logged, and the old catalogue kept.
+            // Only the first read can fail: a later one is logged, and the old catalog kept.
             let _ = self.read_catalog().await;
         }
     }

@@ -1,4 +1,4 @@
-//! The configuration and the catalogue, and the groups that follow from the two.
+//! The configuration and the catalog, and the groups that follow from the two.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -31,11 +31,11 @@ pub(super) struct Plan<M: Machines> {
     outdated: bool,
 }
 
-/// A changed file that did not fit the catalogue. Its own settings may reach more types.
+/// A changed file that did not fit the catalog. Its own settings may reach more types.
 struct Waiting<M> {
     version: Arc<Version>,
     client: Arc<Client<M>>,
-    /// Whether the file has been tried since its client last read the catalogue.
+    /// Whether the file has been tried since its client last read the catalog.
     wishes_for_types: bool,
 }
 

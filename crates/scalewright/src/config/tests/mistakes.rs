@@ -22,7 +22,7 @@ fn the_books_samples_give_whole_messages() {
         "4: instanceTypes[0].resources.memory: `4GB` is not a quantity: \
          write `4Gi` (powers of 1024) or `4G` (of 1000)"
     );
-    // Only the catalogue can tell that this type is unknown, so the parser passes on its line.
+    // Only the catalog can tell that this type is unknown, so the parser passes on its line.
     let group = &config(include_str!("../samples/unknown-type.yaml")).node_groups[0];
     assert_eq!(
         (group.line, group.instance_type.as_deref()),

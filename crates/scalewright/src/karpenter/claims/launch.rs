@@ -58,7 +58,7 @@ impl<M: Machines> Claims<M> {
     async fn launch(&self, class: &Class, claim: &Claim, key: &ClaimKey) -> Result<ClaimedMachine> {
         self.check_is_our_cluster(class)?;
         let connection = self.connect(Some(class)).await?;
-        // Without a catalogue no machine can be described, so fail before the search.
+        // Without a catalog no machine can be described, so fail before the search.
         connection.catalog().await?;
         // What the search proves holds only while no other process can write.
         let term = self.writer.check_lease()?;
@@ -77,7 +77,7 @@ impl<M: Machines> Claims<M> {
         if report.choice().is_none() {
             let id = &report.entry.id;
             let problem =
-                format!("the claim has the machine {id}, whose offering has left the catalogue");
+                format!("the claim has the machine {id}, whose offering has left the catalog");
             return Err(Error::new(ErrorKind::Other, problem));
         }
         Ok(report)

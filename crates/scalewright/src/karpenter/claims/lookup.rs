@@ -103,7 +103,7 @@ impl<M: Machines> Claims<M> {
         if found.is_some_and(|machine| !machine.marks.is_of_another_than(&key.uid)) {
             self.ledger.lock().forget(key, id);
             let problem = format!(
-                "{id} exists, but without this claim's marks, so it is left alone: restore its \
+                "{id} exists, but without this claim's tags, so it is left alone: restore its \
                  marks, or delete it by hand"
             );
             return Err(Error::new(ErrorKind::Refused, problem));

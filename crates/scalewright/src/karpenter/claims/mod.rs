@@ -71,7 +71,7 @@ pub(crate) struct Claims<M: Machines> {
     reboots: Flights<(ClaimKey, String), Reboot>,
 }
 
-/// A machine, and the catalogue in which to look up what it is.
+/// A machine, and the catalog in which to look up what it is.
 #[derive(Clone)]
 pub(crate) struct ClaimedMachine {
     pub entry: Entry,

@@ -1,4 +1,4 @@
-//! Which offerings a class cannot have at present, although the catalogue lists them.
+//! Which offerings a class cannot have at present, although the catalog lists them.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{Choice, PriceList, digest};
 use crate::{Constraints, Error, ErrorKind, Scope, model::labels::ARCH_LABEL};
 
-/// The catalogue, and the offerings in it that must not be tried.
+/// The catalog, and the offerings in it that must not be tried.
 pub(crate) struct Stock {
     pub catalog: Arc<PriceList>,
     pub sold_out: BTreeSet<String>,

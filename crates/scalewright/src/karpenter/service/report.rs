@@ -1,4 +1,4 @@
-//! The catalogue as Karpenter would see it, for a person to read.
+//! The catalog as Karpenter would see it, for a person to read.
 
 use crate::karpenter::claims::PriceList;
 

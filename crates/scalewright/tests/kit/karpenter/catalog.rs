@@ -1,4 +1,4 @@
-//! The catalogue, and the configuration behind it.
+//! The catalog, and the configuration behind it.
 
 use scalewright::{ErrorKind, InstanceType, Offering, Quantity, Resources};
 
@@ -29,7 +29,7 @@ async fn offerings(karpenter: &Karpenter<Farm>) -> Vec<String> {
     all
 }
 
-/// Lets a stale catalogue be read again, which a call starts and does not wait for.
+/// Lets a stale catalog be read again, which a call starts and does not wait for.
 async fn reread(karpenter: &Karpenter<Farm>) {
     wait(301).await;
     karpenter.catalog().await.unwrap();
@@ -89,7 +89,7 @@ async fn what_the_cloud_stops_listing_stays_as_unavailable() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn with_no_catalogue_yet_it_fails_rather_than_give_the_files_part() {
+async fn with_no_catalog_yet_it_fails_rather_than_give_the_files_part() {
     let karpenter = start().await;
     (karpenter.cloud().faults()).once(Method::Catalog, Fault::Fail(ErrorKind::Unavailable));
     assert_eq!(kind(karpenter.catalog().await), Kind::Unspecified);

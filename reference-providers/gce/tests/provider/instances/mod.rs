@@ -23,7 +23,7 @@ async fn single_instances(cloud: &FakeCloud) -> Autoscaler<Instances> {
 
 fn for_both_autoscalers(cloud: &FakeCloud) -> Value {
     let mut config = cloud.config(false);
-    // As in the sample configuration: the catalogue does not know the template's disk.
+    // As in the sample configuration: the catalog does not know the template's disk.
     let disk = json!({"name": "e2-standard-2", "resources": {"ephemeral-storage": "94Gi"}});
     config["instanceTypes"] = json!([disk]);
     config["nativeGroups"] = json!(false);

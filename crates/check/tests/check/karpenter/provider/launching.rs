@@ -1,4 +1,4 @@
-//! The catalogue, classes, and the choice of what to launch.
+//! The catalog, classes, and the choice of what to launch.
 
 use std::{collections::BTreeMap, time::SystemTime};
 

@@ -15,7 +15,7 @@ use tonic::transport::{Server, server::TcpIncoming};
 
 pub const TOKEN: &str = "s3cret-\"token\"";
 pub const PARAMETERS: &str = "{image: ubuntu, disk: {size: 40, kind: ssd}}";
-/// The cloud refuses it, and its catalogue does not say so beforehand.
+/// The cloud refuses it, and its catalog does not say so beforehand.
 pub const SOLD_OUT_ZONE: &str = "zone-c";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -133,7 +133,7 @@ impl Ledger {
                 "its ID now belongs to another machine"
             }
             Some(machine) if machine.marks.group_in(&self.cluster) != Some(group) => {
-                "it no longer carries this group's marks, and is left alone"
+                "it no longer carries this group's tags, and is left alone"
             }
             Some(machine) => {
                 existing.update(machine);
@@ -206,7 +206,7 @@ impl Ledger {
             return None;
         }
 
-        info!(%group, name = %machine.name, id = %machine.id, "found a machine with this cluster's marks");
+        info!(%group, name = %machine.name, id = %machine.id, "found a machine with this cluster's tags");
         let is_leftover =
             self.abandoned.remove(&machine.name).is_some() && machine.state != State::Running;
         let id = machine.id.clone();

@@ -57,7 +57,7 @@ pub static CLOUD_HTTP_REQUESTS: Metric<Counter> = Metric::counter(About {
 pub static UNREAD_PARTS: Metric<Counter> = Metric::counter(About {
     name: "unread_parts",
     labels: &["kind", "name"],
-    help: "Lists and catalogues that lacked a `zone` or a `group`, which could not be read",
+    help: "Lists and catalogs that lacked a `zone` or a `group`, which could not be read",
 });
 
 pub static LAUNCH_FAILURES: Metric<Counter> = Metric::counter(About {
