@@ -1,4 +1,4 @@
-# Scalewright has built this file only on stand-ins for its base images.
+# Scalewright has built this file only on substitutes for its base images.
 # From the repository's root: docker build -f deploy/images/bridge.Dockerfile karpenter-bridge
 
 FROM golang:1.27.3-trixie AS build

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Writes the build context for one of this repository's providers, or its expander: the last
 # commit, and the Dockerfile that `cargo xtask new` gives to a copy.
-# Scalewright has built that file only on stand-ins for its base images.
+# Scalewright has built that file only on substitutes for its base images.
 #
 #   deploy/images/provider.sh digitalocean-provider | docker build -t IMAGE -
 set -eu

@@ -3,10 +3,9 @@ kind: Secret
 metadata: {namespace: karpenter, name: cloud}
 stringData:
   token: token-for-shop
-  userData: |
-    #!/bin/sh
-    # Join the cluster here. The kubelet needs the machine's provider ID, and the flag
-    # --register-with-taints=karpenter.sh/unregistered:NoExecute
+  # Join the cluster in this script. The kubelet needs the machine's provider ID, and the flag
+  # --register-with-taints=karpenter.sh/unregistered:NoExecute
+  userData: "#!/bin/sh"
 ---
 apiVersion: go-karpenter.example.com/v1
 kind: NodeClass

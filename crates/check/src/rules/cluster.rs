@@ -27,7 +27,7 @@ pub const CLUSTER_2: &Rule = &Rule {
         scale-down counts as unready, and enough of those make the autoscaler stop scaling.",
     fix: "Run a cloud controller manager, or delete the Node when its machine is gone.",
     needs: Needs::Cluster,
-    page: "concepts/identity.md",
+    page: "concepts/joining.md",
 };
 
 pub const CLUSTER_3: &Rule = &Rule {

@@ -1,4 +1,4 @@
-# Scalewright has built this file only on stand-ins for its base images.
+# Scalewright has built this file only on substitutes for its base images.
 
 FROM rust:@RUST@-trixie AS build
 WORKDIR /src

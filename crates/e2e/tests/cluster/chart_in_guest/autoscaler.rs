@@ -79,7 +79,10 @@ async fn install(release: &Release, capi: &Live) {
 async fn until_running(release: &Release, image: &str) {
     for component in ["provider", "autoscaler"] {
         release.until_ready(component, image).await;
-        assert_eq!(release.restarts(component).await, 0, "{component}");
+        if release.restarts(component).await > 0 {
+            let logs = release.logs(&format!("demo-{component}")).await;
+            panic!("the {component} was restarted:\n{logs}");
+        }
     }
 }
 
