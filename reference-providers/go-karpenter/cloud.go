@@ -21,8 +21,10 @@ type Cloud interface {
 	Validate(ctx context.Context, settings Settings) error
 	// Create sets the tags in the same request, and returns as soon as the provider ID is known.
 	Create(ctx context.Context, spec MachineSpec, settings Settings, userData []byte) (Machine, error)
+	// Get returns a machine even while it is being deleted, and ErrNotFound once it has gone.
 	Get(ctx context.Context, providerID string) (Machine, error)
-	// List returns every machine that has this cluster's tag, or fails. It never returns a part.
+	// List returns every machine that has this cluster's tag and that Get would return, or fails.
+	// It never returns a part.
 	List(ctx context.Context, cluster string) ([]Machine, error)
 	// Delete starts a deletion. Repeating it is harmless.
 	Delete(ctx context.Context, providerID string) error

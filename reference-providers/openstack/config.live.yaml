@@ -7,7 +7,8 @@ credentials:
   cacert: {file: /var/run/secrets/openstack/cacert}
 
 provider:
-  # Whether the cluster runs OpenStack's cloud controller manager.
+  # Whether the cluster runs OpenStack's cloud controller manager. Its provider IDs must have the
+  # scheme that SCHEME has in src/machines.rs.
   cloudControllerManager: true
 
 # The provider asks its cluster for the address, and makes a token for each server.
