@@ -19,6 +19,8 @@ async fn the_bridge_waits_for_its_crds_and_launches_through_a_renewal() {
         .with_bridge();
     let release = Release::prepare(&images, &cert_manager).await;
     let config = workspace::read("reference-providers/in-memory/config.karpenter.yaml");
+    // The provider that launched the guest holds the Leases of the cluster `demo`.
+    let config = config.replace("cluster: demo", "cluster: production");
     let changes = json!({
         "provider": {"image": PROVIDER, "config": config},
         "karpenter": {"image": BRIDGE},
