@@ -54,8 +54,10 @@ where
     let (mut all, mut seen, mut allowance) = (Vec::new(), HashSet::new(), Allowance::default());
     let (mut read_to, mut misses, mut least_total) = (0usize, 0, usize::MAX);
     largest = largest.clamp(1, LARGEST_PAGE);
+    let mut needed_overlap = 0;
     loop {
         let overlap = (largest / 40)
+            .max(needed_overlap)
             .max(1)
             .saturating_mul(4usize.saturating_pow(misses));
         let (start, size) = match window(read_to.saturating_sub(overlap), largest) {
@@ -79,6 +81,10 @@ where
             }
             // The cloud has a lower limit of its own.
             largest = page.items.len();
+        }
+        if misses > 0 {
+            // Starting small again could lose as much ground on each page as the last one gained.
+            needed_overlap = overlap.min(largest / 4);
         }
         (read_to, misses, least_total) = (end, 0, least_total.min(page.total));
         all.extend(page.items.into_iter().filter(|it| seen.insert(key(it))));
@@ -164,6 +170,22 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (found, _) = read(&mut list, 200, |list| random.shuffle(list));
         assert_eq!(found.unwrap_err().kind(), ErrorKind::Unavailable);
+    }
+
+    #[test]
+    fn a_list_that_is_replaced_as_fast_as_it_shrinks_ends_in_few_requests() {
+        let (mut list, mut next) = (Vec::from_iter(0..975), 975);
+        let mut random = fastrand::Rng::with_seed(4_553_859_531_443_266_721);
+        let (found, requests) = read(&mut list, 200, |list| {
+            for _ in 0..33 {
+                list.remove(random.usize(..list.len()));
+            }
+            list.extend(next..next + 37);
+            next += 37;
+        });
+        let found = found.unwrap();
+        assert!(list.iter().all(|id| *id >= 975 || found.contains(id)));
+        assert!(requests <= 20, "{requests} requests");
     }
 
     proptest! {
