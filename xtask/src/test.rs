@@ -39,10 +39,11 @@ const ALL_STEPS: &[Step] = &[
     (PREVIOUS_RELEASE.step, |it| PREVIOUS_RELEASE.run(it)),
     (KARPENTER_REGRESSION.step, |it| KARPENTER_REGRESSION.run(it)),
     ("soak", crate::soak::short),
-    ("copies", crate::new::trial::run),
     ("alerts", crate::alerts::run),
     ("javascript", crate::javascript::check),
     ("browser", crate::browser::run),
+    // One guest fills one core, and the background steps yield it.
+    (GUESTS.step, |it| GUESTS.run(it)),
 ];
 
 /// `--all` runs these beside the others, so none may write what another step reads.
@@ -54,11 +55,11 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("python", crate::python::check),
     ("rustfmt", rustfmt),
     ("workflows", crate::workflows::check),
+    ("copies", crate::new::trial::run),
 ];
 
-/// `--all` runs these when nothing else runs: beside a compiler, an emulated kubelet misses deadlines.
+/// `--all` runs these when nothing else runs, since each needs a guest and a busy second core.
 const LAST_STEPS: &[Step] = &[
-    (GUESTS.step, |it| GUESTS.run(it)),
     (OPENSTACK_GUEST.step, |it| OPENSTACK_GUEST.run(it)),
     (CHART_IN_GUEST.step, |it| CHART_IN_GUEST.run(it)),
 ];
