@@ -9,7 +9,7 @@ use reqwest::{
 };
 use serde::{
     Serialize,
-    de::{DeserializeOwned, Error as _},
+    de::{DeserializeOwned, Error as _, IgnoredAny},
 };
 use serde_json::{Map, Value};
 
@@ -118,7 +118,7 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Sends it and decodes the answer. An empty body decodes as JSON's `null`, so as `()`.
+    /// Sends it and decodes the answer. Ask for `()` to accept any JSON, or an empty body.
     ///
     /// # Errors
     ///
@@ -327,7 +327,7 @@ fn decode<T: DeserializeOwned>(body: &[u8], field: Option<&'static str>) -> Resu
     let body = if body.is_empty() { b"null" } else { body };
     let decoded = match field {
         Some(name) => decode_field(body, name),
-        None => serde_json::from_slice(body),
+        None => decode_whole(body),
     };
     decoded.map_err(|error| {
         // serde quotes a string of the wrong type, and answers can hold user data.
@@ -341,6 +341,16 @@ fn decode<T: DeserializeOwned>(body: &[u8], field: Option<&'static str>) -> Resu
             format!("the answer is not what was expected: {problem}"),
         )
     })
+}
+
+/// serde makes `()` only of `null`, but many clouds answer a delete with a receipt.
+fn decode_whole<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
+    match serde_json::from_str("null") {
+        Ok(nothing) if size_of::<T>() == 0 => {
+            serde_json::from_slice(body).map(|IgnoredAny| nothing)
+        }
+        _ => serde_json::from_slice(body),
+    }
 }
 
 fn decode_field<T: DeserializeOwned>(body: &[u8], name: &'static str) -> serde_json::Result<T> {

@@ -174,6 +174,19 @@ async fn the_mapping_reads_the_body_as_it_came_whatever_the_token() {
 }
 
 #[tokio::test]
+async fn a_caller_that_wants_nothing_accepts_a_receipt_but_not_a_web_page() {
+    let receipt = server(vec![(200, vec![], r#"{"action": {"id": 7}}"#)]).await;
+    let receipts = api(&receipt.url);
+    receipts.delete("a").send::<()>().await.unwrap();
+    let kept: Option<serde_json::Value> = receipts.delete("a").send().await.unwrap();
+    assert_eq!(kept, Some(json!({"action": {"id": 7}})));
+
+    let page = server(vec![(200, vec![], "<html>Sign in</html>")]).await;
+    let error = api(&page.url).delete("a").send::<()>().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+}
+
+#[tokio::test]
 async fn a_token_file_is_read_for_each_request() {
     let (server, file) = (
         server(vec![(204, vec![], "")]).await,
