@@ -36,7 +36,8 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn read(text: &Secret, name: Option<&str>) -> Result<Self> {
-        let File { mut clouds, .. } = text.parse()?;
+        let unreadable = |error: Error| unusable(&format!("cannot be read: {}", error.message()));
+        let File { mut clouds, .. } = text.parse().map_err(unreadable)?;
         let names = Vec::from_iter(clouds.keys().cloned());
         let cloud = match name {
             Some(name) => clouds.remove(name),
@@ -197,6 +198,10 @@ mod tests {
                 r#"has ["only", "other"]: set `provider.cloud`"#,
             ),
             ("{auth: hunter}", "not in the expected form at line 2"),
+            (
+                "{auth: @hunter}",
+                "clouds.yaml cannot be read: the credential is not valid YAML or JSON at line 2",
+            ),
         ] {
             let message = request(entry).unwrap_err().to_string();
             assert!(

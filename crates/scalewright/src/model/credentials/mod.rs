@@ -7,13 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::io::AsyncReadExt;
 
 use crate::{
     Error, ErrorKind, Result,
     text::redaction::{Origin, remember},
-    yaml::{decode, parse_own},
+    yaml::{ConfigError, decode, parse_own},
 };
 
 pub(crate) use self::snapshot::Snapshot;
@@ -56,15 +56,21 @@ impl Secret {
     ///
     /// # Errors
     ///
-    /// Fails with [`ErrorKind::Denied`]. The message gives only the line, since a parser's own
-    /// words could quote the secret.
+    /// Fails with [`ErrorKind::Denied`]. The message gives only the line, and whether the syntax
+    /// is at fault, since a parser's own words could quote the secret.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        parse_own(Path::new(""), self.0.as_bytes()).map_err(|mistake| {
+        let refuse = |problem: &str, mistake: ConfigError| {
             let place = mistake.line.map(|line| format!(" at line {line}"));
             let place = place.unwrap_or_default();
-            let problem = format!("the credential is not in the expected form{place}");
-            Error::new(ErrorKind::Denied, problem)
-        })
+            Error::new(
+                ErrorKind::Denied,
+                format!("the credential {problem}{place}"),
+            )
+        };
+        let (path, bytes) = (Path::new(""), self.0.as_bytes());
+        parse_own::<IgnoredAny>(path, bytes)
+            .map_err(|it| refuse("is not valid YAML or JSON", it))?;
+        parse_own(path, bytes).map_err(|it| refuse("is not in the expected form", it))
     }
 }
 
