@@ -113,7 +113,8 @@ fn describe(template: &NodeTemplate, any_priced: bool) -> String {
         .map(|(name, amount)| format!("{name}={}", readable(amount)));
 
     let price = match template.price_per_hour {
-        Some(price) => Some(price.to_string()),
+        // A computed price would show its rounding error, as in 0.07600000000000001.
+        Some(price) => Some(((price * 1e6).round() / 1e6).to_string()),
         None => any_priced.then(|| "none, so the price expander never picks this group".to_owned()),
     };
     [
