@@ -19,8 +19,9 @@ use crate::loopback::{self, DEADLINE};
 use crate::timeline::MachineState;
 use crate::{MutualTls, NodeClass};
 
-/// How long a provider that is just starting may be unavailable.
-const START_GRACE: Duration = Duration::from_secs(3);
+/// How long a provider that is just starting may take to listen, and then to list its cloud.
+const TIME_TO_LISTEN: Duration = Duration::from_secs(3);
+const TIME_TO_LIST: Duration = Duration::from_secs(20);
 
 /// A provider on loopback: for Cluster Autoscaler, unless it is [for Karpenter](Self::for_karpenter).
 #[derive(Clone)]
@@ -279,9 +280,17 @@ impl From<Instance> for Machine {
 /// Repeats a call while the provider may be just starting.
 pub async fn when_up<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
     let start = Instant::now();
+    let may_be_starting = |failure: &Failure| {
+        let limit = if failure.is_disconnected {
+            TIME_TO_LISTEN
+        } else {
+            TIME_TO_LIST
+        };
+        failure.code == Code::Unavailable && start.elapsed() < limit
+    };
     loop {
         match call().await {
-            Err(error) if has_code(&error, Code::Unavailable) && start.elapsed() < START_GRACE => {
+            Err(error) if error.downcast_ref().is_some_and(may_be_starting) => {
                 sleep(Duration::from_millis(200)).await;
             }
             outcome => return outcome,

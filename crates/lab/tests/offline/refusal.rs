@@ -74,8 +74,9 @@ pub fn one_machine(id: &str) -> Answer {
 
 #[tokio::test]
 async fn an_empty_provider_is_accepted_once_it_is_ready() {
+    // So many tries outlast the wait for a provider that does not listen at all.
     let (provider, _) =
-        scripted(|_, calls| (calls.len() < 2).then(|| Err(Status::unavailable("starting")))).await;
+        scripted(|_, calls| (calls.len() < 20).then(|| Err(Status::unavailable("starting")))).await;
     provider.ensure_empty().await.unwrap();
 }
 
