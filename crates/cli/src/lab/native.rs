@@ -1,97 +1,70 @@
 //! `--native`: the lab around a Karpenter program that needs no bridge.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use scalewright_client::{Stop, Stops};
+use anyhow::{Error, Result};
 use scalewright_lab::timeline::Entry;
-use scalewright_lab::{Cluster, Installer, NativeLab, Workload};
+use scalewright_lab::{Cluster, Ending, NativeLab, Workload};
 
 use super::args::read_workload;
-use super::{Args, INTERRUPTED, printable_lines, say, warn};
+use super::session::{Session, check_timeline_file};
+use super::{Args, installer, say};
 
-pub async fn run(args: &Args, program: &Path) -> Result<ExitCode> {
+pub struct Native {
+    lab: NativeLab,
+    program: PathBuf,
+    manifests: Vec<Workload>,
+}
+
+/// Finds the user's mistakes first, and only then downloads and starts anything.
+pub async fn prepare(args: &Args, program: &Path) -> Result<Native> {
     NativeLab::check_program(program)?;
     let manifests = args.native.iter().map(|file| read_workload(file));
-    let manifests = manifests.collect::<Result<Vec<_>>>()?;
-    let workload = args.workload.as_deref().map(read_workload).transpose()?;
-    let cannot_write = |file: &Path| format!("cannot write {}", file.display());
-    if let Some(file) = &args.timeline {
-        let opened = File::options().create(true).append(true).open(file);
-        opened.with_context(|| cannot_write(file))?;
-    }
+    let manifests = manifests.collect::<Result<_>>()?;
+    check_timeline_file(args)?;
 
-    let mut stops = Stops::listen()?;
-    let lab = tokio::select! {
-        lab = start(args) => lab?,
-        _ = stops.next() => return Ok(INTERRUPTED.into()),
-    };
-    let driven = async {
-        lab.start_karpenter(program, &manifests, &args.flags)
-            .await?;
-        drive(&lab, workload.as_ref(), args).await
-    };
-    let outcome = tokio::select! {
-        outcome = driven => outcome,
-        _ = stops.next() => Ok(args.scenario.map_or(ExitCode::SUCCESS, |_| INTERRUPTED.into())),
-    };
-
-    let abandoned = async {
-        while stops.next().await == Stop::CleanUp {
-            say("Still cleaning up. A second Ctrl-C abandons that, and lists what is left.");
-        }
-    };
-    tokio::select! {
-        () = lab.clean_up() => {}
-        () = abandoned => {}
-    }
-    let ending = lab.stop().await;
-    match ending.leftovers {
-        Ok(claims) if claims.is_empty() => {
-            say("No NodeClaim is left. The lab cannot see your cloud, so look there for orphans.");
-        }
-        Ok(claims) => warn(format_args!(
-            "Karpenter has not deleted these, and a real cloud bills for them:\n  {}",
-            claims.join("\n  ")
-        )),
-        Err(error) => warn(format_args!("warning: {error:#}")),
-    }
-    let Some(file) = &args.timeline else {
-        return outcome;
-    };
-    let saved = fs::write(file, ending.timeline.to_json()?).with_context(|| cannot_write(file));
-    outcome.and_then(|code| saved.map(|()| code))
-}
-
-async fn start(args: &Args) -> Result<NativeLab> {
-    let cache = args.downloads.cache.clone();
-    let installer = Installer::new(cache.map_or_else(Installer::default_cache, Ok)?);
-    let installer = installer.with_channel(&args.downloads.conda_channel);
-    let programs = installer.control_plane().await?;
+    let programs = installer(args)?.control_plane().await?;
     say("Starting etcd, the API server, the scheduler, the controller manager and Karpenter.");
     let cluster = Cluster::start(&programs, args.logs.as_deref()).await?;
-    Ok(NativeLab::start(cluster, |entry: &Entry| say(entry)))
+    Ok(Native {
+        lab: NativeLab::start(cluster, |entry: &Entry| say(entry)),
+        program: program.to_owned(),
+        manifests,
+    })
 }
 
-async fn drive(lab: &NativeLab, workload: Option<&Workload>, args: &Args) -> Result<ExitCode> {
-    if args.scenario.is_none() {
-        let kubeconfig = lab.cluster().kubeconfig().display().to_string();
-        say(format_args!(
-            "Ctrl-C ends the lab. To use it from another terminal:\n  export KUBECONFIG='{}'",
-            kubeconfig.replace('\'', r"'\''")
-        ));
-        if let Some(workload) = workload {
-            workload.apply(lab.cluster()).await?;
-        }
-        return Err(lab.run().await);
+impl Session for Native {
+    const CLEAN: &str =
+        "No NodeClaim is left. The lab cannot see your cloud, so look there for orphans.";
+    const LEFTOVERS: &str = "Karpenter has not deleted these, and a real cloud bills for them:";
+
+    async fn start_autoscaler(&self, args: &Args) -> Result<()> {
+        let Self {
+            lab,
+            program,
+            manifests,
+        } = self;
+        lab.start_karpenter(program, manifests, &args.flags).await
     }
-    if let Err(error) = lab.grow_and_shrink(workload, args.timeout).await {
-        let cause = printable_lines(&error);
-        say(format_args!("grow-and-shrink failed: {cause}"));
-        return Ok(ExitCode::FAILURE);
+
+    fn cluster(&self) -> &Cluster {
+        self.lab.cluster()
     }
-    say("grow-and-shrink passed.");
-    Ok(ExitCode::SUCCESS)
+
+    async fn run(&self) -> Error {
+        self.lab.run().await
+    }
+
+    async fn grow_and_shrink(&self, workload: Option<&Workload>, limit: Duration) -> Result<()> {
+        self.lab.grow_and_shrink(workload, limit).await
+    }
+
+    async fn clean_up(&self) {
+        self.lab.clean_up().await;
+    }
+
+    async fn stop(self) -> Ending {
+        self.lab.stop().await
+    }
 }
