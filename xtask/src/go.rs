@@ -12,7 +12,6 @@ use crate::process::{capture, stdout, succeed};
 use crate::repo::{Repo, has_extension};
 use crate::workspace::Workspace;
 
-pub const BRIDGE: &str = "karpenter-bridge";
 const TOOLS_MODULE: &str = "karpenter-bridge/tools";
 
 /// Karpenter takes minutes to compile, and Go compiles it again for each set of flags. So every
@@ -31,26 +30,21 @@ const CHECKS: &[Check] = &[
     ("go test", test),
 ];
 
-pub fn build_bridge(workspace: &Workspace) -> Result<()> {
-    build(workspace.repo, BRIDGE).map(drop)
-}
-
 /// Builds each module that is a program, for the tests that run them.
 pub fn build_programs(repo: &Repo) -> Result<()> {
     let modules = modules(repo)?;
     let is_program = |module: &&PathBuf| repo.path(module).join("main.go").is_file();
     let mut programs = modules.iter().filter(is_program);
-    programs.try_for_each(|module| build(repo, module).map(drop))
+    programs.try_for_each(|module| build(repo, module))
 }
 
-/// Builds a module's program into target/tools, under the name of its folder, and returns its path.
-pub fn build(repo: &Repo, module: impl AsRef<Path>) -> Result<PathBuf> {
+/// Builds a module's program into target/tools, under the name of its folder.
+fn build(repo: &Repo, module: &Path) -> Result<()> {
     let module = repo.path(module);
     let name = module.file_name().context("a module has no name")?;
     let program = repo.path("target/tools").join(name);
     succeed(command("go", &module).args(["build", "-o"]).arg(&program))
-        .with_context(|| format!("cannot build {}; {NEEDS_GO}", name.display()))?;
-    Ok(program)
+        .with_context(|| format!("cannot build {}; {NEEDS_GO}", name.display()))
 }
 
 pub fn check(workspace: &Workspace) -> Result<()> {

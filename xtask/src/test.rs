@@ -30,7 +30,6 @@ const STEPS: &[Step] = &[
 
 /// The steps that `--all` adds. One that needs a tool installs it under target/tools.
 const ALL_STEPS: &[Step] = &[
-    ("bridge", crate::go::build_bridge),
     ("go-programs", |it| crate::go::build_programs(it.repo)),
     ("cluster-tests", cluster_tests),
     (OPENSTACK.step, |it| OPENSTACK.run(it)),

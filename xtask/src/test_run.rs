@@ -97,11 +97,7 @@ pub fn harnesses(workspace: &Workspace, suite: Suite) -> Result<Vec<Harness>> {
         }
     }
     if suite == Suite::Cluster {
-        let bridge = crate::go::build(workspace.repo, crate::go::BRIDGE)?;
         crate::go::build_programs(workspace.repo)?;
-        for harness in &mut harnesses {
-            harness.command.env("SCALEWRIGHT_BRIDGE", &bridge);
-        }
     }
     Ok(harnesses)
 }

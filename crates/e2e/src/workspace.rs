@@ -62,7 +62,7 @@ pub fn program(name: &str) -> PathBuf {
 
 /// The folder for what is downloaded, or built without cargo.
 pub fn tools() -> PathBuf {
-    profile_folder().with_file_name("tools")
+    path("target/tools")
 }
 
 pub fn lab_cache() -> PathBuf {
@@ -74,11 +74,10 @@ pub fn installer() -> Installer {
 }
 
 pub fn bridge() -> PathBuf {
-    let usual = || tools().join("karpenter-bridge");
-    let program = env::var_os("SCALEWRIGHT_BRIDGE").map_or_else(usual, PathBuf::from);
+    let program = tools().join("karpenter-bridge");
     assert!(
         program.exists(),
-        "{} is not built; run `cargo xtask test --only bridge`",
+        "{} is not built; run `cargo xtask test --only go-programs`",
         program.display()
     );
     program

@@ -107,11 +107,13 @@ fn cluster_tests_are_built_only_for_their_steps_and_a_real_autoscaler_must_be_gi
 
     book.write(
         "crates/scalewright/tests/cluster.rs",
-        r#"#[test] fn plain() { std::env::var("SCALEWRIGHT_BRIDGE").unwrap(); }
+        r#"#[test] fn plain() { std::fs::read("../../karpenter-bridge/built").unwrap(); }
 #[test] #[ignore = "needs one"] fn real_autoscaler_grows() { std::fs::write("ran", "").unwrap(); }"#,
     );
     // The bridge is not under test, so a script stands in for Go.
-    book.write("karpenter-bridge/go", "#!/bin/sh\n");
+    book.write("karpenter-bridge/go.mod", "");
+    book.write("karpenter-bridge/main.go", "");
+    book.write("karpenter-bridge/go", "#!/bin/sh\ntouch built\n");
     let executable = fs::Permissions::from_mode(0o755);
     fs::set_permissions(book.path("karpenter-bridge/go"), executable).unwrap();
     let step = |name| {
