@@ -14,6 +14,8 @@ spec:
   template:
     spec:
       nodeClassRef: {group: scalewright.dev, kind: NodeClass, name: ubuntu}
-      requirements: []
+      # Karpenter may choose any type that these allow, so keep to what the image can boot.
+      requirements:
+        - {key: kubernetes.io/arch, operator: In, values: [amd64]}
   # Karpenter has no maxSize. Without these, only the cloud's quota would stop it.
   limits: {cpu: 40, memory: 160Gi}
