@@ -40,6 +40,14 @@ func TestReadyFollowsTheSecretAndTheProvider(t *testing.T) {
 	w.expectReady("blue", "False", "BadImage", "no such image")
 }
 
+func TestADenialSaysWhoseCredentialsWereUsed(t *testing.T) {
+	w := newWorld(t)
+	w.addTenant("blue", "blue-token")
+	w.stub.refuse(&pb.Error{Kind: pb.Error_KIND_CLASS_NOT_READY, Reason: "Denied", Message: "HTTP 401"}, "ValidateClass")
+	w.expectReady("blue", "False", "Denied", "HTTP 401 (using the Secret team-blue/blue)")
+	w.expectReady("plain", "False", "Denied", "HTTP 401 (using the provider's own credentials)")
+}
+
 func TestAnOutageKeepsAClassReadyUntilItChanges(t *testing.T) {
 	w := newWorld(t)
 	w.stub.refuse(&pb.Error{Reason: "CloudDown", Message: "503"}, "ValidateClass")

@@ -109,13 +109,25 @@ func (c *NodeClass) validate(ctx context.Context, class *api.NodeClass) {
 	}
 	failure := remote.AsError(err)
 	if failure.Kind == pb.Error_KIND_CLASS_NOT_READY {
-		conditions.SetFalse(status.ConditionReady, failure.Reason, failure.Message)
+		conditions.SetFalse(status.ConditionReady, failure.Reason, explain(failure, class))
 		return
 	}
 	// An outage says nothing about the class. One that was ready, and has not changed, stays so.
 	log.FromContext(ctx).Error(err, "failed validating nodeclass")
 	if ready := conditions.Root(); !ready.IsTrue() || ready.ObservedGeneration != class.Generation {
 		conditions.SetUnknownWithReason(status.ConditionReady, failure.Reason, failure.Message)
+	}
+}
+
+// explain says whose credentials were denied. The provider is never told a Secret's name.
+func explain(failure *remote.Error, class *api.NodeClass) string {
+	switch secret := class.Spec.SecretRef; {
+	case failure.Reason != "Denied":
+		return failure.Message
+	case secret == nil:
+		return failure.Message + " (using the provider's own credentials)"
+	default:
+		return fmt.Sprintf("%s (using the Secret %s/%s)", failure.Message, secret.Namespace, secret.Name)
 	}
 }
 
