@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{Provider, Services, machines::Listing};
 use crate::{
-    Quantity, Result, autoscaler::Refresher, cloud::template::NodeTemplate,
-    text::redaction::printable,
+    Quantity, Result,
+    autoscaler::Refresher,
+    cloud::template::NodeTemplate,
+    text::{redaction::printable, rounded},
 };
 
 const LONGEST_LINE: usize = 64 << 10;
@@ -113,8 +115,7 @@ fn describe(template: &NodeTemplate, any_priced: bool) -> String {
         .map(|(name, amount)| format!("{name}={}", readable(amount)));
 
     let price = match template.price_per_hour {
-        // A computed price would show its rounding error, as in 0.07600000000000001.
-        Some(price) => Some(((price * 1e6).round() / 1e6).to_string()),
+        Some(price) => Some(rounded(price).to_string()),
         None => any_priced.then(|| "none, so the price expander never picks this group".to_owned()),
     };
     [

@@ -25,6 +25,11 @@ pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>)
     }
 }
 
+/// A price without the error of its arithmetic, which would print as 0.07600000000000001.
+pub(crate) fn rounded(price: f64) -> f64 {
+    (price * 1e6).round() / 1e6
+}
+
 /// The name that is a slip of the hand from `wrong`, or that begins with it.
 pub(crate) fn closest<'a>(
     wrong: &str,

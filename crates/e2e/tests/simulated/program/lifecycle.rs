@@ -1,6 +1,9 @@
 //! Before the program serves, and when it is told to stop.
 
-use scalewright_e2e::{Sandbox, process::Signal, sandbox::members, until};
+use std::process::Command;
+
+use scalewright_e2e::process::{self, Signal};
+use scalewright_e2e::{Sandbox, assert_has, sandbox::members, until, workspace};
 use scalewright_sim::Setting;
 use serde_json::{Value, json};
 
@@ -22,6 +25,23 @@ async fn validate_tries_the_credentials_and_writes_nothing() {
     std::fs::remove_file(sandbox.path("token")).unwrap();
     let complaint = sandbox.run("--validate").await.unwrap_err();
     assert!(complaint.contains("token"), "{complaint}");
+}
+
+#[tokio::test]
+async fn validate_shows_what_a_node_pool_can_require_and_which_prices_are_estimates() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("config.json");
+    let small = json!({"name": "small", "resources": {"cpu": 1, "memory": "3Gi"}});
+    let karpenter = json!({"zones": ["rack-2", "rack-1"]});
+    let config = json!({"cluster": "demo", "instanceTypes": [small], "karpenter": karpenter});
+    std::fs::write(&file, config.to_string()).unwrap();
+
+    let mut validate = Command::new(workspace::program("in-memory-provider"));
+    validate.arg("--validate").arg("--config").arg(&file);
+    let report = process::run(validate).await.unwrap();
+    assert_has(&report, "from 0.042\n");
+    assert_has(&report, "topology.kubernetes.io/zone: rack-1, rack-2\n");
+    assert_has(&report, "the prices above are estimates");
 }
 
 #[tokio::test]

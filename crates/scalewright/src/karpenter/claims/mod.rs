@@ -44,7 +44,7 @@ pub(crate) use self::{
     launch::Claim,
     ledger::Entry,
     lookup::{Deletion, Found, Listing},
-    price_list::{Choice, PriceList, PricedType},
+    price_list::{CAPACITY_TYPE_LABEL, Choice, PriceList, PricedType},
     reboot::Reboot,
     requirements::{Requirement, Test},
     setup::Setup,

@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-const CAPACITY_TYPE_LABEL: &str = "karpenter.sh/capacity-type";
+pub(crate) const CAPACITY_TYPE_LABEL: &str = "karpenter.sh/capacity-type";
 /// A type's labels that Karpenter knows without being told.
 const WELL_KNOWN: [&str; 3] = [
     labels::INSTANCE_TYPE_LABEL,
@@ -54,7 +54,8 @@ pub(crate) struct Offer {
     pub capacity_type: CapacityType,
     pub price: f64,
     pub on_sale: bool,
-    is_priced: bool,
+    /// False if the price is an estimate.
+    pub is_priced: bool,
 }
 
 /// One type, bought one way.
@@ -118,7 +119,7 @@ impl PriceList {
                 Err(problem) => left_out.push(problem),
             }
         }
-        // An estimate beside real prices could make the dearest machine look the cheapest.
+        // An estimate beside real prices could make the most expensive machine look the cheapest.
         let any_priced = (types.iter().flat_map(|sold| &sold.offers)).any(|offer| offer.is_priced);
         let mut by_key = HashMap::new();
         for (row, sold) in types.iter_mut().enumerate() {
@@ -135,7 +136,7 @@ impl PriceList {
         }
     }
 
-    pub(super) fn choices(&self) -> impl Iterator<Item = Choice<'_>> {
+    pub fn choices(&self) -> impl Iterator<Item = Choice<'_>> {
         (self.types.iter())
             .flat_map(|sold| sold.offers.iter().map(move |offer| Choice { sold, offer }))
     }
