@@ -42,8 +42,9 @@ impl Record {
         let length = format_duration(self.backoff.map_or(FIRST_BACKOFF, |(_, length)| length));
         format!(
             "{} machines of {group} in a row never joined the cluster, so it launches no more \
-             for {length}, or until the configuration or the join token changes. Check the \
-             join token, the API server's address and a machine's boot log",
+             for {length}, or until the configuration or the join token changes. Check a \
+             machine's boot log, the join token and the API server's address, and that the \
+             autoscaler's provision time is longer than a boot",
             self.failures
         )
     }

@@ -174,11 +174,16 @@ impl<M: Machines> Claims<M> {
                 kind if kind.is_lack_of_capacity()
                     || (kind.ends_claim() && error.scope().is_some()) =>
                 {
-                    info!(claim = %claim.name, "sold out: {error}");
+                    // A stock-out passes by itself, but somebody must raise a quota.
+                    if kind == ErrorKind::OutOfStock {
+                        info!(claim = %claim.name, "sold out: {error}");
+                    } else {
+                        warn!(claim = %claim.name, code = kind.code(), "ruled out: {error}");
+                    }
                     connection.note_failure(&choice.offer.key, &error, &recipe.fingerprint);
                     let is_unscoped = kind == ErrorKind::QuotaExceeded && error.scope().is_none();
                     unscoped_quotas += usize::from(is_unscoped);
-                    // So many must share one quota, and the next claim would try still dearer ones.
+                    // So many must share one quota, and the next claim would try more expensive ones.
                     if unscoped_quotas == MOST_OFFERINGS_TRIED {
                         let alike = stock.catalog.choices().filter(|it| {
                             it.offer.capacity_type == choice.offer.capacity_type
