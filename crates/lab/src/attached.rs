@@ -21,9 +21,10 @@ const LEASE_PREFIX: &str = "scalewright-";
 const LEASE_GRACE: Duration = Duration::from_secs(3);
 
 impl Lab {
-    /// The name of a Lease that a provider on the kit holds, which shows that it is attached.
+    /// The Lease that a provider on the kit holds for this autoscaler, which shows that it is attached.
     pub async fn provider_lease(&self) -> Result<Option<String>> {
         let leases = Api::<Lease>::namespaced(self.cluster().client(), "kube-system");
+        let suffix = format!("-{}", self.provider.autoscaler_name());
         let start = Instant::now();
         loop {
             let listed = leases.list(&ListParams::default()).await?;
@@ -31,7 +32,7 @@ impl Lab {
                 lease.spec?.holder_identity?;
                 lease.metadata.name
             });
-            match held.find(|name| name.starts_with(LEASE_PREFIX)) {
+            match held.find(|name| name.starts_with(LEASE_PREFIX) && name.ends_with(&suffix)) {
                 None if start.elapsed() < LEASE_GRACE => sleep(TICK).await,
                 found => return Ok(found),
             }

@@ -77,7 +77,7 @@ impl Lab {
 
     async fn ask_the_cluster(&self) -> Result<Answers> {
         let client = self.cluster().client();
-        let events = observer::events(&client, self.provider.event_source()).await?;
+        let events = observer::events(&client, self.provider.autoscaler_name()).await?;
         let pending = ListParams::default().fields("status.phase=Pending");
         let pods = Api::<Pod>::all(client.clone()).list(&pending).await?.items;
         let status = Api::<ConfigMap>::namespaced(client, "kube-system")

@@ -83,7 +83,7 @@ impl Lab {
         tasks.spawn(observer::follow_pods(client(), state()));
         tasks.spawn(observer::follow_events(
             client(),
-            provider.event_source(),
+            provider.autoscaler_name(),
             state(),
         ));
         Ok(Self {

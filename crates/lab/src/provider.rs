@@ -110,8 +110,8 @@ impl Provider {
         )
     }
 
-    /// The component that the autoscaler's Events name.
-    pub(crate) fn event_source(&self) -> &'static str {
+    /// As its Events and the provider's Lease spell it.
+    pub(crate) fn autoscaler_name(&self) -> &'static str {
         match self.class {
             Some(_) => "karpenter",
             None => "cluster-autoscaler",

@@ -16,7 +16,7 @@ impl Lab {
     /// What the cluster knows. The pending pods come first.
     pub(crate) async fn ask_karpenter(&self) -> Result<Vec<String>> {
         let client = self.cluster().client();
-        let events = observer::events(&client, self.provider.event_source()).await?;
+        let events = observer::events(&client, self.provider.autoscaler_name()).await?;
         let last_word = |pod: &str| {
             let last = events.iter().rfind(|event| {
                 let about = &event.involved_object;
