@@ -50,10 +50,20 @@ impl<C> Autoscaler<C> {
         group: &str,
         launches: Launches,
     ) -> Result<(), Violation> {
-        let at = |step| move |seen| Violation { step, seen };
         self.expect_empty(group)
             .await
             .map_err(at("the group must start empty, with room to grow"))?;
+        let Err(violation) = self.grow_and_shrink(group, launches).await else {
+            return Ok(());
+        };
+        // Duplicates fail whichever step first sees them, whose own methods are not at fault.
+        self.expect_no_duplicates(group).await.map_err(at(
+            "a launch must give one machine (a retry in create or grow, or another ID in list)",
+        ))?;
+        Err(violation)
+    }
+
+    async fn grow_and_shrink(&mut self, group: &str, launches: Launches) -> Result<(), Violation> {
         self.expect_template(group).await.map_err(at(
             "a group that can be empty needs a template (catalog, list)",
         ))?;
@@ -128,6 +138,16 @@ impl<C> Autoscaler<C> {
         require(groups.iter().any(has_room), || {
             format!("it needs a minSize of 0 and a maxSize of at least {LAUNCHES}")
         })
+    }
+
+    async fn expect_no_duplicates(&self, group: &str) -> Step {
+        match (self.target(group).await, self.instances(group).await) {
+            (Ok(target), Ok(instances)) if instances.len() > LAUNCHES => {
+                let seen = describe(target, &instances);
+                Err(format!("{LAUNCHES} were asked for, and {seen}"))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn expect_template(&self, group: &str) -> Step {
@@ -252,6 +272,10 @@ impl<C> Autoscaler<C> {
     fn deadline(&self) -> Instant {
         Instant::now() + PATIENCE + 4 * self.backend().pacing().list_lag
     }
+}
+
+fn at(step: &'static str) -> impl FnOnce(String) -> Violation {
+    move |seen| Violation { step, seen }
 }
 
 fn require(holds: bool, seen: impl FnOnce() -> String) -> Step {

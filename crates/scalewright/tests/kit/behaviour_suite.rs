@@ -53,8 +53,9 @@ async fn each_defect_is_caught_at_the_step_that_it_breaks() {
         ),
         (
             Defect::ListSpellsIdsDifferently,
-            "an increase must end in running machines",
+            "a launch must give one machine",
         ),
+        (Defect::CreatesTwice, "a launch must give one machine"),
         (Defect::GetFindsNothing, "a deleted machine must be gone"),
         (Defect::DeleteDoesNothing, "only the named machine may go"),
         (Defect::DeletesTheNewest, "only the named machine may go"),

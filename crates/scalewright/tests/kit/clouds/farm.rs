@@ -54,6 +54,7 @@ pub struct World {
 pub enum Defect {
     ForgetsMarks,
     PicksItsOwnName,
+    CreatesTwice,
     ListSpellsIdsDifferently,
     GetFindsNothing,
     DeleteDoesNothing,
@@ -278,6 +279,9 @@ impl Machines for Farm {
             } else {
                 launch.marks.clone()
             };
+            if defect == Some(Defect::CreatesTwice) {
+                world.add(name, marks.clone());
+            }
             let server = world.add(name, marks);
             if let Some(kind) = stop_half_way {
                 server.state = Some(State::Stopped);
