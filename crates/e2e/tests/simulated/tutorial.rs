@@ -145,20 +145,24 @@ fn provider(program: &str, config: &Path) -> Command {
     command
 }
 
-async fn assert_passes_the_checker(mut provider: Command) {
+/// Returns the report.
+async fn assert_passes_the_checker(mut provider: Command) -> String {
     let mut provider = Process::start(provider.args(["--insecure", "--listen=127.0.0.1:0"]));
     let address = provider.address_after("listening").await.unwrap();
     provider.line_with("ready").await;
     let mut check = Command::new(workspace::program("scalewright"));
     check.args(["check", "--address", &address, "--group=web"]);
     check.args(["--mutate", "--yes", "--strict"]);
-    assert_has(&process::run(check).await.unwrap(), "PASS: ");
+    let report = process::run(check).await.unwrap();
+    assert_has(&report, "PASS: ");
+    report
 }
 
 #[tokio::test]
-async fn the_smallest_provider_passes_the_checker() {
+async fn the_smallest_provider_passes_the_checker_as_recorded() {
     let config = workspace::path(PROJECT).join("examples/smallest.yaml");
-    assert_passes_the_checker(provider("examples/smallest", &config)).await;
+    let report = assert_passes_the_checker(provider("examples/smallest", &config)).await;
+    assert_has(&workspace::read("book/recorded/acme-check.txt"), &report);
 }
 
 #[tokio::test]
