@@ -345,12 +345,12 @@ fn decode<T: DeserializeOwned>(body: &[u8], field: Option<&'static str>) -> Resu
 
 /// serde makes `()` only of `null`, but many clouds answer a delete with a receipt.
 fn decode_whole<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
-    match serde_json::from_str("null") {
-        Ok(nothing) if size_of::<T>() == 0 => {
-            serde_json::from_slice(body).map(|IgnoredAny| nothing)
-        }
-        _ => serde_json::from_slice(body),
+    if size_of::<T>() == 0
+        && let Ok(nothing) = serde_json::from_str("null")
+    {
+        return serde_json::from_slice(body).map(|IgnoredAny| nothing);
     }
+    serde_json::from_slice(body)
 }
 
 fn decode_field<T: DeserializeOwned>(body: &[u8], name: &'static str) -> serde_json::Result<T> {

@@ -7,13 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 
 use crate::{
     Error, ErrorKind, Result,
     text::redaction::{Origin, remember},
-    yaml::{ConfigError, decode, parse_own},
+    yaml::{decode, error::Mistake, field::Field},
 };
 
 pub(crate) use self::snapshot::Snapshot;
@@ -59,18 +59,18 @@ impl Secret {
     /// Fails with [`ErrorKind::Denied`]. The message gives only the line, and whether the syntax
     /// is at fault, since a parser's own words could quote the secret.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let refuse = |problem: &str, mistake: ConfigError| {
-            let place = mistake.line.map(|line| format!(" at line {line}"));
-            let place = place.unwrap_or_default();
+        let refuse = |problem: &str, mistake: Mistake| {
+            let line = mistake.in_file(Path::new("")).line;
+            let place = line.map_or_else(String::new, |line| format!(" at line {line}"));
             Error::new(
                 ErrorKind::Denied,
                 format!("the credential {problem}{place}"),
             )
         };
-        let (path, bytes) = (Path::new(""), self.0.as_bytes());
-        parse_own::<IgnoredAny>(path, bytes)
-            .map_err(|it| refuse("is not valid YAML or JSON", it))?;
-        parse_own(path, bytes).map_err(|it| refuse("is not in the expected form", it))
+        Field::parse(self.0.as_bytes(), "")
+            .map_err(|it| refuse("is not valid YAML or JSON", it))?
+            .read()
+            .map_err(|it| refuse("is not in the expected form", it))
     }
 }
 
